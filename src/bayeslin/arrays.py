@@ -1,0 +1,61 @@
+"""Names for array types, and the few operations that treat dense and sparse matrices alike."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.intp]
+Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy sparse array
+
+EPSILON = float(np.finfo(float).eps)
+
+
+def is_sparse(value: object) -> bool:
+    """Whether this is a SciPy sparse matrix, asked without importing SciPy."""
+    return hasattr(value, "tocsr")
+
+
+def dense(matrix: Matrix) -> Array:
+    """The matrix as a NumPy array."""
+    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+
+
+def from_columns(columns: Sequence[dict[int, float]], height: int) -> Matrix:
+    """A matrix from each column's nonzero entries; sparse once that is the cheaper form."""
+    rows = [row for column in columns for row in column]
+    places = [place for place, column in enumerate(columns) for _ in column]
+    values = [value for column in columns for value in column.values()]
+    shape = (height, len(columns))
+    if height * len(columns) > 40_000:
+        from scipy.sparse import csr_array
+
+        return csr_array((values, (rows, places)), shape=shape)
+    matrix = np.zeros(shape)
+    matrix[rows, places] = values
+    return matrix
+
+
+def squared_norms(matrix: Array, axis: int = 0) -> Array:
+    """Sums of squares down the columns (axis 0) or along the rows (axis 1)."""
+    return np.asarray(np.einsum("ij,ij->i" if axis else "ij,ij->j", matrix, matrix))
+
+
+def log_sum_exp(values: Array, axis: int = -1) -> Array:
+    """log Σ exp(values), which is -inf for a sum of nothing but zeros."""
+    top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis))
+
+
+def normalised(log_weights: Array) -> Array:
+    """Probabilities in proportion to exp(log_weights)."""
+    weights = np.exp(log_weights - log_weights.max())
+    return np.asarray(weights / weights.sum())
+
+
+def slices(stop: int, step: int, start: int = 0) -> Iterator[slice]:
+    """Consecutive slices of at most `step` that cover start to stop."""
+    return (slice(first, min(first + step, stop)) for first in range(start, stop, max(step, 1)))

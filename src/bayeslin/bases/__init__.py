@@ -1,0 +1,5 @@
+"""Values become columns. A new basis is one file here and one entry in `BASES`."""
+
+from bayeslin.bases.basis import Basis
+
+BASES: dict[str, type[Basis]] = {}

@@ -1,0 +1,58 @@
+"""What every basis provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayeslin.arrays import Array
+
+
+@dataclass(frozen=True)
+class Basis(ABC):
+    """Functions of one variable, laid out from `low` to `high`."""
+
+    size: int
+    options: Mapping[str, Any]
+    low: float = 0.0
+    high: float = 1.0
+
+    arguments: ClassVar[tuple[str, ...]] = ()  # those between x and the size
+    has_knots: ClassVar[bool] = True  # whether it needs low and high
+    omits_constant: ClassVar[bool] = False  # whether it has the option "constant"
+    nested: ClassVar[bool] = False  # whether size k means the pieces 1 to k together
+    default_size: ClassVar[int | None] = None
+    max_size: ClassVar[int] = 5_000
+
+    @classmethod
+    def objection(cls, size: int, options: Mapping[str, Any]) -> str | None:  # noqa: ARG003
+        """What is wrong with these arguments, if anything."""
+        return None
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.size
+
+    def labels(self, call: str, variable: str) -> list[str]:  # noqa: ARG002
+        """The coefficients' names, given the call as the formula spells it."""
+        return [f"{call}[{column}]" for column in range(self.width)]
+
+    @abstractmethod
+    def fill(self, x: Array, out: Array) -> None:
+        """Write the functions' values at x, shape (width, len(x))."""
+
+    @abstractmethod
+    def slopes(self, x: Array) -> Array:
+        """Their derivatives at x, shape (width, len(x))."""
+
+    def breaks(self, start: float, stop: float) -> Array:  # noqa: ARG002
+        """Points that cut start to stop into pieces on which every function is simple."""
+        return np.linspace(self.low, self.high, self.width + 1)
+
+    @property
+    def detail(self) -> float:
+        """The distance in x over which a function can change by about one."""
+        return (self.high - self.low) / max(self.width, 1)

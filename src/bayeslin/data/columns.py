@@ -1,0 +1,135 @@
+"""The kinds of column, and a batch of them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bayeslin.arrays import Array, is_sparse
+
+Kind: TypeAlias = Literal["number", "date", "category", "matrix"]
+Column: TypeAlias = Any  # a 1-D or 2-D numeric array, a sparse matrix, Labels or Dates
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A category: `levels[codes]`, with -1 for missing. `declared` levels keep their order."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    declared: bool = False
+
+    def __getitem__(self, rows: Array | slice) -> "Labels":
+        return Labels(self.codes[rows], self.levels, self.declared)
+
+    def copy(self) -> "Labels":
+        """The same labels in memory of their own."""
+        return Labels(self.codes.copy(), self.levels, self.declared)
+
+    def coded_as(self, levels: Iterable[str], absent: int = -1) -> Array:
+        """Codes into other levels: -1 where missing, `absent` where the level is not there."""
+        place = {level: code for code, level in enumerate(levels)}
+        recode = np.array([*(place.get(level, absent) for level in self.levels), -1], np.int32)
+        return np.asarray(recode[self.codes])
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Moments in days from 1970-01-01, with NaN for missing."""
+
+    days: Array
+
+    def __getitem__(self, rows: Array | slice) -> "Dates":
+        return Dates(self.days[rows])
+
+    def copy(self) -> "Dates":
+        """The same dates in memory of their own."""
+        return Dates(self.days.copy())
+
+
+def row_place(row: int) -> str:
+    """A row of a table in memory, as messages name it."""
+    return f"row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Columns of one length. `place` names a row for the user: "line 12 of run.csv"."""
+
+    columns: Mapping[str, Column]
+    size: int
+    place: Callable[[int], str] = field(default=row_place)
+
+
+def kind_of(column: Column) -> Kind:
+    """Which of the four kinds a column is."""
+    if isinstance(column, Labels):
+        return "category"
+    if isinstance(column, Dates):
+        return "date"
+    return "matrix" if column.ndim == 2 else "number"
+
+
+def stored(column: Column) -> Any:
+    """The array behind a column: codes, days, or the column itself."""
+    if isinstance(column, Labels):
+        return column.codes
+    return column.days if isinstance(column, Dates) else column
+
+
+def bytes_in(column: Column) -> int:
+    """The memory that a copy of the column would take."""
+    return int(column.nnz * 12 if is_sparse(column) else stored(column).nbytes)
+
+
+def label_of(value: object) -> str:
+    """A value as a level, so that 2, 2.0 and "2" are one level."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_labels(column: Column) -> Labels:
+    """A column read as a category, whatever it held."""
+    if isinstance(column, Labels):
+        return column
+    values = stored(column)
+    distinct = np.unique(values)
+    distinct = distinct[distinct == distinct]  # noqa: PLR0124
+    codes = np.where(values == values, np.searchsorted(distinct, values), -1)  # noqa: PLR0124
+    name = date_text if isinstance(column, Dates) else label_of
+    return Labels(codes, tuple(name(value) for value in distinct))
+
+
+def date_text(days: float) -> str:
+    """Days from 1970-01-01 in ISO form, with the time of day only if there is one."""
+    moment = np.datetime64(round(days * 86_400_000), "ms")
+    return str(np.datetime_as_string(moment, unit="auto"))
+
+
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """Levels in numerical order if all are numbers, else in alphabetical order."""
+    names = sorted(levels)
+    try:
+        return tuple(sorted(names, key=float))
+    except ValueError:
+        return tuple(names)
+
+
+def joined(columns: list[Column]) -> Column:
+    """Columns of one kind, end to end."""
+    first = columns[0]
+    if len(columns) == 1:
+        return first
+    if isinstance(first, Labels):
+        levels = tuple(dict.fromkeys(level for column in columns for level in column.levels))
+        codes = np.concatenate([column.coded_as(levels) for column in columns])
+        return Labels(codes, levels, all(column.declared for column in columns))
+    if isinstance(first, Dates):
+        return Dates(np.concatenate([column.days for column in columns]))
+    if any(map(is_sparse, columns)):
+        from scipy import sparse
+
+        return sparse.vstack([sparse.csr_array(column) for column in columns], format="csr")
+    return np.concatenate(columns)

@@ -1,0 +1,172 @@
+"""The inner columns: a plan, with the shifts, scales and knots that the data gave it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense, is_sparse
+from bayeslin.bases import BASES, Basis
+from bayeslin.data.columns import Column, Labels, stored
+from bayeslin.design.blocks import Atom, Block, Part, width_of
+from bayeslin.design.extent import Extent
+from bayeslin.design.model import Model
+from bayeslin.design.plan import Plan, plan_for
+
+Knots = Mapping[str, tuple[float, float]]
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Design:
+    """Turns values into inner columns. `knots` is the range that each variable's bases cover."""
+
+    model: Model
+    extents: Mapping[str, Extent]
+    knots: Knots
+
+    @cached_property
+    def plan(self) -> Plan:
+        """Which columns there are."""
+        family = self.model.family
+        return plan_for(family, tuple(self.extents[text].shape for text in family.variables))
+
+    @property
+    def width(self) -> int:
+        """The number of inner columns."""
+        return len(self.plan.keys)
+
+    @property
+    def response(self) -> Extent:
+        """Where the response lies. The summary holds it less its centre."""
+        return self.extents[self.model.family.response.text]
+
+    def frame(self, atom: Atom) -> tuple[float, float]:
+        """The centre and scale in u = (x - centre) / scale, for a polynomial atom."""
+        extent = self.extents[atom.variable]
+        if atom.label:
+            return float(extent.centre[int(atom.label)]), 1.0
+        if self.plan.degrees[atom.variable] == 1 or not extent.low < extent.high:
+            return float(extent.centre), 1.0
+        return float(extent.low + extent.high) / 2, float(extent.high - extent.low) / 2
+
+    @cached_property
+    def bases(self) -> dict[Part, Basis]:
+        """The basis behind each part that has one."""
+        bases = {}
+        for part in {part for block in self.plan.blocks for part in block if part.kind in BASES}:
+            options = dict(part.options)
+            limits = options.get("range") or self.knots.get(part.variable, ())
+            bases[part] = BASES[part.kind](part.size, options, *limits)
+        return bases
+
+    def prepared(self, values: Mapping[str, Column]) -> dict[str, Any]:
+        """Values as plain arrays, with categories coded by this design's levels."""
+        return {
+            text: column.coded_as(self.extents[text].levels)
+            if isinstance(column, Labels)
+            else stored(column)
+            for text, column in values.items()
+            if text in self.extents
+        }
+
+    def fill(self, values: Values, rows: slice, out: Array) -> None:
+        """Write the inner columns of some rows of prepared values, shape (width, rows)."""
+        made: dict[Any, Array] = {}
+        start = 0
+        for block, width in self._blocks:
+            target = out[start : start + width]
+            start += width
+            if len(block) == 1:
+                self._make(block[0], values, rows, made, target)
+            elif not block:
+                target[:] = 1
+            else:
+                _multiply([self._make(part, values, rows, made) for part in block], target)
+
+    def slopes(self, values: Values, slopes: Values, size: int) -> Array:
+        """The derivatives of the inner columns, given those of the variables; (width, size)."""
+        out = np.zeros((self.width, size))
+        made: dict[Any, Array] = {}
+        start = 0
+        for block, width in self._blocks:
+            parts = [self._make(part, values, slice(0, size), made) for part in block]
+            for place, part in enumerate(block):
+                if part.variable in slopes:
+                    moved = self._slope(part, values[part.variable], slopes[part.variable])
+                    term = np.empty((width, size))
+                    _multiply([*parts[:place], moved, *parts[place + 1 :]], term)
+                    out[start : start + width] += term
+            start += width
+        return out
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Block, int]]:
+        return [(block, width_of(block)) for block in self.plan.blocks]
+
+    def _make(
+        self, part: Part, values: Values, rows: slice, made: dict[Any, Array], out: Any = None
+    ) -> Array:
+        slot = (part.variable, part.size) if part.kind == "power" else id(part)
+        if slot in made:
+            if out is not None:
+                out[:] = made[slot]
+            return made[slot]
+        x = values[part.variable][rows]
+        out = np.empty((len(part.atoms), x.shape[0])) if out is None else out
+        if part.kind == "power":
+            self._chebyshev(part.variable, part.size, x, made, out)
+        elif part.kind == "matrix":
+            chosen = _chosen(part)
+            centre = self.extents[part.variable].centre[chosen, None]
+            np.subtract(dense(x[:, chosen] if is_sparse(x) else x[:, chosen]).T, centre, out=out)
+        elif part.kind == "levels":
+            out[:] = 0
+            known = np.flatnonzero(x >= 0)
+            out[x[known], known] = 1
+        else:
+            self.bases[part].fill(np.asarray(x, float), out)
+        made[slot] = out
+        return np.asarray(out)
+
+    def _chebyshev(
+        self, variable: str, degree: int, x: Array, made: dict[Any, Array], out: Array
+    ) -> None:
+        if degree == 1:
+            centre, scale = self.frame(Atom(variable, 1))
+            np.subtract(x, centre, out=out[0], dtype=float)
+            if scale != 1:
+                out /= scale
+            return
+        if (variable, degree - 1) not in made:
+            made[variable, degree - 1] = np.empty_like(out)
+            self._chebyshev(variable, degree - 1, x, made, made[variable, degree - 1])
+        if (variable, 0) not in made:
+            made[variable, 0] = 2 * made[variable, 1]
+        np.multiply(made[variable, 0], made[variable, degree - 1], out=out)
+        out -= made[variable, degree - 2] if degree > 2 else 1
+
+    def _slope(self, part: Part, x: Array, slope: Array) -> Array:
+        if part.kind == "matrix":
+            return np.asarray(slope[:, _chosen(part)].T)
+        if part.kind != "power":
+            return np.asarray(self.bases[part].slopes(np.asarray(x, float)) * slope)
+        centre, scale = self.frame(part.atoms[0])
+        polynomial = np.polynomial.Chebyshev.basis(part.size).deriv()
+        return np.asarray(polynomial((np.asarray(x, float) - centre) / scale) * slope / scale)[None]
+
+
+def _chosen(part: Part) -> slice:
+    first = int(part.atoms[0].label)
+    return slice(first, first + len(part.atoms))
+
+
+def _multiply(parts: list[Array], out: Array) -> None:
+    """All products of one row from each part, the last part varying fastest."""
+    size = out.shape[1]
+    product = parts[0]
+    for part in parts[1:]:
+        product = (product[:, None] * part).reshape(len(product) * len(part), size)
+    out[:] = product

@@ -1,0 +1,137 @@
+"""All that a fit remembers of its rows, and how two such memories become one."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Batch, bytes_in
+from bayeslin.design.design import Design, Knots
+from bayeslin.design.extent import Extent
+from bayeslin.design.maps import between
+from bayeslin.design.model import Model
+from bayeslin.design.rows import Rows
+from bayeslin.errors import InputError
+from bayeslin.formula.tree import quoted
+from bayeslin.inference.summary import Summary, summarise
+
+KEPT_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A copy of some usable rows, with the place of each among all the rows read."""
+
+    batch: Batch
+    positions: Array | None
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A design and the summary of the rows in it.
+
+    Of the rows `read`, some were `incomplete`, with gaps in the columns that `missing` counts.
+    `kept` is None once the rows would take more than 32 MB.
+    """
+
+    design: Design
+    summary: Summary
+    read: int = 0
+    incomplete: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    kept: tuple[Kept, ...] | None = ()
+    kept_bytes: int = 0
+
+    @property
+    def model(self) -> Model:
+        """What was asked for."""
+        return self.design.model
+
+    def summary_in(self, design: Design) -> Summary:
+        """The summary of these rows in another design's columns."""
+        return self.summary.mapped(between(self.design, design))
+
+    def narrowed(self, model: Model) -> "Digest":
+        """The digest of the same rows for a model that needs no other columns."""
+        if not self.summary.rows:
+            return replace(empty(model, self.design.knots), read=self.read)
+        texts = (*map(quoted, model.columns), *model.family.variables, model.family.response.text)
+        design = Design(model, {text: self.design.extents[text] for text in texts}, self.design.knots)
+        return replace(self, design=design, summary=self.summary_in(design).triangular())
+
+    def merged(self, later: "Digest") -> "Digest":
+        """The digest of these rows followed by the later ones."""
+        if self.summary.rows and later.summary.rows:
+            share = later.summary.weight / (self.summary.weight + later.summary.weight)
+            extents = {
+                text: _union(text, extent, later.design.extents[text], share)
+                for text, extent in self.design.extents.items()
+            }
+            design = Design(self.model, extents, self.design.knots)
+            summary = self.summary_in(design).stacked(later.summary_in(design))
+        else:
+            chosen = later if later.summary.rows else self
+            design, summary = chosen.design, chosen.summary
+        size = self.kept_bytes + later.kept_bytes
+        kept = None
+        if self.kept is not None and later.kept is not None and size <= KEPT_BYTES:
+            kept = (*self.kept, *(replace(k, offset=k.offset + self.read) for k in later.kept))
+        counts = self.read + later.read, self.incomplete + later.incomplete
+        return Digest(design, summary, *counts, self.missing + later.missing, kept, size)
+
+
+def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
+    check_alike(text, first, second)
+    return first.union(second, share)
+
+
+def check_alike(text: str, first: Extent, second: Extent) -> None:
+    """Refuse a variable that has changed its kind or its width."""
+    was, now = (
+        f"a matrix of {extent.shape} columns" if extent.kind == "matrix" else f"a {extent.kind}"
+        for extent in (first, second)
+    )
+    if was != now:
+        raise InputError(
+            f"{text} was {was} in the earlier rows and is {now} in these. Give it one form "
+            "throughout; C(name) makes a column a category whatever it holds."
+        )
+
+
+def empty(model: Model, knots: Knots) -> Digest:
+    """The digest of no rows, in which every variable is taken for a number."""
+    family = model.family
+    texts = (*map(quoted, model.columns), *family.variables, family.response.text)
+    design = Design(model, dict.fromkeys(texts, Extent()), knots)
+    return Digest(design, Summary(np.zeros((0, design.width + 1))))
+
+
+def digest_of(model: Model, rows: Rows, knots: Knots, read: int, keep: bool = True) -> Digest:
+    """The digest of one batch's usable rows, out of `read` in all."""
+    counts = read, rows.incomplete, rows.missing
+    if not rows.size:
+        nothing = empty(model, knots)
+        return Digest(nothing.design, nothing.summary, *counts)
+    design = Design(model, rows.extents, knots)
+    size = sum(map(bytes_in, rows.batch.columns.values()))
+    kept = None
+    if keep and size <= KEPT_BYTES:
+        columns = {name: column.copy() for name, column in rows.batch.columns.items()}
+        kept = (Kept(Batch(columns, rows.size), rows.positions),)
+    return Digest(design, summary_of(design, rows), *counts, kept, size)
+
+
+def summary_of(design: Design, rows: Rows) -> Summary:
+    """The summary of some rows in a design's columns."""
+    values = design.prepared(rows.values)
+    response = values[design.model.family.response.text]
+    centre = np.reshape(design.response.centre, (-1, 1))
+    width = design.width
+
+    def fill(part: slice, out: Array) -> None:
+        design.fill(values, part, out[:width])
+        np.subtract(response[part].T, centre, out=out[width:])
+
+    return summarise(fill, rows.size, width + len(centre), rows.precision, rows.counts)

@@ -1,0 +1,89 @@
+"""Where a variable's values lie."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense, is_sparse, slices
+from bayeslin.data.columns import Column, Kind, Labels, kind_of, sorted_levels, stored
+from bayeslin.parallel import over_rows
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The limits and a central value of numbers (one each per matrix column), or the levels."""
+
+    kind: Kind = "number"
+    low: Any = np.nan
+    high: Any = np.nan
+    centre: Any = 0.0
+    levels: tuple[str, ...] = ()
+    declared: bool = False
+
+    @property
+    def finite(self) -> bool:
+        """Whether no value was missing or infinite."""
+        if self.kind == "matrix":
+            return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all())
+        return bool(-np.inf < self.low <= self.high < np.inf)
+
+    @property
+    def shape(self) -> tuple[str, ...] | int | None:
+        """What the columns depend on: the levels, a matrix's width, or nothing."""
+        if self.kind == "category":
+            return self.levels
+        return len(self.low) if self.kind == "matrix" else None
+
+    def union(self, other: "Extent", share: float) -> "Extent":
+        """The extent of both, when `share` of the weight is in the other."""
+        levels = tuple(dict.fromkeys(self.levels + other.levels))
+        if self.kind == "category" and not (self.declared and other.declared):
+            levels = sorted_levels(levels)
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        centre = self.centre + share * (other.centre - self.centre)
+        return Extent(self.kind, low, high, centre, levels, self.declared and other.declared)
+
+
+def measure(column: Column) -> Extent:
+    """The extent of a column with at least one row. Missing values make it not `finite`."""
+    if isinstance(column, Labels):
+        if column.codes.min() < 0:
+            return Extent("category")
+        seen = np.bincount(column.codes, minlength=len(column.levels))
+        levels = tuple(dict.fromkeys(v for v, n in zip(column.levels, seen, strict=True) if n))
+        ordered = levels if column.declared else sorted_levels(levels)
+        return Extent("category", 0.0, 0.0, 0.0, ordered, column.declared)
+    values = stored(column)
+    if is_sparse(values):
+        low, high = dense(values.min(axis=0)).ravel(), dense(values.max(axis=0)).ravel()
+        return Extent("matrix", low, high, np.clip(0.0, low, high))
+    sample = values[:: len(values) // 256 + 1]
+    if values.ndim == 1:
+        least, most = float(values.min()), float(values.max())
+        if not -1e300 < least <= most < 1e300:
+            return Extent(kind_of(column), least, most, least)
+        mean = float(sample.sum(dtype=float)) / len(sample)
+        return Extent(kind_of(column), least, most, min(max(mean, least), most))
+    shares = over_rows(lambda rows: _limits(values[rows]), *values.shape)
+    low, high = np.min([s[0] for s in shares], axis=0), np.max([s[1] for s in shares], axis=0)
+    with np.errstate(all="ignore"):
+        return Extent("matrix", low, high, np.clip(sample.mean(axis=0, dtype=float), low, high))
+
+
+def _limits(matrix: Array) -> tuple[Array, Array]:
+    """Column minima and maxima, each block of rows fetched from memory once."""
+    rows, width = matrix.shape
+    if not width or rows * width < 50_000:
+        return matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
+    if not matrix.flags.c_contiguous:
+        pairs = np.array([(column.min(), column.max()) for column in matrix.T], float)
+        return pairs[:, 0], pairs[:, 1]
+    # NumPy is slow down the columns of narrow rows, so whole blocks are compared at a time.
+    step = max(1, 24_000 // width)
+    low, high = matrix[:step].copy(), matrix[:step].copy()
+    for part in slices(rows, step, step):
+        block = matrix[part]
+        np.minimum(low[: len(block)], block, out=low[: len(block)])
+        np.maximum(high[: len(block)], block, out=high[: len(block)])
+    return low.min(axis=0).astype(float), high.max(axis=0).astype(float)

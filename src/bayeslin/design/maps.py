@@ -1,0 +1,149 @@
+"""Linear maps between printed, working and inner columns, and from one design to another."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from bayeslin.arrays import EPSILON, Array, Matrix, from_columns
+from bayeslin.bases.polynomial import (
+    Table,
+    chebyshev_in_chebyshev,
+    chebyshev_in_powers,
+    powers_in_chebyshev,
+)
+from bayeslin.design.blocks import Atom, Key, width_of, with_degree
+from bayeslin.design.design import Design
+
+ROUNDING = 1e-13  # what a factorisation may lose, relative to a column's length
+
+Expand = Callable[[Key], dict[Key, float]]
+
+
+def _expander(design: Design, table_of: Callable[[Atom, int], Table]) -> Expand:
+    """Rewrites a key in another polynomial basis, given the table for each variable."""
+
+    @cache
+    def table(variable: str, label: str) -> Table:
+        return table_of(Atom(variable, 1, label), 1 if label else design.plan.degrees[variable])
+
+    def choices(atom: Atom) -> list[tuple[Key, float]]:
+        if atom.degree <= 0:
+            return [((atom,), 1.0)]
+        weights = table(atom.variable, atom.label)[atom.degree]
+        return [(with_degree(atom, degree), weight) for degree, weight in enumerate(weights)]
+
+    def expand(key: Key) -> dict[Key, float]:
+        if len(key) == 1:
+            return dict(choices(key[0]))
+        return {
+            tuple(sorted(atom for atoms, _ in picks for atom in atoms)): math.prod(
+                weight for _, weight in picks
+            )
+            for picks in product(*map(choices, key))
+        }
+
+    return expand
+
+
+def _in_chebyshev(design: Design) -> Expand:
+    return _expander(design, lambda atom, top: powers_in_chebyshev(*design.frame(atom), top))
+
+
+def to_inner(design: Design) -> Matrix:
+    """Each working column as a sum of inner columns; (inner, working)."""
+    plan = design.plan
+    in_chebyshev = _in_chebyshev(design)
+    columns = []
+    for column in plan.working:
+        weights = {column.key: 1.0} if column.pure else in_chebyshev(column.key)
+        removed = dict(column.removed)
+        lead = weights[column.key]
+        columns.append({plan.place[k]: w / lead for k, w in weights.items() if k not in removed})
+    return from_columns(columns, design.width)
+
+
+def to_printed(design: Design) -> Matrix:
+    """Each working column as a sum of printed columns; (printed, working).
+
+    The same matrix takes working coefficients to printed coefficients.
+    """
+    in_chebyshev = _in_chebyshev(design)
+    in_powers = _expander(design, lambda atom, top: chebyshev_in_powers(*design.frame(atom), top))
+    columns = []
+    for column in design.plan.working:
+        spelt = {**dict(column.removed), column.key: ((column.name, 1.0),)}
+        if column.pure:
+            powers = list(in_powers(column.key).items())
+        else:
+            weights = in_chebyshev(column.key)
+            lead = weights[column.key]
+            powers = [(column.key, 1 / lead)] + [
+                (power, -weight * weights[key] / lead)
+                for key, _ in column.removed
+                for power, weight in in_powers(key).items()
+            ]
+        entries: dict[int, float] = {}
+        for power, weight in powers:
+            for name, sign in spelt[power]:
+                entries[name] = entries.get(name, 0.0) + sign * weight
+        columns.append(entries)
+    return from_columns(columns, len(design.plan.names))
+
+
+def between(old: Design, new: Design) -> Matrix:
+    """The new design's inner columns and response, on the old design's rows, in the old ones."""
+
+    def table(atom: Atom, top: int) -> Table:
+        (centre, scale), (new_centre, new_scale) = old.frame(atom), new.frame(atom)
+        extent = old.extents[atom.variable]
+        # Where a variable never varied, its scale is arbitrary and would only cost digits.
+        slope = scale / new_scale if atom.label or extent.low < extent.high else 0.0
+        return chebyshev_in_chebyshev((centre - new_centre) / new_scale, slope, top)
+
+    expand, place = _expander(new, table), old.plan.place
+    columns = [
+        {place[k]: weight for k, weight in expand(key).items() if k in place}
+        for key in new.plan.keys
+    ]
+    shifts = np.atleast_1d(old.response.centre - new.response.centre)
+    columns += [{0: shift, old.width + j: 1.0} for j, shift in enumerate(shifts)]
+    return from_columns(columns, old.width + len(shifts))
+
+
+def rounding(design: Design, lengths: Array) -> Array:
+    """The length of the rounding error in each inner column and response, given their lengths.
+
+    Shifting a variable does not undo the rounding of its stored values, which goes with their
+    size. So Celsius and kelvin are found to be one column, and Unix times are not.
+    """
+    plan = design.plan
+    floors = ROUNDING * lengths
+    floors[design.width :] += 2 * EPSILON * np.abs(design.response.centre) * lengths[0]
+    start = 0
+    for block in plan.blocks:
+        columns = slice(start, start := start + width_of(block))
+        for part in block:
+            if part in design.bases:
+                extent = design.extents[part.variable]
+                steps = max(-extent.low, extent.high) / design.bases[part].detail
+                floors[columns] += (ROUNDING + 2 * EPSILON * steps) * lengths[columns].max()
+        if len(block) == 1 and block[0].kind == "matrix":
+            chosen = [int(atom.label) for atom in block[0].atoms]
+            centres = design.extents[block[0].variable].centre[chosen]
+            floors[columns] += 2 * EPSILON * np.abs(centres) * lengths[0]
+        elif any(part.kind in ("power", "matrix") for part in block):
+            floors[columns] += [_inherited(design, key, lengths) for key in plan.keys[columns]]
+    return floors
+
+
+def _inherited(design: Design, key: Key, lengths: Array) -> float:
+    total = 0.0
+    for place, atom in enumerate(key):
+        if atom.degree > 0:
+            centre, scale = design.frame(atom)
+            lower = (*key[:place], *with_degree(atom, atom.degree - 1), *key[place + 1 :])
+            total += atom.degree * abs(centre) / scale * lengths[design.plan.place[lower]]
+    return 2 * EPSILON * total

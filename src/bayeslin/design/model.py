@@ -1,0 +1,66 @@
+"""Everything that the user asked for, apart from the rows."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from bayeslin.data.columns import Kind
+from bayeslin.formula.expressions import Functions
+from bayeslin.formula.family import family_of
+from bayeslin.formula.terms import Family
+from bayeslin.formula.tree import Node
+from bayeslin.inference.priors import Default, Prior
+
+PER_ROW = ("sigma", "weights", "counts")
+
+
+def array_name(role: str) -> str:
+    """The name under which an array given as `sigma`, `weights` or `counts` joins the columns."""
+    return f"{role}="
+
+
+@dataclass(frozen=True)
+class Model:
+    """The formulas and options. `others` are the columns that a dot stands for."""
+
+    formulas: tuple[str, ...]
+    others: tuple[str, ...] | None = ()
+    sigma: float | str | None = None
+    weights: str | None = None
+    counts: str | None = None
+    prior: Prior = field(default_factory=Default)
+    model_prior: str | None = None
+    seed: int = 0
+    functions: Functions = field(default_factory=dict)
+
+    @cached_property
+    def family(self) -> Family:
+        """The candidates."""
+        return family_of(self.formulas, self.others or (), tuple(self.functions))
+
+    @cached_property
+    def per_row(self) -> dict[str, str]:
+        """The column behind each of sigma, weights and counts that varies by row."""
+        given = {role: getattr(self, role) for role in PER_ROW}
+        return {role: name for role, name in given.items() if isinstance(name, str)}
+
+    @cached_property
+    def predictors(self) -> dict[str, Kind | None]:
+        """The columns that the terms read, each with its kind if the formula settles that."""
+        uses: dict[str, set[Kind | None]] = {name: set() for name in self.family.predictors}
+        for term in self.family.terms:
+            for factor in term.factors:
+                for node in factor.variables:
+                    for name in node.columns:
+                        uses[name].add("category" if is_category(node) else None)
+        return {name: "category" if use == {"category"} else None for name, use in uses.items()}
+
+    @cached_property
+    def columns(self) -> dict[str, Kind | None]:
+        """Every column that a fit reads."""
+        numeric = (*self.family.response.columns, *self.per_row.values())
+        return {**self.predictors, **dict.fromkeys(numeric, "number")}
+
+
+def is_category(node: Node) -> bool:
+    """Whether the node is C(column)."""
+    return node.kind == "call" and node.value == "C"

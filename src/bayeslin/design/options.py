@@ -1,0 +1,89 @@
+"""The keywords of `fit` are checked, and become a model and its arrays."""
+
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeslin.design.model import Model, array_name
+from bayeslin.errors import InputError, unknown
+from bayeslin.formula.expressions import ELEMENTARY
+from bayeslin.formula.factors import TERM_MAKERS
+from bayeslin.formula.family import uses_dot
+from bayeslin.inference.priors import Default, Prior
+from bayeslin.inference.priors.prior import positive
+
+MODEL_PRIORS = ("uniform", "beta-binomial")
+
+
+def arrays_of(*, sigma: Any = None, weights: Any = None, counts: Any = None) -> dict[str, Any]:
+    """The arrays that were given for some rows, by role."""
+    given = {"sigma": sigma, "weights": weights, "counts": counts}
+    for role, value in given.items():
+        if isinstance(value, str):
+            raise InputError(f"The fit already knows its column for {role}. Leave {role}= out.")
+    return {role: value for role, value in given.items() if value is not None}
+
+
+def model_of(
+    formula: str | Sequence[str],
+    *,
+    sigma: Any = None,
+    weights: Any = None,
+    counts: Any = None,
+    prior: Prior | None = None,
+    model_prior: str | None = None,
+    seed: int = 0,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> tuple[Model, dict[str, Any]]:
+    """The model that the keywords describe, and the arrays among them."""
+    formulas = tuple(formula) if isinstance(formula, list | tuple) else (formula,)
+    if not formulas or not all(isinstance(text, str) for text in formulas):
+        raise InputError('The first argument is a formula such as "y ~ x", or a list of them.')
+    if sigma is not None and weights is not None:
+        raise InputError(
+            "Give sigma or weights, not both: sigma states each row's noise, and weights only "
+            "compare the rows."
+        )
+    arrays: dict[str, Any] = {}
+    named: dict[str, Any] = {}
+    for role, value in {"sigma": sigma, "weights": weights, "counts": counts}.items():
+        if value is None or isinstance(value, str):
+            named[role] = value
+        elif np.ndim(value):
+            named[role], arrays[role] = array_name(role), value
+        elif role == "sigma":
+            named[role] = positive(value[()] if isinstance(value, np.ndarray) else value, "sigma")
+        else:
+            raise InputError(f"{role} takes a column's name, or an array with a value for each row.")
+    if prior is not None and not isinstance(prior, Prior):
+        raise InputError(f"The prior is {prior!r}. Pass one such as bayeslin.Normal(sd=10).")
+    if model_prior not in (None, *MODEL_PRIORS):
+        raise InputError(unknown("model prior", model_prior, MODEL_PRIORS))
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise InputError(f"The seed must be a whole number, zero or more, not {seed!r}.")
+    model = Model(
+        formulas,
+        None if uses_dot(formulas) else (),
+        prior=prior or Default(),
+        model_prior=model_prior,
+        seed=int(seed),
+        functions=checked_functions(functions),
+        **named,
+    )
+    return model, arrays
+
+
+def checked_functions(
+    functions: Mapping[str, Callable[..., Any]] | None,
+) -> dict[str, Callable[..., Any]]:
+    """The user's own functions, by name."""
+    if functions is None:
+        return {}
+    if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
+        raise InputError('functions maps names to functions, as in {"bump": bump}.')
+    for name in functions:
+        if name in ELEMENTARY or name in TERM_MAKERS:
+            raise InputError(f"Formulas already have a function {name}(). Give yours another name.")
+    return dict(functions)

@@ -1,0 +1,166 @@
+"""Which columns a family needs, as far as that follows from the kinds of its variables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Indices
+from bayeslin.design.blocks import (
+    Atom,
+    Block,
+    Key,
+    Shapes,
+    blocks_of,
+    check_width,
+    coded,
+    keys_of,
+    lower_keys,
+    lowered,
+    names_of,
+    width_of,
+)
+from bayeslin.formula.terms import Family, Term
+
+Combination = tuple[tuple[int, float], ...]  # of printed columns, by position
+
+
+class Working(NamedTuple):
+    """A printed column, less the lower polynomials that its candidate can express anyway.
+
+    `removed` gives each of those as a sum of printed columns. If they are all the lower ones,
+    the column is `pure`: it is the inner column of the same key.
+    """
+
+    key: Key
+    name: int
+    removed: tuple[tuple[Key, Combination], ...]
+    pure: bool
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A candidate's working columns, and the term that each belongs to."""
+
+    places: Indices
+    terms: tuple[Term, ...]
+
+
+class Plan:
+    """The inner, working and printed columns of a family."""
+
+    def __init__(self, family: Family, shapes: Shapes) -> None:
+        self.family, self.shapes = family, shapes
+        self._of_term: dict[Term, list[Block]] = {}
+        inner: dict[frozenset[object], Block] = {frozenset(): ()}
+        width = 1
+        for term in family.terms:
+            self._of_term[term] = blocks_of(term, shapes, family.variables)
+            for block in self._of_term[term]:
+                for lower in lowered(block, family.variables):
+                    if frozenset(lower) not in inner:
+                        inner[frozenset(lower)] = lower
+                        check_width(width := width + width_of(lower))
+        self.blocks = tuple(inner.values())
+        self.keys = [key for block in self.blocks for key in keys_of(block)]
+        self.place = {key: place for place, key in reversed(list(enumerate(self.keys)))}
+        self._names: dict[str, int] = {}
+        self._name_of: dict[Key, int] = {}
+        self._working: dict[Working, int] = {}
+        self.candidates = [self.columns_of(candidate.terms) for candidate in family.candidates]
+        self.names = tuple(self._names)
+        self.working = tuple(self._working)
+
+    def columns_of(self, terms: Iterable[Term]) -> Columns:
+        """The working columns of a sum of terms."""
+        owned = [(term, block) for term in terms for block in self._of_term[term]]
+        printed: dict[Key, int] = {}
+        owners = []
+        for (term, _), blocks in zip(owned, coded([block for _, block in owned]), strict=True):
+            for block in blocks:
+                for key, name in zip(keys_of(block), names_of(block), strict=True):
+                    if key not in printed:
+                        if key not in self._name_of:
+                            self._name_of[key] = self._names.setdefault(name, len(self._names))
+                        printed[key] = self._name_of[key]
+                        owners.append(term)
+        span = _PrintedSpan(printed, self.shapes)
+        places = [self._working.setdefault(span.working(k), len(self._working)) for k in printed]
+        return Columns(np.array(places, np.intp), tuple(owners))
+
+    @cached_property
+    def degrees(self) -> dict[str, int]:
+        """The highest power of each variable that is raised to one."""
+        powers = (part for block in self.blocks for part in block if part.kind == "power")
+        return {part.variable: part.size for part in sorted(powers, key=lambda part: part.size)}
+
+    @cached_property
+    def selection(self) -> Indices | None:
+        """The inner column that each working column is, if all of them are pure."""
+        if not all(column.pure for column in self.working):
+            return None
+        return np.array([self.place[column.key] for column in self.working], np.intp)
+
+    @cached_property
+    def in_order(self) -> bool:
+        """Whether the working columns are just the inner columns."""
+        return np.array_equal(self.selection, np.arange(len(self.keys)))  # type: ignore[arg-type]
+
+    @cached_property
+    def name_of(self) -> Indices:
+        """The printed column that each working column stands for."""
+        return np.array([column.name for column in self.working], np.intp)
+
+
+class _PrintedSpan:
+    """What a candidate's printed columns can express."""
+
+    def __init__(self, printed: dict[Key, int], shapes: Shapes) -> None:
+        self._printed, self._shapes = printed, shapes
+        self._categories = list(
+            dict.fromkeys(atom.variable for key in printed for atom in key if atom.degree == 0)
+        )
+        self._known: dict[Key, Combination | None] = {}
+
+    def working(self, key: Key) -> Working:
+        lower = lower_keys(key)[:-1]
+        found = {each: combination for each in lower if (combination := self._express(each))}
+        if len(found) < len(lower):
+            found = {k: c for k, c in found.items() if all(j in found for j in lower_keys(k))}
+        return Working(key, self._printed[key], tuple(found.items()), len(found) == len(lower))
+
+    def _express(self, key: Key) -> Combination | None:
+        if key in self._printed:
+            return ((self._printed[key], 1.0),)
+        if key not in self._known:
+            self._known[key] = None  # so that a circular attempt fails
+            self._known[key] = next(filter(None, map(self._summed, self._identities(key))), None)
+        return self._known[key]
+
+    def _identities(self, key: Key) -> Iterable[list[tuple[Key, float]]]:
+        """Ways to write the column, given that a category's indicators add up to one."""
+        for variable in self._categories:
+            levels = self._shapes[variable]
+            assert isinstance(levels, tuple)
+            rest = tuple(atom for atom in key if atom.variable != variable or atom.degree)
+            each = [tuple(sorted((*rest, Atom(variable, 0, level)))) for level in levels]
+            if rest == key:
+                yield [(other, 1.0) for other in each]
+            elif key == each[0]:
+                yield [(rest, 1.0), *((other, -1.0) for other in each[1:])]
+
+    def _summed(self, identity: list[tuple[Key, float]]) -> Combination | None:
+        total: list[tuple[int, float]] = []
+        for key, sign in identity:
+            if not (combination := self._express(key)):
+                return None
+            total += [(name, sign * weight) for name, weight in combination]
+        return tuple(total)
+
+
+@lru_cache(maxsize=16)
+def plan_for(family: Family, shapes: tuple[tuple[str, ...] | int | None, ...]) -> Plan:
+    """The plan, given the shape of each of the family's variables in turn."""
+    return Plan(family, dict(zip(family.variables, shapes, strict=True)))

@@ -1,0 +1,98 @@
+"""New rows become inner columns, one row out for each row in."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Array, Matrix, dense, is_sparse, slices
+from bayeslin.data.columns import Batch, Column, Labels, kind_of, stored
+from bayeslin.design.design import Design
+from bayeslin.design.digest import check_alike
+from bayeslin.design.extent import Extent, measure
+from bayeslin.design.rows import check_finite, gaps_in, numbers_in, taken, values_of
+from bayeslin.errors import InputError, unknown
+from bayeslin.formula.expressions import slope
+from bayeslin.formula.tree import quoted
+from bayeslin.inference.kernel import block_rows
+from bayeslin.parallel import over_rows
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows of inner columns. Those with a missing value are `absent`, and hold zeros."""
+
+    inner: Matrix
+    absent: Array | None
+    outside: Array
+
+
+def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Points:
+    """The inner columns of a batch, or their derivatives by one of its columns."""
+    size = batch.size
+    if not size:
+        return Points(np.zeros((0, design.width)), None, np.zeros(0, bool))
+    batch = replace(batch, columns={n: batch.columns[n] for n in design.model.predictors})
+    extents = {quoted(name): measure(column) for name, column in batch.columns.items()}
+    gaps = [gaps_in(c) for n, c in batch.columns.items() if not extents[quoted(n)].finite]
+    if gaps and (absent := np.logical_or.reduce(gaps)).any():
+        present = points_of(design, taken(batch, np.flatnonzero(~absent)), slope_by)
+        inner, outside = np.zeros((size, design.width)), np.zeros(size, bool)
+        inner[~absent], outside[~absent] = present.inner, present.outside
+        return Points(inner, absent, outside)
+    variables, functions = design.model.family.variables, design.model.functions
+    values = values_of(variables.values(), batch, functions)
+    outside = np.zeros(size, bool)
+    for text, column in values.items():
+        extent = extents.get(text) or measure(column)
+        check_finite(text, column, extent, batch)
+        _check_known(text, design.extents[text], extent, column, batch)
+        if text in extents:
+            outside |= _beyond(design.extents[text], extent, column)
+    prepared = design.prepared(values)
+    if slope_by is not None:
+        with np.errstate(all="ignore"):
+            slopes = {
+                text: slope(node, partial(numbers_in, batch), functions, slope_by)
+                for text, node in variables.items()
+                if slope_by in node.columns
+            }
+        return Points(design.slopes(prepared, slopes, size).T, None, outside)
+    out = np.empty((design.width, size))
+
+    def share(whole: slice) -> None:
+        for part in slices(whole.stop, block_rows(design.width), whole.start):
+            design.fill(prepared, part, out[:, part])
+
+    over_rows(share, size, design.width)
+    return Points(out.T, None, outside)
+
+
+def _check_known(text: str, known: Extent, found: Extent, column: Column, batch: Batch) -> None:
+    check_alike(text, known, found)
+    if isinstance(column, Labels) and not set(found.levels) <= set(known.levels):
+        row = int((column.coded_as(known.levels, absent=-2) == -2).argmax())
+        level = column.levels[column.codes[row]]
+        raise InputError(
+            f"In {batch.place(row)}, {text} has a level that the fit has not seen. "
+            + unknown("level", level, known.levels)
+        )
+
+
+def _beyond(known: Extent, found: Extent, column: Column) -> Array | bool:
+    """Which rows lie beyond the limits of the data."""
+    if kind_of(column) == "category":
+        return False
+    if not known.finite:
+        return True
+    strays = (found.low < known.low) | (found.high > known.high)
+    if not np.any(strays):
+        return False
+    values = stored(column)
+    if values.ndim == 1:
+        return np.asarray((values < known.low) | (values > known.high))
+    out = np.empty(values.shape[0], bool)
+    for part in slices(len(out), block_rows(values.shape[1])):
+        block = dense(values[part]) if is_sparse(values) else values[part]
+        np.any((block < known.low) | (block > known.high), axis=1, out=out[part])
+    return out

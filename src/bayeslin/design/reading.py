@@ -1,0 +1,118 @@
+"""A source is read, batch by batch, into a digest."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from bayeslin.bases import BASES
+from bayeslin.data.columns import Batch, Kind, row_place, stored
+from bayeslin.data.convert import convert
+from bayeslin.data.sources import Source
+from bayeslin.design.design import Design, Knots
+from bayeslin.design.digest import KEPT_BYTES, Digest, digest_of, empty
+from bayeslin.design.extent import Extent
+from bayeslin.design.model import Model, array_name
+from bayeslin.design.rows import usable_rows
+from bayeslin.errors import InputError
+from bayeslin.formula.family import parsed
+from bayeslin.formula.tree import quoted
+from bayeslin.inference.triangle import fold_pairwise
+
+Arrays = Mapping[str, Any]
+"""Arrays given as sigma, weights or counts, by role."""
+
+
+def with_others(model: Model, source: Source) -> Model:
+    """The model, with its dot standing for the source's otherwise unused columns."""
+    if model.others is not None:
+        return model
+    used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values()}
+    return replace(model, others=tuple(name for name in source.names if name not in used))
+
+
+def kinds_in(design: Design, wanted: Mapping[str, Kind | None]) -> dict[str, Kind | None]:
+    """The wanted columns, each with the kind that it had in the rows so far."""
+    extents = {name: design.extents[quoted(name)] for name in wanted}
+    return {name: e.kind if e.finite else wanted[name] for name, e in extents.items()}
+
+
+def batches_of(
+    model: Model, source: Source, wanted: Mapping[str, Kind | None], arrays: Arrays
+) -> Iterator[Batch]:
+    """The source's batches, with the arrays joined to them as columns."""
+    extra = {}
+    for role, name in model.per_row.items():
+        if role in arrays:
+            extra[name] = convert(arrays[role], role, "number", row_place)
+        elif name == array_name(role) and name in wanted:
+            raise InputError(f"The fit was given {role} as an array. Pass {role}= for these rows.")
+    if unused := set(arrays) - set(model.per_row):
+        raise InputError(f"The fit has no per-row {unused.pop()}, so these rows cannot have any.")
+    start = 0
+    for batch in source.batches({n: kind for n, kind in wanted.items() if n not in extra}):
+        rows = slice(start, start := start + batch.size)
+        if all(start <= stored(column).shape[0] for column in extra.values()):
+            added = {name: column[rows] for name, column in extra.items()}
+            yield replace(batch, columns={**batch.columns, **added}) if extra else batch
+    for name, column in extra.items():
+        if (length := stored(column).shape[0]) != start:
+            raise InputError(
+                f"{name.rstrip('=')} has {length:,} values and the data have {start:,} rows. "
+                "Give one for each row."
+            )
+
+
+def knotted(model: Model) -> list[str]:
+    """The variables whose bases take their range from the data."""
+    factors = (factor for term in model.family.terms for factor in term.factors)
+    return list(
+        dict.fromkeys(
+            factor.variables[0].text
+            for factor in factors
+            if factor.kind in BASES
+            and BASES[factor.kind].has_knots
+            and "range" not in dict(factor.options)
+        )
+    )
+
+
+def needs_range(variable: str, why: str) -> InputError:
+    """The error for a basis that cannot find its range."""
+    return InputError(
+        f"The basis of {variable} is spread over the range of the data, and {why}. "
+        f"Give the range yourself, as in spline({variable}, 9, range=(0, 10))."
+    )
+
+
+def read(model: Model, source: Source, arrays: Arrays, before: Design | None = None) -> Digest:
+    """The digest of a source, in the knots and kinds of the design `before` if there is one."""
+    wanted = model.columns if before is None else kinds_in(before, model.columns)
+    knots = before.knots if before else _first_pass(model, source, arrays)
+
+    def digests() -> Iterator[Digest]:
+        size = 0
+        for batch in batches_of(model, source, wanted, arrays):
+            rows = usable_rows(model, batch)
+            digest = digest_of(model, rows, knots, batch.size, keep=size <= KEPT_BYTES)
+            size += digest.kept_bytes
+            yield digest
+
+    return fold_pairwise(digests(), Digest.merged) or empty(model, knots)
+
+
+def _first_pass(model: Model, source: Source, arrays: Arrays) -> Knots:
+    if not (variables := knotted(model)):
+        return {}
+    if not source.repeatable:
+        raise needs_range(variables[0], "this stream can be read only once")
+    extents: dict[str, Extent] = {}
+    for batch in batches_of(model, source, model.columns, arrays):
+        found = usable_rows(model, batch).extents
+        for text in variables if found else ():
+            extents[text] = extents.get(text, found[text]).union(found[text], 0.0)
+    for text in variables:
+        if text not in extents:
+            raise needs_range(text, "there are no usable rows")
+        if extents[text].shape is None and extents[text].low == extents[text].high:
+            raise needs_range(text, f"{text} is {extents[text].low:g} in every row")
+    return {t: (float(e.low), float(e.high)) for t, e in extents.items() if e.shape is None}

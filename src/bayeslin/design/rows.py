@@ -1,0 +1,177 @@
+"""A batch becomes rows that are fit to use: complete, finite and of positive weight."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense, is_sparse
+from bayeslin.data.columns import Batch, Column, Labels, as_labels, stored
+from bayeslin.data.text import interpret
+from bayeslin.design.extent import Extent, measure
+from bayeslin.design.model import Model, is_category
+from bayeslin.errors import InputError
+from bayeslin.formula.expressions import Functions, evaluate
+from bayeslin.formula.tree import Node, quoted
+from bayeslin.parallel import in_threads
+
+LARGEST = 1e150  # beyond this, squares overflow
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The usable rows of a batch.
+
+    `values` and `extents` hold each column and each variable by its text in a formula.
+    `positions` are the rows' places in the batch, or None if all are here. `missing` counts
+    the gaps in each column, which cost `incomplete` rows between them.
+    """
+
+    batch: Batch
+    values: Mapping[str, Column]
+    extents: Mapping[str, Extent]
+    precision: Array | None = None
+    counts: Array | None = None
+    positions: Array | None = None
+    missing: Counter[str] = field(default_factory=Counter)
+    incomplete: int = 0
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return self.batch.size
+
+    @property
+    def weights(self) -> Array | None:
+        """Each row's precision times its count."""
+        if self.precision is None or self.counts is None:
+            return self.counts if self.precision is None else self.precision
+        return np.asarray(self.precision * self.counts)
+
+
+def usable_rows(model: Model, batch: Batch) -> Rows:
+    """Drop rows that are incomplete or have no weight, and refuse those that are wrong."""
+    if not batch.size:
+        return Rows(batch, {}, {})
+    extents = _measured(batch)
+    gaps = {name: gaps_in(batch.columns[name]) for name in extents if not extents[name].finite}
+    dropped = np.logical_or.reduce(list(gaps.values())) if gaps else None
+    incomplete = 0 if dropped is None else int(dropped.sum())
+    for role, name in model.per_row.items():
+        if not extents[name].low > 0 if extents[name].kind == "number" else True:
+            weightless = check_positive(batch, role, name)
+            dropped = weightless if dropped is None else dropped | weightless
+    missing = Counter({name: int(gap.sum()) for name, gap in gaps.items()})
+    positions = None
+    if dropped is not None and dropped.any():
+        positions = np.flatnonzero(~dropped)
+        batch = taken(batch, positions)
+        if not batch.size:
+            return Rows(batch, {}, {}, None, None, positions, +missing, incomplete)
+        extents = _measured(batch)
+    family = model.family
+    values = values_of([*family.variables.values(), family.response], batch, model.functions)
+    by_text = {quoted(name): extent for name, extent in extents.items()}
+    for text, column in values.items():
+        if text not in by_text:
+            by_text[text] = measure(column)
+        check_finite(text, column, by_text[text], batch)
+    per_row = {role: np.asarray(batch.columns[name], float) for role, name in model.per_row.items()}
+    precision = per_row["sigma"] ** -2.0 if "sigma" in per_row else per_row.get("weights")
+    counts = per_row.get("counts")
+    return Rows(batch, values, by_text, precision, counts, positions, +missing, incomplete)
+
+
+def _measured(batch: Batch) -> dict[str, Extent]:
+    columns = list(batch.columns.values())
+    many = batch.size > 100_000 and len(columns) > 8
+    extents = in_threads(measure, columns) if many else map(measure, columns)
+    return dict(zip(batch.columns, extents, strict=True))
+
+
+def taken(batch: Batch, positions: Array) -> Batch:
+    """Some rows of a batch, each still named by its old place."""
+    columns = {name: column[positions] for name, column in batch.columns.items()}
+    return Batch(columns, len(positions), lambda row: batch.place(int(positions[row])))
+
+
+def gaps_in(column: Column) -> Array:
+    """Which rows of a column are missing."""
+    if isinstance(column, Labels):
+        return column.codes < 0
+    return _rows_where(np.isnan, stored(column))
+
+
+def _rows_where(test: Callable[[Array], Array], values: Column) -> Array:
+    if is_sparse(values):
+        hits = np.searchsorted(values.indptr, np.flatnonzero(test(values.data)), "right") - 1
+        return np.bincount(hits, minlength=values.shape[0]) > 0
+    found = test(values)
+    return np.asarray(found if found.ndim == 1 else found.any(axis=1))
+
+
+def check_positive(batch: Batch, role: str, name: str) -> Array:
+    """Refuse a sigma, weight or count below zero, and give the rows where it is zero."""
+    values = batch.columns[name]
+    if not isinstance(values, np.ndarray) or values.ndim != 1:
+        raise InputError(f"{role} needs one number for each row, and {name!r} holds other things.")
+    wrong = values < 1 / LARGEST if role == "sigma" else values < 0
+    if wrong.any():
+        row = int(wrong.argmax())
+        rule = "positive" if role == "sigma" else "zero or more"
+        raise InputError(
+            f"In {batch.place(row)}, {name.rstrip('=')!r} is {values[row]:g}, and {role} must be "
+            f"{rule}. Correct it, or make it missing to leave the row out."
+        )
+    return np.asarray(values == 0)
+
+
+def numbers_in(batch: Batch, name: str) -> Array:
+    """A column as floats, for arithmetic."""
+    column = batch.columns[name]
+    if isinstance(column, Labels):
+        column = interpret(column, name, "number", batch.place)
+    return np.asarray(dense(stored(column)), float)
+
+
+def values_of(nodes: Iterable[Node], batch: Batch, functions: Functions) -> dict[str, Column]:
+    """The batch's columns and the values of the nodes, by text."""
+    values = {quoted(name): column for name, column in batch.columns.items()}
+    for node in nodes:
+        if node.text in values:
+            continue
+        if is_category(node):
+            column = batch.columns[node.columns[0]]
+            if stored(column).ndim == 2:
+                raise InputError(f"{node.text} needs one column, and this is a matrix.")
+            values[node.text] = as_labels(column)
+        else:
+            with np.errstate(all="ignore"):
+                values[node.text] = evaluate(node, partial(numbers_in, batch), functions)
+    return values
+
+
+def check_finite(text: str, column: Column, extent: Extent, batch: Batch) -> None:
+    """Refuse a variable that is infinite, undefined or too large to square."""
+    if extent.kind == "matrix":
+        if (np.maximum(-extent.low, extent.high) < LARGEST).all():
+            return
+    elif -LARGEST < extent.low <= extent.high < LARGEST:
+        return
+    values = stored(column)
+    row = int(_rows_where(lambda v: ~(np.abs(v, dtype=float) < LARGEST), values).argmax())
+    cells = dense(values[[row]]).ravel()
+    value = cells[np.argmin(np.abs(cells, dtype=float) < LARGEST)]
+    found = "undefined" if np.isnan(value) else "infinite" if np.isinf(value) else f"{value:g}"
+    inputs = [
+        f"{name} = {column[row]:g}"
+        for name, column in batch.columns.items()
+        if name in text != quoted(name) and getattr(column, "ndim", 0) == 1
+    ]
+    raise InputError(
+        f"In {batch.place(row)}, {text.strip('`=')} is {found}"
+        f"{' (' + ', '.join(inputs) + ')' if inputs else ''}. Values must be finite and below "
+        f"{LARGEST:g} in size. Correct it, or make it missing to leave the row out."
+    )

@@ -1,0 +1,37 @@
+"""Numbers written to the precision that they deserve."""
+
+import math
+
+
+def rounded(value: float, uncertainty: float) -> str:
+    """A value to the third significant digit of its uncertainty."""
+    if not math.isfinite(value):
+        return plain(value)
+    if not 0 < uncertainty < math.inf:
+        return f"{value + 0.0:.12g}"
+    last = math.floor(math.log10(uncertainty)) - 2
+    first = math.floor(math.log10(max(abs(value), uncertainty)))
+    last = max(last, first - 15)
+    if -5 <= first < 10 and last <= 4:
+        return f"{round(value, -last) + 0.0:.{max(-last, 0)}f}"
+    if abs(value) < 10.0**last:
+        return "0"
+    return f"{value:.{max(math.floor(math.log10(abs(value))) - last, 0)}e}"
+
+
+def plain(value: float, digits: int = 2) -> str:
+    """A value to some decimals, with a dash for one that does not exist."""
+    return "-" if math.isnan(value) else f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def probability(value: float) -> str:
+    """A probability that is never rounded to impossible or certain."""
+    if 0 < value < 0.00005:
+        return "<0.0001"
+    return ">0.9999" if 0.99995 <= value < 1 else f"{value:.4f}"
+
+
+def with_uncertainty(mean: float, sd: float, lower: float, upper: float) -> list[str]:
+    """The four columns of an estimate, all to one precision."""
+    scale = sd if math.isfinite(sd) else (upper - lower) / 4
+    return [rounded(value, scale) for value in (mean, sd, lower, upper)]

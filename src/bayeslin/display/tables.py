@@ -1,0 +1,87 @@
+"""The contents of each table, for any medium to lay out."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from bayeslin.display.numbers import plain, probability, with_uncertainty
+from bayeslin.errors import counted
+
+if TYPE_CHECKING:
+    from bayeslin.results.estimate import Estimate
+    from bayeslin.results.fit import Fit
+
+_ESTIMATE = ("mean", "sd", "lower", "upper")
+_HEADINGS = ["mean", "sd", "2.5%", "97.5%"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text. The first column names the row, and `more` rows were left off."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    more: int = 0
+
+
+def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
+    """The tables of a fit, each cut to so many rows."""
+    columns = fit.tables()
+    compared = len(columns["models"]["formula"]) > 1
+    title = "Coefficients, averaged over the models" if compared else "Coefficients"
+    return [
+        *([_models(columns["models"], models)] if compared else []),
+        _estimates(title, columns["coefficients"], coefficients),
+    ]
+
+
+def _models(table: dict[str, Any], limit: int) -> Table:
+    numbers = [name for name in table if name.startswith("log_")]
+    rows = [
+        [
+            table["formula"][row],
+            str(table["size"][row]),
+            probability(table["probability"][row]),
+            *(plain(table[name][row]) for name in numbers),
+        ]
+        for row in range(min(limit, len(table["formula"])))
+    ]
+    words = {"log_likelihood": "log lik.", "log_bayes_factor": "log BF", "log_ockham_factor": "log Ockham"}
+    headings = ["formula", "size", "probability", *(words.get(n, "log evid.") for n in numbers)]
+    return Table("Models", headings, rows, len(table["formula"]) - len(rows))
+
+
+def _estimates(title: str, table: dict[str, Any], limit: int) -> Table:
+    rows = [
+        [name, *with_uncertainty(*(table[column][row] for column in _ESTIMATE))]
+        for row, name in enumerate(table["name"][:limit])
+    ]
+    return Table(title, ["", *_HEADINGS], rows, len(table["name"]) - len(rows))
+
+
+def of_estimate(estimate: "Estimate", limit: int = 20) -> Table:
+    """The first rows of an estimate."""
+    head = estimate.head(limit)
+    flags = estimate.outside[:limit]
+    names = [f"{label}{' (outside)' * int(flag)}" for label, flag in zip(head["name"], flags, strict=True)]
+    table = _estimates("", {**head, "name": names}, limit)
+    return Table("", table.headings, table.rows, len(estimate) - len(table.rows))
+
+
+def facts(fit: "Fit", solved: bool = True) -> list[tuple[str, str]]:
+    """The short statements about a fit, each with its label."""
+    method = fit.method
+    noise = method.noise
+    if solved and fit.rows_used and not method.noise_is_known:
+        mean, _, lower, upper = with_uncertainty(*(v[0] for v in fit.noise_sd.table().values()))
+        noise += f"; sd {mean} (95%: {lower} to {upper})"
+    lines = [("Prior", method.prior), ("Model prior", method.model_prior), ("Noise", noise)]
+    lines += [("Accuracy", sentence) for sentence in method.accuracy]
+    return [(label, words) for label, words in lines if words]
+
+
+def heading(fit: "Fit") -> str:
+    """The formula and the number of rows."""
+    formulas = fit.method.formulas
+    what = formulas[0] if len(formulas) == 1 else f"{len(formulas)} formulas for {fit.response}"
+    return f"{what}   ({counted(fit.rows_used, 'row')} used)"

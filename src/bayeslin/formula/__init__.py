@@ -1,0 +1,1 @@
+"""Text becomes terms, and terms become candidates. Nothing here is run as Python."""

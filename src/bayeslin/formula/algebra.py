@@ -1,0 +1,87 @@
+"""R's algebra of terms: what + - : * / and . mean on the right of a formula."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from bayeslin.formula.factors import factor_of
+from bayeslin.formula.terms import INTERCEPT, Term
+from bayeslin.formula.tree import MistakeError, Node
+
+MAX_TERMS = 50_000
+MAX_ORDER = 8
+
+Terms = dict[Term, None]  # an ordered set
+
+
+@dataclass(frozen=True)
+class Algebra:
+    """Turns nodes into terms. `others` is what the dot stands for; `own`, the user's functions."""
+
+    others: Sequence[str]
+    own: Collection[str]
+
+    def right_side(self, node: Node) -> Terms:
+        """The terms of a whole right side: the intercept, main effects, then interactions."""
+        terms = self._sum(node, {INTERCEPT: None})
+        return {term: terms[term] for term in sorted(terms, key=lambda term: len(term.factors))}
+
+    def _sum(self, node: Node, terms: Terms) -> Terms:
+        signs, parts = (("+", *node.value), node.parts) if node.kind == "sum" else ("+", [node])
+        for sign, signed in zip(signs, parts, strict=True):
+            negated = signed.kind == "negate"
+            part = signed.parts[0] if negated else signed
+            adding = (sign == "+") != negated
+            if part.kind == "sum" and adding:
+                terms = self._sum(part, terms)
+                continue
+            if part.kind == "number" and part.value == 0:
+                part, adding = Node("number", 1.0), not adding
+            for term in self._terms(part):
+                if adding:
+                    terms.setdefault(term)
+                elif term in terms:
+                    del terms[term]
+                elif term.factors:
+                    raise MistakeError(
+                        part.at,
+                        f"{term.text} cannot be removed, since it is not among the terms before "
+                        "it. Check the name; for arithmetic, write I(a - b).",
+                    )
+            _limit(len(terms), part)
+        return terms
+
+    def _terms(self, node: Node) -> Terms:
+        if node.kind in ("sum", "negate"):
+            return self._sum(node, {})
+        if node.kind == "dot":
+            names = (Node("name", name, at=node.at) for name in self.others)
+            return dict.fromkeys(Term((factor_of(name, self.own),)) for name in names)
+        if node.kind == "number" and node.value == 1:
+            return {INTERCEPT: None}
+        if node.kind in ("product", "colon"):
+            return self._product(node)
+        return {Term((factor_of(node, self.own),)): None}
+
+    def _product(self, node: Node) -> Terms:
+        if any(part.kind == "number" for part in node.parts):
+            raise MistakeError(node.at, f"Arithmetic goes inside I(): write I({node.text}).")
+        if "/" in node.value:
+            raise MistakeError(
+                node.at, f"Write I({node.text}) for a ratio, or a + a:b for b nested within a."
+            )
+        terms = self._terms(node.parts[0])
+        for sign, part in zip(node.value, node.parts[1:], strict=True):
+            right = self._terms(part)
+            _limit(len(terms) * len(right), part)
+            crossed = dict.fromkeys(one * other for one in terms for other in right)
+            if any(len(term.factors) > MAX_ORDER for term in crossed):
+                raise MistakeError(part.at, f"An interaction takes at most {MAX_ORDER} factors.")
+            terms = crossed if sign == ":" else terms | right | crossed
+        return terms
+
+
+def _limit(count: int, node: Node) -> None:
+    if count > MAX_TERMS:
+        raise MistakeError(
+            node.at, f"The formula has more than {MAX_TERMS:,} terms. Use fewer interactions."
+        )

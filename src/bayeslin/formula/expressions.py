@@ -1,0 +1,154 @@
+"""Arithmetic on columns: the values of log(x) or I(a/b), and their slopes."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.errors import InputError, unknown
+from bayeslin.formula.tree import MistakeError, Node
+
+Functions = Mapping[str, Callable[..., Any]]
+
+ELEMENTARY: dict[str, Callable[[Any], Any]] = {
+    "I": lambda x: x,
+    "abs": lambda x: x * np.sign(np.real(x)),
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "sinh": np.sinh,
+    "cosh": np.cosh,
+    "tanh": np.tanh,
+}
+_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_COMPLEX_STEP = 1e-100
+
+
+def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Node:
+    """The node, if it is arithmetic. `own` are the user's functions; `others` are for hints."""
+    if node.kind == "call" and node.value not in own:
+        if node.value in others:
+            raise MistakeError(node.at, f"{node.value}() makes terms. Add it to the formula with +.")
+        if node.value not in ELEMENTARY:
+            bare = node.value.rpartition(".")[2]
+            message = unknown("function", bare, [*others, *ELEMENTARY, *own])
+            if bare in ELEMENTARY:
+                message = f"Write {bare}() in place of {node.value}()."
+            raise MistakeError(node.at, f"{message} Pass your own with functions=.")
+        if len(node.parts) != 1:
+            raise MistakeError(node.at, f"{node.value}() takes one argument.")
+    elif node.kind not in ("name", "number", "index", "sum", "product", "power", "negate", "call"):
+        raise MistakeError(node.at, "Only columns, numbers, + - * / ^ and functions can go here.")
+    for part in node.parts:
+        check(part, own, others)
+    return node
+
+
+def evaluate(node: Node, column: Callable[[str], Any], own: Functions) -> Any:
+    """The node's values, given a way to get each column as floats."""
+    if node.kind == "name":
+        return column(node.value)
+    if node.kind == "number":
+        return node.value
+    values = [evaluate(part, column, own) for part in node.parts]
+    if node.kind == "index":
+        if np.ndim(values[0]) != 2 or node.value >= values[0].shape[1]:
+            raise InputError(f"There is no {node.text}: {node.parts[0].text} has no such column.")
+        return values[0][:, node.value]
+    if node.kind == "negate":
+        return -values[0]
+    if node.kind == "call":
+        if node.value in own:
+            return _call_own(node, own[node.value], values)
+        return ELEMENTARY[node.value](values[0])
+    shapes = {np.shape(value) for value in values if np.ndim(value) == 2}
+    if len(shapes) > 1:
+        raise InputError(f"The matrices in {node.text} differ in width. Make them equal.")
+    if shapes:
+        values = [value[:, None] if np.ndim(value) == 1 else value for value in values]
+    result = values[0]
+    for sign, value in zip(node.value, values[1:], strict=True):
+        result = _OPERATORS[sign](result, value)
+    return result
+
+
+def slope(node: Node, column: Callable[[str], Any], own: Functions, name: str) -> Array:
+    """The derivative of the node by one column.
+
+    By the complex step, f'(x) = Im f(x + ih) / h, which has no cancellation and so is exact
+    to rounding.
+    """
+
+    def stepped(other: str) -> Any:
+        return column(other) + (1j * _COMPLEX_STEP if other == name else 0)
+
+    return np.asarray(np.imag(evaluate(node, stepped, own)) / _COMPLEX_STEP)
+
+
+def _call_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:
+    if any(np.iscomplexobj(value) for value in values):
+        return _stepped_own(node, function, values)
+    whole = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    rows = next((len(value) for value in values if np.ndim(value)), 1)
+    result = np.asarray(function(*whole), float)
+    if result.ndim not in (1, 2) or len(result) != rows:
+        raise InputError(
+            f"{node.text} gave an array of shape {result.shape} for {rows:,} rows. "
+            "It must give one value, or one row of values, for each row."
+        )
+    if rows > 2:
+        pair = [rows // 3, rows - 1]
+        alone = np.asarray(function(*(v[pair] if np.ndim(v) else v for v in whole)), float)
+        expected = result[pair]
+        slack = 1e-9 * np.abs(np.nan_to_num(expected)).max(initial=0)
+        if alone.shape != expected.shape or not np.allclose(alone, expected, 0, slack, True):
+            raise InputError(
+                f"{node.text} gives a row other values when the rows around it change, so "
+                "predictions would use another basis. Fix its centres or scale in advance."
+            )
+    return result
+
+
+def _stepped_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:
+    """A user's function may not take complex numbers, so its slope comes from differences.
+
+    Steps halve from the size of the argument down, and each row keeps the fourth-order estimate
+    that changed least from the one before, after allowing for rounding.
+    """
+    real = [np.real(value) for value in values]
+    result = _call_own(node, function, real).astype(complex)
+    for place, value in enumerate(values):
+        if not np.iscomplexobj(value):
+            continue
+        shape = (-1,) + (1,) * (result.ndim - 1)
+        steps = np.maximum(np.abs(value.real), 1e-3) * 0.5 ** np.arange(3, 44)[:, None]
+        above, below = (
+            np.array(
+                [
+                    _call_own(node, function, [*real[:place], moved, *real[place + 1 :]])
+                    for moved in value.real + sign * steps
+                ]
+            )
+            for sign in (1, -1)
+        )
+        width = np.array([((value.real + h) - (value.real - h)).reshape(shape) for h in steps])
+        central = (above - below) / width
+        better = (4 * central[1:] - central[:-1]) / 3
+        size = np.abs(above) + np.abs(below)
+        # A step so wide that it leaves a bump altogether agrees with the next, on nothing.
+        bend = np.abs(above + below - 2 * result.real) > 0.1 * size
+        error = np.abs(np.diff(better, axis=0)) + (1e-15 * size / width)[2:] + 1e300 * bend[:-2]
+        best = np.nan_to_num(error, nan=np.inf).argmin(axis=0)[None]
+        result += 1j * value.imag.reshape(shape) * np.take_along_axis(better[1:], best, 0)[0]
+    return result

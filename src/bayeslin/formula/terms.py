@@ -1,0 +1,101 @@
+"""What formulas are made of: factors, their products, and sums of those."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bayeslin.formula.tree import Node
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One multiplicand of a term.
+
+    `kind` is "power" (a variable to the power `size`; a category or a matrix if the data say
+    so), "poly", or the name of a basis. `variables` are what it is a function of.
+    """
+
+    kind: str
+    source: Node
+    variables: tuple[Node, ...]
+    size: int = 1
+    options: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """What makes two factors the same, however each was spelt."""
+        return self.kind, tuple(v.text for v in self.variables), self.size, self.options
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A product of factors, in any order. The product of none is the intercept."""
+
+    factors: tuple[Factor, ...] = ()
+
+    @cached_property
+    def identity(self) -> frozenset[tuple[Any, ...]]:
+        """The factors as a set."""
+        return frozenset(factor.identity for factor in self.factors)
+
+    @cached_property
+    def text(self) -> str:
+        """The term as a formula spells it."""
+        return ":".join(factor.source.text for factor in self.factors) or "1"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def __mul__(self, other: "Term") -> "Term":
+        new = (factor for factor in other.factors if factor.identity not in self.identity)
+        return Term((*self.factors, *new))
+
+
+INTERCEPT = Term()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One model: its terms, the intercept first if it has one, and its share of prior mass."""
+
+    terms: tuple[Term, ...]
+    mass: float = 1.0
+
+    def text(self, response: Node) -> str:
+        """The formula for this candidate alone."""
+        words = [term.text for term in self.terms if term.factors]
+        if INTERCEPT not in self.terms:
+            words.insert(0, "0")
+        return f"{response.text} ~ {' + '.join(words) or '1'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Every candidate for one response."""
+
+    response: Node
+    candidates: tuple[Candidate, ...]
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms of all candidates, each once."""
+        return tuple(dict.fromkeys(term for each in self.candidates for term in each.terms))
+
+    @cached_property
+    def variables(self) -> dict[str, Node]:
+        """What the terms are functions of, by text."""
+        factors = (factor for term in self.terms for factor in term.factors)
+        return {node.text: node for factor in factors for node in factor.variables}
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The names of the columns that the terms read."""
+        return tuple(dict.fromkeys(n for node in self.variables.values() for n in node.columns))
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """Each candidate's formula."""
+        return tuple(candidate.text(self.response) for candidate in self.candidates)

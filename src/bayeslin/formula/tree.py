@@ -1,0 +1,93 @@
+"""The syntax tree of a formula, and its way back to text."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bayeslin.errors import InputError
+
+NAME = r"[^\W\d][\w.\u0300-\u036f\u0900-\u0dff\u0e00-\u0e7f]*"  # the ranges are combining marks
+_BINDING = {"sum": 1, "product": 2, "colon": 3, "negate": 4, "power": 5}
+
+
+@dataclass(frozen=True)
+class Node:
+    """One operation on `parts`.
+
+    `value` is the number, name or string of a leaf, the name of a call or keyword, the position
+    of an index, or the operators between the parts of a chain. `at` is the offset in the text.
+    """
+
+    kind: str
+    value: Any = None
+    parts: tuple["Node", ...] = ()
+    at: int = field(default=0, compare=False)
+
+    @cached_property
+    def depth(self) -> int:
+        """Levels of nesting, this one included."""
+        return 1 + max((part.depth for part in self.parts), default=0)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns that this reads."""
+        if self.kind == "name":
+            return (self.value,)
+        return tuple(dict.fromkeys(name for part in self.parts for name in part.columns))
+
+    @cached_property
+    def text(self) -> str:
+        """The standard spelling, which parses back to this node."""
+        if self.kind in _BINDING:
+            return self._operation()
+        inner = ", ".join(part.text for part in self.parts)
+        if self.kind == "name":
+            return quoted(self.value)
+        if self.kind == "number":
+            return repr(self.value).removesuffix(".0")
+        if self.kind == "bar":
+            return f"({self.parts[0].text} | {self.parts[1].text})"
+        return {
+            "string": f'"{self.value}"',
+            "dot": ".",
+            "index": f"{inner}[{self.value}]",
+            "call": f"{self.value}({inner})",
+            "keyword": f"{self.value}={inner}",
+            "pair": f"({inner})",
+        }[self.kind]
+
+    @property
+    def label(self) -> str:
+        """The spelling for people: a column's name goes without backticks."""
+        return str(self.value) if self.kind == "name" else self.text
+
+    def _operation(self) -> str:
+        binding = _BINDING[self.kind]
+        first, *rest = (
+            f"({part.text})" if _BINDING.get(part.kind, 9) <= binding else part.text
+            for part in self.parts
+        )
+        if self.kind == "negate":
+            return f"-{first}"
+        signs = [f" {sign} " if self.kind == "sum" else sign for sign in self.value]
+        return first + "".join(sign + part for sign, part in zip(signs, rest, strict=True))
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula must spell it."""
+    return name if re.fullmatch(NAME, name) else f"`{name}`"
+
+
+class MistakeError(Exception):
+    """A fault at one place in a formula, raised where the whole text is not at hand."""
+
+    def __init__(self, at: int, message: str) -> None:
+        super().__init__(message)
+        self.at = at
+
+    def within(self, text: str) -> InputError:
+        """The error to show, with a caret under the place."""
+        start = max(0, self.at - 50)
+        shown = re.sub(r"\s", " ", text[start : self.at + 40])
+        return InputError(f"{self}\n    {shown}\n    {' ' * (self.at - start)}^")

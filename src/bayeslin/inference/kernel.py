@@ -1,0 +1,135 @@
+"""The factor of a tall matrix that is only ever seen a few rows at a time.
+
+Cholesky of AᵀA runs at the speed of BLAS but squares the condition number. So a pilot sample
+finds the columns that earlier ones nearly explain (often the response, or a category's last
+level), and each block has those replaced by their residuals before it is multiplied. The result
+is kept only if what was multiplied proves well conditioned. Otherwise the pass is the pilot for
+a second, and Householder reflections are the last resort.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayeslin.arrays import Array, Indices, slices, squared_norms
+from bayeslin.inference.triangle import factor_of, fold_pairwise, inverse
+from bayeslin.parallel import over_rows
+
+Fill = Callable[[slice, Array], None]
+"""Writes some rows of the matrix, transposed, into an array of shape (width, rows)."""
+
+MAX_INFLATION = 2e3  # of a column's variance by the others; about three digits are lost at this
+EXPLAINED = 0.02  # a column is replaced if less than this share of it is its own
+NEGLIGIBLE = 1e-8  # below this length, relative to the column, a residual's errors are rounding
+
+
+def factor_rows(fill: Fill, rows: int, width: int) -> Array:
+    """The factor of the (rows, width) matrix that `fill` writes."""
+    sample = max(2000, 2 * width)
+    if rows >= 3 * sample:
+        with np.errstate(all="ignore"):
+            gram = _gram(fill, slice(0, rows, (rows // sample) | 1), width, None)
+            for _ in range(2):
+                if (change := _Change.from_pilot(gram)) is None:
+                    break
+                gram = _gram(fill, slice(0, rows), width, change)
+                if (factor := change.factor(gram)) is not None:
+                    return factor
+                gram = change.undone(change.undone(gram).T)
+
+    def share(part: slice) -> Array:
+        blocks = _blocks(fill, part, width, max(4 * width, block_rows(width) // 2))
+        factor = fold_pairwise((factor_of(block.T) for block in blocks), stacked)
+        return np.zeros((0, width)) if factor is None else factor
+
+    shares = over_rows(share, rows, width) if rows > 8 * width else [share(slice(0, rows))]
+    return shares[0] if len(shares) == 1 else stacked(*shares)
+
+
+def stacked(*factors: Array) -> Array:
+    """The factor of several matrices, one above the other."""
+    return factor_of(np.vstack(factors))
+
+
+def block_rows(width: int) -> int:
+    """Rows at a time: few enough to stay in cache, enough for BLAS and NumPy to reach speed."""
+    return max(min(2000, 2_000_000 // width + 1), min(100_000 // width, 16_000))
+
+
+def _blocks(fill: Fill, rows: slice, width: int, step: int) -> Iterator[Array]:
+    places = range(rows.start, rows.stop, rows.step or 1)
+    buffer = np.empty(width * min(step, len(places)))
+    for part in slices(len(places), step):
+        chosen = places[part]
+        block = buffer[: width * len(chosen)].reshape(width, len(chosen))
+        fill(slice(chosen.start, chosen.stop, chosen.step), block)
+        yield block
+
+
+def _gram(fill: Fill, rows: slice, width: int, change: "_Change | None") -> Array:
+    def share(part: slice) -> Array:
+        total = np.zeros((width, width))
+        with np.errstate(all="ignore"):
+            for block in _blocks(fill, part, width, block_rows(width)):
+                if change is not None and len(change.columns):
+                    block[change.columns] = np.dot(change.weights, block)
+                total += np.dot(block, block.T)
+        return total
+
+    return share(rows) if rows.step else np.sum(over_rows(share, rows.stop, width), axis=0)
+
+
+def _cholesky(gram: Array, added: Array | float) -> tuple[Array, Array] | None:
+    """The factor of the Gram matrix scaled to a unit diagonal, plus `added`; and the scales."""
+    if not np.isfinite(gram).all():
+        return None
+    lengths = np.sqrt(np.abs(gram.diagonal()))
+    scales = np.where(lengths > 0, lengths, 1.0)
+    unit = gram / scales / scales[:, None]
+    np.fill_diagonal(unit, 1 + added)
+    factor, failed = lapack.dpotrf(unit.T, overwrite_a=True)
+    return None if failed else (factor, lengths)
+
+
+@dataclass(frozen=True)
+class _Change:
+    """Replaces `columns` by `weights` times all columns: a unit triangular change of basis."""
+
+    columns: Indices
+    weights: Array
+
+    @classmethod
+    def from_pilot(cls, gram: Array) -> "_Change | None":
+        if (found := _cholesky(gram, 1e-14 * max(10, len(gram)))) is None:
+            return None
+        factor, lengths = found
+        columns = np.flatnonzero(factor.diagonal() ** 2 < EXPLAINED)
+        if not len(columns):
+            return cls(columns, np.zeros((0, len(gram))))
+        scales = np.where(lengths > 0, lengths, 1.0)
+        weights = inverse(factor)[:, columns].T / scales
+        return cls(columns, weights / weights[np.arange(len(columns)), columns, None])
+
+    def undone(self, matrix: Array) -> Array:
+        """A matrix over the changed columns, over the original ones."""
+        if not len(self.columns):
+            return matrix
+        change = np.eye(matrix.shape[1])
+        change[self.columns] = self.weights
+        return np.asarray(lapack.dtrtrs(change, matrix.T, lower=1)[0].T)
+
+    def factor(self, gram: Array) -> Array | None:
+        """The original columns' factor, if the changed ones' Gram matrix gives it accurately."""
+        squares = gram.diagonal()
+        original = squares.copy()
+        original[self.columns] = self.undone(self.undone(gram).T).diagonal()[self.columns]
+        # A residual that is all rounding may be as collinear as it likes.
+        slack = np.minimum(NEGLIGIBLE**2 * np.abs(original) / np.maximum(squares, 1e-300), 1.0)
+        found = _cholesky(gram, slack)
+        if found is None or not squared_norms(inverse(found[0]), 1).max() < MAX_INFLATION:
+            return None
+        if slack.max() > 1e-15:
+            found = _cholesky(gram, np.where(slack > 1e-4, 1e-12 * slack + 1e-15, 0.0))
+        return None if found is None else np.triu(self.undone(found[0] * found[1]))

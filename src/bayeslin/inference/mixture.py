@@ -1,0 +1,112 @@
+"""Mixtures of Student-t distributions, one mixture to a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.inference.distributions import find_quantiles
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """`locations` and `scales` are (rows, nodes); `weights` and `dof` are (nodes,).
+
+    A zero scale is a point mass, and an infinite dof a Gaussian.
+    """
+
+    locations: Array
+    scales: Array
+    weights: Array
+    dof: Array
+
+    def __getitem__(self, rows: Indices) -> "Mixture":
+        return Mixture(self.locations[rows], self.scales[rows], self.weights, self.dof)
+
+    @cached_property
+    def _gaussian(self) -> bool:
+        return bool(np.isinf(self.dof).all())
+
+    def _standard(self, values: Array) -> Array:
+        gap = values[:, None] - self.locations
+        if self.scales.all():
+            return np.asarray(gap / self.scales)
+        with np.errstate(all="ignore"):
+            return np.where((self.scales == 0) & (gap == 0), np.inf, gap / self.scales)
+
+    def node_cdfs(self, values: Array) -> Array:
+        """Each node's cdf at one value for each row."""
+        from scipy.special import ndtr, stdtr
+
+        z = self._standard(values)
+        return np.asarray(ndtr(z) if self._gaussian else stdtr(self.dof, z))
+
+    def cdf(self, values: Array) -> Array:
+        """The cdf at one value for each row."""
+        return np.asarray(np.minimum(self.node_cdfs(values) @ self.weights, 1))
+
+    def _log_densities(self, values: Array) -> Array:
+        with np.errstate(all="ignore"):
+            each = student_log_density(self._standard(values), self.dof) - np.log(self.scales)
+        return np.asarray(each if self.scales.all() else np.where(self.scales == 0, -np.inf, each))
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density at one value for each row; infinite at a point mass."""
+        smooth = log_sum_exp(self._log_densities(values) + np.log(self.weights))
+        struck = ((self.scales == 0) & (self.locations == values[:, None])).any(axis=1)
+        return np.where(struck, np.inf, smooth)
+
+    def quantile(self, shares: Array) -> Array:
+        """The quantile at one share for each row."""
+        # The upper tail is found as the lower tail of the mirror image, which has more digits.
+        sign = np.where(shares > 0.5, -1.0, 1.0)
+        mirrored = Mixture(self.locations * sign[:, None], self.scales, self.weights, self.dof)
+        return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares)) + 0.0
+
+    def _lower_quantile(self, shares: Array) -> Array:
+        from scipy.special import ndtri, stdtrit
+
+        share = shares[:1, None] if np.ptp(shares) == 0 else shares[:, None]
+        dofs, which = np.unique(self.dof, return_inverse=True)
+        standard = np.where(np.isinf(dofs), ndtri(share), stdtrit(np.minimum(dofs, 1e300), share))
+        each = self.locations + self.scales * standard[:, which]
+        if len(self.weights) == 1:
+            return np.asarray(each[:, 0])
+        low, high = each.min(axis=1), each.max(axis=1)
+        if not self.scales.all():
+            masses = (self.scales == 0) * self.weights
+            point = self.locations[np.arange(len(shares)), masses.argmax(axis=1)]
+            mass = (masses * (self.locations == point[:, None])).sum(axis=1)
+            reached = self.cdf(point)
+            low = np.where((mass > 0) & (shares > reached - mass), point, low)
+            high = np.where((mass > 0) & (shares <= reached), point, high)
+
+        def curve(values: Array, rows: Indices) -> tuple[Array, Array]:
+            part = self[rows]
+            return part.cdf(values), np.exp(part._log_densities(values)) @ self.weights
+
+        return find_quantiles(curve, shares, (low, high), each @ self.weights)
+
+
+def student_log_density(z: Array, dof: Array | float) -> Array:
+    """The log density of the standard Student-t, which is Gaussian at infinite dof."""
+    from scipy.special import poch
+
+    if np.isinf(dof).all():
+        return np.asarray(-(z**2 + np.log(2 * np.pi)) / 2)
+    dof = np.minimum(dof, 1e18)
+    constant = np.log(poch(dof / 2, 0.5) / np.sqrt(dof * np.pi))
+    return np.asarray(constant - (dof + 1) / 2 * np.log1p(z**2 / dof))
+
+
+def precision_nodes(dof: float, depth: float = 23.0) -> tuple[Array, Array]:
+    """Nodes λ and weights such that the mixture of N(0, 1/λ) is the standard Student-t."""
+    if np.isinf(dof):
+        return np.ones(1), np.ones(1)
+    step = min(0.5, 0.8 * np.sqrt(2 / dof))
+    log_nodes = step * np.arange(-int(2 * depth / dof / step) - 20, 20)
+    log_weights = dof / 2 * (log_nodes - np.expm1(log_nodes))
+    kept = log_weights > -depth
+    weights = np.exp(log_weights[kept])
+    return np.exp(log_nodes[kept]), weights / weights.sum()

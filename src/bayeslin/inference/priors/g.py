@@ -1,0 +1,107 @@
+"""Zellner's g-prior and its mixtures: coefficients ~ N(0, g σ² (XᵀX)⁻¹), with a flat intercept."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.errors import InputError
+from bayeslin.inference.belief import Belief, Shrunk
+from bayeslin.inference.priors.prior import Prior, positive
+from bayeslin.inference.problem import Candidates, Problem
+from bayeslin.inference.scales import BetaPrime, Fixed, InverseGamma, Scale
+from bayeslin.inference.span import Span
+
+
+class GType(Prior):
+    """A g-prior on every term but the intercept."""
+
+    allows_saturation = True
+
+    @abstractmethod
+    def scale_for(self, count: float) -> Scale:
+        """The prior of g, given the number of rows."""
+
+    def check(self, candidates: Candidates) -> None:
+        """Refuse a mixture of candidates with and without the intercept."""
+        check_intercepts(candidates, self)
+
+    def is_proper(self, candidates: Candidates) -> bool:
+        """Only the intercept is flat."""
+        return candidates.intercept is None
+
+    def beliefs(
+        self, problem: Problem, candidates: Candidates, spans: Sequence[Span]
+    ) -> Sequence[Belief]:
+        """Flat on the intercept alone."""
+        constant = [] if candidates.intercept is None else [candidates.intercept]
+        flat, scale = Span(problem, np.array(constant, np.intp)), self.scale_for(problem.count)
+        return [Shrunk(span, flat, scale) for span in spans]
+
+
+def check_intercepts(candidates: Candidates, prior: Prior) -> None:
+    """Refuse to compare a flat intercept with none."""
+    if len({candidates.intercept in columns for columns in candidates.columns}) > 1:
+        raise InputError(
+            f"{type(prior).__name__} has a flat intercept, so it cannot compare formulas with "
+            "and without one. Leave the prior out to use the default, or use Normal."
+        )
+
+
+@dataclass(frozen=True)
+class ZellnerSiow(GType):
+    """g ~ InvGamma(1/2, scale²·n/2): a Cauchy prior on the standardised coefficients."""
+
+    scale: float = 1.0
+    name = "zellner-siow"
+
+    def __post_init__(self) -> None:
+        positive(self.scale, "The scale of ZellnerSiow")
+
+    def scale_for(self, count: float) -> Scale:
+        """The prior of g, given the number of rows."""
+        return InverseGamma(math.log(count) + 2 * math.log(self.scale))
+
+    def describe(self, compared: bool) -> str:  # noqa: ARG002
+        """The prior in words."""
+        return f"Zellner-Siow with scale {self.scale:g}, and a flat intercept"
+
+
+@dataclass(frozen=True)
+class HyperG(GType):
+    """p(g) = (a - 2)/2 · (1 + g)^(-a/2), for a > 2."""
+
+    a: float = 3.0
+    name = "hyper-g"
+
+    def __post_init__(self) -> None:
+        positive(self.a, "The a of HyperG", above=2)
+
+    def scale_for(self, count: float) -> Scale:  # noqa: ARG002
+        """The prior of g."""
+        return BetaPrime(0.0, 1.0, self.a / 2 - 1)
+
+    def describe(self, compared: bool) -> str:  # noqa: ARG002
+        """The prior in words."""
+        return f"hyper-g with a = {self.a:g}, and a flat intercept"
+
+
+@dataclass(frozen=True)
+class Zellner(GType):
+    """A fixed g. With g = n, the prior holds as much information as one row."""
+
+    g: float
+    name = "zellner"
+
+    def __post_init__(self) -> None:
+        positive(self.g, "The g of Zellner")
+
+    def scale_for(self, count: float) -> Scale:  # noqa: ARG002
+        """The one value of g."""
+        return Fixed(math.log(self.g))
+
+    def describe(self, compared: bool) -> str:  # noqa: ARG002
+        """The prior in words."""
+        return f"Zellner's g-prior with g = {self.g:g}, and a flat intercept"

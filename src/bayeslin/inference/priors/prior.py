@@ -1,0 +1,52 @@
+"""What every prior provides."""
+
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from bayeslin.arrays import Indices
+from bayeslin.errors import InputError
+from bayeslin.inference.belief import Belief
+from bayeslin.inference.problem import Candidates, Problem
+from bayeslin.inference.span import Span
+
+
+class Prior(ABC):
+    """A prior on the coefficients of each candidate."""
+
+    name: ClassVar[str]  # on the command line and in saved files
+    needs_rank: ClassVar[bool] = True  # whether it drops columns that the data cannot tell apart
+    allows_saturation: ClassVar[bool] = False  # whether it learns the noise with no rows to spare
+    by_span: ClassVar[bool] = False  # whether candidates of equal span are one, and effects settle
+
+    def check(self, candidates: Candidates) -> None:  # noqa: B027
+        """Refuse candidates that this prior cannot serve or cannot compare."""
+
+    def is_proper(self, candidates: Candidates) -> bool:  # noqa: ARG002
+        """Whether it integrates to one for every candidate."""
+        return False
+
+    def within(self, candidates: Candidates, columns: Indices) -> "Prior":  # noqa: ARG002
+        """The same prior, for one of the candidates alone."""
+        return self
+
+    @abstractmethod
+    def beliefs(
+        self, problem: Problem, candidates: Candidates, spans: Sequence[Span]
+    ) -> Sequence[Belief]:
+        """The prior of each candidate, given the least squares of each."""
+
+    @abstractmethod
+    def describe(self, compared: bool) -> str:
+        """The prior in words, for one candidate or for several `compared`."""
+
+
+def positive(value: object, what: str, above: float = 0) -> float:
+    """The value, if it is a finite number above a limit."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InputError(f"{what} must be a number, and it is {value!r}.")
+    if not above < float(value) < math.inf:
+        raise InputError(f"{what} must be finite and above {above:g}, and it is {value}.")
+    return float(value)

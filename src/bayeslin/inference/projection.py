@@ -1,0 +1,157 @@
+"""The one question: what rows, applied to the posterior, come to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, slices
+from bayeslin.inference.components import Part
+from bayeslin.inference.distributions import Distribution
+from bayeslin.inference.kernel import block_rows
+from bayeslin.inference.mixture import Mixture, precision_nodes
+from bayeslin.inference.posterior import Posterior
+from bayeslin.parallel import in_threads, over_rows
+
+Selection = slice | Indices
+UNSEEN = 1e-11  # the total weight of the components that quantiles leave out
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The noise in new readings: the variance `quoted`, plus `relative` times the learned one."""
+
+    quoted: Array
+    relative: Array
+
+    def __getitem__(self, rows: Selection) -> "Reading":
+        return Reading(self.quoted[rows], self.relative[rows])
+
+
+class Projection(Distribution):
+    """The products of `size` rows with the coefficients, plus a reading's noise if given.
+
+    `rows` gives any selection of the rows. Those marked `absent` come out as NaN.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        rows: Callable[[Selection], Matrix],
+        size: int,
+        reading: Reading | None = None,
+        absent: Array | None = None,
+    ) -> None:
+        self.posterior, self.rows, self.size = posterior, rows, size
+        self.reading, self.absent = reading, absent
+
+    def first(self, count: int) -> "Projection":
+        """The first `count` rows."""
+        part = slice(0, min(count, self.size))
+        absent = None if self.absent is None else self.absent[part]
+        return Projection(self.posterior, self.rows, part.stop, self.reading and self.reading[part], absent)
+
+    def _masked(self, values: Array) -> Array:
+        if self.absent is not None:
+            values[..., self.absent] = np.nan
+        return values
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The means and standard deviations."""
+        posterior, reading = self.posterior, self.reading
+        means, sds = np.empty(self.size), np.empty(self.size)
+        posterior.means(self.rows(slice(0, 0)))  # prepared once, before the threads start
+
+        def share(whole: slice) -> None:
+            for part in slices(whole.stop, block_rows(posterior.width + 1), whole.start):
+                rows = self.rows(part)
+                means[part], variances = posterior.means(rows), posterior.variances(rows)
+                learned = variances
+                if reading is not None:
+                    learned = variances + reading.relative[part] * posterior.noise_variance
+                    variances = learned + reading.quoted[part]
+                    if posterior.heavy_noise:
+                        variances = np.where(reading.relative[part] > 0, np.inf, variances)
+                if not posterior.has_variance:
+                    variances = np.where(learned > 0, np.inf, variances)
+                np.sqrt(variances, out=sds[part])
+
+        over_rows(share, self.size, posterior.width)
+        return self._masked(means), self._masked(sds)
+
+    @cached_property
+    def _nodes(self) -> list[tuple[Part, Indices, Array]]:
+        """Each part that matters, with its nodes that do and their weights."""
+        posterior = self.posterior
+        weights = [w * p.weights for w, p in zip(posterior.weights, posterior.parts, strict=True)]
+        ordered = np.sort(np.concatenate(weights))
+        least = ordered[np.searchsorted(np.cumsum(ordered), UNSEEN)]
+        total = ordered[ordered >= least].sum()
+        return [
+            (part, nodes, each[nodes] / total)
+            for part, each in zip(posterior.parts, weights, strict=True)
+            if len(nodes := np.flatnonzero(each >= least))
+        ]
+
+    def mixture(self, selection: Selection) -> Mixture:
+        """The marginal distributions of some of the rows."""
+        rows = self.rows(selection)
+        reading = self.reading and self.reading[selection]
+        pieces = [_marginals(*nodes, rows, reading) for nodes in self._nodes]
+        locations, variances, weights, dof = (
+            np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)
+        )
+        return Mixture(locations, np.sqrt(variances), weights, dof)
+
+    def _each(self, ask: Callable[[Mixture, Array], Array], values: Array) -> Array:
+        flat = values.ravel()
+        nodes = sum(len(weights) for _, _, weights in self._nodes)
+        step = max(16, min(100_000 // nodes, block_rows(self.posterior.width + 1)))
+
+        def work(part: slice) -> Array:
+            rows = part if len(values) == 1 else np.arange(part.start, part.stop) % self.size
+            return ask(self.mixture(rows), flat[part])
+
+        parts = list(slices(len(flat), step))
+        answers = in_threads(work, parts) if len(parts) > 3 else map(work, parts)
+        return self._masked(np.concatenate([np.empty(0), *answers]).reshape(values.shape))
+
+    def cdf(self, values: Array) -> Array:
+        """The probability of a value or less."""
+        return self._each(Mixture.cdf, values)
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density; infinite at a point mass."""
+        return self._each(Mixture.logpdf, values)
+
+    def quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share."""
+        return self._each(Mixture.quantile, shares)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws; (count, size)."""
+        coefficients, noise = self.posterior.draw(count, rng)
+        draws = np.asarray(self.rows(slice(0, self.size)) @ coefficients.T).T
+        if self.reading is not None:
+            variance = self.reading.quoted + self.reading.relative * noise[:, None] ** 2
+            draws = draws + np.sqrt(variance) * rng.standard_normal(draws.shape)
+        return self._masked(draws)
+
+
+def _marginals(
+    part: Part, nodes: Indices, weights: Array, rows: Matrix, reading: Reading | None
+) -> tuple[Array, Array, Array, Array]:
+    locations, variances = (each[:, nodes] for each in part.project(rows))
+    dof = part.dof
+    if reading is not None:
+        variances = variances + reading.relative[:, None] * part.noise[nodes]
+        if np.isfinite(dof) and reading.quoted.any():
+            # A Student-t plus a Gaussian is neither, but a Student-t is a mixture of Gaussians.
+            precisions, shares = precision_nodes(dof)
+            locations = np.repeat(locations, len(shares), axis=1)
+            variances, weights = np.kron(variances, 1 / precisions), np.kron(weights, shares)
+            dof = np.inf
+        variances = variances + reading.quoted[:, None]
+    return locations, variances, weights, np.full(len(weights), dof)

@@ -1,0 +1,34 @@
+"""When an effect is so large and so sure that the default rule stops weighing it.
+
+One huge effect inflates the single scale of a g-prior, which then hides smaller effects (the
+conditional Lindley paradox; Som, Hans and MacEachern, 2016).
+"""
+
+import math
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.inference.problem import Problem
+from bayeslin.inference.scales import InverseGamma, Scale
+
+SET_ASIDE = 1e-6
+GAIN = 100.0
+
+
+def contenders(probability: Array) -> Indices:
+    """The candidates left when the least probable are set aside."""
+    order = np.argsort(probability, kind="stable")
+    return np.sort(order[np.cumsum(probability[order]) > SET_ASIDE])
+
+
+def is_huge(problem: Problem, before: float, after: float) -> bool:
+    """Whether a fall in the residual sum is large enough to settle what caused it."""
+    if problem.noise_sd is None:
+        return before >= GAIN * after
+    return before - after >= GAIN * problem.count * problem.noise_sd**2
+
+
+def settled_scale(problem: Problem) -> Scale:
+    """The prior of g once something has settled: Zellner-Siow at scale 2."""
+    return InverseGamma(math.log(4 * problem.count))

@@ -1,0 +1,64 @@
+"""Work shared among threads, with BLAS held to one thread in each."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from bayeslin.arrays import slices
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# The BLAS thread count is global to the process, so one caller at a time may change it.
+_blas = threading.Lock()
+
+
+@cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def workers() -> int:
+    """As many threads as BLAS may use, which honours the user's own limits."""
+    counts = [library.num_threads for library in _controller().lib_controllers]
+    return int(min(counts, default=os.cpu_count() or 1))
+
+
+@contextmanager
+def serial_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number of threads that this frees."""
+    if not _blas.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        count = workers()
+        with _controller().limit(limits=1):
+            yield count
+    finally:
+        _blas.release()
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`work` on each item, in order."""
+    if len(items) < 2:
+        yield from map(work, items)
+        return
+    with serial_blas() as count:
+        pool = ThreadPoolExecutor(count)
+        try:
+            yield from pool.map(work, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def over_rows(work: Callable[[slice], Result], rows: int, width: int) -> list[Result]:
+    """`work` on consecutive shares of the rows: one share a thread, or one in all if small."""
+    if rows * width < 1_000_000:
+        return [work(slice(0, rows))]
+    return list(in_threads(work, list(slices(rows, -(-rows // workers())))))

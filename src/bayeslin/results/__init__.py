@@ -1,0 +1,1 @@
+"""Where names and units return: the fit, its estimates and its notes."""

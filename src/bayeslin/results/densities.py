@@ -1,0 +1,63 @@
+"""The posterior density and the likelihood, as functions of the printed coefficients."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense, squared_norms
+from bayeslin.errors import InputError, listed, unknown
+from bayeslin.inference.triangle import log_determinant
+from bayeslin.results.analysis import Analysis
+
+
+def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
+    """The log posterior density."""
+    _one_candidate(analysis)
+    if analysis.comparison.exact:
+        raise InputError("The fit is exact, so its coefficients have no density. Give sigma=.")
+    working, shape = _working(analysis, coefficients, analysis.names, analysis.used)
+    jacobian = log_determinant(analysis.layout.printed(analysis.used)[1])
+    return (analysis.posterior.log_density(working) - jacobian).reshape(shape)[()]
+
+
+def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
+    """The log likelihood, maximised over the noise level if that is unknown."""
+    _one_candidate(analysis)
+    problem = analysis.problem
+    working, shape = _working(analysis, coefficients, analysis.names, analysis.used)
+    residuals = working @ problem.factor[:, :-1].T - problem.factor[:, -1]
+    return problem.log_likelihood(squared_norms(residuals, 1)).reshape(shape)[()]
+
+
+def _one_candidate(analysis: Analysis) -> None:
+    if len(analysis.comparison.weighed) > 1:
+        raise InputError(
+            "The candidates have different coefficients, so there is no one density. "
+            "Use fit.best, or fit one formula."
+        )
+
+
+def _working(
+    analysis: Analysis, given: Any, names: list[str], columns: Array
+) -> tuple[Array, tuple[int, ...]]:
+    """Rows of working coefficients, and the shape that the given ones had but for their names."""
+    if isinstance(given, Mapping) or hasattr(given, "keys"):
+        for name in given.keys():  # noqa: SIM118
+            if name not in names:
+                raise InputError(unknown("coefficient", name, names))
+        if lacking := [name for name in names if name not in given]:
+            raise InputError(f"No value was given for {listed(lacking)}. Give every coefficient.")
+        given = np.stack(np.broadcast_arrays(*(np.asarray(given[n], float) for n in names)), -1)
+    printed = np.atleast_1d(np.asarray(given, float))
+    if printed.shape[-1] != len(names):
+        raise InputError(
+            f"The last axis has {printed.shape[-1]} values, and the coefficients are "
+            f"{listed(names)}. Give one value for each."
+        )
+    own = analysis.layout.design.plan.name_of[columns]
+    matrix = dense(analysis.layout.to_printed[own][:, columns])
+    rows = printed.reshape(-1, len(names))[:, np.searchsorted(analysis.shown, own)]
+    working = np.zeros((len(rows), analysis.problem.width))
+    working[:, columns] = np.linalg.solve(matrix, rows.T).T
+    return working, printed.shape[:-1]

@@ -1,0 +1,115 @@
+"""The answer to any question: a vector of distributions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslin.arrays import Array
+from bayeslin.display import text
+from bayeslin.errors import InputError
+from bayeslin.inference.distributions import Distribution
+from bayeslin.results.note import Note
+
+
+class Estimate:
+    """One distribution for each row that was asked about.
+
+    `outside` flags the rows that lie beyond the data, and `notes` say what else to know.
+    Methods take one value, or one for each row; more axes may come before that one.
+    """
+
+    def __init__(
+        self,
+        distribution: Distribution,
+        *,
+        index: Any = None,
+        outside: Callable[[], Array] | None = None,
+        notes: tuple[Note, ...] = (),
+    ) -> None:
+        self._distribution, self._index, self._outside = distribution, index, outside
+        self.notes = notes
+
+    def __len__(self) -> int:
+        return self._distribution.size
+
+    @property
+    def mean(self) -> Array:
+        """The means; the centre, for a Student-t too heavy to have one."""
+        return self._distribution.moments[0].copy()
+
+    @property
+    def sd(self) -> Array:
+        """The standard deviations; infinite where they do not exist."""
+        return self._distribution.moments[1].copy()
+
+    @property
+    def outside(self) -> Array:
+        """Whether each row lies outside the data, so that its estimate is an extrapolation."""
+        return self._outside() if self._outside else np.zeros(len(self), bool)
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper ends of the central intervals that hold `level` of the mass."""
+        if not 0 < level < 1:
+            raise InputError(f"The level must be between 0 and 1, such as 0.95, not {level}.")
+        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+
+    def quantile(self, q: ArrayLike) -> Array:
+        """The values below which the share q of the mass lies."""
+        shares = np.asarray(q, float)
+        if not ((shares > 0) & (shares < 1)).all():
+            raise InputError(f"A quantile must be strictly between 0 and 1, not {q}.")
+        return self._broadcast(self._distribution.quantile, shares)
+
+    def cdf(self, v: ArrayLike) -> Array:
+        """The probability of v or less."""
+        return self._broadcast(self._distribution.cdf, np.asarray(v, float))
+
+    def logpdf(self, v: ArrayLike) -> Array:
+        """The log density at v; infinite at a point mass."""
+        return self._broadcast(self._distribution.logpdf, np.asarray(v, float))
+
+    def draw(self, n: int, seed: int | np.random.Generator = 0) -> Array:
+        """Joint draws, of shape (n, rows)."""
+        return self._distribution.draw(checked_count(n), np.random.default_rng(seed))
+
+    def table(self, level: float = 0.95) -> dict[str, Array]:
+        """`mean`, `sd`, `lower` and `upper` as arrays."""
+        lower, upper = self.interval(level)
+        return {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
+
+    def head(self, rows: int) -> dict[str, Any]:
+        """The table of the first rows, with their labels as `name`, at the cost of those alone."""
+        first = Estimate(self._distribution.first(rows)).table()
+        labels = range(len(self)) if self._index is None else self._index
+        return {"name": list(map(str, labels[:rows]))} | {k: v[:rows] for k, v in first.items()}
+
+    def to_frame(self, level: float = 0.95) -> Any:
+        """The table as a pandas frame, with `outside` too where that has a meaning."""
+        import pandas as pd
+
+        flags = {"outside": self.outside} if self._outside else {}
+        return pd.DataFrame(self.table(level) | flags, index=self._index, copy=False)
+
+    def _broadcast(self, ask: Callable[[Array], Array], values: Array) -> Array:
+        size = len(self)
+        if values.ndim and size != 1 and values.shape[-1] not in (1, size):
+            raise InputError(
+                f"There are {size:,} rows and {values.shape[-1]:,} values. Give one value, "
+                "or one for each row."
+            )
+        values = np.broadcast_to(values, np.broadcast_shapes(values.shape, (size,)))
+        if not values.size:
+            return np.empty(values.shape)
+        return ask(values.reshape(-1, size)).reshape(values.shape)
+
+    def __repr__(self) -> str:
+        return text.estimate(self)
+
+
+def checked_count(n: int) -> int:
+    """A number of draws."""
+    if not isinstance(n, int | np.integer) or n < 0:
+        raise InputError(f"The number of draws must be a whole number, not {n!r}.")
+    return int(n)

@@ -1,0 +1,186 @@
+"""The result of fitting: a thin, immutable face on the modules that do the work."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.sources import open_source
+from bayeslin.design.digest import Digest
+from bayeslin.design.options import arrays_of
+from bayeslin.design.reading import read, with_others
+from bayeslin.display import text
+from bayeslin.errors import TooFewRowsError
+from bayeslin.inference.distributions import NoiseLevel
+from bayeslin.results import densities, notes, observed, questions
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate, checked_count
+from bayeslin.results.method import Method, method_of
+from bayeslin.results.note import Note
+
+
+class Fit:
+    """A posterior over candidates and their coefficients. What it reports is averaged over them.
+
+    Make one with `bayeslin.fit`. It never changes: `update` returns another.
+    """
+
+    _analysis: Analysis
+
+    def __init__(self, digest: Digest) -> None:
+        self.__dict__["_analysis"] = Analysis(digest)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A Fit cannot be changed. Use update(), or fit again.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self._digest,)
+
+    @property
+    def _digest(self) -> Digest:
+        return self._analysis.digest
+
+    @property
+    def models(self) -> Any:
+        """A frame of the candidates, most probable first."""
+        import pandas as pd
+
+        return pd.DataFrame(self._analysis.models)
+
+    @cached_property
+    def best(self) -> "Fit":
+        """The most probable candidate fitted alone. Its intervals ignore the selection."""
+        model = self._digest.model
+        if len(model.family.candidates) == 1:
+            return self
+        formula = self._analysis.models["formula"][0]
+        prior = model.prior.within(self._analysis.layout.candidates, self._analysis.winner)
+        return Fit(self._digest.narrowed(replace(model, formulas=(formula,), prior=prior)))
+
+    @property
+    def coefficients(self) -> Any:
+        """A frame by name: `mean`, `sd`, and `lower` and `upper` of the central 95%."""
+        import pandas as pd
+
+        return pd.DataFrame(self._coefficients, index=self._analysis.names)
+
+    @cached_property
+    def _coefficients(self) -> dict[str, Array]:
+        return Estimate(self._analysis.project(self._analysis.to_coefficients)).table()
+
+    def tables(self) -> dict[str, dict[str, Any]]:
+        """`models` and `coefficients` as columns of plain lists, without importing pandas."""
+        named = {"name": self._analysis.names, **self._coefficients}
+        both = {"models": self._analysis.models, "coefficients": named}
+        return {
+            title: {name: np.asarray(column).tolist() for name, column in table.items()}
+            for title, table in both.items()
+        }
+
+    @property
+    def covariance(self) -> Any:
+        """The covariance of the coefficients, as a frame."""
+        import pandas as pd
+
+        names = self._analysis.names
+        return pd.DataFrame(self._analysis.covariance, index=names, columns=names, copy=True)
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood. It exists only with `sigma` and a proper prior."""
+        return self._analysis.log_evidence
+
+    @property
+    def noise_sd(self) -> Estimate:
+        """The noise sd of a reading of mean weight."""
+        problem = self._analysis.problem
+        if problem.noise_sd is not None and (problem.rows or not self._digest.model.per_row):
+            return Estimate(NoiseLevel.exactly(problem.noise_sd))
+        if not problem.rows:
+            raise TooFewRowsError("The noise level is unknown until the fit has rows.")
+        return Estimate(self._analysis.posterior.noise_sd())
+
+    @property
+    def rows_used(self) -> int:
+        """The number of rows that were complete and had positive weight."""
+        return self._digest.summary.rows
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """What the user should know about this fit."""
+        try:
+            return *notes.on_rows(self._analysis), *notes.on_candidates(self._analysis)
+        except TooFewRowsError as error:
+            return *notes.on_rows(self._analysis), Note("too-few-rows", str(error))
+
+    @property
+    def method(self) -> Method:
+        """The formulas, prior and noise model in words."""
+        return method_of(self._analysis)
+
+    @property
+    def response(self) -> str:
+        """The left side of the formula."""
+        return self._digest.model.family.response.label
+
+    @property
+    def predictors(self) -> dict[str, observed.Predictor]:
+        """The columns that the terms read, and where each lies."""
+        return observed.predictors(self._digest)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the fit keeps a copy of its rows, as it does up to 32 MB."""
+        return self._digest.kept is not None
+
+    def observed(self, data: Any = None, **arrays: Any) -> observed.Observed:
+        """The rows used, as arrays. Pass `data` again if the fit does not keep them."""
+        return observed.observed(self._digest, data, arrays_of(**arrays))
+
+    def curve(self, new: Any) -> Estimate:
+        """The noise-free curve at each new row."""
+        return questions.curve(self._analysis, new)
+
+    def predict(self, new: Any, *, sigma: Any = None, weights: Any = None) -> Estimate:
+        """A new reading at each new row, of the mean weight unless `sigma` or `weights` says."""
+        return questions.predict(self._analysis, new, sigma, weights)
+
+    def draw(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
+        """A frame of n independent draws of the coefficients."""
+        import pandas as pd
+
+        analysis = self._analysis
+        rng = np.random.default_rng(analysis.model.seed if seed is None else seed)
+        draws = analysis.project(analysis.to_coefficients).draw(checked_count(n), rng)
+        return pd.DataFrame(draws, columns=analysis.names)
+
+    def logpdf(self, coefficients: Any) -> Array:
+        """The log posterior density of coefficients given by name, or along the last axis."""
+        return densities.log_posterior(self._analysis, coefficients)
+
+    def log_likelihood(self, coefficients: Any) -> Array:
+        """The log likelihood of coefficients, maximised over an unknown noise level."""
+        return densities.log_likelihood(self._analysis, coefficients)
+
+    def update(
+        self, rows: Any, *, sigma: Any = None, weights: Any = None, counts: Any = None
+    ) -> "Fit":
+        """The fit of these rows and the earlier ones together.
+
+        Where the fit was given `sigma`, `weights` or `counts` as an array, give the new rows'.
+        """
+        source, before = open_source(rows), self._digest
+        arrays = arrays_of(sigma=sigma, weights=weights, counts=counts)
+        known = before.design if before.summary.rows else None
+        return Fit(before.merged(read(with_others(before.model, source), source, arrays, known)))
+
+    def plot(self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw a picture with Matplotlib and return its axes."""
+        from bayeslin.display.plots import plot
+
+        return plot(self, kind, x, ax, **options)
+
+    def __repr__(self) -> str:
+        return text.fit(self)

@@ -1,0 +1,41 @@
+"""What was done, in words."""
+
+from dataclasses import dataclass
+
+from bayeslin.results.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Method:
+    """The model as phrases. `accuracy` has a sentence for whatever is not exact."""
+
+    formulas: tuple[str, ...]
+    prior: str
+    noise: str
+    noise_is_known: bool
+    model_prior: str | None
+    accuracy: tuple[str, ...] = ()
+
+
+def method_of(analysis: Analysis) -> Method:
+    """The method behind an analysis."""
+    model = analysis.model
+    compared = len(model.family.candidates) > 1
+    if isinstance(model.sigma, str):
+        noise = f"normal, with each row's sd from {_origin(model.sigma)}"
+    elif model.sigma is not None:
+        noise = f"normal, with known sd {model.sigma:g}"
+    else:
+        noise = "normal, of unknown level"
+        if model.weights:
+            noise += f", with relative precisions from {_origin(model.weights)}"
+    if model.counts:
+        noise += f"; counts from {_origin(model.counts)}"
+    spread = "equal for each formula, then uniform within its ranges"
+    model_prior = ("uniform" if len(model.formulas) == 1 else spread) if compared else None
+    prior = model.prior.describe(compared)
+    return Method(model.formulas, prior, noise, model.sigma is not None, model_prior)
+
+
+def _origin(name: str) -> str:
+    return "the given array" if name.endswith("=") else f"the column {name}"

@@ -1,0 +1,14 @@
+"""Something that the user should know."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Note:
+    """`kind` is a fixed word for programs to test, and `text` says it to people."""
+
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text

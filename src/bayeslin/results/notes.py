@@ -1,0 +1,62 @@
+"""Notes on how the rows and the candidates were treated."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayeslin.errors import counted, listed
+from bayeslin.inference.span import Span
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.note import Note
+
+
+def on_rows(analysis: Analysis) -> Iterator[Note]:
+    """What happened to the rows."""
+    digest = analysis.digest
+    if digest.incomplete:
+        gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in digest.missing.items())
+        yield Note(
+            "missing",
+            f"{counted(digest.incomplete, 'row')} of {digest.read:,} left out for missing values "
+            f"in {gaps}.",
+        )
+
+
+def on_candidates(analysis: Analysis) -> Iterator[Note]:
+    """What happened to the candidates."""
+    comparison, texts = analysis.comparison, analysis.model.family.texts
+    plan = analysis.digest.design.plan
+    if comparison.left_out:
+        yield Note(
+            "left-out",
+            f"Left out for want of rows: {listed(texts[place] for place in comparison.left_out)}. "
+            "Add rows, or give the noise with sigma= if it is known.",
+        )
+    if comparison.duplicates:
+        pairs = (f"{texts[twin]} is {texts[first]}" for twin, first in comparison.duplicates.items())
+        yield Note("duplicate", f"Candidates that fit the same curves count once: {listed(pairs)}.")
+    redundant = np.unique(np.concatenate([span.redundant for span in comparison.spans]))
+    if len(redundant) and analysis.model.prior.needs_rank:
+        names = dict.fromkeys(plan.names[place] for place in plan.name_of[redundant])
+        yield Note(
+            "redundant",
+            f"Redundant in these rows, so neither fitted nor charged for: {listed(names)}. "
+            "The terms before can express the same, and their coefficients carry the effect.",
+        )
+    if comparison.exact:
+        yield Note(
+            "exact",
+            f"The fit is exact: the data show no noise about {analysis.models['formula'][0]}, so "
+            "they give no error bars. If the readings have a known precision, pass sigma=.",
+        )
+    if (settled := comparison.settled) is not None:
+        winner = comparison.spans[analysis.ranking[0]]
+        inside = [c for c in winner.columns if settled.contains(Span(winner.problem, np.array([c])))]
+        what = listed(plan.names[place] for place in plan.name_of[inside])
+        if len(inside) < settled.rank:
+            what = f"the {settled.rank} directions that the leading candidates share"
+        yield Note(
+            "settled",
+            f"Settled beyond doubt, and so given a flat prior lest smaller effects be hidden: "
+            f"{what}. Candidates without that have probability 0.",
+        )

@@ -1,0 +1,122 @@
+"""Questions about the curve at new rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Batch, Kind, joined, row_place, stored
+from bayeslin.data.convert import convert
+from bayeslin.data.sources import Source, open_source
+from bayeslin.design.points import points_of
+from bayeslin.design.reading import kinds_in
+from bayeslin.design.rows import check_positive
+from bayeslin.errors import InputError, TooFewRowsError
+from bayeslin.inference.projection import Projection, Reading
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate
+
+
+def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate:
+    """The noise-free curve at new rows, or its derivative."""
+    batch = whole(open_source(new), predictor_kinds(analysis))
+    return at_rows(analysis, batch, index=index_of(new), slope_by=slope_by)
+
+
+def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any) -> Estimate:
+    """A new reading at each of the new rows."""
+    source = open_source(new)
+    role, given = noise_given(analysis, source.names, sigma, weights)
+    wanted = predictor_kinds(analysis) | ({given: "number"} if isinstance(given, str) else {})
+    batch = whole(source, wanted)
+    return at_rows(analysis, batch, reading_at(analysis, batch, role, given), index_of(new))
+
+
+def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
+    """The columns that new rows need."""
+    return kinds_in(analysis.digest.design, analysis.model.predictors)
+
+
+def index_of(new: Any) -> Any:
+    """The row labels of a pandas frame."""
+    return new.index if hasattr(new, "iloc") else None
+
+
+def whole(source: Source, wanted: Mapping[str, Kind | None]) -> Batch:
+    """All of a source as one batch."""
+    batches = list(source.batches(wanted))
+    if not batches:
+        return Batch(dict.fromkeys(wanted, np.empty(0)), 0)
+    columns = {name: joined([batch.columns[name] for batch in batches]) for name in wanted}
+    return Batch(columns, sum(batch.size for batch in batches), batches[0].place)
+
+
+def at_rows(
+    analysis: Analysis,
+    batch: Batch,
+    reading: Reading | None = None,
+    index: Any = None,
+    slope_by: str | None = None,
+) -> Estimate:
+    """The estimate at each row of a batch."""
+    posterior, layout = analysis.posterior, analysis.layout
+    points = points_of(layout.design, batch, slope_by)
+    absent = points.absent
+    if reading is not None:
+        reading, absent = _without_gaps(reading, absent)
+    projection = Projection(
+        posterior, lambda rows: layout.working(points.inner[rows]), batch.size, reading, absent
+    )
+    return Estimate(projection, index=index, outside=points.outside.copy)
+
+
+def _without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Array | None]:
+    if not np.isnan(reading.quoted.sum() + reading.relative.sum()):
+        return reading, absent
+    gaps = np.isnan(reading.quoted + reading.relative)
+    filled = Reading(np.nan_to_num(reading.quoted), np.nan_to_num(reading.relative))
+    return filled, gaps if absent is None else gaps | absent
+
+
+def noise_given(
+    analysis: Analysis, names: tuple[str, ...], sigma: Any, weights: Any
+) -> tuple[str, Any]:
+    """Whether a new reading's noise comes as sigma or as weights, and its value or column."""
+    model = analysis.model
+    if sigma is not None and weights is not None:
+        raise InputError("Give a new reading either sigma= or weights=, not both.")
+    if weights is not None and model.sigma is not None:
+        raise InputError("The fit's noise was quoted, so give a new reading sigma=, not weights=.")
+    if sigma is not None:
+        return "sigma", sigma
+    if model.sigma is None:
+        if not analysis.problem.rows:
+            raise TooFewRowsError("The noise level is unknown until there are rows. Give sigma=.")
+        return "weights", weights
+    if isinstance(model.sigma, str) and model.sigma not in names:
+        column = "" if model.sigma.endswith("=") else f"the column {model.sigma!r} or "
+        raise InputError(
+            f"Each row of the fit had its own sigma, so a new reading needs {column}sigma=. "
+            "For the line without noise, use curve()."
+        )
+    return "sigma", model.sigma
+
+
+def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> Reading:
+    """The noise of a new reading at each row."""
+    size = batch.size
+    zeros, ones = np.broadcast_to(0.0, size), np.broadcast_to(1.0, size)
+    if given is None:
+        return Reading(zeros, ones)
+    name = given if isinstance(given, str) else role
+    values = batch.columns[name] if name is given else convert(given, role, "number", row_place)
+    if stored(values).shape not in ((1,), (size,)):
+        raise InputError(f"{role} needs one number, or one for each of the {size:,} new rows.")
+    if check_positive(Batch({name: values}, size, batch.place), role, name).any():
+        raise InputError("A new reading of zero weight has no distribution. Give positive weights.")
+    values = np.asarray(values, float)
+    if role == "sigma":
+        return Reading(np.broadcast_to(values**2, size), zeros)
+    summary = analysis.digest.summary
+    return Reading(zeros, np.broadcast_to(summary.weight / summary.count / values, size))
