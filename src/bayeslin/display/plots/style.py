@@ -1,0 +1,37 @@
+"""The look that all pictures share. Matplotlib's global settings are left alone."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE = "#1f5fa8"
+MID_BLUE = "#a6c4e4"
+PALE_BLUE = "#e0ebf6"
+ORANGE = "#d55e00"
+INK = "#222222"
+GREY = "#666666"
+PALE_GREY = "#dddddd"
+
+# Text properties for the user's own words: a column called "$ in $m" is not mathematics.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def label_axes(ax: Axes, horizontal: str, vertical: str) -> None:
+    """Name the axes and drop the top and right of the frame."""
+    ax.set_xlabel(horizontal, **LITERAL)
+    ax.set_ylabel(vertical, **LITERAL)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def add_note(ax: Axes, text: str) -> None:
+    """Write a caveat above the axes, in a slot apart from the user's own title."""
+    ax.set_title(text, loc="right", fontsize="small", color=GREY, **LITERAL)
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut the middle out of a long label, since similar formulas differ at their ends."""
+    half = (width - 1) // 2
+    return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
