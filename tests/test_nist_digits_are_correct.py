@@ -38,7 +38,7 @@ def digits(folder, name, rows=1):
     n, size = certified["n"], len(certified["coefficients"])
     repeats, data = -(-rows // n), path
     if repeats > 1:
-        frame = pd.read_csv(path, float_precision="round_trip", dtype=float)
+        frame = pd.read_csv(path, dtype=str).map(float)
         data = {column: np.tile(frame[column].to_numpy(), repeats) for column in frame}
     table, df = bl.fit(formula(certified), data).coefficients, repeats * n - size
 

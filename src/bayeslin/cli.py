@@ -16,8 +16,10 @@ from bayeslin.inference.priors import PRIORS, Prior
 app = typer.Typer(help=bl.__doc__, add_completion=False, no_args_is_help=True)
 
 # The ten readings of Bishop, Pattern Recognition and Machine Learning (2006), figure 1.2.
-_BISHOP = (0.349486, 0.830839, 1.007332, 0.971507, 0.133066)
-_BISHOP += (0.166823, -0.848307, -0.445686, -0.563567, 0.261502)
+_BISHOP = (
+    0.349486, 0.830839, 1.007332, 0.971507, 0.133066,
+    0.166823, -0.848307, -0.445686, -0.563567, 0.261502,
+)  # fmt: skip
 
 
 @contextmanager
@@ -44,7 +46,9 @@ def _prior(name: str | None, sd: float | None) -> Prior | None:
     try:
         return PRIORS[name](*([float(value)] if value else []))
     except (TypeError, ValueError):
-        raise InputError("Write zellner=G, zellner-siow=SCALE or hyper-g=A, with a valid number.") from None
+        raise InputError(
+            "Write zellner=G, zellner-siow=SCALE or hyper-g=A, with a valid number."
+        ) from None
 
 
 def _number_or_name(given: str | None) -> float | str | None:
@@ -58,7 +62,9 @@ def _records(table: dict[str, Any]) -> list[dict[str, Any]]:
     def strict(cell: Any) -> Any:
         return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
-    return [dict(zip(table, map(strict, row), strict=True)) for row in zip(*table.values(), strict=True)]
+    return [
+        dict(zip(table, map(strict, row), strict=True)) for row in zip(*table.values(), strict=True)
+    ]
 
 
 def _show(result: bl.Fit, as_json: bool, plot: Path | None) -> None:
@@ -87,7 +93,10 @@ def fit(
 ) -> None:
     """Fit a formula to a file, or compare several."""
     with _plain_errors():
-        options = {"sigma": _number_or_name(sigma), "prior": _prior(prior, prior_sd)}
+        options: dict[str, Any] = {
+            "sigma": _number_or_name(sigma),
+            "prior": _prior(prior, prior_sd),
+        }
         _show(bl.fit(formula, file, weights=weights, **options), as_json, plot)
 
 

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 # The BLAS thread count is global to the process, so one caller at a time may change it.
 _blas = threading.Lock()
+_held = threading.local()
 
 
 @cache
@@ -26,21 +27,26 @@ def _controller() -> Any:
 
 def workers() -> int:
     """As many threads as BLAS may use, which honours the user's own limits."""
-    counts = [library.num_threads for library in _controller().lib_controllers]
-    return int(min(counts, default=os.cpu_count() or 1))
+    counts = (library.num_threads for library in _controller().lib_controllers)
+    return int(getattr(_held, "count", 0) or min(counts, default=os.cpu_count() or 1))
 
 
 @contextmanager
 def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number of threads that this frees."""
+    """Hold BLAS to one thread, and give the number of threads that this frees.
+
+    NumPy and SciPy each bring a BLAS whose idle threads spin for a while, so a run of calls to
+    both is faster on one thread than on several.
+    """
     if not _blas.acquire(blocking=False):
-        yield 1
+        yield getattr(_held, "count", 0) or 1
         return
     try:
-        count = workers()
+        _held.count = workers()
         with _controller().limit(limits=1):
-            yield count
+            yield _held.count
     finally:
+        _held.count = 0
         _blas.release()
 
 

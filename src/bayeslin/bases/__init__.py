@@ -2,4 +2,6 @@
 
 from bayeslin.bases.basis import Basis
 
+__all__ = ["BASES", "Basis"]
+
 BASES: dict[str, type[Basis]] = {}

@@ -27,7 +27,7 @@ class Basis(ABC):
     max_size: ClassVar[int] = 5_000
 
     @classmethod
-    def objection(cls, size: int, options: Mapping[str, Any]) -> str | None:  # noqa: ARG003
+    def objection(cls, size: int, options: Mapping[str, Any]) -> str | None:
         """What is wrong with these arguments, if anything."""
         return None
 
@@ -36,7 +36,7 @@ class Basis(ABC):
         """The number of columns."""
         return self.size
 
-    def labels(self, call: str, variable: str) -> list[str]:  # noqa: ARG002
+    def labels(self, call: str, variable: str) -> list[str]:
         """The coefficients' names, given the call as the formula spells it."""
         return [f"{call}[{column}]" for column in range(self.width)]
 
@@ -48,7 +48,7 @@ class Basis(ABC):
     def slopes(self, x: Array) -> Array:
         """Their derivatives at x, shape (width, len(x))."""
 
-    def breaks(self, start: float, stop: float) -> Array:  # noqa: ARG002
+    def breaks(self, start: float, stop: float) -> Array:
         """Points that cut start to stop into pieces on which every function is simple."""
         return np.linspace(self.low, self.high, self.width + 1)
 

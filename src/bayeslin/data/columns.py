@@ -96,8 +96,8 @@ def as_labels(column: Column) -> Labels:
         return column
     values = stored(column)
     distinct = np.unique(values)
-    distinct = distinct[distinct == distinct]  # noqa: PLR0124
-    codes = np.where(values == values, np.searchsorted(distinct, values), -1)  # noqa: PLR0124
+    distinct = distinct[distinct == distinct]
+    codes = np.where(values == values, np.searchsorted(distinct, values), -1)
     name = date_text if isinstance(column, Dates) else label_of
     return Labels(codes, tuple(name(value) for value in distinct))
 

@@ -82,7 +82,9 @@ def _from_objects(array: Array, name: str) -> Column:
         codes, distinct = pd.factorize(array)
     except TypeError:
         return _from_numpy(np.array(array.tolist()), name)
-    if all(isinstance(value, datetime.date | np.datetime64) for value in distinct) and len(distinct):
+    if all(isinstance(value, datetime.date | np.datetime64) for value in distinct) and len(
+        distinct
+    ):
         return _from_pandas(pd.to_datetime(distinct, utc=True).take(codes, fill_value=pd.NaT), name)
     if all(isinstance(v, numbers.Number) and not isinstance(v, bool) for v in distinct):
         return np.append(distinct.astype(float), np.nan)[codes]

@@ -68,7 +68,9 @@ class InMemory(Source):
 
 
 def _single(value: object) -> bool:
-    return isinstance(value, str) or not (hasattr(value, "__len__") and getattr(value, "ndim", 1))
+    return isinstance(value, str) or not (
+        hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    )
 
 
 class ArrowStream(Source):
@@ -80,7 +82,7 @@ class ArrowStream(Source):
         self._open = partial(pa.RecordBatchReader.from_stream, table)
         self._unread = self._open()
         self.names = tuple(self._unread.schema.names)
-        self.repeatable = hasattr(table, "shape")
+        self.repeatable = hasattr(type(table), "shape")
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         """The stream's batches, joined where they are small."""

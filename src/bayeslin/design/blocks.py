@@ -111,11 +111,16 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
         stem = node.parts[0].label if node.kind == "call" else node.label
         atoms = tuple(Atom(node.text, 0, level) for level in shape)
         return [(Part("levels", node.text, atoms, tuple(f"{stem}[{v}]" for v in shape)),)]
-    if factor.kind == "power" and factor.size == 1 and isinstance(shape, int):
-        if column is None or column < shape:
-            columns = range(shape) if column is None else [column]
-            atoms = tuple(Atom(node.text, 1, str(j)) for j in columns)
-            return [(Part("matrix", node.text, atoms, tuple(f"{node.label}[{j}]" for j in columns)),)]
+    if (
+        factor.kind == "power"
+        and factor.size == 1
+        and isinstance(shape, int)
+        and (column or 0) < shape
+    ):
+        columns = range(shape) if column is None else [column]
+        check_width(len(columns))
+        atoms = tuple(Atom(node.text, 1, str(j)) for j in columns)
+        return [(Part("matrix", node.text, atoms, tuple(f"{node.label}[{j}]" for j in columns)),)]
     if column is not None:
         raise InputError(f"There is no {factor.source.text}: {node.text} has no such column.")
     for each in factor.variables:

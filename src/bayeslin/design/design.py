@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, dense, is_sparse
+from bayeslin.arrays import Array, dense
 from bayeslin.bases import BASES, Basis
 from bayeslin.data.columns import Column, Labels, stored
 from bayeslin.design.blocks import Atom, Block, Part, width_of
@@ -121,7 +121,7 @@ class Design:
         elif part.kind == "matrix":
             chosen = _chosen(part)
             centre = self.extents[part.variable].centre[chosen, None]
-            np.subtract(dense(x[:, chosen] if is_sparse(x) else x[:, chosen]).T, centre, out=out)
+            np.subtract(dense(x[:, chosen]).T, centre, out=out)
         elif part.kind == "levels":
             out[:] = 0
             known = np.flatnonzero(x >= 0)

@@ -1,6 +1,7 @@
 """All that a fit remembers of its rows, and how two such memories become one."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,10 +9,10 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch, bytes_in
 from bayeslin.design.design import Design, Knots
-from bayeslin.design.extent import Extent
+from bayeslin.design.extent import Extent, limits
 from bayeslin.design.maps import between
 from bayeslin.design.model import Model
-from bayeslin.design.rows import Rows
+from bayeslin.design.rows import LARGEST, Rows, usable_rows
 from bayeslin.errors import InputError
 from bayeslin.formula.tree import quoted
 from bayeslin.inference.summary import Summary, summarise
@@ -58,7 +59,9 @@ class Digest:
         if not self.summary.rows:
             return replace(empty(model, self.design.knots), read=self.read)
         texts = (*map(quoted, model.columns), *model.family.variables, model.family.response.text)
-        design = Design(model, {text: self.design.extents[text] for text in texts}, self.design.knots)
+        design = Design(
+            model, {text: self.design.extents[text] for text in texts}, self.design.knots
+        )
         return replace(self, design=design, summary=self.summary_in(design).triangular())
 
     def merged(self, later: "Digest") -> "Digest":
@@ -108,29 +111,69 @@ def empty(model: Model, knots: Knots) -> Digest:
     return Digest(design, Summary(np.zeros((0, design.width + 1))))
 
 
-def digest_of(model: Model, rows: Rows, knots: Knots, read: int, keep: bool = True) -> Digest:
-    """The digest of one batch's usable rows, out of `read` in all."""
-    counts = read, rows.incomplete, rows.missing
+class _UnfitError(Exception):
+    """A matrix that was taken on trust has a value that is missing or too large."""
+
+
+def digest_of(model: Model, batch: Batch, knots: Knots, keep: bool = True) -> Digest:
+    """The digest of one batch.
+
+    A pass over a large matrix costs as much as half the fit, so its limits are found block by
+    block while it is being summarised. Only if it proves to have gaps is it read first.
+    """
+    inside = {
+        name for node in model.family.variables.values() if node.parts for name in node.columns
+    }
+    large = [
+        name
+        for name, column in batch.columns.items()
+        if isinstance(column, np.ndarray) and column.ndim == 2 and column.size > 10**6
+        if name in model.predictors and name not in inside
+    ]
+    try:
+        return _digest(model, batch, knots, keep, large)
+    except _UnfitError:
+        return _digest(model, batch, knots, keep, [])
+
+
+def _digest(model: Model, batch: Batch, knots: Knots, keep: bool, sampled: list[str]) -> Digest:
+    rows = usable_rows(model, batch, sampled)
+    if sampled and rows.size < batch.size:
+        raise _UnfitError
+    counts = batch.size, rows.incomplete, rows.missing
     if not rows.size:
         nothing = empty(model, knots)
         return Digest(nothing.design, nothing.summary, *counts)
-    design = Design(model, rows.extents, knots)
+    seen: dict[str, list[Array]] = {name: [] for name in sampled}
+
+    def watch(part: slice) -> None:
+        for name in sampled:
+            seen[name].extend(ends := limits(batch.columns[name][part]))
+            if not np.abs(ends).max() < LARGEST:
+                raise _UnfitError
+
+    summary = summary_of(Design(model, rows.extents, knots), rows, watch)
+    extents = dict(rows.extents)
+    for name, ends in seen.items():
+        text = quoted(name)
+        extents[text] = replace(extents[text], low=np.min(ends, axis=0), high=np.max(ends, axis=0))
     size = sum(map(bytes_in, rows.batch.columns.values()))
     kept = None
     if keep and size <= KEPT_BYTES:
         columns = {name: column.copy() for name, column in rows.batch.columns.items()}
         kept = (Kept(Batch(columns, rows.size), rows.positions),)
-    return Digest(design, summary_of(design, rows), *counts, kept, size)
+    return Digest(Design(model, extents, knots), summary, *counts, kept, size)
 
 
-def summary_of(design: Design, rows: Rows) -> Summary:
-    """The summary of some rows in a design's columns."""
+def summary_of(design: Design, rows: Rows, watch: Callable[[slice], None]) -> Summary:
+    """The summary of some rows in a design's columns. `watch` is told of each block."""
     values = design.prepared(rows.values)
     response = values[design.model.family.response.text]
     centre = np.reshape(design.response.centre, (-1, 1))
     width = design.width
 
     def fill(part: slice, out: Array) -> None:
+        watch(part)
         design.fill(values, part, out[:width])
         np.subtract(response[part].T, centre, out=out[width:])
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, dense, is_sparse, slices
+from bayeslin.arrays import Array, dense, is_sparse
 from bayeslin.data.columns import Column, Kind, Labels, kind_of, sorted_levels, stored
 from bayeslin.parallel import over_rows
 
@@ -65,25 +65,20 @@ def measure(column: Column) -> Extent:
             return Extent(kind_of(column), least, most, least)
         mean = float(sample.sum(dtype=float)) / len(sample)
         return Extent(kind_of(column), least, most, min(max(mean, least), most))
-    shares = over_rows(lambda rows: _limits(values[rows]), *values.shape)
+    shares = over_rows(lambda rows: limits(values[rows]), *values.shape)
     low, high = np.min([s[0] for s in shares], axis=0), np.max([s[1] for s in shares], axis=0)
     with np.errstate(all="ignore"):
         return Extent("matrix", low, high, np.clip(sample.mean(axis=0, dtype=float), low, high))
 
 
-def _limits(matrix: Array) -> tuple[Array, Array]:
-    """Column minima and maxima, each block of rows fetched from memory once."""
+def limits(matrix: Array) -> tuple[Array, Array]:
+    """Column minima and maxima."""
     rows, width = matrix.shape
-    if not width or rows * width < 50_000:
+    fold = 2000 // max(width, 1)
+    if not (matrix.flags.c_contiguous and width and 1 < fold < rows):
         return matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
-    if not matrix.flags.c_contiguous:
-        pairs = np.array([(column.min(), column.max()) for column in matrix.T], float)
-        return pairs[:, 0], pairs[:, 1]
-    # NumPy is slow down the columns of narrow rows, so whole blocks are compared at a time.
-    step = max(1, 24_000 // width)
-    low, high = matrix[:step].copy(), matrix[:step].copy()
-    for part in slices(rows, step, step):
-        block = matrix[part]
-        np.minimum(low[: len(block)], block, out=low[: len(block)])
-        np.maximum(high[: len(block)], block, out=high[: len(block)])
-    return low.min(axis=0).astype(float), high.max(axis=0).astype(float)
+    # NumPy is slow down the columns of narrow rows, so several rows are taken as one.
+    wide = matrix[: rows - rows % fold].reshape(-1, fold * width)
+    ends = np.vstack([wide.min(axis=0), wide.max(axis=0), matrix[-fold:].ravel()])
+    ends = ends.reshape(-1, width)
+    return ends.min(axis=0).astype(float), ends.max(axis=0).astype(float)

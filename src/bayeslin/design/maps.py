@@ -26,13 +26,16 @@ def _expander(design: Design, table_of: Callable[[Atom, int], Table]) -> Expand:
     """Rewrites a key in another polynomial basis, given the table for each variable."""
 
     @cache
-    def table(variable: str, label: str) -> Table:
-        return table_of(Atom(variable, 1, label), 1 if label else design.plan.degrees[variable])
+    def table(variable: str) -> Table:
+        return table_of(Atom(variable, 1), design.plan.degrees[variable])
 
     def choices(atom: Atom) -> list[tuple[Key, float]]:
         if atom.degree <= 0:
             return [((atom,), 1.0)]
-        weights = table(atom.variable, atom.label)[atom.degree]
+        if atom.label:
+            offset, slope = table_of(atom, 1)[1]
+            return [((), offset), ((atom,), slope)]
+        weights = table(atom.variable)[atom.degree]
         return [(with_degree(atom, degree), weight) for degree, weight in enumerate(weights)]
 
     def expand(key: Key) -> dict[Key, float]:

@@ -56,7 +56,9 @@ def model_of(
         elif role == "sigma":
             named[role] = positive(value[()] if isinstance(value, np.ndarray) else value, "sigma")
         else:
-            raise InputError(f"{role} takes a column's name, or an array with a value for each row.")
+            raise InputError(
+                f"{role} takes a column's name, or an array with a value for each row."
+            )
     if prior is not None and not isinstance(prior, Prior):
         raise InputError(f"The prior is {prior!r}. Pass one such as bayeslin.Normal(sd=10).")
     if model_prior not in (None, *MODEL_PRIORS):

@@ -92,8 +92,7 @@ def read(model: Model, source: Source, arrays: Arrays, before: Design | None = N
     def digests() -> Iterator[Digest]:
         size = 0
         for batch in batches_of(model, source, wanted, arrays):
-            rows = usable_rows(model, batch)
-            digest = digest_of(model, rows, knots, batch.size, keep=size <= KEPT_BYTES)
+            digest = digest_of(model, batch, knots, keep=size <= KEPT_BYTES)
             size += digest.kept_bytes
             yield digest
 

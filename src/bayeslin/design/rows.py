@@ -1,7 +1,7 @@
 """A batch becomes rows that are fit to use: complete, finite and of positive weight."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -51,16 +51,19 @@ class Rows:
         return np.asarray(self.precision * self.counts)
 
 
-def usable_rows(model: Model, batch: Batch) -> Rows:
-    """Drop rows that are incomplete or have no weight, and refuse those that are wrong."""
+def usable_rows(model: Model, batch: Batch, sampled: Collection[str] = ()) -> Rows:
+    """Drop rows that are incomplete or have no weight, and refuse those that are wrong.
+
+    The `sampled` columns are judged by a few of their rows, and the caller must check the rest.
+    """
     if not batch.size:
         return Rows(batch, {}, {})
-    extents = _measured(batch)
+    extents = _measured(batch, sampled)
     gaps = {name: gaps_in(batch.columns[name]) for name in extents if not extents[name].finite}
     dropped = np.logical_or.reduce(list(gaps.values())) if gaps else None
     incomplete = 0 if dropped is None else int(dropped.sum())
     for role, name in model.per_row.items():
-        if not extents[name].low > 0 if extents[name].kind == "number" else True:
+        if extents[name].kind != "number" or not extents[name].low > 1 / LARGEST:
             weightless = check_positive(batch, role, name)
             dropped = weightless if dropped is None else dropped | weightless
     missing = Counter({name: int(gap.sum()) for name, gap in gaps.items()})
@@ -70,7 +73,7 @@ def usable_rows(model: Model, batch: Batch) -> Rows:
         batch = taken(batch, positions)
         if not batch.size:
             return Rows(batch, {}, {}, None, None, positions, +missing, incomplete)
-        extents = _measured(batch)
+        extents = _measured(batch, ())
     family = model.family
     values = values_of([*family.variables.values(), family.response], batch, model.functions)
     by_text = {quoted(name): extent for name, extent in extents.items()}
@@ -84,8 +87,9 @@ def usable_rows(model: Model, batch: Batch) -> Rows:
     return Rows(batch, values, by_text, precision, counts, positions, +missing, incomplete)
 
 
-def _measured(batch: Batch) -> dict[str, Extent]:
-    columns = list(batch.columns.values())
+def _measured(batch: Batch, sampled: Collection[str]) -> dict[str, Extent]:
+    step = batch.size // 256 + 1
+    columns = [c[::step] if name in sampled else c for name, c in batch.columns.items()]
     many = batch.size > 100_000 and len(columns) > 8
     extents = in_threads(measure, columns) if many else map(measure, columns)
     return dict(zip(batch.columns, extents, strict=True))

@@ -46,7 +46,11 @@ def _models(table: dict[str, Any], limit: int) -> Table:
         ]
         for row in range(min(limit, len(table["formula"])))
     ]
-    words = {"log_likelihood": "log lik.", "log_bayes_factor": "log BF", "log_ockham_factor": "log Ockham"}
+    words = {
+        "log_likelihood": "log lik.",
+        "log_bayes_factor": "log BF",
+        "log_ockham_factor": "log Ockham",
+    }
     headings = ["formula", "size", "probability", *(words.get(n, "log evid.") for n in numbers)]
     return Table("Models", headings, rows, len(table["formula"]) - len(rows))
 
@@ -63,7 +67,10 @@ def of_estimate(estimate: "Estimate", limit: int = 20) -> Table:
     """The first rows of an estimate."""
     head = estimate.head(limit)
     flags = estimate.outside[:limit]
-    names = [f"{label}{' (outside)' * int(flag)}" for label, flag in zip(head["name"], flags, strict=True)]
+    names = [
+        f"{label}{' (outside)' * int(flag)}"
+        for label, flag in zip(head["name"], flags, strict=True)
+    ]
     table = _estimates("", {**head, "name": names}, limit)
     return Table("", table.headings, table.rows, len(estimate) - len(table.rows))
 

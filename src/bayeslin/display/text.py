@@ -33,7 +33,11 @@ def table(content: tables.Table) -> str:
 
 def _hanging(label: str, words: str) -> str:
     return textwrap.fill(
-        printable(words), WIDTH, initial_indent=label, subsequent_indent="  ", break_on_hyphens=False
+        printable(words),
+        WIDTH,
+        initial_indent=label,
+        subsequent_indent="  ",
+        break_on_hyphens=False,
     )
 
 

@@ -39,7 +39,9 @@ def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Nod
     """The node, if it is arithmetic. `own` are the user's functions; `others` are for hints."""
     if node.kind == "call" and node.value not in own:
         if node.value in others:
-            raise MistakeError(node.at, f"{node.value}() makes terms. Add it to the formula with +.")
+            raise MistakeError(
+                node.at, f"{node.value}() makes terms. Add it to the formula with +."
+            )
         if node.value not in ELEMENTARY:
             bare = node.value.rpartition(".")[2]
             message = unknown("function", bare, [*others, *ELEMENTARY, *own])
@@ -99,7 +101,7 @@ def slope(node: Node, column: Callable[[str], Any], own: Functions, name: str) -
 def _call_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:
     if any(np.iscomplexobj(value) for value in values):
         return _stepped_own(node, function, values)
-    whole = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    whole: list[Any] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
     rows = next((len(value) for value in values if np.ndim(value)), 1)
     result = np.asarray(function(*whole), float)
     if result.ndim not in (1, 2) or len(result) != rows:

@@ -47,12 +47,14 @@ class Components:
     noise: Array
 
     @classmethod
-    def single(  # noqa: PLR0917
+    def single(
         cls, columns: Indices, centre: Array, axes: Array, variance: float, dof: float, noise: float
     ) -> "Components":
         """One component, whose scale matrix is variance·axes·axesᵀ."""
         zeros = np.zeros((1, axes.shape[1]))
-        return cls(columns, centre, axes, zeros, zeros + variance, np.ones(1), dof, np.array([noise]))
+        return cls(
+            columns, centre, axes, zeros, zeros + variance, np.ones(1), dof, np.array([noise])
+        )
 
     def project(self, rows: Matrix) -> tuple[Array, Array]:
         """The location and squared scale of each row's product with each component."""

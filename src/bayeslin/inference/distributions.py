@@ -34,7 +34,7 @@ class Distribution(ABC):
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
 
-    def first(self, count: int) -> "Distribution":  # noqa: ARG002
+    def first(self, count: int) -> "Distribution":
         """Distributions that begin with the first `count` of these."""
         return self
 

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayeslin.arrays import Array, Indices, slices, squared_norms
-from bayeslin.inference.triangle import factor_of, fold_pairwise, inverse
-from bayeslin.parallel import over_rows
+from bayeslin.inference.triangle import factor_of, fold_pairwise, inverse, solve
+from bayeslin.parallel import over_rows, serial_blas
 
 Fill = Callable[[slice, Array], None]
 """Writes some rows of the matrix, transposed, into an array of shape (width, rows)."""
@@ -29,18 +29,18 @@ def factor_rows(fill: Fill, rows: int, width: int) -> Array:
     """The factor of the (rows, width) matrix that `fill` writes."""
     sample = max(2000, 2 * width)
     if rows >= 3 * sample:
-        with np.errstate(all="ignore"):
-            gram = _gram(fill, slice(0, rows, (rows // sample) | 1), width, None)
+        with np.errstate(all="ignore"), serial_blas():
+            gram = _gram(fill, range(0, rows, (rows // sample) | 1), width, None)
             for _ in range(2):
                 if (change := _Change.from_pilot(gram)) is None:
                     break
-                gram = _gram(fill, slice(0, rows), width, change)
+                gram = _gram(fill, range(rows), width, change)
                 if (factor := change.factor(gram)) is not None:
                     return factor
                 gram = change.undone(change.undone(gram).T)
 
     def share(part: slice) -> Array:
-        blocks = _blocks(fill, part, width, max(4 * width, block_rows(width) // 2))
+        blocks = _blocks(fill, range(rows)[part], width, max(4 * width, block_rows(width) // 6))
         factor = fold_pairwise((factor_of(block.T) for block in blocks), stacked)
         return np.zeros((0, width)) if factor is None else factor
 
@@ -55,30 +55,29 @@ def stacked(*factors: Array) -> Array:
 
 def block_rows(width: int) -> int:
     """Rows at a time: few enough to stay in cache, enough for BLAS and NumPy to reach speed."""
-    return max(min(2000, 2_000_000 // width + 1), min(100_000 // width, 16_000))
+    return max(min(2000, 2_000_000 // width), min(400_000 // width, 20_000)) | 8
 
 
-def _blocks(fill: Fill, rows: slice, width: int, step: int) -> Iterator[Array]:
-    places = range(rows.start, rows.stop, rows.step or 1)
-    buffer = np.empty(width * min(step, len(places)))
-    for part in slices(len(places), step):
-        chosen = places[part]
+def _blocks(fill: Fill, rows: range, width: int, step: int) -> Iterator[Array]:
+    buffer = np.empty(width * min(step, len(rows)))
+    for part in slices(len(rows), step):
+        chosen = rows[part]
         block = buffer[: width * len(chosen)].reshape(width, len(chosen))
         fill(slice(chosen.start, chosen.stop, chosen.step), block)
         yield block
 
 
-def _gram(fill: Fill, rows: slice, width: int, change: "_Change | None") -> Array:
+def _gram(fill: Fill, rows: range, width: int, change: "_Change | None") -> Array:
     def share(part: slice) -> Array:
         total = np.zeros((width, width))
         with np.errstate(all="ignore"):
-            for block in _blocks(fill, part, width, block_rows(width)):
+            for block in _blocks(fill, rows[part], width, block_rows(width)):
                 if change is not None and len(change.columns):
                     block[change.columns] = np.dot(change.weights, block)
                 total += np.dot(block, block.T)
         return total
 
-    return share(rows) if rows.step else np.sum(over_rows(share, rows.stop, width), axis=0)
+    return np.asarray(sum(over_rows(share, len(rows), width)))
 
 
 def _cholesky(gram: Array, added: Array | float) -> tuple[Array, Array] | None:
@@ -116,15 +115,19 @@ class _Change:
         """A matrix over the changed columns, over the original ones."""
         if not len(self.columns):
             return matrix
-        change = np.eye(matrix.shape[1])
-        change[self.columns] = self.weights
-        return np.asarray(lapack.dtrtrs(change, matrix.T, lower=1)[0].T)
+        others = self.weights.copy()
+        others[:, self.columns] = 0
+        known = matrix[:, self.columns] - matrix @ others.T
+        original = matrix.copy()
+        original[:, self.columns] = solve(self.weights[:, self.columns].T, known.T, True).T
+        return original
 
     def factor(self, gram: Array) -> Array | None:
         """The original columns' factor, if the changed ones' Gram matrix gives it accurately."""
         squares = gram.diagonal()
         original = squares.copy()
-        original[self.columns] = self.undone(self.undone(gram).T).diagonal()[self.columns]
+        back = self.undone(np.eye(len(gram)))[:, self.columns]
+        original[self.columns] = np.sum(back * (gram @ back), axis=0)
         # A residual that is all rounding may be as collinear as it likes.
         slack = np.minimum(NEGLIGIBLE**2 * np.abs(original) / np.maximum(squares, 1e-300), 1.0)
         found = _cholesky(gram, slack)

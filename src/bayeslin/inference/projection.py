@@ -50,7 +50,9 @@ class Projection(Distribution):
         """The first `count` rows."""
         part = slice(0, min(count, self.size))
         absent = None if self.absent is None else self.absent[part]
-        return Projection(self.posterior, self.rows, part.stop, self.reading and self.reading[part], absent)
+        return Projection(
+            self.posterior, self.rows, part.stop, self.reading and self.reading[part], absent
+        )
 
     def _masked(self, values: Array) -> Array:
         if self.absent is not None:

@@ -54,7 +54,7 @@ class Fixed(Scale):
         """The prior of g times a factor."""
         return Fixed(self.centre + math.log(factor))
 
-    def nodes(self, size: int, reach: float) -> tuple[Array, Array]:  # noqa: ARG002
+    def nodes(self, size: int, reach: float) -> tuple[Array, Array]:
         """The one node."""
         return np.array([self.centre]), np.zeros(1)
 

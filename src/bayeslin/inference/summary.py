@@ -49,7 +49,9 @@ def summarise(
     weights, log_weight = counts, 0.0
     if precision is not None:
         weights = precision if counts is None else precision * counts
-        log_weight = float(np.log(precision).sum() if counts is None else counts @ np.log(precision))
+        log_weight = float(
+            np.log(precision).sum() if counts is None else counts @ np.log(precision)
+        )
     if weights is None:
         return Summary(factor_rows(fill, rows, width), rows, count, count)
 
@@ -57,4 +59,6 @@ def summarise(
         fill(part, out)
         out *= np.sqrt(weights[part])
 
-    return Summary(factor_rows(weighted, rows, width), rows, count, float(weights.sum()), log_weight)
+    return Summary(
+        factor_rows(weighted, rows, width), rows, count, float(weights.sum()), log_weight
+    )

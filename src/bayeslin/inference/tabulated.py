@@ -112,7 +112,8 @@ def from_nodes(
     from scipy.interpolate import make_interp_spline
 
     step = np.diff(nodes).min()
-    grids, densities = [], []
+    grids: list[Array] = []
+    densities = []
     for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) > 1.5 * step) + 1):
         if len(run) > 1:
             spline = make_interp_spline(nodes[run], np.log(weights[run]), k=min(9, len(run) - 1))

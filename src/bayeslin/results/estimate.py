@@ -59,7 +59,7 @@ class Estimate:
         """The values below which the share q of the mass lies."""
         shares = np.asarray(q, float)
         if not ((shares > 0) & (shares < 1)).all():
-            raise InputError(f"A quantile must be strictly between 0 and 1, not {q}.")
+            raise InputError(f"A quantile must be strictly between 0 and 1, not {shares}.")
         return self._broadcast(self._distribution.quantile, shares)
 
     def cdf(self, v: ArrayLike) -> Array:
@@ -86,11 +86,10 @@ class Estimate:
         return {"name": list(map(str, labels[:rows]))} | {k: v[:rows] for k, v in first.items()}
 
     def to_frame(self, level: float = 0.95) -> Any:
-        """The table as a pandas frame, with `outside` too where that has a meaning."""
+        """The table as a pandas frame."""
         import pandas as pd
 
-        flags = {"outside": self.outside} if self._outside else {}
-        return pd.DataFrame(self.table(level) | flags, index=self._index, copy=False)
+        return pd.DataFrame(self.table(level), index=self._index, copy=False)
 
     def _broadcast(self, ask: Callable[[Array], Array], values: Array) -> Array:
         size = len(self)

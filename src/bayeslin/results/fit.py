@@ -176,7 +176,9 @@ class Fit:
         known = before.design if before.summary.rows else None
         return Fit(before.merged(read(with_others(before.model, source), source, arrays, known)))
 
-    def plot(self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any) -> Any:
+    def plot(
+        self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
+    ) -> Any:
         """Draw a picture with Matplotlib and return its axes."""
         from bayeslin.display.plots import plot
 

@@ -33,7 +33,9 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             "Add rows, or give the noise with sigma= if it is known.",
         )
     if comparison.duplicates:
-        pairs = (f"{texts[twin]} is {texts[first]}" for twin, first in comparison.duplicates.items())
+        pairs = (
+            f"{texts[twin]} is {texts[first]}" for twin, first in comparison.duplicates.items()
+        )
         yield Note("duplicate", f"Candidates that fit the same curves count once: {listed(pairs)}.")
     redundant = np.unique(np.concatenate([span.redundant for span in comparison.spans]))
     if len(redundant) and analysis.model.prior.needs_rank:
@@ -51,7 +53,9 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
         )
     if (settled := comparison.settled) is not None:
         winner = comparison.spans[analysis.ranking[0]]
-        inside = [c for c in winner.columns if settled.contains(Span(winner.problem, np.array([c])))]
+        inside = [
+            c for c in winner.columns if settled.contains(Span(winner.problem, np.array([c])))
+        ]
         what = listed(plan.names[place] for place in plan.name_of[inside])
         if len(inside) < settled.rank:
             what = f"the {settled.rank} directions that the leading candidates share"

@@ -60,7 +60,9 @@ def rows_behind(digest: Digest, data: Any, arrays: Arrays) -> Iterator[Rows]:
             yield replace(usable_rows(model, kept.batch), positions=places + kept.offset)
         return
     read = used = 0
-    for batch in batches_of(model, open_source(data), kinds_in(digest.design, model.columns), arrays):
+    for batch in batches_of(
+        model, open_source(data), kinds_in(digest.design, model.columns), arrays
+    ):
         rows = usable_rows(model, batch)
         if rows.size:
             places = np.arange(rows.size) if rows.positions is None else rows.positions

@@ -28,7 +28,9 @@ def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any) -> Estimate:
     """A new reading at each of the new rows."""
     source = open_source(new)
     role, given = noise_given(analysis, source.names, sigma, weights)
-    wanted = predictor_kinds(analysis) | ({given: "number"} if isinstance(given, str) else {})
+    wanted = predictor_kinds(analysis)
+    if isinstance(given, str):
+        wanted[given] = "number"
     batch = whole(source, wanted)
     return at_rows(analysis, batch, reading_at(analysis, batch, role, given), index_of(new))
 

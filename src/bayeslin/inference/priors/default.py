@@ -19,7 +19,10 @@ class Default(Prior):
     by_span = True
 
     def beliefs(
-        self, problem: Problem, candidates: Candidates, spans: Sequence[Span]  # noqa: ARG002
+        self,
+        problem: Problem,
+        candidates: Candidates,
+        spans: Sequence[Span],
     ) -> Sequence[Belief]:
         """The prior of each candidate before anything has settled."""
         shared, scale = shared_by(spans), InverseGamma(math.log(problem.count))

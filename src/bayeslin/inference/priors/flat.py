@@ -26,11 +26,14 @@ class Flat(Prior):
             )
 
     def beliefs(
-        self, problem: Problem, candidates: Candidates, spans: Sequence[Span]  # noqa: ARG002
+        self,
+        problem: Problem,
+        candidates: Candidates,
+        spans: Sequence[Span],
     ) -> Sequence[Belief]:
         """Flat on the whole span."""
         return [Shrunk(span, span, Fixed(0.0)) for span in spans]
 
-    def describe(self, compared: bool) -> str:  # noqa: ARG002
+    def describe(self, compared: bool) -> str:
         """The prior in words."""
         return "flat on every coefficient"

@@ -64,7 +64,7 @@ class ZellnerSiow(GType):
         """The prior of g, given the number of rows."""
         return InverseGamma(math.log(count) + 2 * math.log(self.scale))
 
-    def describe(self, compared: bool) -> str:  # noqa: ARG002
+    def describe(self, compared: bool) -> str:
         """The prior in words."""
         return f"Zellner-Siow with scale {self.scale:g}, and a flat intercept"
 
@@ -79,11 +79,11 @@ class HyperG(GType):
     def __post_init__(self) -> None:
         positive(self.a, "The a of HyperG", above=2)
 
-    def scale_for(self, count: float) -> Scale:  # noqa: ARG002
+    def scale_for(self, count: float) -> Scale:
         """The prior of g."""
         return BetaPrime(0.0, 1.0, self.a / 2 - 1)
 
-    def describe(self, compared: bool) -> str:  # noqa: ARG002
+    def describe(self, compared: bool) -> str:
         """The prior in words."""
         return f"hyper-g with a = {self.a:g}, and a flat intercept"
 
@@ -98,10 +98,10 @@ class Zellner(GType):
     def __post_init__(self) -> None:
         positive(self.g, "The g of Zellner")
 
-    def scale_for(self, count: float) -> Scale:  # noqa: ARG002
+    def scale_for(self, count: float) -> Scale:
         """The one value of g."""
         return Fixed(math.log(self.g))
 
-    def describe(self, compared: bool) -> str:  # noqa: ARG002
+    def describe(self, compared: bool) -> str:
         """The prior in words."""
         return f"Zellner's g-prior with g = {self.g:g}, and a flat intercept"

@@ -97,10 +97,15 @@ class Normal(Prior):
             sds = _ordered(self.sd or 1.0, covered)
             return Normal(mean, sd={name: sds[place] for name, place in kept.items()})
         matrix = self._matrix
-        return Normal(mean, cov={a: {b: matrix[i, j] for b, j in kept.items()} for a, i in kept.items()})
+        return Normal(
+            mean, cov={a: {b: matrix[i, j] for b, j in kept.items()} for a, i in kept.items()}
+        )
 
     def beliefs(
-        self, problem: Problem, candidates: Candidates, spans: Sequence[Span]  # noqa: ARG002
+        self,
+        problem: Problem,
+        candidates: Candidates,
+        spans: Sequence[Span],
     ) -> Sequence[Belief]:
         """For each candidate, the marginal prior of the coefficients that it has."""
         covered = self._covered(candidates.labels)
@@ -123,7 +128,7 @@ class Normal(Prior):
 
         return [belief(columns) for columns in candidates.columns]
 
-    def describe(self, compared: bool) -> str:  # noqa: ARG002
+    def describe(self, compared: bool) -> str:
         """The prior in words."""
         spread = "the given covariance" if self.sd is None else f"sd {_shown(self.sd)}"
         named = any(isinstance(given, dict) for given in (self.mean, self.sd, self.cov))

@@ -24,11 +24,11 @@ class Prior(ABC):
     def check(self, candidates: Candidates) -> None:  # noqa: B027
         """Refuse candidates that this prior cannot serve or cannot compare."""
 
-    def is_proper(self, candidates: Candidates) -> bool:  # noqa: ARG002
+    def is_proper(self, candidates: Candidates) -> bool:
         """Whether it integrates to one for every candidate."""
         return False
 
-    def within(self, candidates: Candidates, columns: Indices) -> "Prior":  # noqa: ARG002
+    def within(self, candidates: Candidates, columns: Indices) -> "Prior":
         """The same prior, for one of the candidates alone."""
         return self
 
