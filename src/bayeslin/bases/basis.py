@@ -32,6 +32,11 @@ class Basis(ABC):
         return None
 
     @property
+    def needs_dates(self) -> bool:
+        """Whether the arguments make sense only if the variable is a date."""
+        return False
+
+    @property
     def width(self) -> int:
         """The number of columns."""
         return self.size

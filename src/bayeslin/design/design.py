@@ -14,6 +14,7 @@ from bayeslin.design.blocks import Atom, Block, Part, width_of
 from bayeslin.design.extent import Extent
 from bayeslin.design.model import Model
 from bayeslin.design.plan import Plan, plan_for
+from bayeslin.errors import InputError
 
 Knots = Mapping[str, tuple[float, float]]
 Values = Mapping[str, Any]
@@ -60,7 +61,20 @@ class Design:
             options = dict(part.options)
             limits = options.get("range") or self.knots.get(part.variable, ())
             bases[part] = BASES[part.kind](part.size, options, *limits)
+            extent = self.extents[part.variable]
+            if bases[part].needs_dates and extent.finite and extent.kind != "date":
+                raise InputError(
+                    f'A period such as "year" needs dates, and {part.variable} holds numbers. '
+                    f"Give the period as a number, in the units of {part.variable}."
+                )
         return bases
+
+    def edges(self, variable: str, start: float, stop: float, cells: int) -> Array:
+        """At least so many cells from start to stop, none of which holds a knot of the variable."""
+        own = (basis for part, basis in self.bases.items() if part.variable == variable)
+        points = np.concatenate([[], *(basis.breaks(start, stop) for basis in own)])
+        inside = points[(start < points) & (points < stop)]
+        return np.unique(np.append(np.linspace(start, stop, cells + 1), inside))
 
     def prepared(self, values: Mapping[str, Column]) -> dict[str, Any]:
         """Values as plain arrays, with categories coded by this design's levels."""

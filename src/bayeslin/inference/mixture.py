@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.inference.distributions import find_quantiles
+from bayeslin.inference.student_t import cdf_and_density, student_log_density
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Mixture:
         if len(self.weights) == 1:
             return np.asarray(each[:, 0])
         low, high = each.min(axis=1), each.max(axis=1)
-        if not self.scales.all():
+        tabled = each.size > 4000 and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
+        if atoms := not self.scales.all():
             masses = (self.scales == 0) * self.weights
             point = self.locations[np.arange(len(shares)), masses.argmax(axis=1)]
             mass = (masses * (self.locations == point[:, None])).sum(axis=1)
@@ -83,30 +85,12 @@ class Mixture:
             high = np.where((mass > 0) & (shares <= reached), point, high)
 
         def curve(values: Array, rows: Indices) -> tuple[Array, Array]:
-            part = self[rows]
-            return part.cdf(values), np.exp(part._log_densities(values)) @ self.weights
+            part = self if len(rows) == len(shares) else self[rows]
+            if not tabled:
+                return part.cdf(values), np.exp(part._log_densities(values)) @ self.weights
+            spread = np.where(part.scales == 0, np.inf, part.scales) if atoms else part.scales
+            z = np.clip(part._standard(values), -1e9, 1e9) if atoms else part._standard(values)
+            cdf, density = cdf_and_density(z, float(dofs[0]))
+            return cdf @ self.weights, (density / spread) @ self.weights
 
         return find_quantiles(curve, shares, (low, high), each @ self.weights)
-
-
-def student_log_density(z: Array, dof: Array | float) -> Array:
-    """The log density of the standard Student-t, which is Gaussian at infinite dof."""
-    from scipy.special import poch
-
-    if np.isinf(dof).all():
-        return np.asarray(-(z**2 + np.log(2 * np.pi)) / 2)
-    dof = np.minimum(dof, 1e18)
-    constant = np.log(poch(dof / 2, 0.5) / np.sqrt(dof * np.pi))
-    return np.asarray(constant - (dof + 1) / 2 * np.log1p(z**2 / dof))
-
-
-def precision_nodes(dof: float, depth: float = 23.0) -> tuple[Array, Array]:
-    """Nodes λ and weights such that the mixture of N(0, 1/λ) is the standard Student-t."""
-    if np.isinf(dof):
-        return np.ones(1), np.ones(1)
-    step = min(0.5, 0.8 * np.sqrt(2 / dof))
-    log_nodes = step * np.arange(-int(2 * depth / dof / step) - 20, 20)
-    log_weights = dof / 2 * (log_nodes - np.expm1(log_nodes))
-    kept = log_weights > -depth
-    weights = np.exp(log_weights[kept])
-    return np.exp(log_nodes[kept]), weights / weights.sum()

@@ -9,9 +9,11 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix, slices
 from bayeslin.inference.components import Part
 from bayeslin.inference.distributions import Distribution
+from bayeslin.inference.interpolation import interpolated
 from bayeslin.inference.kernel import block_rows
-from bayeslin.inference.mixture import Mixture, precision_nodes
+from bayeslin.inference.mixture import Mixture
 from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.student_t import precision_nodes
 from bayeslin.parallel import in_threads, over_rows
 
 Selection = slice | Indices
@@ -27,6 +29,25 @@ class Reading:
 
     def __getitem__(self, rows: Selection) -> "Reading":
         return Reading(self.quoted[rows], self.relative[rows])
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Rows that differ only in `x`. `at` gives those for any x, smooth between the `edges`."""
+
+    x: Array
+    edges: Array
+    at: Callable[[Array], "Projection"]
+
+    def quantile(self, share: float) -> Array:
+        """Each row's quantile, to 1e-7 of its sd, at a cost that hardly grows with their number."""
+
+        def exact(x: Array) -> tuple[Array, Array]:
+            rows = self.at(x)
+            allowed = 1e-7 * rows.moments[1]
+            return rows.quantile(np.full((1, len(x)), share))[0], np.nan_to_num(allowed, posinf=0)
+
+        return interpolated(exact, self.x, self.edges)
 
 
 class Projection(Distribution):
@@ -45,6 +66,7 @@ class Projection(Distribution):
     ) -> None:
         self.posterior, self.rows, self.size = posterior, rows, size
         self.reading, self.absent = reading, absent
+        self.sweep: Sweep | None = None
 
     def first(self, count: int) -> "Projection":
         """The first `count` rows."""
@@ -97,6 +119,11 @@ class Projection(Distribution):
             if len(nodes := np.flatnonzero(each >= least))
         ]
 
+    @property
+    def node_count(self) -> int:
+        """The number of components in each row's distribution."""
+        return sum(len(weights) for _, _, weights in self._nodes)
+
     def mixture(self, selection: Selection) -> Mixture:
         """The marginal distributions of some of the rows."""
         rows = self.rows(selection)
@@ -109,8 +136,7 @@ class Projection(Distribution):
 
     def _each(self, ask: Callable[[Mixture, Array], Array], values: Array) -> Array:
         flat = values.ravel()
-        nodes = sum(len(weights) for _, _, weights in self._nodes)
-        step = max(16, min(100_000 // nodes, block_rows(self.posterior.width + 1)))
+        step = max(16, min(30_000 // self.node_count, block_rows(self.posterior.width + 1)))
 
         def work(part: slice) -> Array:
             rows = part if len(values) == 1 else np.arange(part.start, part.stop) % self.size
@@ -130,6 +156,8 @@ class Projection(Distribution):
 
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
+        if self.sweep is not None and not np.ptp(shares, axis=1).any():
+            return np.array([self.sweep.quantile(share) for share in shares[:, 0]])
         return self._each(Mixture.quantile, shares)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:

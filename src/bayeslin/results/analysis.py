@@ -107,6 +107,19 @@ class Analysis:
         return np.unique(np.concatenate(columns))
 
     @cached_property
+    def relations(self) -> Array:
+        """Sums of the winner's working columns that are zero in every row, one to a column."""
+        span = self.comparison.spans[self.ranking[0]]
+        redundant = span.redundant if self.model.prior.needs_rank else span.redundant[:0]
+        relations = np.zeros((self.problem.width, len(redundant)))
+        if len(redundant):
+            relations[span.columns] = (
+                -span.inverse @ span.basis.T @ self.problem.factor[:, redundant]
+            )
+            relations[redundant, np.arange(len(redundant))] = 1
+        return relations
+
+    @cached_property
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
         return np.flatnonzero(abs(self.layout.to_printed[:, self.used]).sum(axis=1))

@@ -14,9 +14,11 @@ from bayeslin.design.reading import read, with_others
 from bayeslin.display import text
 from bayeslin.errors import TooFewRowsError
 from bayeslin.inference.distributions import NoiseLevel
-from bayeslin.results import densities, notes, observed, questions
+from bayeslin.results import densities, functionals, notes, observed, questions
+from bayeslin.results.along import numeric_predictor
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate, checked_count
+from bayeslin.results.invert import invert
 from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
 
@@ -146,6 +148,33 @@ class Fit:
     def predict(self, new: Any, *, sigma: Any = None, weights: Any = None) -> Estimate:
         """A new reading at each new row, of the mean weight unless `sigma` or `weights` says."""
         return questions.predict(self._analysis, new, sigma, weights)
+
+    def derivative(self, new: Any, x: str) -> Estimate:
+        """The slope of the curve in the predictor x at each new row; per day, for dates."""
+        return questions.curve(self._analysis, new, numeric_predictor(self._analysis, x))
+
+    def integral(self, x: str, a: Any, b: Any, *, at: Any = None) -> Estimate:
+        """The area under the curve as x goes from a to b, with other predictors held `at`."""
+        return functionals.integral(self._analysis, x, a, b, at)
+
+    def contrast(self, multipliers: Any) -> Estimate:
+        """A sum of coefficients such as {"a": 1, "b": -1}, or one for each mapping in a list."""
+        return functionals.contrast(self._analysis, multipliers)
+
+    def invert(
+        self,
+        y: Any,
+        *,
+        sigma: Any = None,
+        weights: Any = None,
+        x: str | None = None,
+        at: Any = None,
+    ) -> Estimate:
+        """The x behind each new reading y, under a flat prior over the range of the data.
+
+        y is on the scale of the formula's left side. Other predictors are held `at`.
+        """
+        return invert(self._analysis, y, sigma=sigma, weights=weights, x=x, at=at)
 
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         """A frame of n independent draws of the coefficients."""

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, Kind, joined, row_place, stored
+from bayeslin.arrays import Array, Matrix, is_sparse, slices
+from bayeslin.data.columns import Batch, Dates, Kind, joined, kind_of, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.sources import Source, open_source
-from bayeslin.design.points import points_of
+from bayeslin.design.points import Points, points_of
 from bayeslin.design.reading import kinds_in
-from bayeslin.design.rows import check_positive
+from bayeslin.design.rows import check_positive, taken
 from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.inference.projection import Projection, Reading
+from bayeslin.formula.tree import quoted
+from bayeslin.inference.kernel import block_rows
+from bayeslin.inference.projection import Projection, Reading, Selection, Sweep
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 
@@ -54,6 +56,22 @@ def whole(source: Source, wanted: Mapping[str, Kind | None]) -> Batch:
     return Batch(columns, sum(batch.size for batch in batches), batches[0].place)
 
 
+def projection_at(
+    analysis: Analysis, batch: Batch, reading: Reading | None = None, slope_by: str | None = None
+) -> tuple[Projection, Points]:
+    """The distribution at each row of a batch, and the rows' columns."""
+    posterior, layout = analysis.posterior, analysis.layout
+    points = points_of(layout.design, batch, slope_by)
+    absent = points.absent
+    if reading is not None:
+        reading, absent = _without_gaps(reading, absent)
+
+    def rows(selection: Selection) -> Matrix:
+        return layout.working(points.inner[selection])
+
+    return Projection(posterior, rows, batch.size, reading, absent), points
+
+
 def at_rows(
     analysis: Analysis,
     batch: Batch,
@@ -62,15 +80,53 @@ def at_rows(
     slope_by: str | None = None,
 ) -> Estimate:
     """The estimate at each row of a batch."""
-    posterior, layout = analysis.posterior, analysis.layout
-    points = points_of(layout.design, batch, slope_by)
-    absent = points.absent
-    if reading is not None:
-        reading, absent = _without_gaps(reading, absent)
-    projection = Projection(
-        posterior, lambda rows: layout.working(points.inner[rows]), batch.size, reading, absent
+    projection, points = projection_at(analysis, batch, reading, slope_by)
+    if batch.size > 2000 and projection.absent is None and projection.node_count > 1:
+        projection.sweep = _sweep(analysis, batch, reading, slope_by)
+    return Estimate(
+        projection, index=index, outside=lambda: points.outside | _open(analysis, projection)
     )
-    return Estimate(projection, index=index, outside=points.outside.copy)
+
+
+def _sweep(
+    analysis: Analysis, batch: Batch, reading: Reading | None, slope_by: str | None
+) -> Sweep | None:
+    """The rows as a function of one number, if that is all that differs between them."""
+    design = analysis.digest.design
+    if reading is not None and (np.ptp(reading.quoted) or np.ptp(reading.relative)):
+        return None
+    varying = [
+        n
+        for n in analysis.model.predictors
+        if is_sparse(c := stored(batch.columns[n])) or (c != c[0]).any()
+    ]
+    if len(varying) != 1 or kind_of(batch.columns[name := varying[0]]) not in ("number", "date"):
+        return None
+    if any(node.kind != "name" for node in analysis.model.family.variables.values()):
+        return None  # an expression may be undefined or jump between the rows
+    x = np.array(stored(batch.columns[name]), float)
+    first = taken(batch, np.zeros(1, np.intp))
+    wrap = Dates if kind_of(batch.columns[name]) == "date" else np.asarray
+
+    def at(values: Array) -> Projection:
+        same = np.zeros(len(values), np.intp)
+        rows = Batch({**taken(first, same).columns, name: wrap(values)}, len(values))
+        return projection_at(analysis, rows, reading and reading[same], slope_by)[0]
+
+    return Sweep(x, design.edges(quoted(name), x.min(), x.max(), 4), at)
+
+
+def _open(analysis: Analysis, projection: Projection) -> Array | bool:
+    """Which rows break a relation that held in the data, and made a column redundant there."""
+    if not (relations := analysis.relations).size:
+        return False
+    found = np.empty(projection.size, bool)
+    for part in slices(projection.size, block_rows(len(relations))):
+        rows = projection.rows(part)
+        found[part] = (abs(rows @ relations) > 1e-6 * (abs(rows) @ abs(relations) + 1e-6)).any(
+            axis=1
+        )
+    return found
 
 
 def _without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Array | None]:

@@ -1,0 +1,85 @@
+"""Which x lies behind a new reading."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Batch, row_place
+from bayeslin.data.convert import convert
+from bayeslin.errors import InputError, TooFewRowsError, listed
+from bayeslin.inference.inversion import density_along, modes
+from bayeslin.inference.mixture import Mixture
+from bayeslin.inference.projection import Reading
+from bayeslin.inference.tabulated import Curve, Tabulated
+from bayeslin.results.along import Along
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate
+from bayeslin.results.note import Note
+from bayeslin.results.questions import index_of, noise_given, projection_at, reading_at
+
+
+def invert(
+    analysis: Analysis, y: Any, *, sigma: Any, weights: Any, x: str | None, at: Any
+) -> Estimate:
+    """The posterior of x for each reading, under a flat prior over the range of the data."""
+    along = Along.of(analysis, x, at)
+    low, high = along.extent.low, along.extent.high
+    if not low < high:
+        raise TooFewRowsError(f"The fit has seen no range of {along.name} to search. Add rows.")
+    readings = np.asarray(convert(y, "y", "number", row_place), float)
+    if readings.ndim != 1 or np.isinf(readings).any() or str in (type(sigma), type(weights)):
+        raise InputError("invert takes finite readings, and numbers for their sigma or weights.")
+    noise = reading_at(
+        analysis, Batch({}, len(readings)), *noise_given(analysis, (), sigma, weights)
+    )
+    edges = along.edges(low, high, 64)
+    heights = projection_at(analysis, along.batch(along.edges(low, high, 1024)))[0].moments[0]
+    if np.isnan(heights).any():
+        raise InputError("at= has a missing value. Give each other predictor a value.")
+    curves: list[Curve | None] = []
+    for row, reading in enumerate(readings):
+        known = not np.isnan(reading + noise.quoted[row] + noise.relative[row])
+        mixture_at = partial(_mixture, along, noise, row)
+        curves.append(density_along(mixture_at, reading, edges) if known else None)
+    outside = (readings < heights.min()) | (readings > heights.max())
+    notes = _notes(along, readings, curves, outside, heights)
+    return Estimate(Tabulated(curves), index=index_of(y), outside=outside.copy, notes=notes)
+
+
+def _mixture(along: Along, noise: Reading, row: int, x: Array) -> Mixture:
+    projection, _ = projection_at(along.analysis, along.batch(x), noise[np.full(len(x), row)])
+    mixture = projection.mixture(slice(None))
+    if not mixture.scales.all():
+        raise InputError("The data show no noise, so give the reading's own with sigma=.")
+    return mixture
+
+
+def _notes(
+    along: Along, readings: Array, curves: list[Curve | None], outside: Array, heights: Array
+) -> tuple[Note, ...]:
+    notes = []
+    if outside.any():
+        notes.append(
+            Note(
+                "outside",
+                f"Outside the calibrated range of {heights.min():.4g} to {heights.max():.4g}: "
+                f"{listed(f'{reading:g}' for reading in readings[outside])}. The estimate cannot "
+                f"leave the data's range of {along.name}, so it is a limit and not a measurement.",
+            )
+        )
+    several = [
+        f"{reading:g} is near " + " or ".join(f"{along.shown(x)} ({mass:.0%})" for x, mass in peaks)
+        for reading, curve in zip(readings, curves, strict=True)
+        if curve is not None and len(peaks := modes(curve)) > 1
+    ]
+    if several:
+        notes.append(
+            Note(
+                "several-modes",
+                f"The curve turns, so more than one {along.name} fits: {listed(several, 4)}. "
+                "The mean and the interval span all the modes; use cdf() or draw() to part them.",
+            )
+        )
+    return tuple(notes)
