@@ -101,7 +101,12 @@ def test_sullivan_updates_solve_equations_23_and_25(sullivan):
 
 @pytest.mark.parametrize(
     ("name", "pictures", "printed"),
-    [("bontekoe", 5, "Degree 3 wins with probability 0.4345"), ("sullivan", 3, "var(slope)")],
+    [
+        ("bontekoe", 5, "Degree 3 wins with probability 0.4345"),
+        ("sullivan", 3, "var(slope)"),
+        ("calibration", 1, "A reading of 0.62: 11."),
+        ("seasons", 2, "Rise: 2.39"),
+    ],
 )
 def test_script_prints_and_draws(name, pictures, printed, tmp_path, monkeypatch, capsys):
     script, folder = str(EXAMPLES / f"{name}.py"), tmp_path / "figures"

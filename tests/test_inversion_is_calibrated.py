@@ -1,0 +1,85 @@
+"""`invert` is the posterior of x under a flat prior over the calibrated range."""
+
+import numpy as np
+import pytest
+from scipy.integrate import cumulative_simpson
+
+import bayeslin as bl
+from support import assert_close, kinds, readings
+
+X = np.linspace(0.5, 9.5, 15)
+
+
+def standards(curve, seed=0):
+    return {"x": X, "y": curve(X) + np.random.default_rng(seed).normal(0, 0.3, len(X))}
+
+
+def bent(x):
+    return 2 + 3 * x - 0.08 * x**2
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "asked"),
+    [
+        ("y ~ x", {}, {}),
+        ("y ~ poly(x, 0:4)", {}, {}),
+        ("y ~ spline(x, 4)", {"sigma": 0.6}, {"sigma": 0.2}),
+        ("y ~ poly(x, 2)", {"weights": "weight"}, {"weights": 40}),
+    ],
+)
+def test_the_posterior_is_the_normalised_predictive_density(formula, options, asked):
+    data = readings()
+    fit = bl.fit(formula, data, **options)
+    x = np.linspace(data["x"].min(), data["x"].max(), 2001)
+    density = np.exp(fit.predict({"x": x}, **asked).logpdf(4.0))
+    cdf = cumulative_simpson(density, x=x, initial=0)
+    mean = cumulative_simpson(x * density, x=x)[-1] / cdf[-1]
+    sd = np.sqrt(cumulative_simpson((x - mean) ** 2 * density, x=x)[-1] / cdf[-1])
+    estimate = fit.invert(4.0, **asked)
+    assert_close([estimate.mean[0], estimate.sd[0]], [mean, sd], scale=sd, tolerance=1e-3)
+    ends = np.ravel(estimate.interval())
+    assert_close(np.interp(ends, x, cdf / cdf[-1]), [0.025, 0.975], scale=1, tolerance=1e-4)
+
+
+def test_95_percent_intervals_cover():
+    rng, covered = np.random.default_rng(0), []
+    for seed in range(200):
+        truth = rng.uniform(X[0], X[-1], 5)
+        fit = bl.fit("y ~ poly(x, 1:3)", standards(bent, seed + 1))
+        lower, upper = fit.invert(bent(truth) + rng.normal(0, 0.3, 5)).interval()
+        covered.append((lower < truth) & (truth < upper))
+    assert 0.93 <= np.mean(covered) <= 0.97
+
+
+def test_both_modes_stay_when_the_curve_turns():
+    estimate = bl.fit("y ~ poly(x, 2)", standards(lambda x: (x - 5) ** 2)).invert(9)
+    assert kinds(estimate) == ["several-modes"]
+    assert np.ravel([estimate.quantile(0.25), estimate.quantile(0.75)]) == pytest.approx(
+        [2, 8], abs=0.1
+    )
+    assert np.mean(estimate.draw(2000, seed=0) < 5) == pytest.approx(0.5, abs=0.05)
+
+
+def test_readings_beyond_the_curve_are_flagged():
+    fit = bl.fit("y ~ poly(x, 2)", standards(bent))
+    assert not fit.invert(12).notes
+    estimate = fit.invert([-20, 12, 60])
+    assert estimate.outside.tolist() == [True, False, True]
+    assert "outside" in kinds(estimate)
+    lower, upper = estimate.interval()
+    assert (X[0] <= lower).all()
+    assert (upper <= X[-1]).all()
+
+
+def test_a_precise_calibration_is_resolved():
+    estimate = bl.fit("y ~ x", {"x": X, "y": 1 + 2 * X}, sigma=1e-7).invert(11)
+    sd = 1e-7 / 2 * np.sqrt(1 + 1 / 15)
+    assert_close([estimate.mean[0] - 5, estimate.sd[0]], [0, sd], scale=sd, tolerance=1e-3)
+
+
+def test_readings_are_on_the_scale_of_the_left_side_with_other_predictors_held():
+    z = np.cos(X)
+    fit = bl.fit("log(y) ~ x + z", {"x": X, "z": z, "y": np.exp(0.4 * X + 2 * z)}, sigma=0.01)
+    assert fit.invert(0.4 * 3 + 1, x="x", at={"z": 0.5}).mean == pytest.approx([3], abs=1e-3)
+    with pytest.raises(bl.InputError):
+        fit.invert(2.2)
