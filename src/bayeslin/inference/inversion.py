@@ -24,7 +24,7 @@ def density_along(mixture_at: Callable[[Array], Mixture], reading: float, edges:
         cells = np.flatnonzero(doubtful)
         if not len(cells):
             break
-        places = (2 * cells[:, None] + [1, 2]).ravel()
+        places = (2 * cells[:, None] + np.arange(1, 3)).ravel()
         table = np.insert(table, places, sample((table[0, places - 1] + table[0, places]) / 2), 1)
         density = np.exp(table[1] - table[1].max())
         five = 2 * (cells + np.arange(len(cells)))[:, None] + np.arange(5)
@@ -51,7 +51,7 @@ def modes(curve: Curve) -> list[tuple[float, float]]:
         valley = kept[-1] + int(density[kept[-1] : peak].argmin())
         if density[valley] < 0.5 * min(density[kept[-1]], density[peak]):
             kept.append(peak)
-            cuts.append(valley)
+            cuts.append(int(valley))
         elif density[peak] > density[kept[-1]]:
             kept[-1] = peak
     masses = np.diff(curve.at(x[[*cuts, -1]])[0])
