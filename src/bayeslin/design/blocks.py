@@ -198,10 +198,12 @@ def _without_first(part: Part) -> Part:
 
 
 def lowered(block: Block, nodes: Mapping[str, Node]) -> Iterator[Block]:
-    """The block and all that come from lowering its degrees, lowest first."""
+    """The block and all that come from lowering its degrees or uncrossing it, lowest first."""
     choices: list[list[Block]] = []
+    crossed = sum(part.kind == "levels" for part in block) > 1
     for part in block:
-        lower: list[Block] = [()] if part.kind in ("power", "matrix") else []
+        droppable = part.kind in ("power", "matrix") or (crossed and part.kind == "levels")
+        lower: list[Block] = [()] if droppable else []
         if part.kind == "power":
             lower += [(power(nodes[part.variable], degree),) for degree in range(1, part.size)]
         choices.append([*lower, (part,)])

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, dense, is_sparse, slices
+from bayeslin.arrays import Array, Matrix, dense, slices
 from bayeslin.data.columns import Batch, Column, Labels, kind_of, stored
 from bayeslin.design.design import Design
 from bayeslin.design.digest import check_alike
@@ -91,8 +91,13 @@ def _beyond(known: Extent, found: Extent, column: Column) -> Array | bool:
     values = stored(column)
     if values.ndim == 1:
         return np.asarray((values < known.low) | (values > known.high))
-    out = np.empty(values.shape[0], bool)
-    for part in slices(len(out), block_rows(values.shape[1])):
-        block = dense(values[part]) if is_sparse(values) else values[part]
-        np.any((block < known.low) | (block > known.high), axis=1, out=out[part])
+    out, strays = np.empty(values.shape[0], bool), np.flatnonzero(strays)
+    low, high = known.low[strays, None], known.high[strays, None]
+
+    def share(whole: slice) -> None:
+        for part in slices(whole.stop, block_rows(values.shape[1]), whole.start):
+            block = dense(values[part].T[strays])
+            np.any((block < low) | (block > high), axis=0, out=out[part])
+
+    over_rows(share, len(out), len(strays))
     return out
