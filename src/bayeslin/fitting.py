@@ -6,7 +6,6 @@ from typing import Any
 from bayeslin.data.sources import open_source
 from bayeslin.design.digest import empty
 from bayeslin.design.options import model_of
-from bayeslin.design.posing import Layout
 from bayeslin.design.reading import knotted, needs_range, read, with_others
 from bayeslin.errors import InputError, listed
 from bayeslin.inference.priors import Prior
@@ -22,6 +21,7 @@ def fit(
     counts: Any = None,
     prior: Prior | None = None,
     model_prior: str | None = None,
+    search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Fit:
@@ -37,7 +37,8 @@ def fit(
         counts: how many rows each row stands for.
         prior: on the coefficients. The default is flat on what all candidates share and
             Zellner-Siow on the rest.
-        model_prior: "uniform" or "beta-binomial".
+        model_prior: over the subsets of maybe() terms: "beta-binomial" (the default) or "uniform".
+        search: of those subsets: "exact" (to 30 terms), "stochastic", or "auto" (exact to 25).
         seed: of anything random.
         functions: your own basis functions, by the names that the formula calls them.
     """
@@ -48,6 +49,7 @@ def fit(
         counts=counts,
         prior=prior,
         model_prior=model_prior,
+        search=search,
         seed=seed,
         functions=functions,
     )
@@ -64,6 +66,4 @@ def fit(
             f"Every row lacks a value in {listed(map(repr, digest.missing))}, so none can be used. "
             "Check those columns, or take them out of the formula."
         )
-    if digest.summary.rows:
-        model.prior.check(Layout(digest.design).candidates)
-    return Fit(digest)
+    return Fit(digest)._checked()

@@ -29,6 +29,7 @@ class Model:
     counts: str | None = None
     prior: Prior = field(default_factory=Default)
     model_prior: str | None = None
+    search: str = "auto"
     seed: int = 0
     functions: Functions = field(default_factory=dict)
 

@@ -10,11 +10,12 @@ from bayeslin.design.model import Model, array_name
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import TERM_MAKERS
-from bayeslin.formula.family import uses_dot
+from bayeslin.formula.family import uses
 from bayeslin.inference.priors import Default, Prior
 from bayeslin.inference.priors.prior import positive
 
 MODEL_PRIORS = ("uniform", "beta-binomial")
+SEARCHES = ("auto", "exact", "stochastic")
 
 
 def arrays_of(*, sigma: Any = None, weights: Any = None, counts: Any = None) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def model_of(
     counts: Any = None,
     prior: Prior | None = None,
     model_prior: str | None = None,
+    search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
 ) -> tuple[Model, dict[str, Any]]:
@@ -63,13 +65,21 @@ def model_of(
         raise InputError(f"The prior is {prior!r}. Pass one such as bayeslin.Normal(sd=10).")
     if model_prior not in (None, *MODEL_PRIORS):
         raise InputError(unknown("model prior", model_prior, MODEL_PRIORS))
+    if search not in SEARCHES:
+        raise InputError(unknown("search", search, SEARCHES))
+    for given in {search, model_prior} & {"stochastic", "beta-binomial"}:
+        if not uses(formulas, "call", "maybe"):
+            raise InputError(
+                f'"{given}" applies to maybe() terms, and there are none. Leave it out.'
+            )
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed must be a whole number, zero or more, not {seed!r}.")
     model = Model(
         formulas,
-        None if uses_dot(formulas) else (),
+        None if uses(formulas, "dot") else (),
         prior=prior or Default(),
         model_prior=model_prior,
+        search=search,
         seed=int(seed),
         functions=checked_functions(functions),
         **named,

@@ -1,8 +1,8 @@
 """Which columns a family needs, as far as that follows from the kinds of its variables."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,9 @@ from bayeslin.design.blocks import (
     names_of,
     width_of,
 )
-from bayeslin.formula.terms import Family, Term
+from bayeslin.formula.terms import Candidate, Factor, Family, Term
+from bayeslin.formula.tree import Node
+from bayeslin.inference.problem import Option
 
 Combination = tuple[tuple[int, float], ...]  # of printed columns, by position
 
@@ -40,12 +42,10 @@ class Working(NamedTuple):
     pure: bool
 
 
-@dataclass(frozen=True)
-class Columns:
-    """A candidate's working columns, and the term that each belongs to."""
-
-    places: Indices
-    terms: tuple[Term, ...]
+def _column_term(matrix: Term, column: int) -> Term:
+    variables = matrix.factors[0].variables
+    source = Node("index", column, variables)
+    return Term((Factor("power", source, variables, options=(("column", column),)),))
 
 
 class Plan:
@@ -69,26 +69,55 @@ class Plan:
         self._names: dict[str, int] = {}
         self._name_of: dict[Key, int] = {}
         self._working: dict[Working, int] = {}
-        self.candidates = [self.columns_of(candidate.terms) for candidate in family.candidates]
+        self._options: dict[tuple[Term, tuple[int, ...], tuple[int, ...]], int] = {}
+        self.candidates: list[Indices] = []
+        self.optional: list[tuple[int, ...]] = []
+        for candidate in family.candidates:
+            self.candidates.append(self._columns_of(candidate.terms))
+            self.optional.append(self._options_of(candidate))
+        self.optional_terms = [term for term, _, _ in self._options]
+        self.options = [Option(np.array(c, np.intp), parents) for _, c, parents in self._options]
         self.names = tuple(self._names)
         self.working = tuple(self._working)
 
-    def columns_of(self, terms: Iterable[Term]) -> Columns:
-        """The working columns of a sum of terms."""
-        owned = [(term, block) for term in terms for block in self._of_term[term]]
+    def _columns_of(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> Indices:
+        """The working columns of some terms, in a model that also has those `beside`."""
+        given = [block for term in beside for block in self._of_term[term]]
+        blocks = coded(given + [block for term in terms for block in self._of_term[term]])
         printed: dict[Key, int] = {}
-        owners = []
-        for (term, _), blocks in zip(owned, coded([block for _, block in owned]), strict=True):
-            for block in blocks:
+        own = []
+        for place, pieces in enumerate(blocks):
+            for block in pieces:
                 for key, name in zip(keys_of(block), names_of(block), strict=True):
                     if key not in printed:
                         if key not in self._name_of:
                             self._name_of[key] = self._names.setdefault(name, len(self._names))
                         printed[key] = self._name_of[key]
-                        owners.append(term)
+                        own += [key] * (place >= len(given))
         span = _PrintedSpan(printed, self.shapes)
-        places = [self._working.setdefault(span.working(k), len(self._working)) for k in printed]
-        return Columns(np.array(places, np.intp), tuple(owners))
+        places = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
+        return np.array(places, np.intp)
+
+    def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
+        """The candidate's options: its optional terms, with a matrix taken column by column."""
+        ids: dict[Term, list[int]] = {}
+        for term in candidate.optional:
+            orders = range(1, len(term.factors))
+            lower = (
+                Term(factors) for order in orders for factors in combinations(term.factors, order)
+            )
+            parents = [parent for parent in lower if parent in ids]
+            columns = self._columns_of([term], [*candidate.terms, *parents]).tolist()
+            needs = tuple(option for parent in parents for option in ids[parent])
+            pieces = [(term, tuple(columns), needs)]
+            first, *others = self._of_term[term] or [()]
+            if len(term.factors) == 1 and not others and first and first[0].kind == "matrix":
+                keys = list(self._working)
+                pieces = [
+                    (_column_term(term, int(keys[c].key[0].label)), (c,), ()) for c in columns
+                ]
+            ids[term] = [self._options.setdefault(piece, len(self._options)) for piece in pieces]
+        return tuple(dict.fromkeys(option for each in ids.values() for option in each))
 
     @cached_property
     def degrees(self) -> dict[str, int]:

@@ -47,11 +47,13 @@ class Layout:
         """The candidates, as inference takes them."""
         plan = self.design.plan
         return Candidates(
-            [each.places for each in plan.candidates],
+            plan.candidates,
             np.log([candidate.mass for candidate in plan.family.candidates]),
             plan.names,
             self.printed,
             next((place for place, column in enumerate(plan.working) if not column.key), None),
+            plan.options,
+            plan.optional,
         )
 
     def problem(self, summary: Summary) -> Problem:

@@ -31,6 +31,7 @@ def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
     title = "Coefficients, averaged over the models" if compared else "Coefficients"
     return [
         *([_models(columns["models"], models)] if compared else []),
+        *([_inclusion(columns["inclusion"], coefficients)] if "inclusion" in columns else []),
         _estimates(title, columns["coefficients"], coefficients),
     ]
 
@@ -53,6 +54,15 @@ def _models(table: dict[str, Any], limit: int) -> Table:
     }
     headings = ["formula", "size", "probability", *(words.get(n, "log evid.") for n in numbers)]
     return Table("Models", headings, rows, len(table["formula"]) - len(rows))
+
+
+def _inclusion(table: dict[str, Any], limit: int) -> Table:
+    sampled = any(table["error"])
+    terms = sorted(zip(*table.values(), strict=True), key=lambda term: -term[1])
+    rows = [[name, probability(p), *[f"{error:.4f}"] * sampled] for name, p, error in terms[:limit]]
+    return Table(
+        "Inclusion", ["term", "probability", *["error"] * sampled], rows, len(terms) - len(rows)
+    )
 
 
 def _estimates(title: str, table: dict[str, Any], limit: int) -> Table:

@@ -10,7 +10,7 @@ from bayeslin.formula.tree import MistakeError, Node
 MAX_TERMS = 50_000
 MAX_ORDER = 8
 
-Terms = dict[Term, None]  # an ordered set
+Terms = dict[Term, bool]  # in order, with whether each is optional
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Algebra:
 
     def right_side(self, node: Node) -> Terms:
         """The terms of a whole right side: the intercept, main effects, then interactions."""
-        terms = self._sum(node, {INTERCEPT: None})
+        terms = self._sum(node, {INTERCEPT: False})
         return {term: terms[term] for term in sorted(terms, key=lambda term: len(term.factors))}
 
     def _sum(self, node: Node, terms: Terms) -> Terms:
@@ -36,9 +36,9 @@ class Algebra:
                 continue
             if part.kind == "number" and part.value == 0:
                 part, adding = Node("number", 1.0), not adding
-            for term in self._terms(part):
+            for term, optional in self._terms(part).items():
                 if adding:
-                    terms.setdefault(term)
+                    terms[term] = optional and terms.get(term, True)
                 elif term in terms:
                     del terms[term]
                 elif term.factors:
@@ -55,12 +55,17 @@ class Algebra:
             return self._sum(node, {})
         if node.kind == "dot":
             names = (Node("name", name, at=node.at) for name in self.others)
-            return dict.fromkeys(Term((factor_of(name, self.own),)) for name in names)
+            return dict.fromkeys((Term((factor_of(name, self.own),)) for name in names), False)
         if node.kind == "number" and node.value == 1:
-            return {INTERCEPT: None}
+            return {INTERCEPT: False}
         if node.kind in ("product", "colon"):
             return self._product(node)
-        return {Term((factor_of(node, self.own),)): None}
+        if node.kind == "call" and node.value == "maybe":
+            terms = dict.fromkeys((term for part in node.parts for term in self._terms(part)), True)
+            if INTERCEPT in terms or not node.parts:
+                raise MistakeError(node.at, "maybe() takes terms, as in maybe(a, b) or maybe(.).")
+            return terms
+        return {Term((factor_of(node, self.own),)): False}
 
     def _product(self, node: Node) -> Terms:
         if any(part.kind == "number" for part in node.parts):
@@ -73,7 +78,11 @@ class Algebra:
         for sign, part in zip(node.value, node.parts[1:], strict=True):
             right = self._terms(part)
             _limit(len(terms) * len(right), part)
-            crossed = dict.fromkeys(one * other for one in terms for other in right)
+            if any(terms.values()) or any(right.values()):
+                raise MistakeError(
+                    part.at, "Put the interaction inside: maybe(a*b), or maybe(a:b)."
+                )
+            crossed = dict.fromkeys((one * other for one in terms for other in right), False)
             if any(len(term.factors) > MAX_ORDER for term in crossed):
                 raise MistakeError(part.at, f"An interaction takes at most {MAX_ORDER} factors.")
             terms = crossed if sign == ":" else terms | right | crossed

@@ -11,7 +11,7 @@ from bayeslin.formula.terms import Factor
 from bayeslin.formula.tree import MistakeError, Node
 
 MAX_DEGREE = 50
-TERM_MAKERS = ("poly", *BASES, "C")
+TERM_MAKERS = ("poly", *BASES, "C", "maybe")
 
 
 def factor_of(node: Node, own: Collection[str]) -> Factor:

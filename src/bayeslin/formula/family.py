@@ -19,10 +19,10 @@ MAX_CANDIDATES = 5_000
 parsed = lru_cache(maxsize=256)(parse)
 
 
-def uses_dot(formulas: tuple[str, ...]) -> bool:
-    """Whether any formula says "all other columns"."""
-    sides = (parsed(text)[1] for text in formulas if "." in text)
-    return any(node.kind == "dot" for side in sides for node in _walk(side))
+def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool:
+    """Whether any right side has such a node."""
+    nodes = (node for text in formulas for node in _walk(parsed(text)[1]))
+    return any(node.kind == kind and node.value == value for node in nodes)
 
 
 def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
@@ -63,7 +63,10 @@ def family_of(formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str
                 terms = algebra.right_side(_sized(right, dict(zip(ranges, sizes, strict=True))))
                 if len(terms) * count > room:
                     raise MistakeError(right.at, "The candidates have too many terms in all.")
-                candidates.append(Candidate(_checked(tuple(terms), left), 1 / count))
+                checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))
+                required = tuple(term for term, optional in checked.items() if not optional)
+                optional = tuple(term for term, optional in checked.items() if optional)
+                candidates.append(Candidate(required, optional, 1 / count))
             room -= len(terms) * count
         except MistakeError as mistake:
             raise mistake.within(text) from None

@@ -18,9 +18,9 @@ _GRAMMAR = rf"""
     ?signed: power | MINUS signed -> negate | "+" signed
     ?power: atom (POWER signed)?
     ?atom: NUMBER -> number | STRING -> string | DOT -> dot | column
-        | column "[" NUMBER "]" -> index
-        | NAME "(" (argument ("," argument)*)? ")" -> call
+        | call | (column | call) "[" NUMBER "]" -> index
         | "(" sum ")" | "(" sum "," sum ")" -> pair | "(" sum "|" sum ")" -> bar
+    call: NAME "(" (argument ("," argument)*)? ")"
     column: NAME | QUOTED
     ?argument: sum | NAME "=" sum -> keyword
 

@@ -43,6 +43,11 @@ class Term:
         """The term as a formula spells it."""
         return ":".join(factor.source.text for factor in self.factors) or "1"
 
+    @property
+    def label(self) -> str:
+        """The term without backticks round its columns."""
+        return ":".join(factor.source.label for factor in self.factors)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Term) and self.identity == other.identity
 
@@ -59,15 +64,18 @@ INTERCEPT = Term()
 
 @dataclass(frozen=True)
 class Candidate:
-    """One model: its terms, the intercept first if it has one, and its share of prior mass."""
+    """Required terms (any intercept first), optional terms, and a share of the prior mass."""
 
     terms: tuple[Term, ...]
+    optional: tuple[Term, ...] = ()
     mass: float = 1.0
 
     def text(self, response: Node) -> str:
         """The formula for this candidate alone."""
         words = [term.text for term in self.terms if term.factors]
-        if INTERCEPT not in self.terms:
+        if self.optional:
+            words.append(f"maybe({', '.join(term.text for term in self.optional)})")
+        if not self.terms or self.terms[0].factors:
             words.insert(0, "0")
         return f"{response.text} ~ {' + '.join(words) or '1'}"
 
@@ -82,7 +90,11 @@ class Family:
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         """The terms of all candidates, each once."""
-        return tuple(dict.fromkeys(term for each in self.candidates for term in each.terms))
+        return tuple(
+            dict.fromkeys(
+                term for each in self.candidates for term in (*each.terms, *each.optional)
+            )
+        )
 
     @cached_property
     def variables(self) -> dict[str, Node]:
@@ -94,6 +106,16 @@ class Family:
     def predictors(self) -> tuple[str, ...]:
         """The names of the columns that the terms read."""
         return tuple(dict.fromkeys(n for node in self.variables.values() for n in node.columns))
+
+    @cached_property
+    def has_maybe(self) -> bool:
+        """Whether any term is optional."""
+        return any(candidate.optional for candidate in self.candidates)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is only one model."""
+        return len(self.candidates) == 1 and not self.has_maybe
 
     @cached_property
     def texts(self) -> tuple[str, ...]:

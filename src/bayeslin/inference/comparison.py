@@ -59,19 +59,19 @@ def compare(problem: Problem, candidates: Candidates, prior: Prior) -> Compariso
     """Weigh the candidates."""
     spans = [Span(problem, columns) for columns in candidates.columns]
     proper = prior.is_proper(candidates)
-    answerable = [_answerable(span, prior, proper) for span in spans]
-    weighed = [place for place, able in enumerate(answerable) if able]
+    able_to_answer = [answerable(span, prior, proper) for span in spans]
+    weighed = [place for place, able in enumerate(able_to_answer) if able]
     if not weighed:
         raise too_few_rows(problem, min(map(len, candidates.columns)))
     log_mass = candidates.log_mass.copy()
-    duplicates = _duplicates(spans, weighed) if prior.by_span else {}
+    duplicates = _duplicates(spans, weighed) if prior.by_span and not candidates.options else {}
     for twin, first in duplicates.items():
         log_mass[first] = max(log_mass[first], log_mass[twin])
     weighed = [place for place in weighed if place not in duplicates]
     spans = [spans[place] for place in weighed]
     chosen = replace(candidates, columns=[candidates.columns[place] for place in weighed])
     beliefs = prior.beliefs(problem, chosen, spans)
-    left_out = [place for place, able in enumerate(answerable) if not able]
+    left_out = [place for place, able in enumerate(able_to_answer) if not able]
     comparison = Comparison(weighed, spans, [], log_mass[weighed], left_out, duplicates)
     if exact := _exact(problem, spans, beliefs):
         return replace(comparison, solutions=exact, exact=True)
@@ -93,7 +93,8 @@ def too_few_rows(problem: Problem, size: int) -> TooFewRowsError:
     )
 
 
-def _answerable(span: Span, prior: Prior, proper: bool) -> bool:
+def answerable(span: Span, prior: Prior, proper: bool) -> bool:
+    """Whether there are enough rows for the candidate."""
     problem = span.problem
     if not problem.rows:
         return proper and not prior.needs_rank

@@ -1,12 +1,11 @@
 """A distribution over the coefficients, and the few things that are asked of one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, log_sum_exp, squared_norms
+from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
 from bayeslin.inference.components import Components, Part, inflation
 from bayeslin.inference.distributions import Blend, Distribution, NoiseLevel
 from bayeslin.inference.triangle import factor_of
@@ -14,7 +13,6 @@ from bayeslin.inference.triangle import factor_of
 NEGLIGIBLE = 1e-100  # a candidate less probable than this is left out of the average
 
 
-@dataclass(frozen=True)
 class Posterior:
     """A weighted set of parts, over `width` coefficients.
 
@@ -22,12 +20,24 @@ class Posterior:
     `heavy` and `heavy_noise` say that the coefficients and the noise have no variance.
     """
 
-    width: int
-    parts: Sequence[Part]
-    weights: Array = field(default_factory=lambda: np.ones(1))
-    heavy: bool = False
     level: Callable[[], Distribution] | None = None
-    heavy_noise: bool = False
+    heavy = heavy_noise = False
+
+    def __init__(
+        self,
+        width: int,
+        parts: Sequence[Part],
+        weights: Array | None = None,
+        heavy: bool = False,
+        level: Callable[[], Distribution] | None = None,
+        heavy_noise: bool = False,
+    ) -> None:
+        self.width, self.parts, self.weights = (
+            width,
+            parts,
+            np.ones(1) if weights is None else weights,
+        )
+        self.heavy, self.level, self.heavy_noise = heavy, level, heavy_noise
 
     @classmethod
     def average(cls, posteriors: Sequence["Posterior"], weights: Array) -> "Posterior":
@@ -51,22 +61,10 @@ class Posterior:
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        means = np.zeros((len(self.parts), self.width))
-        roots = []
-        for part, weight, mean in zip(self.parts, self.weights, means, strict=True):
-            assert isinstance(part, Components)
-            mean[part.columns], own = part.moments()
-            roots.append(np.zeros((own.shape[1], self.width)))
-            roots[-1][:, part.columns] = own.T * np.sqrt(weight)
-            if len(roots) > 1 and sum(map(len, roots)) > 8 * self.width:
-                roots = [factor_of(np.vstack(roots))]
-        # Measured from the heaviest part, so that what all parts agree on keeps every digit.
-        base = means[self.weights.argmax()]
-        shift = self.weights @ (means - base)
-        if len(self.parts) > 1:
-            roots.append((means - base - shift) * np.sqrt(self.weights)[:, None])
-        root = roots[0] if len(roots) == 1 else np.vstack(roots)
-        return base + shift, (root if len(root) <= self.width else factor_of(root)).T
+        each = (
+            (part.columns, *part.moments()) for part in self.parts if isinstance(part, Components)
+        )
+        return pooled_moments(self.width, each, self.weights)
 
     def means(self, rows: Matrix) -> Array:
         """The mean of each row's product with the coefficients."""
@@ -118,3 +116,24 @@ class Posterior:
             assert isinstance(part, Components)
             each.append(part.log_density(coefficients[:, part.columns]))
         return log_sum_exp(np.array(each).T + np.log(self.weights))
+
+
+def pooled_moments(
+    width: int, members: Iterable[tuple[Indices, Array, Array]], weights: Array
+) -> tuple[Array, Array]:
+    """The mean and covariance root of a mixture, from each member's columns, mean and root."""
+    means = np.zeros((len(weights), width))
+    roots = []
+    for (columns, own_mean, own_root), weight, mean in zip(members, weights, means, strict=True):
+        mean[columns] = own_mean
+        roots.append(np.zeros((own_root.shape[1], width)))
+        roots[-1][:, columns] = own_root.T * np.sqrt(weight)
+        if len(roots) > 1 and sum(map(len, roots)) > 8 * width:
+            roots = [factor_of(np.vstack(roots))]
+    # Measured from the heaviest member, so that what all agree on keeps every digit.
+    base = means[weights.argmax()]
+    shift = weights @ (means - base)
+    if len(weights) > 1:
+        roots.append((means - base - shift) * np.sqrt(weights)[:, None])
+    root = roots[0] if len(roots) == 1 else np.vstack(roots)
+    return base + shift, (root if len(root) <= width else factor_of(root)).T

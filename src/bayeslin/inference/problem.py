@@ -66,8 +66,16 @@ class Leading:
 
 
 @dataclass(frozen=True)
+class Option:
+    """An optional term: its columns, and the options that it cannot go without."""
+
+    columns: Indices
+    parents: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Candidates:
-    """The columns of each candidate, and its log prior mass.
+    """The required columns of each candidate, its log prior mass, and its `optional` options.
 
     `printed` gives, for a candidate's columns, the label of each coefficient as the user sees it
     and the matrix that takes working coefficients to those. `intercept` is the constant column.
@@ -78,6 +86,13 @@ class Candidates:
     labels: Sequence[str]
     printed: Callable[[Indices], tuple[Indices, Array]]
     intercept: int | None
+    options: Sequence[Option]
+    optional: Sequence[tuple[int, ...]]
+
+    def columns_of(self, candidate: int, chosen: Array) -> Indices:
+        """The columns of a candidate with the chosen options."""
+        added = (self.options[option].columns for option in np.flatnonzero(chosen).tolist())
+        return np.concatenate([self.columns[candidate], *added])
 
     def __len__(self) -> int:
         return len(self.columns)

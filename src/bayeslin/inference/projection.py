@@ -156,7 +156,7 @@ class Projection(Distribution):
 
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
-        if self.sweep is not None and not np.ptp(shares, axis=1).any():
+        if self.sweep is not None and self.node_count > 1 and not np.ptp(shares, axis=1).any():
             return np.array([self.sweep.quantile(share) for share in shares[:, 0]])
         return self._each(Mixture.quantile, shares)
 

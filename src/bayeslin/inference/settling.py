@@ -16,10 +16,10 @@ SET_ASIDE = 1e-6
 GAIN = 100.0
 
 
-def contenders(probability: Array) -> Indices:
-    """The candidates left when the least probable are set aside."""
+def contenders(probability: Array, gone: float = 0.0) -> Indices:
+    """The candidates left when the least probable are set aside, after the mass already `gone`."""
     order = np.argsort(probability, kind="stable")
-    return np.sort(order[np.cumsum(probability[order]) > SET_ASIDE])
+    return np.sort(order[np.cumsum(probability[order]) > SET_ASIDE - gone])
 
 
 def is_huge(problem: Problem, before: float, after: float) -> bool:

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp
+from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.design.digest import Digest
 from bayeslin.design.model import Model
 from bayeslin.design.posing import Layout
 from bayeslin.errors import InputError
-from bayeslin.inference.comparison import Comparison, compare
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.problem import Problem
 from bayeslin.inference.projection import Projection
+from bayeslin.inference.subsets.search import Search
+from bayeslin.inference.verdict import Verdict
+from bayeslin.inference.weighing import check, weigh
+from bayeslin.results.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,29 @@ class Analysis:
         """The rows, as inference takes them."""
         return self.layout.problem(self.digest.summary)
 
+    @property
+    def search(self) -> Search:
+        """How subsets are searched."""
+        return Search(self.model.search, self.model.model_prior == "uniform", self.model.seed)
+
+    def check(self) -> None:
+        """Refuse options that cannot serve these candidates."""
+        check(self.layout.candidates, self.model.prior, self.search)
+
     @cached_property
-    def comparison(self) -> Comparison:
-        """The verdict on the candidates."""
-        self.model.prior.check(self.layout.candidates)
-        return compare(self.problem, self.layout.candidates, self.model.prior)
+    def verdict(self) -> Verdict:
+        """What weighing the candidates came to."""
+        return weigh(self.problem, self.layout.candidates, self.model.prior, self.search)
+
+    @cached_property
+    def selection(self) -> Selection:
+        """The verdict by term."""
+        return Selection(self.digest.design.plan, self.verdict)
 
     @property
     def posterior(self) -> Posterior:
         """The posterior of the working coefficients, averaged over the candidates."""
-        return self.comparison.posterior
+        return self.verdict.posterior
 
     @cached_property
     def is_proper(self) -> bool:
@@ -55,30 +71,23 @@ class Analysis:
         proper = self.model.prior.is_proper(self.layout.candidates)
         return proper and self.model.sigma is not None
 
-    @cached_property
-    def ranking(self) -> Indices:
-        """The weighed candidates, most probable first."""
-        comparison = self.comparison
-        return np.argsort(-(comparison.log_marginal + comparison.log_mass), kind="stable")
-
     @property
     def winner(self) -> Indices:
-        """The working columns of the most probable candidate."""
-        return self.layout.candidates.columns[self.comparison.weighed[self.ranking[0]]]
+        """The working columns of the most probable model."""
+        models = self.verdict.models
+        return self.layout.candidates.columns_of(models.candidate[0], models.chosen[0])
 
     @cached_property
     def models(self) -> dict[str, Any]:
         """The columns of the table of models."""
-        comparison, order = self.comparison, self.ranking
-        spans = [comparison.spans[place] for place in order]
-        rss = np.array([0.0 if comparison.exact and s.exact else s.rss for s in spans])
-        log_marginal = comparison.log_marginal[order]
+        models = self.verdict.models
+        log_marginal = models.log_marginal
         table = {
-            "formula": [self.model.family.texts[comparison.weighed[place]] for place in order],
-            "size": np.array([span.rank for span in spans]),
-            "log_likelihood": self.problem.log_likelihood(rss),
+            "formula": self.selection.formulas(models),
+            "size": models.rank,
+            "log_likelihood": self.problem.log_likelihood(models.rss),
             "log_bayes_factor": log_marginal - log_marginal[0],
-            "probability": comparison.probability[order],
+            "probability": models.probability,
         }
         if self.is_proper:
             table["log_evidence"] = log_marginal
@@ -94,23 +103,13 @@ class Analysis:
                 f"With {cause} the evidence has no absolute value. To compare formulas, pass "
                 "them as a list and read `models`; or give both sigma= and prior=Normal(sd=...)."
             )
-        mass = self.comparison.log_mass
-        return float(log_sum_exp(self.comparison.log_marginal + mass) - log_sum_exp(mass))
-
-    @cached_property
-    def used(self) -> Indices:
-        """The working columns that some weighed candidate has a coefficient for."""
-        comparison = self.comparison
-        columns = [self.layout.candidates.columns[place] for place in comparison.weighed]
-        if self.model.prior.needs_rank:
-            columns = [span.columns for span in comparison.spans]
-        return np.unique(np.concatenate(columns))
+        return self.verdict.log_evidence
 
     @cached_property
     def relations(self) -> Array:
         """Sums of the winner's working columns that are zero in every row, one to a column."""
-        span = self.comparison.spans[self.ranking[0]]
-        redundant = span.redundant if self.model.prior.needs_rank else span.redundant[:0]
+        span = self.verdict.winner
+        redundant = np.intersect1d(span.redundant, self.verdict.redundant)
         relations = np.zeros((self.problem.width, len(redundant)))
         if len(redundant):
             relations[span.columns] = (
@@ -122,7 +121,7 @@ class Analysis:
     @cached_property
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
-        return np.flatnonzero(abs(self.layout.to_printed[:, self.used]).sum(axis=1))
+        return np.flatnonzero(abs(self.layout.to_printed[:, self.verdict.used]).sum(axis=1))
 
     @cached_property
     def names(self) -> list[str]:

@@ -14,10 +14,10 @@ from bayeslin.results.analysis import Analysis
 def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
     """The log posterior density."""
     _one_candidate(analysis)
-    if analysis.comparison.exact:
+    if analysis.verdict.exact:
         raise InputError("The fit is exact, so its coefficients have no density. Give sigma=.")
-    working, shape = _working(analysis, coefficients, analysis.names, analysis.used)
-    jacobian = log_determinant(analysis.layout.printed(analysis.used)[1])
+    working, shape = _working(analysis, coefficients, analysis.names, analysis.verdict.used)
+    jacobian = log_determinant(analysis.layout.printed(analysis.verdict.used)[1])
     return (analysis.posterior.log_density(working) - jacobian).reshape(shape)[()]
 
 
@@ -25,13 +25,13 @@ def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
     """The log likelihood, maximised over the noise level if that is unknown."""
     _one_candidate(analysis)
     problem = analysis.problem
-    working, shape = _working(analysis, coefficients, analysis.names, analysis.used)
+    working, shape = _working(analysis, coefficients, analysis.names, analysis.verdict.used)
     residuals = working @ problem.factor[:, :-1].T - problem.factor[:, -1]
     return problem.log_likelihood(squared_norms(residuals, 1)).reshape(shape)[()]
 
 
 def _one_candidate(analysis: Analysis) -> None:
-    if len(analysis.comparison.weighed) > 1:
+    if len(analysis.verdict.models) > 1:
         raise InputError(
             "The candidates have different coefficients, so there is no one density. "
             "Use fit.best, or fit one formula."

@@ -40,6 +40,12 @@ class Fit:
     def __reduce__(self) -> tuple[Any, ...]:
         return Fit, (self._digest,)
 
+    def _checked(self) -> "Fit":
+        """The fit, once its options are known to suit its columns."""
+        if self.rows_used:
+            self._analysis.check()
+        return self
+
     @property
     def _digest(self) -> Digest:
         return self._analysis.digest
@@ -55,11 +61,12 @@ class Fit:
     def best(self) -> "Fit":
         """The most probable candidate fitted alone. Its intervals ignore the selection."""
         model = self._digest.model
-        if len(model.family.candidates) == 1:
+        if model.family.is_single:
             return self
-        formula = self._analysis.models["formula"][0]
+        (formula,) = self._analysis.selection.formulas(self._analysis.verdict.models[:1])
         prior = model.prior.within(self._analysis.layout.candidates, self._analysis.winner)
-        return Fit(self._digest.narrowed(replace(model, formulas=(formula,), prior=prior)))
+        alone = replace(model, formulas=(formula,), prior=prior, model_prior=None, search="auto")
+        return Fit(self._digest.narrowed(alone))
 
     @property
     def coefficients(self) -> Any:
@@ -73,9 +80,16 @@ class Fit:
         return Estimate(self._analysis.project(self._analysis.to_coefficients)).table()
 
     def tables(self) -> dict[str, dict[str, Any]]:
-        """`models` and `coefficients` as columns of plain lists, without importing pandas."""
+        """`models`, `coefficients` and any `inclusion`, as columns of plain lists."""
         named = {"name": self._analysis.names, **self._coefficients}
         both = {"models": self._analysis.models, "coefficients": named}
+        if self._digest.model.family.has_maybe:
+            terms = self._analysis.selection
+            both["inclusion"] = {
+                "name": terms.names,
+                "probability": terms.inclusion,
+                "error": terms.error,
+            }
         return {
             title: {name: np.asarray(column).tolist() for name, column in table.items()}
             for title, table in both.items()
@@ -88,6 +102,30 @@ class Fit:
 
         names = self._analysis.names
         return pd.DataFrame(self._analysis.covariance, index=names, columns=names, copy=True)
+
+    @property
+    def inclusion(self) -> Any:
+        """A series of the probability that each term is in the model."""
+        import pandas as pd
+
+        selection = self._analysis.selection
+        return pd.Series(selection.inclusion, selection.names, name="inclusion")
+
+    @property
+    def inclusion_error(self) -> Any:
+        """The Monte Carlo error of each inclusion probability; zero unless subsets were sampled."""
+        import pandas as pd
+
+        selection = self._analysis.selection
+        return pd.Series(selection.error, selection.names, name="error")
+
+    @property
+    def model_terms(self) -> Any:
+        """A frame that says whether each row of `models` has each term."""
+        import pandas as pd
+
+        selection = self._analysis.selection
+        return pd.DataFrame(selection.present(selection.verdict.models), columns=selection.names)
 
     @property
     def log_evidence(self) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bayeslin.errors import TooFewRowsError
 from bayeslin.results.analysis import Analysis
 
 
@@ -20,7 +21,7 @@ class Method:
 def method_of(analysis: Analysis) -> Method:
     """The method behind an analysis."""
     model = analysis.model
-    compared = len(model.family.candidates) > 1
+    compared = not model.family.is_single
     if isinstance(model.sigma, str):
         noise = f"normal, with each row's sd from {_origin(model.sigma)}"
     elif model.sigma is not None:
@@ -33,8 +34,16 @@ def method_of(analysis: Analysis) -> Method:
         noise += f"; counts from {_origin(model.counts)}"
     spread = "equal for each formula, then uniform within its ranges"
     model_prior = ("uniform" if len(model.formulas) == 1 else spread) if compared else None
+    if model.family.has_maybe:
+        subsets = "uniform" if model.model_prior == "uniform" else "beta-binomial(1, 1)"
+        within = f"{model_prior}; within each, " * (len(model.family.candidates) > 1)
+        model_prior = f"{within}{subsets} over the subsets"
+    try:
+        accuracy = tuple(analysis.verdict.accuracy())
+    except TooFewRowsError:
+        accuracy = ()
     prior = model.prior.describe(compared)
-    return Method(model.formulas, prior, noise, model.sigma is not None, model_prior)
+    return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
 
 
 def _origin(name: str) -> str:

@@ -24,35 +24,33 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
 
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
-    comparison, texts = analysis.comparison, analysis.model.family.texts
+    verdict, texts = analysis.verdict, analysis.model.family.texts
     plan = analysis.digest.design.plan
-    if comparison.left_out:
+    if verdict.left_out:
         yield Note(
             "left-out",
-            f"Left out for want of rows: {listed(texts[place] for place in comparison.left_out)}. "
+            f"Left out for want of rows: {'some subsets of ' * plan.family.has_maybe}"
+            f"{listed(texts[place] for place in verdict.left_out)}. "
             "Add rows, or give the noise with sigma= if it is known.",
         )
-    if comparison.duplicates:
-        pairs = (
-            f"{texts[twin]} is {texts[first]}" for twin, first in comparison.duplicates.items()
-        )
+    if verdict.duplicates:
+        pairs = (f"{texts[twin]} is {texts[first]}" for twin, first in verdict.duplicates.items())
         yield Note("duplicate", f"Candidates that fit the same curves count once: {listed(pairs)}.")
-    redundant = np.unique(np.concatenate([span.redundant for span in comparison.spans]))
-    if len(redundant) and analysis.model.prior.needs_rank:
+    if len(redundant := verdict.redundant):
         names = dict.fromkeys(plan.names[place] for place in plan.name_of[redundant])
         yield Note(
             "redundant",
-            f"Redundant in these rows, so neither fitted nor charged for: {listed(names)}. "
-            "The terms before can express the same, and their coefficients carry the effect.",
+            f"Redundant in these rows: {listed(names)}. Beside earlier terms that can express "
+            "the same, they are neither fitted nor charged for, and those terms carry the effect.",
         )
-    if comparison.exact:
+    if verdict.exact:
         yield Note(
             "exact",
             f"The fit is exact: the data show no noise about {analysis.models['formula'][0]}, so "
             "they give no error bars. If the readings have a known precision, pass sigma=.",
         )
-    if (settled := comparison.settled) is not None:
-        winner = comparison.spans[analysis.ranking[0]]
+    if (settled := verdict.settled) is not None:
+        winner = verdict.winner
         inside = [
             c for c in winner.columns if settled.contains(Span(winner.problem, np.array([c])))
         ]
@@ -64,3 +62,4 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             f"Settled beyond doubt, and so given a flat prior lest smaller effects be hidden: "
             f"{what}. Candidates without that have probability 0.",
         )
+    yield from analysis.selection.substitutes()

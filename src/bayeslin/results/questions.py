@@ -1,11 +1,12 @@
 """Questions about the curve at new rows."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, is_sparse, slices
+from bayeslin.arrays import Array, Matrix, slices
 from bayeslin.data.columns import Batch, Dates, Kind, joined, kind_of, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.sources import Source, open_source
@@ -81,7 +82,7 @@ def at_rows(
 ) -> Estimate:
     """The estimate at each row of a batch."""
     projection, points = projection_at(analysis, batch, reading, slope_by)
-    if batch.size > 2000 and projection.absent is None and projection.node_count > 1:
+    if batch.size > 2000 and projection.absent is None:
         projection.sweep = _sweep(analysis, batch, reading, slope_by)
     return Estimate(
         projection, index=index, outside=lambda: points.outside | _open(analysis, projection)
@@ -95,11 +96,10 @@ def _sweep(
     design = analysis.digest.design
     if reading is not None and (np.ptp(reading.quoted) or np.ptp(reading.relative)):
         return None
-    varying = [
-        n
-        for n in analysis.model.predictors
-        if is_sparse(c := stored(batch.columns[n])) or (c != c[0]).any()
-    ]
+    columns = {name: stored(batch.columns[name]) for name in analysis.model.predictors}
+    if any(column.ndim == 2 for column in columns.values()):
+        return None
+    varying = list(islice((name for name, c in columns.items() if (c != c[0]).any()), 2))
     if len(varying) != 1 or kind_of(batch.columns[name := varying[0]]) not in ("number", "date"):
         return None
     if any(node.kind != "name" for node in analysis.model.family.variables.values()):

@@ -17,6 +17,7 @@ class Default(Prior):
 
     name = "default"
     by_span = True
+    is_g_type = True
 
     def beliefs(
         self,

@@ -19,7 +19,7 @@ class Flat(Prior):
 
     def check(self, candidates: Candidates) -> None:
         """Refuse several candidates."""
-        if len(candidates) > 1:
+        if len(candidates) > 1 or candidates.options:
             raise InputError(
                 "The flat prior cannot rank candidates, because its Bayes factors are arbitrary. "
                 "Leave the prior out to use the default, or fit one formula at a time."

@@ -19,6 +19,7 @@ class GType(Prior):
     """A g-prior on every term but the intercept."""
 
     allows_saturation = True
+    is_g_type = True
 
     @abstractmethod
     def scale_for(self, count: float) -> Scale:

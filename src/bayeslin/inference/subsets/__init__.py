@@ -1,0 +1,1 @@
+"""Model averaging over all subsets of some optional terms, under a g-prior."""

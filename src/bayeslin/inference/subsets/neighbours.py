@@ -1,0 +1,89 @@
+"""Least squares for a batch of subsets, and for every subset one term away from each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.inference.subsets.space import Space
+
+_RIDGE = 1e-12  # lets a subset with redundant columns be factorised, and scored by its rank
+_NEW = 1e-9  # the share of a column that must be its own
+
+
+@dataclass(frozen=True)
+class Around:
+    """Subsets down the first axis. `places` are their columns, padded with one that is zero.
+
+    `root` times its transpose is (XᵀX)⁻¹. `near_rank` and `near_rss` have a column for each term.
+    """
+
+    places: Indices
+    estimate: Array
+    root: Array
+    rank: Array
+    rss: Array
+    near_rank: Array
+    near_rss: Array
+
+
+class Neighbours:
+    """Works on columns scaled to unit length, whose true `lengths` it keeps."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        lengths = np.sqrt(squared_norms(space.factor[:, :-1]))
+        self.lengths = np.append(np.where(lengths > space.tolerances, lengths, np.inf), np.inf)
+        self.columns, self.response = (space.factor / self.lengths).T.copy(), space.factor[:, -1]
+        self.gram = self.columns @ self.columns.T
+        self.along = self.columns @ self.response
+        self.term_of = np.repeat(np.arange(len(space.widths)), space.widths)
+        starts = np.cumsum(space.widths) - space.widths
+        self.by_width = [
+            (terms, starts[terms, None] + np.arange(width))
+            for width in np.unique(space.widths)
+            if len(terms := np.flatnonzero(space.widths == width)) and width
+        ]
+
+    def around(self, chosen: Array) -> Around:
+        """For subsets given as rows of booleans by term."""
+        active = chosen[:, self.term_of]
+        count, spare = active.shape
+        sizes = active.sum(axis=1)
+        filled = np.arange(max(sizes.max(), 1)) < sizes[:, None]
+        places = np.full(filled.shape, spare)
+        places[filled] = np.nonzero(active)[1]
+        gram = self.gram[places[:, :, None], places[:, None, :]]
+        np.einsum("cii->ci", gram)[:] += np.where(filled, _RIDGE, 1.0)
+        inverse = np.linalg.inv(np.linalg.cholesky(gram))
+        new = filled & (np.einsum("cii->ci", inverse) ** 2 < 1 / _NEW)
+        root = inverse.transpose(0, 2, 1) * new[:, None, :]
+        estimate = (root @ (inverse @ self.along[places][..., None]))[..., 0]
+        residual = self.response - (estimate[:, None, :] @ self.columns[places])[:, 0]
+        rank, rss = self.space.required.rank + new.sum(axis=1), squared_norms(residual, 1)
+
+        # For a column outside, its parts along the subset; for one inside, its row of the root.
+        parts = inverse @ self.gram[places]
+        pulls = residual @ self.columns.T
+        each = np.arange(count)[:, None]
+        parts[each, :, places], pulls[each, places] = inverse.transpose(0, 2, 1), estimate
+        near_rank = np.repeat(rank[:, None], chosen.shape[1], axis=1)
+        near_rss = np.repeat(rss[:, None], chosen.shape[1], axis=1)
+        own = np.einsum("ckp,ckp->cp", parts, parts)
+        for terms, columns in self.by_width:
+            inside = chosen[:, terms, None]
+            if columns.shape[1] == 1:
+                values = np.where(
+                    inside, own[:, columns], self.gram.diagonal()[columns] - own[:, columns]
+                )
+                squares = pulls[:, columns] ** 2
+            else:
+                block = np.einsum("cktv,cktw->ctvw", parts[:, :, columns], parts[:, :, columns])
+                whole = self.gram[columns[:, :, None], columns[:, None, :]]
+                values, vectors = np.linalg.eigh(np.where(inside[..., None], block, whole - block))
+                squares = np.einsum("ctvw,ctv->ctw", vectors, pulls[:, columns]) ** 2
+            counts = np.where(inside, values < 1 / _NEW, values > _NEW)
+            sign = np.where(inside[..., 0], -1, 1)
+            near_rank[:, terms] += sign * counts.sum(axis=2)
+            near_rss[:, terms] -= sign * (counts * squares / np.maximum(values, _NEW)).sum(axis=2)
+        return Around(places, estimate, root, rank, rss, near_rank, np.maximum(near_rss, 0))

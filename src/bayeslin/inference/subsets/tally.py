@@ -1,0 +1,84 @@
+"""What a pass over one candidate's subsets leaves behind."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.inference.subsets.space import Space
+from bayeslin.inference.zellner import flat_first
+
+SHOWN = 1000  # models kept for the table
+SAMPLED = 2000  # models kept to stand for all, in intervals and draws
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """Some subsets, one to a row: the terms `chosen`, and the log of a weight for each."""
+
+    chosen: Array
+    rank: Array
+    rss: Array
+    log_weight: Array
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Averages over subsets, weighted by their posterior probabilities.
+
+    `log_total` is the log of the sum of prior times Bayes factor, which is the weight in `top`.
+    `products` is E[vvᵀ] for v = (optional coefficients - `reference`, 1, κ), with κ = 1/(1 + g).
+    `noise` is E[σ²] and `shrunk_noise` is E[(1 - κ)σ²]. The weights in `sample` are unbiased for
+    the probabilities, and are those probabilities if it is `whole`.
+    """
+
+    log_total: float
+    inclusion: Array
+    reference: Array
+    products: Array
+    noise: float
+    shrunk_noise: float
+    top: Subsets
+    sample: Subsets
+    whole: bool = False
+    error: Array | None = None
+    steps: int = 0
+
+    def moments(self, space: Space) -> tuple[Array, Array]:
+        """The mean and a root of the covariance, for the required and then the optional columns.
+
+        Along each required direction, the coefficient is the response's part (shrunk unless the
+        direction is flat), less the optional columns' parts, plus noise.
+        """
+        mean = self.products[-2]
+        varying = np.append(np.arange(len(self.reference)), -1)
+        root = _root((self.products - np.outer(mean, mean))[np.ix_(varying, varying)])
+        optional = self.reference + mean[:-2]
+        span, rotation = space.required, flat_first(space.required, space.flat)
+        along = rotation.T @ space.along_required
+        shrunk = np.arange(span.rank) >= space.flat.rank
+        slopes = -np.column_stack([along[:, :-1], along[:, -1] * shrunk])
+        centre = along[:, -1] + slopes @ np.append(optional, mean[-1])
+        own = np.diag(np.sqrt(np.where(shrunk, self.shrunk_noise, self.noise)))
+        back = span.inverse @ rotation
+        whole = np.block(
+            [[back @ slopes @ root, back @ own], [root[:-1], np.zeros((len(optional), span.rank))]]
+        )
+        return np.append(back @ centre, optional), whole
+
+
+def _root(covariance: Array) -> Array:
+    scales = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    inverse = np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0)
+    values, vectors = np.linalg.eigh(np.clip(covariance * inverse * inverse[:, None], -1, 1))
+    return scales[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+
+
+def priority_sample(log_weights: Array, log_priorities: Array) -> tuple[Array, Array]:
+    """The rows of highest priority (weight over a uniform number), and unbiased log weights.
+
+    Duffield, Lund and Thorup's scheme: every heavy row is kept, with its own weight.
+    """
+    order = np.argsort(-log_priorities, kind="stable")
+    threshold = log_priorities[order[SAMPLED]] if len(order) > SAMPLED else -np.inf
+    return order[:SAMPLED], np.maximum(log_weights[order[:SAMPLED]], threshold)

@@ -1,0 +1,71 @@
+"""What weighing the candidates comes to, whether they were listed or searched."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.span import Span, Subspace
+
+
+@dataclass(frozen=True)
+class Models:
+    """Some models, one to a row. Each is a `candidate` with the optional terms `chosen`."""
+
+    candidate: Indices
+    chosen: Array
+    rank: Array
+    rss: Array
+    log_marginal: Array
+    probability: Array
+
+    def __getitem__(self, rows: Array | slice) -> "Models":
+        return Models(*(column[rows] for column in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.rank)
+
+    @classmethod
+    def joined(cls, parts: list["Models"]) -> "Models":
+        """The rows of all the parts."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The leading `models`, most probable first, and what holds over all models.
+
+    `shares` is each candidate's probability and `inclusion` each optional term's, with its Monte
+    Carlo `error`. `sample` gives models whose probabilities stand for all. `used` and `redundant`
+    are the columns that some model fits, and that some model has to drop. Candidates are
+    `left_out` for want of rows, or are `duplicates` of the candidate given.
+    """
+
+    models: Models
+    winner: Span
+    shares: Array
+    inclusion: Array
+    log_evidence: float
+    average: Callable[[], Posterior]
+    sample: Callable[[], Models]
+    used: Indices
+    redundant: Indices
+    error: Array | None = None
+    accuracy: Callable[[], list[str]] = list
+    left_out: list[int] = field(default_factory=list)
+    duplicates: dict[int, int] = field(default_factory=dict)
+    exact: bool = False
+    settled: Subspace | None = None
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The posterior averaged over the models."""
+        return self.average()
+
+
+def union(columns: list[Indices]) -> Indices:
+    """The columns that are in any of these sets."""
+    return np.unique(np.concatenate(columns))

@@ -1,0 +1,123 @@
+"""The way in to inference: candidates are listed and compared, or their subsets searched."""
+
+import math
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.errors import InputError
+from bayeslin.inference.comparison import compare
+from bayeslin.inference.priors import Prior
+from bayeslin.inference.problem import Candidates, Problem
+from bayeslin.inference.subsets.search import Search, search_subsets
+from bayeslin.inference.subsets.space import log_size_prior
+from bayeslin.inference.verdict import Models, Verdict, union
+
+MAX_LISTED = 4096
+MAX_SHOWN = 1000
+
+
+def check(candidates: Candidates, prior: Prior, search: Search) -> None:
+    """Refuse at once what cannot be weighed."""
+    prior.check(candidates)
+    if not candidates.options:
+        return
+    if prior.is_g_type:
+        search.check(candidates)
+    elif (
+        search.method == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > MAX_LISTED
+    ):
+        raise InputError(
+            f"With the prior {type(prior).__name__}, maybe() tries every subset in turn, up to "
+            f"{MAX_LISTED:,} (12 terms), and has no stochastic search. Use fewer terms, or the "
+            "default prior, ZellnerSiow, HyperG or Zellner."
+        )
+
+
+def weigh(problem: Problem, candidates: Candidates, prior: Prior, search: Search) -> Verdict:
+    """The verdict on the candidates and all their subsets."""
+    check(candidates, prior, search)
+    if not candidates.options or not prior.is_g_type or not problem.rows:
+        return _listed(problem, candidates, prior, *_every_subset(candidates, search))
+    verdict = search_subsets(problem, candidates, prior, search)
+    if not verdict.exact:
+        return verdict
+    leaders = verdict.models
+    return _listed(
+        problem, candidates, prior, leaders.candidate, leaders.chosen, np.log(leaders.probability)
+    )
+
+
+def _every_subset(candidates: Candidates, search: Search) -> tuple[Indices, Array, Array]:
+    """Each model's candidate, its chosen options and its log prior mass."""
+    count = len(candidates)
+    if not candidates.options or sum(2 ** len(o) for o in candidates.optional) > MAX_LISTED:
+        return (
+            np.arange(count),
+            np.zeros((count, len(candidates.options)), bool),
+            candidates.log_mass,
+        )
+    origins, rows, masses = [], [], []
+    for place, optional in enumerate(candidates.optional):
+        chosen = np.zeros((2 ** len(optional), len(candidates.options)), bool)
+        chosen[:, list(optional)] = list(product([False, True], repeat=len(optional)))
+        for option in optional:
+            parents = [
+                parent for parent in candidates.options[option].parents if parent in optional
+            ]
+            chosen = chosen[~chosen[:, option] | chosen[:, parents].all(axis=1)]
+        mass = log_size_prior(len(optional), search.uniform)[chosen.sum(axis=1)]
+        origins.append(np.full(len(chosen), place))
+        rows.append(chosen)
+        masses.append(candidates.log_mass[place] + mass - log_sum_exp(mass))
+    return np.concatenate(origins), np.vstack(rows), np.concatenate(masses)
+
+
+def _listed(
+    problem: Problem,
+    candidates: Candidates,
+    prior: Prior,
+    origin: Indices,
+    chosen: Array,
+    log_mass: Array,
+) -> Verdict:
+    listed = candidates
+    if candidates.options:
+        columns = [candidates.columns_of(*model) for model in zip(origin, chosen, strict=True)]
+        listed = replace(candidates, columns=columns, log_mass=log_mass)
+    comparison = compare(problem, listed, prior)
+    weighed, spans = np.array(comparison.weighed), comparison.spans
+    scores = comparison.log_marginal + comparison.log_mass
+    order = np.argsort(-scores, kind="stable")
+    models = Models(
+        origin[weighed],
+        chosen[weighed],
+        np.array([span.rank for span in spans]),
+        np.array([0.0 if comparison.exact and span.exact else span.rss for span in spans]),
+        comparison.log_marginal,
+        comparison.probability,
+    )[order]
+    fitted = (
+        [span.columns for span in spans]
+        if prior.needs_rank
+        else [listed.columns[p] for p in weighed]
+    )
+    return Verdict(
+        models[:MAX_SHOWN] if candidates.options else models,
+        spans[order[0]],
+        np.bincount(models.candidate, models.probability, len(candidates)),
+        models.probability @ models.chosen,
+        float(log_sum_exp(scores) - log_sum_exp(comparison.log_mass))
+        if prior.is_proper(candidates)
+        else math.nan,
+        lambda: comparison.posterior,
+        lambda: models,
+        union(fitted),
+        union([span.redundant[: None if prior.needs_rank else 0] for span in spans]),
+        left_out=sorted({int(origin[place]) for place in comparison.left_out}),
+        duplicates={} if candidates.options else comparison.duplicates,
+        exact=comparison.exact,
+        settled=comparison.settled,
+    )
