@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from bayeslin.display.plots import curves, evidence, heat_maps
+from bayeslin.display.plots import curves, evidence, heat_maps, terms
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
     "draws": curves.plot_draws,
     "models": evidence.plot_models,
+    "inclusion": terms.plot_inclusion,
+    "map": terms.plot_map,
     "density": heat_maps.plot_density,
     "likelihood": heat_maps.plot_likelihood,
 }

@@ -60,7 +60,7 @@ def plot_models(fit: Fit, ax: Axes, *, n: int = 20) -> None:
     ax.spines["left"].set_visible(False)
 
     right = ax.secondary_yaxis("right")
-    right.set_ticks(rows, [_probability(value) for value in models["probability"]])
+    right.set_ticks(rows, [style.probability(value) for value in models["probability"]])
     right.set_ylabel("probability")
     right.tick_params(length=0)
     right.spines["right"].set_visible(False)
@@ -68,9 +68,3 @@ def plot_models(fit: Fit, ax: Axes, *, n: int = 20) -> None:
         side.get_yticklabels()[int(is_best.argmax())].set_fontweight("bold")
     if len(models) < len(everything):
         style.add_note(ax, f"the {len(models)} most probable candidates")
-
-
-def _probability(value: float) -> str:
-    if 0 < value < 0.001:
-        return "< 0.001"
-    return "> 0.999" if 0.999 < value < 1 else f"{value:.3f}"

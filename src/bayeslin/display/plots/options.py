@@ -10,10 +10,10 @@ from typing import Any
 from bayeslin.errors import InputError
 
 
-def check_count(n: object) -> int:
-    """The option `n` as a positive integer."""
+def check_count(n: object, name: str = "n") -> int:
+    """The option called `name` as a positive integer."""
     if not isinstance(n, Integral) or int(n) < 1:
-        raise InputError(f"plot: n is {n!r}. Pass a whole number of at least 1.")
+        raise InputError(f"plot: {name} is {n!r}. Pass a whole number of at least 1.")
     return int(n)
 
 

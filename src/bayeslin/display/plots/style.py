@@ -35,3 +35,10 @@ def shorten(text: str, width: int) -> str:
     """Cut the middle out of a long label, since similar formulas differ at their ends."""
     half = (width - 1) // 2
     return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
+
+
+def probability(value: float) -> str:
+    """Three decimals, without rounding a doubt to a certainty."""
+    if 0 < value < 0.001:
+        return "< 0.001"
+    return "> 0.999" if 0.999 < value < 1 else f"{value:.3f}"
