@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, slices
+from bayeslin.arrays import Array, Indices, Matrix, dense, slices
 from bayeslin.inference.components import Part
 from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.interpolation import interpolated
@@ -127,6 +127,7 @@ class Projection(Distribution):
     def mixture(self, selection: Selection) -> Mixture:
         """The marginal distributions of some of the rows."""
         rows = self.rows(selection)
+        rows = dense(rows) if len(self._nodes) > 8 else rows
         reading = self.reading and self.reading[selection]
         pieces = [_marginals(*nodes, rows, reading) for nodes in self._nodes]
         locations, variances, weights, dof = (
@@ -136,7 +137,9 @@ class Projection(Distribution):
 
     def _each(self, ask: Callable[[Mixture, Array], Array], values: Array) -> Array:
         flat = values.ravel()
-        step = max(16, min(30_000 // self.node_count, block_rows(self.posterior.width + 1)))
+        # Few enough rows to stay in cache, unless that would repeat a long loop over the parts.
+        cells = max(30_000, 500 * len(self._nodes))
+        step = max(16, min(cells // self.node_count, block_rows(self.posterior.width + 1)))
 
         def work(part: slice) -> Array:
             rows = part if len(values) == 1 else np.arange(part.start, part.stop) % self.size

@@ -1,32 +1,34 @@
-"""A stochastic search of subsets: weighted tempered Gibbs sampling (Zanella and Roberts, 2019).
+"""A stochastic search of subsets, by a Metropolis chain that never rejects.
 
-Each step scores every subset one term away, and flips a term at a rate that rises as its present
-state grows improbable. A state counts for the time that it would last. The conditional inclusion
-probabilities are averaged in place of the states themselves, and the spread among independent
-chains gives the error.
+Each step scores every subset one term away, and flips a term at the rate min(1, odds), plus a
+little tempering (Zanella and Roberts, 2019) that tries even the improbable. A state counts for the
+time that it would last. The conditional inclusion probabilities are averaged in place of the
+states themselves, and the spread among independent chains gives the error.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp
+from bayeslin.arrays import Array, log_sum_exp, squared_norms
 from bayeslin.inference.subsets.neighbours import Around, Neighbours
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, priority_sample
+from bayeslin.parallel import in_threads
 
-TARGET_ERROR = 0.003
-_BUDGET = 4e8  # in neighbours scored, with each step's overhead counted as 400 more
-_ROUND = 100
-_EXPLORATION = 5.0
+TARGET_ERROR = 0.005
+_BUDGET = 3e8  # in neighbours scored, with each step's overhead counted as 200 more
+_ROUND = 50
+_TEMPERING = 0.2
+_TEAMS = 2  # fixed, so that the result does not depend on the number of cores
 
 
 class _Chains:
-    def __init__(self, space: Space, seed: int) -> None:
-        self.space, self.neighbours = space, Neighbours(space)
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, neighbours: Neighbours, rng: np.random.Generator) -> None:
+        self.neighbours, self.rng = neighbours, rng
+        self.space = space = neighbours.space
         terms = len(space.options)
-        self.count = int(np.clip(16_000 // terms, 24, 96))
+        self.count = int(np.clip(24_000 // terms, 16, 384))
         self.chosen = np.zeros((self.count, terms), bool)
         self.needs = None
         if any(space.parents):
@@ -40,6 +42,12 @@ class _Chains:
         size = len(self.space.columns) + 3
         self.time, self.inclusion = np.zeros(self.count), np.zeros(self.chosen.shape)
         self.products, self.noise = np.zeros((size, size)), np.zeros(2)
+
+    def run(self) -> float:
+        """Take a round of steps, and give their median score."""
+        for _ in range(_ROUND):
+            self.step()
+        return float(np.median([visit[3] for visit in self.visits[-_ROUND:]]))
 
     def step(self) -> None:
         space, chosen = self.space, self.chosen
@@ -58,13 +66,15 @@ class _Chains:
         unit = np.maximum(odds.max(axis=1, keepdims=True), 0)
         flip = 1 / (1 + np.exp(np.minimum(-odds, 700))) * ~barred
         included = np.where(chosen, 1 - flip, flip)
-        rates = (included + _EXPLORATION / chosen.shape[1]) * (np.exp(-unit) + np.exp(odds - unit))
+        stay, go = np.exp(-unit), np.exp(odds - unit)
+        rates = np.minimum(stay, go) + _TEMPERING / chosen.shape[1] * (stay + go)
         rates = np.cumsum(rates * ~barred, axis=1)
         moving = np.flatnonzero(rates[:, -1] > 0)
         time = np.exp(-unit[:, 0]) / np.where(rates[:, -1] > 0, rates[:, -1], 1)
         self.time += time
         self.inclusion += time[:, None] * included
-        self._add_moments(around, time, *shrinkage)
+        if len(self.visits) % 3 == 0:  # the moments cost more, and change little from step to step
+            self._add_moments(around, time, *shrinkage)
         self.visits.append((np.packbits(chosen, axis=1), around.rank, around.rss, score, time))
         picked = (rates <= self.rng.random((self.count, 1)) * rates[:, -1:]).sum(axis=1)
         chosen[moving, picked[moving]] ^= True
@@ -85,43 +95,51 @@ class _Chains:
         cells = places[:, :, None] * width + places[:, None, :]
         np.add.at(self.products.ravel(), cells.ravel(), products.ravel())
 
-    def estimate(self) -> tuple[Array, Array]:
-        """The inclusion probabilities and their standard errors."""
-        total = max(self.time.sum(), 1e-300)
-        inclusion = self.inclusion.sum(axis=0) / total
-        spread = (((self.inclusion - self.time[:, None] * inclusion) / total) ** 2).sum(axis=0)
-        return np.minimum(inclusion, 1), np.sqrt(spread * self.count / (self.count - 1))
+
+def _estimate(teams: list[_Chains]) -> tuple[Array, Array]:
+    """The inclusion probabilities and their standard errors."""
+    time = np.concatenate([team.time for team in teams])
+    sums = np.vstack([team.inclusion for team in teams]) / max(time.sum(), 1e-300)
+    inclusion = sums.sum(axis=0)
+    spread = squared_norms(sums - np.outer(time / max(time.sum(), 1e-300), inclusion))
+    return np.minimum(inclusion, 1), np.sqrt(spread * len(time) / (len(time) - 1))
 
 
 def sample_subsets(space: Space, seed: int, advance: Callable[[float], None]) -> Tally:
     """Averages over subsets, sampled until every inclusion probability's error is small."""
-    chains = _Chains(space, seed)
-    rounds = max(8, int(_BUDGET / (_ROUND * chains.count * (len(space.columns) + 400))))
+    neighbours, _ = Neighbours(space), space.scores
+    teams = [_Chains(neighbours, rng) for rng in np.random.default_rng(seed).spawn(_TEAMS)]
+    per_round = _ROUND * _TEAMS * teams[0].count
+    rounds = max(12, int(_BUDGET / (per_round * (len(space.columns) + 200))))
     warm, share, best = 0, 0.0, -np.inf
     for done in range(1, rounds + 1):
-        for _ in range(_ROUND):
-            chains.step()
-        level = np.median([visit[3] for visit in chains.visits[-_ROUND:]])
+        level = min(in_threads(_Chains.run, teams))
         # Warming up lasts for as long as the chains are still climbing.
-        if done <= 2 or (done == warm + 1 and level > best + 2 and done < rounds / 2):
+        if done <= 3 or (done == warm + 1 and level > best + 2 and done < rounds / 2):
             warm = done
-            chains.reset()
+            for team in teams:
+                team.reset()
         best = max(best, level)
-        inclusion, error = chains.estimate()
-        if done >= warm + 3:
+        advance(0)
+        inclusion, error = _estimate(teams)
+        if done >= warm + 4:
             if error.max() < TARGET_ERROR:
                 break
             reached = max(share, done / rounds, (TARGET_ERROR / error.max()) ** 2)
             advance((reached - share) * 2.0 ** min(len(space.options), 30))
             share = reached
-    return _tally(chains, warm * _ROUND * chains.count, inclusion, error)
+    return _tally(teams, warm * per_round, inclusion, error)
 
 
-def _tally(chains: _Chains, warm: int, inclusion: Array, error: Array) -> Tally:
-    bits, rank, rss, score, time = map(np.concatenate, zip(*chains.visits, strict=True))
+def _tally(teams: list[_Chains], warm: int, inclusion: Array, error: Array) -> Tally:
+    visits = (
+        visit for step in zip(*(team.visits for team in teams), strict=True) for visit in step
+    )
+    bits, rank, rss, score, time = map(np.concatenate, zip(*visits, strict=True))
+    chains = teams[0]
     keys = np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    total = chains.time.sum()
+    total = time[warm:].sum()
     visited = np.bincount(which[warm:], time[warm:], len(first)) / total
     order = np.argsort(-score[first], kind="stable")
     # The subsets found early have a known weight, and their share of the later time gives the
@@ -144,14 +162,15 @@ def _tally(chains: _Chains, warm: int, inclusion: Array, error: Array) -> Tally:
 
     scales = np.append(1 / chains.neighbours.lengths, [1, 1])
     real = np.delete(np.arange(len(scales)), -3)
-    products = (chains.products * np.outer(scales, scales))[np.ix_(real, real)] / total
+    products = (sum(team.products for team in teams) * np.outer(scales, scales))[np.ix_(real, real)]
+    total = products[-2, -2]
     return Tally(
         log_total,
         inclusion,
         np.zeros(len(real) - 2),
-        products,
-        chains.noise[0] / total,
-        chains.noise[1] / total,
+        products / total,
+        sum(team.noise[0] for team in teams) / total,
+        sum(team.noise[1] for team in teams) / total,
         subsets(first[order[:SHOWN]], score[first[order[:SHOWN]]]),
         subsets(first[seen[kept]], weights + log_total),
         error=error,

@@ -45,6 +45,19 @@ class Neighbours:
             if len(terms := np.flatnonzero(space.widths == width)) and width
         ]
 
+    def _inverse_factors(self, places: Indices, ridge: Array) -> Array:
+        """L⁻¹ for each subset's Gram matrix LLᵀ, a row at a time for all subsets at once."""
+        size, count = places.shape
+        inverse = np.zeros((size, size, count))
+        for row in range(size):
+            gram = self.gram.take(places[: row + 1] * len(self.gram) + places[row])
+            known = inverse[:row, :row]
+            along = np.einsum("ijc,jc->ic", known, gram[:-1])
+            new = np.maximum(gram[-1] - squared_norms(along), 0) + ridge[row]
+            inverse[row, row] = scale = 1 / np.sqrt(new)
+            inverse[row, :row] = np.einsum("ijc,ic->jc", known, along * -scale)
+        return inverse.transpose(2, 0, 1).copy()
+
     def around(self, chosen: Array) -> Around:
         """For subsets given as rows of booleans by term."""
         active = chosen[:, self.term_of]
@@ -53,9 +66,7 @@ class Neighbours:
         filled = np.arange(max(sizes.max(), 1)) < sizes[:, None]
         places = np.full(filled.shape, spare)
         places[filled] = np.nonzero(active)[1]
-        gram = self.gram[places[:, :, None], places[:, None, :]]
-        np.einsum("cii->ci", gram)[:] += np.where(filled, _RIDGE, 1.0)
-        inverse = np.linalg.inv(np.linalg.cholesky(gram))
+        inverse = self._inverse_factors(places.T, np.where(filled, _RIDGE, 1.0).T)
         new = filled & (np.einsum("cii->ci", inverse) ** 2 < 1 / _NEW)
         root = inverse.transpose(0, 2, 1) * new[:, None, :]
         estimate = (root @ (inverse @ self.along[places][..., None]))[..., 0]
