@@ -2,7 +2,7 @@
 
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.fitting import fit
-from bayeslin.inference.priors import Flat, HyperG, Normal, Zellner, ZellnerSiow
+from bayeslin.inference.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.fit import Fit
 from bayeslin.results.note import Note
@@ -10,6 +10,7 @@ from bayeslin.results.note import Note
 __version__ = "0.1.0"
 
 __all__ = [
+    "ARD",
     "Estimate",
     "Fit",
     "Flat",
@@ -17,6 +18,7 @@ __all__ = [
     "InputError",
     "Normal",
     "Note",
+    "Ridge",
     "TooFewRowsError",
     "Zellner",
     "ZellnerSiow",

@@ -21,6 +21,7 @@ def fit(
     counts: Any = None,
     prior: Prior | None = None,
     model_prior: str | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -38,6 +39,7 @@ def fit(
         prior: on the coefficients. The default is flat on what all candidates share and
             Zellner-Siow on the rest.
         model_prior: over the subsets of maybe() terms: "beta-binomial" (the default) or "uniform".
+        bounds: limits on coefficients by name, such as {"x": (0, None)}.
         search: of those subsets: "exact" (to 30 terms), "stochastic", or "auto" (exact to 25).
         seed: of anything random.
         functions: your own basis functions, by the names that the formula calls them.
@@ -49,6 +51,7 @@ def fit(
         counts=counts,
         prior=prior,
         model_prior=model_prior,
+        bounds=bounds,
         search=search,
         seed=seed,
         functions=functions,

@@ -3,6 +3,7 @@
 from bayeslin.bases.basis import Basis
 from bayeslin.bases.bumps import Gaussian, Sigmoid
 from bayeslin.bases.fourier import Fourier
+from bayeslin.bases.smooth import Smooth
 from bayeslin.bases.spline import Spline
 from bayeslin.bases.wavelet import Haar
 
@@ -12,6 +13,7 @@ BASES: dict[str, type[Basis]] = {
     "fourier": Fourier,
     "rbf": Gaussian,
     "sigmoid": Sigmoid,
+    "smooth": Smooth,
     "spline": Spline,
     "wavelet": Haar,
 }

@@ -23,6 +23,9 @@ class Basis(ABC):
     has_knots: ClassVar[bool] = True  # whether it needs low and high
     omits_constant: ClassVar[bool] = False  # whether it has the option "constant"
     nested: ClassVar[bool] = False  # whether size k means the pieces 1 to k together
+    penalised: ClassVar[bool] = (
+        False  # whether it brings a line, and a prior of its own on the rest
+    )
     default_size: ClassVar[int | None] = None
     max_size: ClassVar[int] = 5_000
 

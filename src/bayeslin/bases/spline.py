@@ -12,7 +12,7 @@ from bayeslin.bases.basis import Basis
 _PIECES = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
 
 
-def _uniform(place: Array, cells: int, slope: bool = False) -> Array:
+def uniform_splines(place: Array, cells: int, slope: bool = False) -> Array:
     """The cells + 3 uniform B-splines, or their slopes, continued as lines past both ends."""
     within = np.clip(place, 0, cells)
     cell = np.minimum(within.astype(np.intp), cells - 1)
@@ -54,11 +54,15 @@ class Cubic(Basis):
 
     def fill(self, x: Array, out: Array) -> None:
         """Write the splines."""
-        np.matmul(self.mixing, _uniform((x - self.low) / self.detail, self.cells), out=out)
+        np.matmul(self.mixing, uniform_splines((x - self.low) / self.detail, self.cells), out=out)
 
     def slopes(self, x: Array) -> Array:
         """Their derivatives."""
-        return self.mixing @ _uniform((x - self.low) / self.detail, self.cells, True) / self.detail
+        return (
+            self.mixing
+            @ uniform_splines((x - self.low) / self.detail, self.cells, True)
+            / self.detail
+        )
 
     def breaks(self, start: float, stop: float) -> Array:
         """The knots."""
@@ -91,4 +95,4 @@ def _clamped(count: int) -> Array:
     for order in range(1, degree + 1):  # de Boor's recursion
         rising = (points - knots[:-order]) / np.maximum(knots[order:] - knots[:-order], 1)
         values = rising[:-1] * values[:-1] + (1 - rising[1:]) * values[1:]
-    return np.linalg.solve(_uniform(points, cells).T, values.T).T
+    return np.linalg.solve(uniform_splines(points, cells).T, values.T).T

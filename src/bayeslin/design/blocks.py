@@ -33,7 +33,7 @@ Key: TypeAlias = tuple[Atom, ...]  # sorted; the empty key is the constant
 
 @dataclass(frozen=True)
 class Part:
-    """The columns that one factor brings: `kind` is power, matrix, levels or a basis's name."""
+    """The columns that one factor brings: `kind` is power, matrix, levels, group or a basis."""
 
     kind: str
     variable: str
@@ -82,7 +82,8 @@ def power(node: Node, degree: int) -> Part:
 def blocks_of(term: Term, shapes: Shapes, nodes: Mapping[str, Node]) -> list[Block]:
     """A term's blocks, with every level of each category."""
     choices = [_pieces(factor, shapes) for factor in term.factors]
-    check_width(math.prod(sum(map(width_of, pieces)) for pieces in choices))
+    if not any(factor.kind == "group" for factor in term.factors):
+        check_width(math.prod(sum(map(width_of, pieces)) for pieces in choices))
     blocks = (sum(pieces, ()) for pieces in product(*choices))
     return [_collected(block, nodes) for block in blocks if width_of(block)]
 
@@ -107,6 +108,8 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
     node = factor.variables[0]
     shape = shapes[node.text]
     column = dict(factor.options).get("column")
+    if factor.kind == "group":
+        return [_group_block(factor, shapes)]
     if factor.kind == "power" and factor.size == 1 and column is None and isinstance(shape, tuple):
         stem = node.parts[0].label if node.kind == "call" else node.label
         atoms = tuple(Atom(node.text, 0, level) for level in shape)
@@ -138,13 +141,36 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
         check_width(math.comb(len(factor.variables) + factor.size, factor.size))
         return list(_monomials(factor))
     basis = BASES[factor.kind]
-    pieces: list[Block] = []
+    pieces: list[Block] = [(power(node, 1),)] if basis.penalised else []
     for size in range(1, factor.size + 1) if basis.nested else [factor.size]:
         names = tuple(basis(size, dict(factor.options)).labels(factor.source.text, node.text))
         variant = " with constant" if "constant" in dict(factor.options) else ""
         atoms = tuple(Atom(node.text, -1, name + variant) for name in names)
         pieces.append((Part(factor.kind, node.text, atoms, names, size, factor.options),))
     return pieces
+
+
+def _group_block(factor: Factor, shapes: Shapes) -> Block:
+    """An indicator for each group and then one for any unseen group, times a slope's variable."""
+    group, *slopes = factor.variables
+    if any(shapes[slope.text] is not None for slope in slopes):
+        raise InputError(
+            f"{factor.source.text} needs {slopes[0].text} to be one column of numbers."
+        )
+    levels = shapes[group.text]
+    levels = levels if isinstance(levels, tuple) else ()
+    atoms = (*(Atom(group.text, 0, level) for level in levels), Atom(group.text, -1, "unseen"))
+    stem = f"{slopes[0].label if slopes else 1}|{group.parts[0].label}"
+    names = (*(f"{stem}[{level}]" for level in levels), stem)
+    return Part("group", group.text, atoms, names), *(power(slope, 1) for slope in slopes)
+
+
+def is_penalised(block: Block) -> bool:
+    """Whether the block has a prior of its own."""
+    return any(
+        part.kind == "group" or (part.kind in BASES and BASES[part.kind].penalised)
+        for part in block
+    )
 
 
 def _monomials(factor: Factor) -> Iterator[Block]:

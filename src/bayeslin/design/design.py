@@ -32,7 +32,11 @@ class Design:
     def plan(self) -> Plan:
         """Which columns there are."""
         family = self.model.family
-        return plan_for(family, tuple(self.extents[text].shape for text in family.variables))
+        return plan_for(
+            family,
+            tuple(self.extents[text].shape for text in family.variables),
+            self.model.grouping,
+        )
 
     @property
     def width(self) -> int:
@@ -136,10 +140,9 @@ class Design:
             chosen = _chosen(part)
             centre = self.extents[part.variable].centre[chosen, None]
             np.subtract(dense(x[:, chosen]).T, centre, out=out)
-        elif part.kind == "levels":
+        elif part.kind in ("levels", "group"):
             out[:] = 0
-            known = np.flatnonzero(x >= 0)
-            out[x[known], known] = 1
+            out[x, np.arange(len(x))] = 1  # an unseen group has the code -1, and the last column
         else:
             self.bases[part].fill(np.asarray(x, float), out)
         made[slot] = out

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, bytes_in
+from bayeslin.data.columns import Batch, Labels, bytes_in
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent, limits
 from bayeslin.design.maps import between
@@ -15,6 +15,7 @@ from bayeslin.design.model import Model
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
 from bayeslin.errors import InputError
 from bayeslin.formula.tree import quoted
+from bayeslin.inference.groups import Grouping
 from bayeslin.inference.summary import Summary, summarise
 
 KEPT_BYTES = 32 * 2**20
@@ -52,7 +53,17 @@ class Digest:
 
     def summary_in(self, design: Design) -> Summary:
         """The summary of these rows in another design's columns."""
-        return self.summary.mapped(between(self.design, design))
+        summary = self.summary.mapped(between(self.design, design))
+        if summary.tops is None or design.plan.by_group is None:
+            return summary.ungrouped()
+        old, new = (
+            each.extents[str(design.model.grouping)].levels for each in (self.design, design)
+        )
+        if old == new:
+            return summary
+        tops = np.zeros((len(new), *summary.tops.shape[1:]))
+        tops[Labels(np.arange(len(old)), old).coded_as(new)] = summary.tops
+        return replace(summary, tops=tops)
 
     def narrowed(self, model: Model) -> "Digest":
         """The digest of the same rows for a model that needs no other columns."""
@@ -62,7 +73,9 @@ class Digest:
         design = Design(
             model, {text: self.design.extents[text] for text in texts}, self.design.knots
         )
-        return replace(self, design=design, summary=self.summary_in(design).triangular())
+        return replace(
+            self, design=design, summary=self.summary_in(design).triangular(design.plan.by_group)
+        )
 
     def merged(self, later: "Digest") -> "Digest":
         """The digest of these rows followed by the later ones."""
@@ -73,7 +86,9 @@ class Digest:
                 for text, extent in self.design.extents.items()
             }
             design = Design(self.model, extents, self.design.knots)
-            summary = self.summary_in(design).stacked(later.summary_in(design))
+            summary = self.summary_in(design).stacked(
+                later.summary_in(design), design.plan.by_group
+            )
         else:
             chosen = later if later.summary.rows else self
             design, summary = chosen.design, chosen.summary
@@ -177,4 +192,7 @@ def summary_of(design: Design, rows: Rows, watch: Callable[[slice], None]) -> Su
         design.fill(values, part, out[:width])
         np.subtract(response[part].T, centre, out=out[width:])
 
-    return summarise(fill, rows.size, width + len(centre), rows.precision, rows.counts)
+    grouping = None
+    if (places := design.plan.by_group) is not None:
+        grouping = Grouping(values[str(design.model.grouping)], design.plan.group_count, places)
+    return summarise(fill, rows.size, width + len(centre), rows.precision, rows.counts, grouping)

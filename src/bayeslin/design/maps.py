@@ -63,7 +63,7 @@ def to_inner(design: Design) -> Matrix:
     for column in plan.working:
         weights = {column.key: 1.0} if column.pure else in_chebyshev(column.key)
         removed = dict(column.removed)
-        lead = weights[column.key]
+        lead = weights[column.key] if column.penalty < 0 else 1.0
         columns.append({plan.place[k]: w / lead for k, w in weights.items() if k not in removed})
     return from_columns(columns, design.width)
 
@@ -75,8 +75,13 @@ def to_printed(design: Design) -> Matrix:
     """
     in_chebyshev = _in_chebyshev(design)
     in_powers = _expander(design, lambda atom, top: chebyshev_in_powers(*design.frame(atom), top))
-    columns = []
-    for column in design.plan.working:
+    plan = design.plan
+    columns: list[dict[int, float]] = [{} for _ in range(plan.size)]
+    for name, place in enumerate(plan.extra_names, len(plan.names)):
+        columns[place][name] = 1.0
+    for column, entries in zip(plan.working, columns, strict=False):
+        if column.penalty >= 0:
+            continue
         spelt = {**dict(column.removed), column.key: ((column.name, 1.0),)}
         if column.pure:
             powers = list(in_powers(column.key).items())
@@ -88,12 +93,10 @@ def to_printed(design: Design) -> Matrix:
                 for key, _ in column.removed
                 for power, weight in in_powers(key).items()
             ]
-        entries: dict[int, float] = {}
         for power, weight in powers:
             for name, sign in spelt[power]:
                 entries[name] = entries.get(name, 0.0) + sign * weight
-        columns.append(entries)
-    return from_columns(columns, len(design.plan.names))
+    return from_columns(columns, len(plan.names) + len(plan.extra_names))
 
 
 def between(old: Design, new: Design) -> Matrix:

@@ -7,7 +7,7 @@ from bayeslin.data.columns import Kind
 from bayeslin.formula.expressions import Functions
 from bayeslin.formula.family import family_of
 from bayeslin.formula.terms import Family
-from bayeslin.formula.tree import Node
+from bayeslin.formula.tree import Node, quoted
 from bayeslin.inference.priors import Default, Prior
 
 PER_ROW = ("sigma", "weights", "counts")
@@ -20,7 +20,11 @@ def array_name(role: str) -> str:
 
 @dataclass(frozen=True)
 class Model:
-    """The formulas and options. `others` are the columns that a dot stands for."""
+    """The formulas and options.
+
+    Two things are settled by the first rows: `others`, the columns that a dot stands for, and
+    `grouping`, the variable whose groups are kept apart in the summary ("" for none).
+    """
 
     formulas: tuple[str, ...]
     others: tuple[str, ...] | None = ()
@@ -29,6 +33,8 @@ class Model:
     counts: str | None = None
     prior: Prior = field(default_factory=Default)
     model_prior: str | None = None
+    bounds: tuple[tuple[str, float, float], ...] = ()
+    grouping: str | None = None
     search: str = "auto"
     seed: int = 0
     functions: Functions = field(default_factory=dict)
@@ -54,6 +60,17 @@ class Model:
                     for name in node.columns:
                         uses[name].add("category" if is_category(node) else None)
         return {name: "category" if use == {"category"} else None for name, use in uses.items()}
+
+    @cached_property
+    def pooled(self) -> set[str]:
+        """The variables and columns that are only ever groups, and so may have new levels."""
+        grouped: set[str] = set()
+        otherwise: set[str] = set()
+        for factor in (factor for term in self.family.terms for factor in term.factors):
+            for place, node in enumerate(factor.variables):
+                uses = grouped if factor.kind == "group" and not place else otherwise
+                uses |= {node.text, *map(quoted, node.columns)}
+        return grouped - otherwise
 
     @cached_property
     def columns(self) -> dict[str, Kind | None]:

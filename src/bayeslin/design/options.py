@@ -35,6 +35,7 @@ def model_of(
     counts: Any = None,
     prior: Prior | None = None,
     model_prior: str | None = None,
+    bounds: Any = None,
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -79,12 +80,34 @@ def model_of(
         None if uses(formulas, "dot") else (),
         prior=prior or Default(),
         model_prior=model_prior,
+        bounds=_bounds(bounds),
         search=search,
         seed=int(seed),
         functions=checked_functions(functions),
         **named,
     )
     return model, arrays
+
+
+def _bounds(given: Any) -> tuple[tuple[str, float, float], ...]:
+    bounds = []
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError('bounds maps coefficients to limits, as in {"x": (0, None)}.')
+    for name, limits in (given or {}).items():
+        try:
+            low, high = (
+                float(end if limit is None else limit)
+                for limit, end in zip(limits, (-np.inf, np.inf), strict=True)
+            )
+        except (TypeError, ValueError):
+            low = high = np.nan
+        if not low < high:
+            raise InputError(
+                f"The bounds of {name} are {limits!r}. Give (low, high) with low < high, and None "
+                "for no limit."
+            )
+        bounds.append((str(name), low, high))
+    return tuple(bounds)
 
 
 def checked_functions(

@@ -16,6 +16,7 @@ from bayeslin.design.blocks import (
     blocks_of,
     check_width,
     coded,
+    is_penalised,
     keys_of,
     lower_keys,
     lowered,
@@ -33,13 +34,15 @@ class Working(NamedTuple):
     """A printed column, less the lower polynomials that its candidate can express anyway.
 
     `removed` gives each of those as a sum of printed columns. If they are all the lower ones,
-    the column is `pure`: it is the inner column of the same key.
+    the column is `pure`: it is the inner column of the same key. A column with a `penalty` is
+    left as it was written, and has no `name` among the ordinary ones.
     """
 
     key: Key
     name: int
     removed: tuple[tuple[Key, Combination], ...]
     pure: bool
+    penalty: int = -1
 
 
 def _column_term(matrix: Term, column: int) -> Term:
@@ -49,17 +52,21 @@ def _column_term(matrix: Term, column: int) -> Term:
 
 
 class Plan:
-    """The inner, working and printed columns of a family."""
+    """The inner, working and printed columns of a family.
 
-    def __init__(self, family: Family, shapes: Shapes) -> None:
-        self.family, self.shapes = family, shapes
+    The groups of the variable `grouping` get no inner columns. Each of its `effects` is one
+    working column, which inference multiplies by the groups itself.
+    """
+
+    def __init__(self, family: Family, shapes: Shapes, grouping: str | None) -> None:
+        self.family, self.shapes, self.grouping = family, shapes, grouping
         self._of_term: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
         for term in family.terms:
             self._of_term[term] = blocks_of(term, shapes, family.variables)
             for block in self._of_term[term]:
-                for lower in lowered(block, family.variables):
+                for lower in lowered(self._ungrouped(block), family.variables):
                     if frozenset(lower) not in inner:
                         inner[frozenset(lower)] = lower
                         check_width(width := width + width_of(lower))
@@ -69,6 +76,11 @@ class Plan:
         self._names: dict[str, int] = {}
         self._name_of: dict[Key, int] = {}
         self._working: dict[Working, int] = {}
+        self._penalties: dict[Term, int] = {}
+        self.penalties: list[str] = []
+        self.penalised_names: dict[int, str] = {}
+        self.effects: dict[int, tuple[str, ...]] = {}
+        self.unseen: dict[int, str] = {}
         self._options: dict[tuple[Term, tuple[int, ...], tuple[int, ...]], int] = {}
         self.candidates: list[Indices] = []
         self.optional: list[tuple[int, ...]] = []
@@ -82,8 +94,11 @@ class Plan:
 
     def _columns_of(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> Indices:
         """The working columns of some terms, in a model that also has those `beside`."""
-        given = [block for term in beside for block in self._of_term[term]]
-        blocks = coded(given + [block for term in terms for block in self._of_term[term]])
+        given, added = (
+            [block for term in each for block in self._of_term[term] if not is_penalised(block)]
+            for each in (beside, terms)
+        )
+        blocks = coded(given + added)
         printed: dict[Key, int] = {}
         own = []
         for place, pieces in enumerate(blocks):
@@ -96,7 +111,70 @@ class Plan:
                         own += [key] * (place >= len(given))
         span = _PrintedSpan(printed, self.shapes)
         places = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
+        for term in terms:
+            for block in filter(is_penalised, self._of_term[term]):
+                places += self._penalised(term, block)
         return np.array(places, np.intp)
+
+    def _ungrouped(self, block: Block) -> Block:
+        return tuple(p for p in block if p.kind != "group" or p.variable != self.grouping)
+
+    def _penalised(self, term: Term, block: Block) -> list[int]:
+        """The working columns of a block that has a prior of its own."""
+        group = block[0] if block[0].kind == "group" else None
+        if term not in self._penalties:
+            self._penalties[term] = len(self.penalties)
+            self.penalties.append(group.names[-1] if group else term.label)
+        columns = (
+            Working(key, -1, (), len(lower_keys(key)) == 1, self._penalties[term])
+            for key in keys_of(self._ungrouped(block))
+        )
+        places = [self._working.setdefault(column, len(self._working)) for column in columns]
+        if group is None:
+            self.penalised_names |= zip(places, names_of(block), strict=True)
+            return places
+        self.unseen[places[-1]] = group.variable
+        if group.variable == self.grouping:
+            self.effects[places[0]] = group.names[:-1]
+        else:
+            self.penalised_names |= zip(places[:-1], group.names, strict=False)
+        return places
+
+    @cached_property
+    def penalty(self) -> Indices:
+        """The penalty of each working column, or -1."""
+        return np.array([column.penalty for column in self.working], np.intp)
+
+    @cached_property
+    def by_group(self) -> Indices | None:
+        """The inner columns that the effects are made of, if there are any."""
+        keys = (lower for place in self.effects for lower in lower_keys(self.working[place].key))
+        return np.unique([self.place[key] for key in keys]) if self.effects else None
+
+    @property
+    def group_count(self) -> int:
+        """The number of groups that each effect has."""
+        return len(next(iter(self.effects.values()), ()))
+
+    def slots(self, place: int) -> Indices:
+        """The coefficients of a working column: its own, or an effect's, the unseen group last."""
+        if place not in self.effects:
+            return np.array([place])
+        first = len(self.working) + list(self.effects).index(place) * (self.group_count + 1)
+        return np.arange(first, first + self.group_count + 1)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return len(self.working) + len(self.effects) * (self.group_count + 1)
+
+    @cached_property
+    def extra_names(self) -> dict[int, str]:
+        """The name of each penalised coefficient. They are printed after the ordinary ones."""
+        names = dict(self.penalised_names)
+        for place, levels in self.effects.items():
+            names |= zip(self.slots(place).tolist(), levels, strict=False)
+        return names
 
     def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
         """The candidate's options: its optional terms, with a matrix taken column by column."""
@@ -190,6 +268,8 @@ class _PrintedSpan:
 
 
 @lru_cache(maxsize=16)
-def plan_for(family: Family, shapes: tuple[tuple[str, ...] | int | None, ...]) -> Plan:
+def plan_for(
+    family: Family, shapes: tuple[tuple[str, ...] | int | None, ...], grouping: str | None
+) -> Plan:
     """The plan, given the shape of each of the family's variables in turn."""
-    return Plan(family, dict(zip(family.variables, shapes, strict=True)))
+    return Plan(family, dict(zip(family.variables, shapes, strict=True)), grouping)

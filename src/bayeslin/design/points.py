@@ -20,18 +20,27 @@ from bayeslin.parallel import over_rows
 
 @dataclass(frozen=True)
 class Points:
-    """Rows of inner columns. Those with a missing value are `absent`, and hold zeros."""
+    """Rows of inner columns. Those with a missing value are `absent`, and hold zeros.
+
+    `groups` has each grouping variable's codes; those of unseen groups count down from -1.
+    """
 
     inner: Matrix
     absent: Array | None
     outside: Array
+    groups: dict[str, Array]
+
+    def group(self, grouping: str | None, rows: Array | slice = slice(None)) -> Array | None:
+        """The codes of one variable, with -1 for every unseen group."""
+        return np.maximum(self.groups[grouping][rows], -1) if grouping else None
 
 
 def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Points:
     """The inner columns of a batch, or their derivatives by one of its columns."""
     size = batch.size
+    groups = {text: np.zeros(size, np.intp) for text in design.model.family.groupings}
     if not size:
-        return Points(np.zeros((0, design.width)), None, np.zeros(0, bool))
+        return Points(np.zeros((0, design.width)), None, np.zeros(0, bool), groups)
     batch = replace(batch, columns={n: batch.columns[n] for n in design.model.predictors})
     extents = {quoted(name): measure(column) for name, column in batch.columns.items()}
     gaps = [gaps_in(c) for n, c in batch.columns.items() if not extents[quoted(n)].finite]
@@ -39,17 +48,24 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
         present = points_of(design, taken(batch, np.flatnonzero(~absent)), slope_by)
         inner, outside = np.zeros((size, design.width)), np.zeros(size, bool)
         inner[~absent], outside[~absent] = present.inner, present.outside
-        return Points(inner, absent, outside)
+        for text, codes in groups.items():
+            codes[~absent] = present.groups[text]
+        return Points(inner, absent, outside, groups)
     variables, functions = design.model.family.variables, design.model.functions
     values = values_of(variables.values(), batch, functions)
     outside = np.zeros(size, bool)
     for text, column in values.items():
         extent = extents.get(text) or measure(column)
         check_finite(text, column, extent, batch)
-        _check_known(text, design.extents[text], extent, column, batch)
+        if text not in design.model.pooled:
+            _check_known(text, design.extents[text], extent, column, batch)
         if text in extents:
             outside |= _beyond(design.extents[text], extent, column)
     prepared = design.prepared(values)
+    for text, codes in groups.items():
+        codes[:] = np.where(
+            prepared[text] < 0, -1 - values[text].codes.astype(np.intp), prepared[text]
+        )
     if slope_by is not None:
         with np.errstate(all="ignore"):
             slopes = {
@@ -57,7 +73,7 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
                 for text, node in variables.items()
                 if slope_by in node.columns
             }
-        return Points(design.slopes(prepared, slopes, size).T, None, outside)
+        return Points(design.slopes(prepared, slopes, size).T, None, outside, groups)
     out = np.empty((design.width, size))
 
     def share(whole: slice) -> None:
@@ -65,7 +81,7 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
             design.fill(prepared, part, out[:, part])
 
     over_rows(share, size, design.width)
-    return Points(out.T, None, outside)
+    return Points(out.T, None, outside, groups)
 
 
 def _check_known(text: str, known: Extent, found: Extent, column: Column, batch: Batch) -> None:

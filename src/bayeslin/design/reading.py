@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayeslin.bases import BASES
 from bayeslin.data.columns import Batch, Kind, row_place, stored
 from bayeslin.data.convert import convert
@@ -28,6 +30,21 @@ def with_others(model: Model, source: Source) -> Model:
         return model
     used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values()}
     return replace(model, others=tuple(name for name in source.names if name not in used))
+
+
+def with_grouping(model: Model, batch: Batch) -> Model:
+    """The model, with the variable that has the most groups chosen to be kept apart."""
+    family = model.family
+    if model.grouping is not None or not family.groupings:
+        return model
+    if model.bounds:  # these work on plain columns only
+        return replace(model, grouping="")
+    columns = {text: batch.columns[family.variables[text].columns[0]] for text in family.groupings}
+    sizes = {
+        text: len(np.unique(stored(column))) if len(columns) > 1 else 0
+        for text, column in columns.items()
+    }
+    return replace(model, grouping=max(sizes, key=sizes.__getitem__))
 
 
 def kinds_in(design: Design, wanted: Mapping[str, Kind | None]) -> dict[str, Kind | None]:
@@ -90,9 +107,10 @@ def read(model: Model, source: Source, arrays: Arrays, before: Design | None = N
     knots = before.knots if before else _first_pass(model, source, arrays)
 
     def digests() -> Iterator[Digest]:
-        size = 0
+        size, settled = 0, model
         for batch in batches_of(model, source, wanted, arrays):
-            digest = digest_of(model, batch, knots, keep=size <= KEPT_BYTES)
+            settled = with_grouping(settled, batch)
+            digest = digest_of(settled, batch, knots, keep=size <= KEPT_BYTES)
             size += digest.kept_bytes
             yield digest
 

@@ -26,13 +26,14 @@ class Table:
 
 def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
     """The tables of a fit, each cut to so many rows."""
-    columns = fit.tables()
+    columns = fit.tables(coefficients)
     compared = len(columns["models"]["formula"]) > 1
     title = "Coefficients, averaged over the models" if compared else "Coefficients"
     return [
         *([_models(columns["models"], models)] if compared else []),
         *([_inclusion(columns["inclusion"], coefficients)] if "inclusion" in columns else []),
         _estimates(title, columns["coefficients"], coefficients),
+        *([_scales(columns["scales"])] if "scales" in columns else []),
     ]
 
 
@@ -71,6 +72,12 @@ def _estimates(title: str, table: dict[str, Any], limit: int) -> Table:
         for row, name in enumerate(table["name"][:limit])
     ]
     return Table(title, ["", *_HEADINGS], rows, len(table["name"]) - len(rows))
+
+
+def _scales(table: dict[str, Any]) -> Table:
+    figures = _estimates("", table, len(table["name"]))
+    rows = [[*row, plain(edf, 1)] for row, edf in zip(figures.rows, table["edf"], strict=True)]
+    return Table("Learned scales", [*figures.headings, "edf"], rows)
 
 
 def of_estimate(estimate: "Estimate", limit: int = 20) -> Table:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bayeslin.formula.factors import factor_of
+from bayeslin.formula.factors import factor_of, group_factor
 from bayeslin.formula.terms import INTERCEPT, Term
 from bayeslin.formula.tree import MistakeError, Node
 
@@ -60,6 +60,11 @@ class Algebra:
             return {INTERCEPT: False}
         if node.kind in ("product", "colon"):
             return self._product(node)
+        if node.kind == "bar":
+            effects = self._sum(node.parts[0], {INTERCEPT: False})
+            if not effects or any(effects.values()):
+                raise MistakeError(node.at, "Write (1 | g), or (1 + x | g) for slopes too.")
+            return {Term((group_factor(term, node, self.own),)): False for term in effects}
         if node.kind == "call" and node.value == "maybe":
             terms = dict.fromkeys((term for part in node.parts for term in self._terms(part)), True)
             if INTERCEPT in terms or not node.parts:
@@ -82,6 +87,8 @@ class Algebra:
                 raise MistakeError(
                     part.at, "Put the interaction inside: maybe(a*b), or maybe(a:b)."
                 )
+            if any(factor.kind == "group" for term in terms | right for factor in term.factors):
+                raise MistakeError(part.at, "Group effects do not interact. Write (1 + x | g).")
             crossed = dict.fromkeys((one * other for one in terms for other in right), False)
             if any(len(term.factors) > MAX_ORDER for term in crossed):
                 raise MistakeError(part.at, f"An interaction takes at most {MAX_ORDER} factors.")

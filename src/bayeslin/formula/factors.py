@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslin.bases import BASES
 from bayeslin.formula.expressions import check, evaluate
-from bayeslin.formula.terms import Factor
+from bayeslin.formula.terms import Factor, Term
 from bayeslin.formula.tree import MistakeError, Node
 
 MAX_DEGREE = 50
@@ -40,6 +40,24 @@ def factor_of(node: Node, own: Collection[str]) -> Factor:
     if inner.kind == "index":
         return Factor("power", inner, inner.parts, options=(("column", inner.value),))
     return Factor("power", node, (node,))
+
+
+def group_factor(effect: Term, bar: Node, own: Collection[str]) -> Factor:
+    """The factor for one effect, an intercept or a slope, that varies by the bar's group."""
+    group = bar.parts[1]
+    group = group.parts[0] if group.kind == "call" and group.value == "C" and group.parts else group
+    if group.kind != "name":
+        raise MistakeError(
+            group.at, "A group is one column. For nested groups, make one of both labels."
+        )
+    if len(effect.factors) > 1 or any(factor.kind != "power" for factor in effect.factors):
+        raise MistakeError(
+            bar.at, "Only the intercept and slopes vary by group: (1 + x + I(x^2) | g)."
+        )
+    slopes = tuple(variable(factor.source, own) for factor in effect.factors)
+    left = Node("sum", ("+",), (Node("number", 0.0), *slopes)) if slopes else Node("number", 1.0)
+    source = Node("bar", None, (left, group), bar.at)
+    return Factor("group", source, (Node("call", "C", (group,)), *slopes))
 
 
 def variable(node: Node, own: Collection[str]) -> Node:

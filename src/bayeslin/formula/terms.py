@@ -12,7 +12,7 @@ class Factor:
     """One multiplicand of a term.
 
     `kind` is "power" (a variable to the power `size`; a category or a matrix if the data say
-    so), "poly", or the name of a basis. `variables` are what it is a function of.
+    so), "poly", "group", or the name of a basis. `variables` are what it is a function of.
     """
 
     kind: str
@@ -106,6 +106,12 @@ class Family:
     def predictors(self) -> tuple[str, ...]:
         """The names of the columns that the terms read."""
         return tuple(dict.fromkeys(n for node in self.variables.values() for n in node.columns))
+
+    @cached_property
+    def groupings(self) -> tuple[str, ...]:
+        """The variables that have effects by group."""
+        factors = (factor for term in self.terms for factor in term.factors)
+        return tuple(dict.fromkeys(f.variables[0].text for f in factors if f.kind == "group"))
 
     @cached_property
     def has_maybe(self) -> bool:

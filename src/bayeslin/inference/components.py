@@ -1,11 +1,13 @@
 """Gaussian or Student-t components that share their axes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
+from bayeslin.inference.triangle import factor_of
 
 
 class Part(Protocol):
@@ -26,15 +28,16 @@ class Part(Protocol):
     def project(self, rows: Matrix) -> tuple[Array, Array]:
         """The location and squared scale of each row's product with each component."""
 
-    def draw(self, nodes: Indices, spread: Array, rng: np.random.Generator, out: Array) -> None:
-        """Write a draw from each of the nodes, with its scale multiplied by `spread`."""
+    def draw(self, nodes: Indices, rng: np.random.Generator, out: Array) -> Array:
+        """Write a draw from each of the nodes, and give the factor on each one's scale."""
 
 
 @dataclass(frozen=True)
 class Components:
     """At node t, the coefficients of `columns` are centre + axes·z, and the others are zero.
 
-    z has location `offsets[t]` and the diagonal scale matrix `variances[t]`.
+    z has location `offsets[t]` and the diagonal scale matrix `variances[t]`. `level` is the
+    squared scale of σ, and `unknowns` holds the value of each unknown that the nodes sample.
     """
 
     columns: Indices
@@ -45,6 +48,8 @@ class Components:
     weights: Array
     dof: float
     noise: Array
+    level: Array = field(default_factory=lambda: np.ones(1))
+    unknowns: Mapping[int | str, Array] = field(default_factory=dict)
 
     @classmethod
     def single(
@@ -58,15 +63,27 @@ class Components:
 
     def project(self, rows: Matrix) -> tuple[Array, Array]:
         """The location and squared scale of each row's product with each component."""
-        own = rows[:, self.columns]
+        return self.project_own(rows[:, self.columns])
+
+    def project_own(self, own: Matrix) -> tuple[Array, Array]:
+        """The same, for rows over this part's columns alone."""
         along = own @ self.axes
         return (own @ self.centre)[:, None] + along @ self.offsets.T, along**2 @ self.variances.T
 
-    def draw(self, nodes: Indices, spread: Array, rng: np.random.Generator, out: Array) -> None:
-        """Write a draw from each of the nodes, with its scale multiplied by `spread`."""
+    def within(self, rows: Matrix, weights: Array) -> Array:
+        """The weighted sum of the components' scale matrices for the rows."""
+        along = rows[:, self.columns] @ self.axes
+        return along * (weights @ self.variances) @ along.T
+
+    def draw(self, nodes: Indices, rng: np.random.Generator, out: Array) -> Array:
+        """Write a draw from each of the nodes, and give the factor on each one's scale."""
+        spread = np.ones(len(nodes))
+        if np.isfinite(self.dof):
+            spread = np.sqrt(self.dof / rng.chisquare(self.dof, len(nodes)))
         z = rng.standard_normal((len(nodes), self.axes.shape[1]))
         z = self.offsets[nodes] + z * np.sqrt(self.variances[nodes]) * spread[:, None]
         out[:, self.columns] = self.centre + z @ self.axes.T
+        return spread
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and a root of the covariance, over all the nodes."""
@@ -74,10 +91,11 @@ class Components:
         root = self.axes * np.sqrt(self.weights @ self.variances * inflation(self.dof))
         if len(self.weights) > 1:
             between = (self.offsets - offset).T * np.sqrt(self.weights)
+            between = factor_of(between.T).T if between.shape[1] > len(between) else between
             root = np.hstack([root, self.axes @ between])
         return self.centre + self.axes @ offset, root
 
-    def log_density(self, coefficients: Array) -> Array:
+    def log_density(self, coefficients: Array, log_weights: Array | None = None) -> Array:
         """The log density of each row of coefficients for `columns`."""
         from scipy.special import betaln, gammaln
 
@@ -96,7 +114,8 @@ class Components:
             constant -= size / 2 * np.log(self.dof * np.pi)
             shape = constant - (self.dof + size) / 2 * np.log1p(distance / self.dof)
         volume = np.log(self.variances).sum(axis=1) / 2 + np.linalg.slogdet(self.axes)[1]
-        return log_sum_exp(shape + np.log(self.weights) - volume)
+        log_weights = np.log(self.weights) if log_weights is None else log_weights
+        return log_sum_exp(shape + log_weights - volume)
 
 
 def inflation(dof: float) -> float:

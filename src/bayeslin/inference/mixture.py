@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.inference.bounds.selected import Selected
 from bayeslin.inference.distributions import find_quantiles
 from bayeslin.inference.student_t import cdf_and_density, student_log_density
 
@@ -14,16 +15,24 @@ from bayeslin.inference.student_t import cdf_and_density, student_log_density
 class Mixture:
     """`locations` and `scales` are (rows, nodes); `weights` and `dof` are (nodes,).
 
-    A zero scale is a point mass, and an infinite dof a Gaussian.
+    A zero scale is a point mass, and an infinite dof a Gaussian. The nodes in `cuts` have been
+    truncated in a variable that is correlated with this one.
     """
 
     locations: Array
     scales: Array
     weights: Array
     dof: Array
+    cuts: tuple[Selected, ...] = ()
 
     def __getitem__(self, rows: Indices) -> "Mixture":
-        return Mixture(self.locations[rows], self.scales[rows], self.weights, self.dof)
+        return Mixture(
+            self.locations[rows],
+            self.scales[rows],
+            self.weights,
+            self.dof,
+            tuple(cut[rows] for cut in self.cuts),
+        )
 
     @cached_property
     def _gaussian(self) -> bool:
@@ -41,7 +50,10 @@ class Mixture:
         from scipy.special import ndtr, stdtr
 
         z = self._standard(values)
-        return np.asarray(ndtr(z) if self._gaussian else stdtr(self.dof, z))
+        each = ndtr(z) if self._gaussian else stdtr(self.dof, z)
+        for cut in self.cuts:
+            each[:, cut.nodes] = cut.cdf(np.clip(z[:, cut.nodes], -1e100, 1e100))
+        return each
 
     def cdf(self, values: Array) -> Array:
         """The cdf at one value for each row."""
@@ -49,7 +61,10 @@ class Mixture:
 
     def _log_densities(self, values: Array) -> Array:
         with np.errstate(all="ignore"):
-            each = student_log_density(self._standard(values), self.dof) - np.log(self.scales)
+            each = student_log_density(z := self._standard(values), self.dof)
+            for cut in self.cuts:
+                each[:, cut.nodes] = cut.log_density(z[:, cut.nodes])
+            each -= np.log(self.scales)
         return np.asarray(each if self.scales.all() else np.where(self.scales == 0, -np.inf, each))
 
     def logpdf(self, values: Array) -> Array:
@@ -62,19 +77,31 @@ class Mixture:
         """The quantile at one share for each row."""
         # The upper tail is found as the lower tail of the mirror image, which has more digits.
         sign = np.where(shares > 0.5, -1.0, 1.0)
-        mirrored = Mixture(self.locations * sign[:, None], self.scales, self.weights, self.dof)
+        cuts = tuple(cut.mirrored(sign) for cut in self.cuts)
+        mirrored = Mixture(
+            self.locations * sign[:, None], self.scales, self.weights, self.dof, cuts
+        )
         return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares)) + 0.0
 
     def _lower_quantile(self, shares: Array) -> Array:
         from scipy.special import ndtri, stdtrit
 
+        if not self.scales.any():
+            order = np.argsort(self.locations, axis=1)
+            place = (np.cumsum(self.weights[order], axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
+            return np.take_along_axis(self.locations, order, 1)[np.arange(len(shares)), place]
         share = shares[:1, None] if np.ptp(shares) == 0 else shares[:, None]
         dofs, which = np.unique(self.dof, return_inverse=True)
         standard = np.where(np.isinf(dofs), ndtri(share), stdtrit(np.minimum(dofs, 1e300), share))
-        each = self.locations + self.scales * standard[:, which]
-        if len(self.weights) == 1:
-            return np.asarray(each[:, 0])
-        low, high = each.min(axis=1), each.max(axis=1)
+        below = each = above = self.locations + self.scales * standard[:, which]
+        if self.cuts:
+            below, each, above = ends = np.array([each] * 3)
+            for cut in self.cuts:
+                spread = self.scales[:, cut.nodes] * np.array(cut.bracket(shares))
+                ends[:, :, cut.nodes] = self.locations[:, cut.nodes] + spread
+        elif len(self.weights) == 1:
+            return each[:, 0]
+        low, high = below.min(axis=1), above.max(axis=1)
         tabled = each.size > 4000 and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
         if atoms := not self.scales.all():
             masses = (self.scales == 0) * self.weights
@@ -86,7 +113,7 @@ class Mixture:
 
         def curve(values: Array, rows: Indices) -> tuple[Array, Array]:
             part = self if len(rows) == len(shares) else self[rows]
-            if not tabled:
+            if self.cuts or not tabled:
                 return part.cdf(values), np.exp(part._log_densities(values)) @ self.weights
             spread = np.where(part.scales == 0, np.inf, part.scales) if atoms else part.scales
             z = np.clip(part._standard(values), -1e9, 1e9) if atoms else part._standard(values)

@@ -1,14 +1,20 @@
 """A distribution over the coefficients, and the few things that are asked of one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
+from bayeslin.errors import InputError
+from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.components import Components, Part, inflation
 from bayeslin.inference.distributions import Blend, Distribution, NoiseLevel
+from bayeslin.inference.grouped import Grouped
 from bayeslin.inference.triangle import factor_of
+from bayeslin.inference.wide import Wide
 
 NEGLIGIBLE = 1e-100  # a candidate less probable than this is left out of the average
 
@@ -16,12 +22,13 @@ NEGLIGIBLE = 1e-100  # a candidate less probable than this is left out of the av
 class Posterior:
     """A weighted set of parts, over `width` coefficients.
 
-    Where the parts sample the noise sd only at nodes, `level` gives its distribution, and
+    Where the parts sample the noise sd only at nodes, `level` finds its distribution, and
     `heavy` and `heavy_noise` say that the coefficients and the noise have no variance.
     """
 
-    level: Callable[[], Distribution] | None = None
+    level: "Callable[[Posterior], Distribution] | None" = None
     heavy = heavy_noise = False
+    _members: "Sequence[tuple[Posterior, float]]" = ()
 
     def __init__(
         self,
@@ -29,7 +36,7 @@ class Posterior:
         parts: Sequence[Part],
         weights: Array | None = None,
         heavy: bool = False,
-        level: Callable[[], Distribution] | None = None,
+        level: "Callable[[Posterior], Distribution] | None" = None,
         heavy_noise: bool = False,
     ) -> None:
         self.width, self.parts, self.weights = (
@@ -44,15 +51,21 @@ class Posterior:
         """The mixture of several posteriors."""
         if len(posteriors) == 1:
             return posteriors[0]
-        weights = weights / weights.sum()
-        return cls(
+        members = list(zip(posteriors, weights / weights.sum(), strict=True))
+        mixture = cls(
             posteriors[0].width,
             [part for posterior in posteriors for part in posterior.parts],
-            np.concatenate([p.weights * w for p, w in zip(posteriors, weights, strict=True)]),
-            any(posterior.heavy for posterior in posteriors),
-            lambda: Blend([posterior.noise_sd() for posterior in posteriors], weights),
-            any(posterior.heavy_noise for posterior in posteriors),
+            np.concatenate([posterior.weights * weight for posterior, weight in members]),
+            heavy=any(posterior.heavy for posterior in posteriors),
+            heavy_noise=any(posterior.heavy_noise for posterior in posteriors),
         )
+        mixture._members = members
+        return mixture
+
+    @property
+    def members(self) -> "Sequence[tuple[Posterior, float]]":
+        """The posteriors that this is the average of, with their weights."""
+        return self._members or [(self, 1.0)]
 
     @cached_property
     def has_variance(self) -> bool:
@@ -60,62 +73,135 @@ class Posterior:
         return not self.heavy and all(part.dof > 2 for part in self.parts)
 
     @cached_property
-    def _moments(self) -> tuple[Array, Array]:
-        each = (
-            (part.columns, *part.moments()) for part in self.parts if isinstance(part, Components)
-        )
-        return pooled_moments(self.width, each, self.weights)
+    def _moments(self) -> tuple[Array, Array] | None:
+        """The mean and a root of the covariance, unless that would be too large to write out."""
+        parts = [part for part in self.parts if isinstance(part, Components | Truncated)]
+        if len(parts) < len(self.parts):
+            return None
+        return pooled_moments(self.width, ((p.columns, *p.moments()) for p in parts), self.weights)
 
-    def means(self, rows: Matrix) -> Array:
-        """The mean of each row's product with the coefficients."""
-        return np.asarray(rows @ self._moments[0])
+    def _nodes(self, rows: Matrix) -> Iterator[tuple[Any, Array, Array, Array]]:
+        for part, share in zip(self.parts, self.weights, strict=True):
+            yield part, share * part.weights, *part.project(rows)
 
-    def variances(self, rows: Matrix) -> Array:
-        """The variance of each product; only its pattern of zeros counts unless `has_variance`."""
-        return squared_norms(np.asarray(self._moments[1].T @ rows.T))
+    def moments(self, rows: Matrix) -> tuple[Array, Array]:
+        """The mean and variance of each row's product with the coefficients.
+
+        Unless `has_variance`, a variance only says whether the product varies at all.
+        """
+        if self._moments is not None:
+            mean, root = self._moments
+            return np.asarray(rows @ mean), squared_norms(np.asarray(root.T @ rows.T))
+        base, shift, square = None, np.zeros(rows.shape[0]), np.zeros(rows.shape[0])
+        for part, weights, locations, variances in self._nodes(rows):
+            base = locations[:, [weights.argmax()]] if base is None else base
+            shift += (locations - base) @ weights
+            square += ((locations - base) ** 2 + variances * inflation(part.dof)) @ weights
+        return np.ravel(base) + shift, np.maximum(square - shift**2, 0)  # type: ignore[arg-type]
 
     def covariance(self, rows: Matrix) -> Array:
         """The covariance of the products."""
-        root = np.asarray(rows @ self._moments[1])
-        return np.asarray(root @ root.T)
+        if self._moments is not None:
+            root = np.asarray(rows @ self._moments[1])
+            return root @ root.T
+        mean, total = self.moments(rows)[0], np.zeros((rows.shape[0], rows.shape[0]))
+        for part, weights, locations, _ in self._nodes(rows):
+            gaps = locations - mean[:, None]
+            total += part.within(rows, weights * inflation(part.dof)) + gaps * weights @ gaps.T
+        return total
+
+    def _noise_nodes(self) -> Iterator[tuple[Array, float, Array]]:
+        for part, share in zip(self.parts, self.weights, strict=True):
+            noise, dof, weights = (
+                part.noise_nodes()
+                if isinstance(part, Truncated)
+                else (part.noise, part.dof, part.weights)
+            )
+            yield noise, dof, share * weights
 
     @cached_property
     def noise_variance(self) -> float:
         """The mean variance of the noise that was not quoted."""
-        each = [part.weights @ part.noise * inflation(part.dof) for part in self.parts]
-        return float(self.weights @ each)
+        return float(
+            sum(noise @ weights * inflation(dof) for noise, dof, weights in self._noise_nodes())
+        )
 
     def noise_sd(self) -> Distribution:
         """The sd of the noise that was not quoted."""
+        if self._members:
+            heavy = [(member, weight) for member, weight in self._members if weight > 1e-14]
+            return Blend(
+                [member.noise_sd() for member, _ in heavy], np.array([w for _, w in heavy])
+            )
         if self.level is not None:
-            return self.level()
-        weights = [w * part.weights for w, part in zip(self.weights, self.parts, strict=True)]
-        dof = [np.full(len(part.weights), part.dof) for part in self.parts]
-        noise = np.concatenate([part.noise for part in self.parts])
-        return NoiseLevel(np.sqrt(noise), np.concatenate(dof), np.concatenate(weights))
+            return self.level(self)
+        nodes = [(np.sqrt(noise), np.full(len(w), dof), w) for noise, dof, w in self._noise_nodes()]
+        return NoiseLevel(*map(np.concatenate, zip(*nodes, strict=True)))
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Joint draws of the coefficients and of the sd of the noise that was not quoted."""
+    def draw(
+        self, count: int, rng: np.random.Generator, blocks: Sequence[int] = ()
+    ) -> tuple[Array, Array, Array]:
+        """Joint draws of the coefficients, the sd of the unquoted noise, and some blocks' sds."""
         coefficients, noise = np.zeros((count, self.width)), np.zeros(count)
+        scales = np.zeros((count, len(blocks)))
         chosen = rng.choice(len(self.parts), count, p=self.weights)
         for index in np.unique(chosen):
             part, rows = self.parts[index], np.flatnonzero(chosen == index)
             nodes = rng.choice(len(part.weights), len(rows), p=part.weights)
-            spread = np.ones(len(rows))
-            if np.isfinite(part.dof):
-                spread = np.sqrt(part.dof / rng.chisquare(part.dof, len(rows)))
             out = np.zeros((len(rows), self.width))
-            part.draw(nodes, spread, rng, out)
+            spread = part.draw(nodes, rng, out)
             coefficients[rows], noise[rows] = out, np.sqrt(part.noise[nodes]) * spread
-        return coefficients, noise
+            for place, name in enumerate(blocks):
+                if (variances := prior_variances(part, name)) is not None:
+                    scales[rows, place] = np.sqrt(variances[nodes]) * spread
+        return coefficients, noise, scales
 
     def log_density(self, coefficients: Array) -> Array:
         """The log density of each row of coefficients, if all parts have the same columns."""
         each = []
         for part in self.parts:
-            assert isinstance(part, Components)
+            if (
+                not isinstance(part, Components | Truncated)
+                or not components_in(part)[0].variances.all()
+            ):
+                raise InputError(
+                    "This posterior is not held as a density. Use draw() to explore it."
+                )
             each.append(part.log_density(coefficients[:, part.columns]))
         return log_sum_exp(np.array(each).T + np.log(self.weights))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A log marginal likelihood, its `error` if it is not exact, and the posterior on demand."""
+
+    log_marginal: float
+    build: Callable[[], Posterior]
+    error: float | None = None
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The posterior, built on first use."""
+        return self.build()
+
+
+def components_in(part: Part) -> Sequence[Components]:
+    """The plain components behind a part, whose nodes in turn are the part's."""
+    if isinstance(part, Grouped):
+        return part.inner
+    inner = (
+        part.seen if isinstance(part, Wide) else part.whole if isinstance(part, Truncated) else part
+    )
+    assert isinstance(inner, Components)
+    return [inner]
+
+
+def prior_variances(part: Part, name: int) -> Array | None:
+    """The squared scale of a block's prior at each node, if the part has the block."""
+    inner = components_in(part)
+    if name not in inner[0].unknowns:
+        return None
+    return np.concatenate([np.exp(each.unknowns[name]) * each.level for each in inner])
 
 
 def pooled_moments(

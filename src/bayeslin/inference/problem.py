@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.inference.groups import Groups
 from bayeslin.inference.triangle import inverse
 
 
@@ -25,6 +26,14 @@ class Problem:
     count: float
     log_weight: float
     noise_sd: float | None
+    groups: Groups | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients: one for each column, and then the effects by group."""
+        return self.width + (
+            len(self.groups.effects) * (self.groups.count + 1) if self.groups else 0
+        )
 
     @property
     def width(self) -> int:
@@ -66,6 +75,19 @@ class Leading:
 
 
 @dataclass(frozen=True)
+class Bounds:
+    """low ≤ rows·coefficients ≤ high, with a label for each row."""
+
+    labels: Array
+    rows: Array
+    low: Array
+    high: Array
+
+    def __getitem__(self, chosen: Array) -> "Bounds":
+        return Bounds(*(each[chosen] for each in vars(self).values()))
+
+
+@dataclass(frozen=True)
 class Option:
     """An optional term: its columns, and the options that it cannot go without."""
 
@@ -78,7 +100,9 @@ class Candidates:
     """The required columns of each candidate, its log prior mass, and its `optional` options.
 
     `printed` gives, for a candidate's columns, the label of each coefficient as the user sees it
-    and the matrix that takes working coefficients to those. `intercept` is the constant column.
+    and the matrix that takes working coefficients to those; `unprinted` gives its inverse.
+    `intercept` is the constant column. Columns with the same `penalty`, other than -1, share a
+    prior of their own.
     """
 
     columns: Sequence[Indices]
@@ -88,6 +112,14 @@ class Candidates:
     intercept: int | None
     options: Sequence[Option]
     optional: Sequence[tuple[int, ...]]
+    penalty: Indices
+    unprinted: Callable[[Indices], Array]
+    bounds: Bounds | None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing is penalised or bounded."""
+        return self.bounds is None and not (self.penalty >= 0).any()
 
     def columns_of(self, candidate: int, chosen: Array) -> Indices:
         """The columns of a candidate with the chosen options."""

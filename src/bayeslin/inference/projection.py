@@ -1,12 +1,16 @@
 """The one question: what rows, applied to the posterior, come to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, slices
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, normalised, slices
+from bayeslin.inference.bounds.one import Truncated
+from bayeslin.inference.bounds.selected import Selected
+from bayeslin.inference.bounds.tails import Between
 from bayeslin.inference.components import Part
 from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.interpolation import interpolated
@@ -29,6 +33,15 @@ class Reading:
 
     def __getitem__(self, rows: Selection) -> "Reading":
         return Reading(self.quoted[rows], self.relative[rows])
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """Unseen groups share the coefficient `slot` of a `block`, but each code is its own group."""
+
+    slot: int
+    block: int
+    codes: Array
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,7 @@ class Projection(Distribution):
         self.posterior, self.rows, self.size = posterior, rows, size
         self.reading, self.absent = reading, absent
         self.sweep: Sweep | None = None
+        self.unseen: list[Unseen] = []
 
     def first(self, count: int) -> "Projection":
         """The first `count` rows."""
@@ -82,16 +96,19 @@ class Projection(Distribution):
         return values
 
     @cached_property
+    def _step(self) -> int:
+        return 2000 if is_sparse(self.rows(slice(0, 1))) else block_rows(self.posterior.width + 1)
+
+    @cached_property
     def moments(self) -> tuple[Array, Array]:
         """The means and standard deviations."""
         posterior, reading = self.posterior, self.reading
         means, sds = np.empty(self.size), np.empty(self.size)
-        posterior.means(self.rows(slice(0, 0)))  # prepared once, before the threads start
+        posterior.moments(self.rows(slice(0, 1)))  # prepared once, before the threads start
 
         def share(whole: slice) -> None:
-            for part in slices(whole.stop, block_rows(posterior.width + 1), whole.start):
-                rows = self.rows(part)
-                means[part], variances = posterior.means(rows), posterior.variances(rows)
+            for part in slices(whole.stop, self._step, whole.start):
+                means[part], variances = posterior.moments(self.rows(part))
                 learned = variances
                 if reading is not None:
                     learned = variances + reading.relative[part] * posterior.noise_variance
@@ -127,19 +144,27 @@ class Projection(Distribution):
     def mixture(self, selection: Selection) -> Mixture:
         """The marginal distributions of some of the rows."""
         rows = self.rows(selection)
-        rows = dense(rows) if len(self._nodes) > 8 else rows
+        rows = dense(rows) if len(self._nodes) > 8 and self.posterior.width < 3000 else rows
         reading = self.reading and self.reading[selection]
         pieces = [_marginals(*nodes, rows, reading) for nodes in self._nodes]
         locations, variances, weights, dof = (
-            np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)
+            np.concatenate([piece[field] for piece in pieces], axis=-1) for field in range(4)
         )
-        return Mixture(locations, np.sqrt(variances), weights, dof)
+        cuts: dict[float, list[Selected]] = {}
+        for piece, start in zip(
+            pieces, accumulate((len(p[2]) for p in pieces), initial=0), strict=False
+        ):
+            if (cut := piece[4]) is not None:
+                cuts.setdefault(cut.between.dof, []).append(replace(cut, nodes=cut.nodes + start))
+        return Mixture(
+            locations, np.sqrt(variances), weights, dof, tuple(map(Selected.joined, cuts.values()))
+        )
 
     def _each(self, ask: Callable[[Mixture, Array], Array], values: Array) -> Array:
         flat = values.ravel()
         # Few enough rows to stay in cache, unless that would repeat a long loop over the parts.
         cells = max(30_000, 500 * len(self._nodes))
-        step = max(16, min(cells // self.node_count, block_rows(self.posterior.width + 1)))
+        step = max(16, min(cells // self.node_count, self._step))
 
         def work(part: slice) -> Array:
             rows = part if len(values) == 1 else np.arange(part.start, part.stop) % self.size
@@ -165,8 +190,16 @@ class Projection(Distribution):
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Joint draws; (count, size)."""
-        coefficients, noise = self.posterior.draw(count, rng)
-        draws = np.asarray(self.rows(slice(0, self.size)) @ coefficients.T).T
+        coefficients, noise, scales = self.posterior.draw(
+            count, rng, [each.block for each in self.unseen]
+        )
+        rows = self.rows(slice(0, self.size))
+        coefficients[:, [each.slot for each in self.unseen]] = 0
+        draws = np.asarray(rows @ coefficients.T).T
+        for each, scale in zip(self.unseen, scales.T, strict=True):
+            labels, which = np.unique(each.codes, return_inverse=True)
+            effects = rng.standard_normal((count, len(labels))) * scale[:, None]
+            draws = draws + effects[:, which] * dense(rows[:, [each.slot]])[:, 0]
         if self.reading is not None:
             variance = self.reading.quoted + self.reading.relative * noise[:, None] ** 2
             draws = draws + np.sqrt(variance) * rng.standard_normal(draws.shape)
@@ -175,16 +208,38 @@ class Projection(Distribution):
 
 def _marginals(
     part: Part, nodes: Indices, weights: Array, rows: Matrix, reading: Reading | None
-) -> tuple[Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Selected | None]:
+    """A part's locations, squared scales, weights and degrees of freedom, and its truncation."""
     locations, variances = (each[:, nodes] for each in part.project(rows))
-    dof = part.dof
+    dof, precisions = part.dof, np.ones(1)
+    whole = None
+    if isinstance(part, Truncated):
+        whole = Between(part.between.low[nodes], part.between.high[nodes], dof)
     if reading is not None:
         variances = variances + reading.relative[:, None] * part.noise[nodes]
         if np.isfinite(dof) and reading.quoted.any():
             # A Student-t plus a Gaussian is neither, but a Student-t is a mixture of Gaussians.
             precisions, shares = precision_nodes(dof)
+            if whole is not None:  # data far outside the bounds call for more noise
+                far = 1 + np.mean(np.clip(0, whole.low, whole.high) ** 2) / dof
+                precisions = precisions / far
+                shares = np.exp(
+                    dof
+                    / 2
+                    * (np.log(precisions / precisions.max()) - precisions + precisions.min())
+                )
             locations = np.repeat(locations, len(shares), axis=1)
-            variances, weights = np.kron(variances, 1 / precisions), np.kron(weights, shares)
-            dof = np.inf
+            variances, total = np.kron(variances, 1 / precisions), weights.sum()
+            weights, dof = np.kron(weights, shares), np.inf
+            if whole is not None:
+                before = np.repeat(whole.log_mass, len(shares))
+                sharpness = precisions**0.5
+                whole = Between(np.kron(whole.low, sharpness), np.kron(whole.high, sharpness), dof)
+                weights = total * normalised(np.log(weights + 1e-300) + whole.log_mass - before)
         variances = variances + reading.quoted[:, None]
-    return locations, variances, weights, np.full(len(weights), dof)
+    cut = None
+    if whole is not None and isinstance(part, Truncated):
+        moves = np.kron(part.cut(rows)[:, nodes], precisions**-0.5)
+        correlation = np.clip(moves / np.sqrt(np.maximum(variances, 1e-300)), -1, 1)
+        cut = Selected(np.arange(len(weights)), correlation, whole)
+    return locations, variances, weights, np.full(len(weights), dof), cut

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix
+from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.inference.groups import Grouping, regrouped, split_by_group
 from bayeslin.inference.kernel import Fill, factor_rows, stacked
 from bayeslin.inference.triangle import factor_of
 
@@ -13,7 +14,8 @@ from bayeslin.inference.triangle import factor_of
 class Summary:
     """The factor of √(c·w)·[columns, responses], for rows with counts c and precisions w.
 
-    `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w.
+    `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w. With effects by group, some of
+    the factor's rows are kept apart in `tops`, (groups, rows, columns).
     """
 
     factor: Array
@@ -21,44 +23,67 @@ class Summary:
     count: float = 0.0
     weight: float = 0.0
     log_weight: float = 0.0
+    tops: Array | None = None
 
     def mapped(self, matrix: Matrix) -> "Summary":
         """The summary of the columns times a matrix. Its factor may not be triangular."""
-        return replace(self, factor=np.asarray(self.factor @ matrix))
+        tops = self.tops
+        if tops is not None:
+            tops = np.asarray(tops.reshape(-1, tops.shape[2]) @ matrix).reshape(*tops.shape[:2], -1)
+        return replace(self, factor=np.asarray(self.factor @ matrix), tops=tops)
 
-    def triangular(self) -> "Summary":
-        """The same summary with a triangular factor."""
-        return replace(self, factor=factor_of(self.factor))
+    def ungrouped(self) -> "Summary":
+        """The same summary with no rows kept apart."""
+        if self.tops is None:
+            return self
+        return replace(
+            self, factor=stacked(self.factor, self.tops.reshape(-1, self.tops.shape[2])), tops=None
+        )
 
-    def stacked(self, other: "Summary") -> "Summary":
+    def triangular(self, by_group: Indices | None) -> "Summary":
+        """The same summary, compact. `by_group` are the columns that have effects by group."""
+        if self.tops is None or by_group is None:
+            return replace(self, factor=factor_of(self.factor))
+        tops, rest = regrouped(self.tops, by_group)
+        return replace(self, factor=stacked(self.factor, rest), tops=tops)
+
+    def stacked(self, other: "Summary", by_group: Indices | None) -> "Summary":
         """The summary of both sets of rows."""
         return Summary(
-            stacked(self.factor, other.factor),
+            np.vstack([self.factor, other.factor]),
             self.rows + other.rows,
             self.count + other.count,
             self.weight + other.weight,
             self.log_weight + other.log_weight,
-        )
+            None if self.tops is None or other.tops is None else np.hstack([self.tops, other.tops]),
+        ).triangular(by_group)
 
 
 def summarise(
-    fill: Fill, rows: int, width: int, precision: Array | None, counts: Array | None
+    fill: Fill,
+    rows: int,
+    width: int,
+    precision: Array | None,
+    counts: Array | None,
+    grouping: Grouping | None = None,
 ) -> Summary:
     """The summary of the rows that `fill` writes. None stands for all ones."""
     count = float(rows if counts is None else counts.sum())
+    counts = None if counts is None or (counts == 1).all() else counts
     weights, log_weight = counts, 0.0
     if precision is not None:
         weights = precision if counts is None else precision * counts
         log_weight = float(
             np.log(precision).sum() if counts is None else counts @ np.log(precision)
         )
-    if weights is None:
-        return Summary(factor_rows(fill, rows, width), rows, count, count)
 
     def weighted(part: slice, out: Array) -> None:
         fill(part, out)
-        out *= np.sqrt(weights[part])
+        if weights is not None:
+            out *= np.sqrt(weights[part])
 
-    return Summary(
-        factor_rows(weighted, rows, width), rows, count, float(weights.sum()), log_weight
-    )
+    totals = rows, count, count if weights is None else float(weights.sum()), log_weight
+    if grouping is None:
+        return Summary(factor_rows(weighted, rows, width), *totals)
+    factor, tops = split_by_group(weighted, rows, width, grouping)
+    return Summary(factor, *totals, tops)

@@ -8,7 +8,8 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.errors import InputError
-from bayeslin.inference.comparison import compare
+from bayeslin.inference.comparison import Comparison, compare
+from bayeslin.inference.penalties import unpenalised_fit
 from bayeslin.inference.priors import Prior
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.subsets.search import Search, search_subsets
@@ -24,29 +25,39 @@ def check(candidates: Candidates, prior: Prior, search: Search) -> None:
     prior.check(candidates)
     if not candidates.options:
         return
-    if prior.is_g_type:
+    if _searchable(candidates, prior):
         search.check(candidates)
     elif (
         search.method == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > MAX_LISTED
     ):
         raise InputError(
-            f"With the prior {type(prior).__name__}, maybe() tries every subset in turn, up to "
-            f"{MAX_LISTED:,} (12 terms), and has no stochastic search. Use fewer terms, or the "
-            "default prior, ZellnerSiow, HyperG or Zellner."
+            f"Beside smooths, groups or bounds, or with the prior Normal or Ridge, maybe() tries "
+            f"every subset in turn, up to {MAX_LISTED:,} (12 terms), and has no stochastic search. "
+            "Use fewer terms, or plain terms under the default, ZellnerSiow, HyperG or Zellner."
         )
+
+
+def _searchable(candidates: Candidates, prior: Prior) -> bool:
+    return prior.is_g_type and candidates.is_plain
 
 
 def weigh(problem: Problem, candidates: Candidates, prior: Prior, search: Search) -> Verdict:
     """The verdict on the candidates and all their subsets."""
     check(candidates, prior, search)
-    if not candidates.options or not prior.is_g_type or not problem.rows:
-        return _listed(problem, candidates, prior, *_every_subset(candidates, search))
+    if not candidates.options or not _searchable(candidates, prior) or not problem.rows:
+        return _listed(problem, candidates, prior, search, *_every_subset(candidates, search))
     verdict = search_subsets(problem, candidates, prior, search)
     if not verdict.exact:
         return verdict
     leaders = verdict.models
     return _listed(
-        problem, candidates, prior, leaders.candidate, leaders.chosen, np.log(leaders.probability)
+        problem,
+        candidates,
+        prior,
+        search,
+        leaders.candidate,
+        leaders.chosen,
+        np.log(leaders.probability),
     )
 
 
@@ -79,6 +90,7 @@ def _listed(
     problem: Problem,
     candidates: Candidates,
     prior: Prior,
+    search: Search,
     origin: Indices,
     chosen: Array,
     log_mass: Array,
@@ -87,23 +99,25 @@ def _listed(
     if candidates.options:
         columns = [candidates.columns_of(*model) for model in zip(origin, chosen, strict=True)]
         listed = replace(candidates, columns=columns, log_mass=log_mass)
-    comparison = compare(problem, listed, prior)
+    comparison = compare(problem, listed, prior, search.seed)
     weighed, spans = np.array(comparison.weighed), comparison.spans
     scores = comparison.log_marginal + comparison.log_mass
     order = np.argsort(-scores, kind="stable")
+    sizes = [(span.rank, 0.0 if comparison.exact and span.exact else span.rss) for span in spans]
+    fitted = [listed.columns[place] for place in weighed]
+    penalised = [columns[candidates.penalty[columns] >= 0] for columns in fitted]
+    if any(map(len, penalised)):
+        sizes = [unpenalised_fit(problem, columns) for columns in fitted]
     models = Models(
         origin[weighed],
         chosen[weighed],
-        np.array([span.rank for span in spans]),
-        np.array([0.0 if comparison.exact and span.exact else span.rss for span in spans]),
+        np.array([rank for rank, _ in sizes]),
+        np.array([rss for _, rss in sizes]),
         comparison.log_marginal,
         comparison.probability,
     )[order]
-    fitted = (
-        [span.columns for span in spans]
-        if prior.needs_rank
-        else [listed.columns[p] for p in weighed]
-    )
+    if prior.needs_rank:
+        fitted = [*(span.columns for span in spans), *penalised]
     return Verdict(
         models[:MAX_SHOWN] if candidates.options else models,
         spans[order[0]],
@@ -116,8 +130,24 @@ def _listed(
         lambda: models,
         union(fitted),
         union([span.redundant[: None if prior.needs_rank else 0] for span in spans]),
+        accuracy=lambda: _accuracy(comparison, prior),
         left_out=sorted({int(origin[place]) for place in comparison.left_out}),
         duplicates={} if candidates.options else comparison.duplicates,
         exact=comparison.exact,
         settled=comparison.settled,
     )
+
+
+def _accuracy(comparison: Comparison, prior: Prior) -> list[str]:
+    said = [prior.caveat] if prior.caveat else []
+    live = (
+        each
+        for each, p in zip(comparison.solutions, comparison.probability, strict=True)
+        if p > 1e-4
+    )
+    if errors := [each.error for each in live if each is not None and each.error is not None]:
+        said.append(
+            "Some unknowns were integrated by sampling or on a coarse grid. The error of a log "
+            f"Bayes factor, and of a mean as a share of its sd, is about {max(*errors, 0.001):.1g}."
+        )
+    return said

@@ -88,6 +88,7 @@ class GPrior:
             weights=weights,
             dof=np.inf if known else self.dof,
             noise=0 * noise if known else noise,
+            level=np.ones(len(noise)),
         )
 
 

@@ -110,7 +110,7 @@ class Analysis:
         """Sums of the winner's working columns that are zero in every row, one to a column."""
         span = self.verdict.winner
         redundant = np.intersect1d(span.redundant, self.verdict.redundant)
-        relations = np.zeros((self.problem.width, len(redundant)))
+        relations = np.zeros((self.problem.size, len(redundant)))
         if len(redundant):
             relations[span.columns] = (
                 -span.inverse @ span.basis.T @ self.problem.factor[:, redundant]
@@ -121,12 +121,16 @@ class Analysis:
     @cached_property
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
-        return np.flatnonzero(abs(self.layout.to_printed[:, self.verdict.used]).sum(axis=1))
+        return np.flatnonzero(
+            abs(self.layout.to_printed[:, self.layout.coefficients_of(self.verdict.used)]).sum(
+                axis=1
+            )
+        )
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the coefficients."""
-        names = self.digest.design.plan.names
+        names = [*self.digest.design.plan.names, *self.digest.design.plan.extra_names.values()]
         return [names[place] for place in self.shown]
 
     @cached_property

@@ -31,6 +31,8 @@ def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
 
 
 def _one_candidate(analysis: Analysis) -> None:
+    if analysis.digest.design.plan.penalties:
+        raise InputError("With smooths or group effects no density is given. Use draw().")
     if len(analysis.verdict.models) > 1:
         raise InputError(
             "The candidates have different coefficients, so there is no one density. "

@@ -21,6 +21,7 @@ from bayeslin.results.estimate import Estimate, checked_count
 from bayeslin.results.invert import invert
 from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
+from bayeslin.results.scales import scales_table
 
 
 class Fit:
@@ -66,6 +67,15 @@ class Fit:
         (formula,) = self._analysis.selection.formulas(self._analysis.verdict.models[:1])
         prior = model.prior.within(self._analysis.layout.candidates, self._analysis.winner)
         alone = replace(model, formulas=(formula,), prior=prior, model_prior=None, search="auto")
+        names = {
+            self._digest.design.plan.names[n]
+            for n in self._analysis.layout.printed(self._analysis.winner)[0]
+        }
+        alone = replace(
+            alone,
+            bounds=tuple(bound for bound in model.bounds if bound[0] in names),
+            grouping=model.grouping if model.grouping in alone.family.groupings else "",
+        )
         return Fit(self._digest.narrowed(alone))
 
     @property
@@ -79,10 +89,37 @@ class Fit:
     def _coefficients(self) -> dict[str, Array]:
         return Estimate(self._analysis.project(self._analysis.to_coefficients)).table()
 
-    def tables(self) -> dict[str, dict[str, Any]]:
-        """`models`, `coefficients` and any `inclusion`, as columns of plain lists."""
-        named = {"name": self._analysis.names, **self._coefficients}
+    def coefficient_means(self) -> dict[str, float]:
+        """The posterior means by name, which cost less than the whole table."""
+        means = self._analysis.project(self._analysis.to_coefficients).moments[0]
+        return dict(zip(self._analysis.names, means.tolist(), strict=True))
+
+    @property
+    def scales(self) -> Any:
+        """A frame of the learned sds of ridge, smooths and group effects, with their `edf`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._scales).set_index("name").rename_axis(None)
+
+    @cached_property
+    def _scales(self) -> dict[str, Any]:
+        return scales_table(self._analysis)
+
+    def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
+        """`models`, `coefficients`, and any `inclusion` and `scales`, as columns of plain lists.
+
+        With a `limit`, the coefficients are the ordinary ones, and only so many have figures.
+        """
+        analysis = self._analysis
+        if limit is None:
+            named = {"name": analysis.names, **self._coefficients}
+        else:
+            count = int(np.sum(analysis.shown < len(self._digest.design.plan.names)))
+            first = Estimate(analysis.project(analysis.to_coefficients[: min(count, limit)]))
+            named = {"name": analysis.names[:count], **first.table()}
         both = {"models": self._analysis.models, "coefficients": named}
+        if self._scales["name"]:
+            both["scales"] = self._scales
         if self._digest.model.family.has_maybe:
             terms = self._analysis.selection
             both["inclusion"] = {

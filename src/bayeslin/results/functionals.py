@@ -28,7 +28,10 @@ def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Esti
     within = (ends >= along.extent.low) & (ends <= along.extent.high)
     middle = points_of(analysis.digest.design, along.batch(ends.mean(axis=0)))
     outside = ~within.all(axis=0) | middle.outside
-    return Estimate(analysis.project(analysis.layout.working(rows)), outside=outside.copy)
+    return Estimate(
+        analysis.project(analysis.layout.rows(rows, middle.group(analysis.model.grouping))),
+        outside=outside.copy,
+    )
 
 
 def _areas(along: Along, edges: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayeslin.errors import TooFewRowsError
+from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.results.analysis import Analysis
 
 
@@ -43,6 +43,13 @@ def method_of(analysis: Analysis) -> Method:
     except TooFewRowsError:
         accuracy = ()
     prior = model.prior.describe(compared)
+    if penalties := analysis.digest.design.plan.penalties:
+        prior = f"normal with a half-Cauchy scale on {listed(penalties)}; otherwise {prior}"
+    if model.bounds:
+        prior += "; with " + listed(
+            f"{low:g} ≤ {name} ≤ {high:g}".removeprefix("-inf ≤ ").removesuffix(" ≤ inf")
+            for name, low, high in model.bounds
+        )
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
 
 

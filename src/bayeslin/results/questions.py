@@ -16,7 +16,7 @@ from bayeslin.design.rows import check_positive, taken
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.formula.tree import quoted
 from bayeslin.inference.kernel import block_rows
-from bayeslin.inference.projection import Projection, Reading, Selection, Sweep
+from bayeslin.inference.projection import Projection, Reading, Selection, Sweep, Unseen
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 
@@ -61,16 +61,21 @@ def projection_at(
     analysis: Analysis, batch: Batch, reading: Reading | None = None, slope_by: str | None = None
 ) -> tuple[Projection, Points]:
     """The distribution at each row of a batch, and the rows' columns."""
-    posterior, layout = analysis.posterior, analysis.layout
+    posterior, layout, plan = analysis.posterior, analysis.layout, analysis.digest.design.plan
     points = points_of(layout.design, batch, slope_by)
     absent = points.absent
     if reading is not None:
         reading, absent = _without_gaps(reading, absent)
 
     def rows(selection: Selection) -> Matrix:
-        return layout.working(points.inner[selection])
+        return layout.rows(points.inner[selection], points.group(plan.grouping, selection))
 
-    return Projection(posterior, rows, batch.size, reading, absent), points
+    projection = Projection(posterior, rows, batch.size, reading, absent)
+    projection.unseen = [
+        Unseen(int(plan.slots(place)[-1]), int(plan.penalty[place]), points.groups[text])
+        for place, text in plan.unseen.items()
+    ]
+    return projection, points
 
 
 def at_rows(

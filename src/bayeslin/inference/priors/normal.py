@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.errors import InputError, listed, unknown
-from bayeslin.inference.belief import Anchor, Anchored, Belief
+from bayeslin.inference.belief import Anchor, Belief, Gaussian
 from bayeslin.inference.priors.prior import Prior
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.span import Span
@@ -113,7 +113,7 @@ class Normal(Prior):
         mean = _ordered(self.mean, covered)
         spread = _ordered(self.sd, covered) if self.cov is None else self._matrix
 
-        def belief(columns: Indices) -> Anchored:
+        def belief(columns: Indices) -> Gaussian:
             names, to_printed = candidates.printed(columns)
             places = np.array([place.get(candidates.labels[name], -1) for name in names], np.intp)
             own, rows = places[places >= 0], to_printed[places >= 0]
@@ -124,7 +124,11 @@ class Normal(Prior):
             # Each working column is one printed column plus lower ones: a triangular matrix.
             jacobian = log_determinant(to_printed) - log_determinant(root)
             whitened = solve(root, np.column_stack([rows, mean[own]]), transposed=True)
-            return Anchored(columns, Anchor(whitened[:, :-1], whitened[:, -1], jacobian))
+            return Gaussian(
+                columns,
+                np.ones(len(columns)),
+                anchor=Anchor(whitened[:, :-1], whitened[:, -1], jacobian),
+            )
 
         return [belief(columns) for columns in candidates.columns]
 

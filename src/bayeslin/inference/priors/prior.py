@@ -19,6 +19,7 @@ class Prior(ABC):
     name: ClassVar[str]  # on the command line and in saved files
     needs_rank: ClassVar[bool] = True  # whether it drops columns that the data cannot tell apart
     allows_saturation: ClassVar[bool] = False  # whether it learns the noise with no rows to spare
+    caveat: ClassVar[str | None] = None  # what is not exact about it
     is_g_type: ClassVar[bool] = False  # whether ranks and residual sums give its Bayes factors
     by_span: ClassVar[bool] = False  # whether candidates of equal span are one, and effects settle
 

@@ -12,11 +12,12 @@ import numpy as np
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.errors import InputError
 from bayeslin.inference.belief import Shrunk
-from bayeslin.inference.comparison import answerable, too_few_rows
+from bayeslin.inference.comparison import answerable
 from bayeslin.inference.priors import Prior
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.scales import Fixed, Scale
 from bayeslin.inference.settling import SET_ASIDE, contenders, is_huge, settled_scale
+from bayeslin.inference.solving import too_few_rows
 from bayeslin.inference.span import Span, Subspace, shared_by
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
 from bayeslin.inference.subsets.gibbs import TARGET_ERROR, sample_subsets

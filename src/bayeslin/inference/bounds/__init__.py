@@ -1,0 +1,1 @@
+"""Limits on coefficients, which truncate the prior and so the posterior."""

@@ -1,0 +1,145 @@
+"""Evidence and posterior under any Gaussian prior with unknown scales.
+
+The coefficients, a conjugate noise level and the largest block's scale are integrated at each
+setting of the other unknowns, and those by cubature.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache, partial
+
+import numpy as np
+
+from bayeslin.arrays import Array, log_sum_exp, normalised
+from bayeslin.inference.belief import Block, Gaussian
+from bayeslin.inference.components import Components, Part
+from bayeslin.inference.conditional import Conditional, Setting
+from bayeslin.inference.cubature import Rule, Unknown, integrate
+from bayeslin.inference.grouped import Given, Grouped
+from bayeslin.inference.groups import whitened
+from bayeslin.inference.levels import NOISE, noise_at_nodes
+from bayeslin.inference.posterior import Posterior, Solution
+from bayeslin.inference.problem import Problem
+from bayeslin.inference.quadrature import DEPTH
+from bayeslin.inference.scales import Fixed
+from bayeslin.inference.span import Span
+from bayeslin.inference.triangle import factor_of
+
+Values = Mapping[int | str, float]
+
+
+def solve_gaussian(
+    problem: Problem, prior: Gaussian, *, seed: int = 0, compact: bool = True
+) -> Solution:
+    """The solution for one candidate. Unless `compact`, its parts are plain components."""
+    solver = _Solver(problem, prior)
+    spare = problem.count - prior.flat_count
+    # With few rows the tail of σ² is heavy, and its mean needs nodes that its mass does not.
+    depth = DEPTH * (spare / max(spare - 2, 0.5) if solver.numeric_noise and spare > 2 else 1)
+    rule = integrate(
+        lambda point: solver.at(tuple(point)).log_marginal, solver.unknowns, seed, depth
+    )
+    build = partial(solver.posterior, rule, compact)
+    return Solution(float(log_sum_exp(rule.log_weights)), build, rule.error)
+
+
+class _Solver:
+    def __init__(self, problem: Problem, prior: Gaussian) -> None:
+        self.problem, self.prior = problem, prior
+        varying = [block for block in prior.blocks if not isinstance(block.scale, Fixed)]
+        self.free = max(varying or prior.blocks, key=lambda block: len(block.places), default=None)
+        outer = [block for block in (*prior.blocks, *prior.grouped) if block is not self.free]
+        self.fixed = {b.name: b.scale.centre for b in outer if isinstance(b.scale, Fixed)}
+        self.unknowns = [_scale_of(block) for block in outer if block.name not in self.fixed]
+        source = problem.groups.pooled if prior.grouped and problem.groups else problem.factor
+        self.factor = self._own(source)
+        if len(self.factor) > self.factor.shape[1]:
+            self.factor = factor_of(self.factor)
+        self.numeric_noise = (
+            prior.anchor is not None and problem.noise_sd is None and problem.rows > 0
+        )
+        if self.numeric_noise:
+            self.unknowns.insert(0, self._noise_level())
+        if prior.grouped and problem.groups:
+            tops = np.pad(problem.groups.tops, [(0, 1), (0, 0), (0, 0)])  # and one unseen group
+            self.effects = np.concatenate([block.places for block in prior.grouped])
+            self.loads = tops[:, :, self.effects].transpose(1, 2, 0).copy()
+            self.tops = tops[:, :, np.append(prior.columns, -1)].transpose(1, 2, 0).copy()
+        self.at = lru_cache(maxsize=1 if self.factor.size > 10_000 else 2_000)(self._at)
+
+    def _own(self, rows: Array) -> Array:
+        return self._in_coordinates(rows[:, np.append(self.prior.columns, -1)])
+
+    def _in_coordinates(self, rows: Array) -> Array:
+        return np.column_stack([self.prior.of_coordinates(rows[:, :-1]), rows[:, -1]])
+
+    def _noise_level(self) -> Unknown:
+        """A prior far from the data makes a second peak, where the noise explains the gap."""
+        problem, anchor = self.problem, self.prior.anchor
+        assert anchor is not None
+        rss = Span(problem, self.prior.columns[self.prior.unblocked]).rss
+        pull = np.linalg.lstsq(anchor.matrix, anchor.target)[0]
+        far = max(np.sum((self._own(problem.factor) @ np.append(pull, -1)) ** 2), rss)
+        low, high = (math.log(max(each, 1e-300) / problem.count) for each in (rss, far))
+        return Unknown(
+            NOISE,
+            np.zeros_like,
+            low - 6 * (len(self.unknowns) > 0 or self.free is not None),
+            high + 1,
+        )
+
+    def _values(self, point: tuple[float, ...]) -> Values:
+        return self.fixed | {each.name: at for each, at in zip(self.unknowns, point, strict=True)}
+
+    def _rotated(self, values: Values) -> tuple[Array, Array, Array, Array]:
+        sds = np.exp([values[block.name] / 2 for block in self.prior.grouped])
+        return *whitened(self.tops, self.loads * sds[:, None]), sds
+
+    def _at(self, point: tuple[float, ...]) -> Conditional:
+        problem, values = self.problem, self._values(point)
+        factor, log_volume = self.factor, problem.log_weight / 2
+        if self.prior.grouped:
+            upper, _, rest, _ = self._rotated(values)
+            rows = factor_of(rest.transpose(1, 0, 2).reshape(rest.shape[1], -1).T)
+            factor = np.vstack([factor, self._in_coordinates(rows)])
+            log_volume -= float(np.log(upper.diagonal()).sum())
+        noise = math.exp(values[NOISE]) if self.numeric_noise else 0.0
+        sd = math.sqrt(noise) if self.numeric_noise else problem.noise_sd
+        sd = sd if problem.rows else sd or 1.0
+        least = max(problem.floors[-1] ** 2, 1e-200)
+        setting = Setting(factor, problem.count, log_volume, sd, noise, values, least)
+        return Conditional(self.prior, self.free, setting, shift=1e3 * sum(point) % 0.5)
+
+    def _given(self, point: tuple[float, ...]) -> Given:
+        upper, rest, _, sds = self._rotated(self._values(point))
+        return Given.from_rotated(upper, rest, sds)
+
+    def posterior(self, rule: Rule, compact: bool) -> Posterior:
+        problem, prior, weights = self.problem, self.prior, normalised(rule.log_weights)
+        points = [tuple(point) for point in rule.points]
+        each = []
+        for place, (point, share) in enumerate(zip(points, weights, strict=True)):
+            draw = (place * 0.6180339887 + 0.5) % 1 if len(point) > 2 else None
+            conditional = self.at(point)
+            each.append(
+                conditional.part(*conditional.thinned(share, draw), compact and not prior.grouped)
+            )
+        parts: list[Part] = list(each)
+        shares = weights
+        if prior.grouped and problem.groups:
+            slots = np.array([problem.groups.slots(column) for column in self.effects])
+            inner = [part for part in each if isinstance(part, Components)]
+            given = [partial(self._given, point) for point in points]
+            parts, shares = [Grouped(inner, given, weights, slots)], np.ones(1)
+        if not self.numeric_noise:
+            return Posterior(problem.size, parts, shares)
+        spare = problem.count - prior.flat_count
+        level = partial(noise_at_nodes, moments=spare)
+        return Posterior(
+            problem.size, parts, shares, spare <= 2 and prior.flat_count > 0, level, spare <= 2
+        )
+
+
+def _scale_of(block: Block) -> Unknown:
+    centre = block.scale.centre
+    return Unknown(block.name, block.scale.log_density, centre - 6, centre + 10)

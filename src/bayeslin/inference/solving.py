@@ -1,0 +1,128 @@
+"""Each candidate's prior is taken to its solution, by the quickest route that is right."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Indices
+from bayeslin.errors import InputError, TooFewRowsError, counted
+from bayeslin.inference.belief import Belief, Gaussian, Shrunk
+from bayeslin.inference.bounds.apply import bounded
+from bayeslin.inference.gaussian import solve_gaussian
+from bayeslin.inference.penalties import with_penalties
+from bayeslin.inference.posterior import Posterior, Solution
+from bayeslin.inference.problem import Candidates, Problem
+from bayeslin.inference.scales import Fixed
+from bayeslin.inference.span import Span, dependent
+from bayeslin.inference.zellner import GPrior, least_squares
+from bayeslin.parallel import serial_blas
+from bayeslin.progress import progress
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Solves candidates of one problem. Their evidence counts only if they are `weighed`."""
+
+    problem: Problem
+    candidates: Candidates
+    seed: int
+    weighed: bool
+
+    def solutions(self, beliefs: Sequence[Belief], columns: Sequence[Indices]) -> list[Solution]:
+        """For priors on the ordinary columns of candidates that have these columns in all."""
+        shrunk = [belief for belief in beliefs if isinstance(belief, Shrunk)]
+        if shrunk and not (self.candidates.penalty >= 0).any():
+            return list(map(self._bounded, self._in_closed_form(shrunk), beliefs))
+        solutions = []
+        with progress("Weighing candidates", len(beliefs)) as advance, serial_blas():
+            for belief, own in zip(beliefs, columns, strict=True):
+                prior = with_penalties(
+                    self.problem, self.candidates, self._determined(belief.gaussian), own
+                )
+                compact = self.candidates.bounds is None
+                solution = solve_gaussian(self.problem, prior, seed=self.seed, compact=compact)
+                solutions.append(self._bounded(solution, prior))
+                advance(1)
+        return solutions
+
+    def exact(self, spans: list[Span], beliefs: Sequence[Belief]) -> list[Solution | None]:
+        """If some candidates leave only rounding, the smallest of them take all the probability."""
+        problem = self.problem
+        if problem.noise_sd is not None:
+            return []
+        if not (exact := [span for span in spans if span.rank < problem.count and span.exact]):
+            return []
+        smallest = min(span.rank for span in exact)
+        return [
+            self._bounded(Solution(0.0, partial(self._exact_posterior, span, belief)), belief)
+            if span.rank == smallest and span in exact
+            else None
+            for span, belief in zip(spans, beliefs, strict=True)
+        ]
+
+    def _exact_posterior(self, span: Span, belief: Belief) -> Posterior:
+        problem = self.problem
+        if isinstance(belief, Shrunk) and isinstance(belief.scale, Fixed):
+            if span.rank > belief.flat.rank:  # a fixed g shrinks even an exact fit
+                return _shrunk_posterior(belief)
+        elif isinstance(belief, Gaussian) and len(span.redundant):  # the prior still has a say
+            tiny = max(problem.floors[-1], 1e-100) / math.sqrt(problem.count)
+            return solve_gaussian(replace(problem, noise_sd=tiny), belief).posterior
+        return Posterior(problem.size, [least_squares(span)])
+
+    def _in_closed_form(self, beliefs: list[Shrunk]) -> list[Solution]:
+        problem, flat = self.problem, beliefs[0].flat
+        sizes = np.array([belief.span.rank - flat.rank for belief in beliefs])
+        scores = np.zeros(len(beliefs))
+        if sizes.any():
+            rule = GPrior.beyond(problem, flat, beliefs[0].scale)
+            scores = rule.log_bayes_factors(
+                sizes, np.array([belief.span.rss for belief in beliefs])
+            )
+        if not flat.rank and problem.noise_sd is not None:
+            scores += problem.log_likelihood(np.array(flat.rss))
+        return [
+            Solution(score, partial(_shrunk_posterior, belief))
+            for score, belief in zip(scores.tolist(), beliefs, strict=True)
+        ]
+
+    def _bounded(self, solution: Solution, belief: Belief) -> Solution:
+        if (bounds := self.candidates.bounds) is None:
+            return solution
+        return bounded(solution, belief.gaussian, bounds, self.weighed, self.seed)
+
+    def _determined(self, prior: Gaussian) -> Gaussian:
+        """The prior, if the data determine every direction that its anchor leaves flat."""
+        problem = self.problem
+        if prior.anchor is not None and prior.flat_count:
+            flat = np.linalg.qr(prior.anchor.matrix.T, mode="complete")[0][:, -prior.flat_count :]
+            floors = problem.floors[prior.columns] @ np.abs(flat)
+            if dependent(problem.factor[:, prior.columns] @ flat, floors).any():
+                if problem.rows <= prior.flat_count:
+                    raise too_few_rows(problem, prior.flat_count)
+                raise InputError(
+                    "The data cannot tell apart some of the coefficients that Normal leaves flat. "
+                    "Give each a mean and an sd, or remove the redundant terms."
+                )
+        return prior
+
+
+def _shrunk_posterior(belief: Shrunk) -> Posterior:
+    problem = belief.span.problem
+    rule = GPrior.beyond(problem, belief.flat, belief.scale)
+    return Posterior(problem.size, [rule.posterior(belief.span, belief.flat)])
+
+
+def too_few_rows(problem: Problem, size: int) -> TooFewRowsError:
+    """The error for a problem that no candidate can answer."""
+    if not problem.rows:
+        return TooFewRowsError("The fit has no usable rows yet. Add some with update().")
+    remedy = "state the noise with sigma=, " if problem.noise_sd is None else ""
+    return TooFewRowsError(
+        f"{counted(problem.rows, 'row')} cannot determine {counted(size, 'coefficient')}"
+        f"{' and the noise level' if remedy else ''}. "
+        f"Add rows, use fewer terms, {remedy}or use prior=Ridge()."
+    )

@@ -1,0 +1,138 @@
+"""The scikit-learn face of bayeslin."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import bayeslin as bl
+from bayeslin.arrays import Array
+from bayeslin.formula.tree import quoted
+from bayeslin.inference.priors import Prior
+
+
+class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Exact Bayesian linear regression, as a scikit-learn estimator.
+
+    Args:
+        prior: any bayeslin prior, or None for bayeslin's default rule.
+        formula: the terms, such as "smooth(age) + site", or a list of such to average over. They
+            name a frame's columns, or x0, x1, ... for an array. Without one, every column enters.
+        fit_intercept: whether there is an intercept. A formula says so itself, with "0 +".
+        sigma, model_prior, bounds, search, seed, functions: as in `bayeslin.fit`.
+
+    Attributes:
+        fit_: the `bayeslin.Fit`. Without a formula, its one predictor is the matrix X.
+        coef_, intercept_: the posterior means. With a formula, `coef_` follows `fit_.coefficients`.
+    """
+
+    fit_: bl.Fit
+
+    def __init__(
+        self,
+        prior: Prior | None = bl.Ridge(),  # noqa: B008
+        formula: str | list[str] | None = None,
+        *,
+        fit_intercept: bool = True,
+        sigma: float | None = None,
+        model_prior: str | None = None,
+        bounds: Any = None,
+        search: str = "auto",
+        seed: int = 0,
+        functions: Any = None,
+    ) -> None:
+        self.prior = prior
+        self.formula = formula
+        self.fit_intercept = fit_intercept
+        self.sigma = sigma
+        self.model_prior = model_prior
+        self.bounds = bounds
+        self.search = search
+        self.seed = seed
+        self.functions = functions
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.formula is None
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BayesianRegressor":
+        """Fit afresh. Each row counts `sample_weight` times."""
+        self.__dict__.pop("fit_", None)
+        self.partial_fit(X, y, sample_weight)
+        if self.fit_.rows_used < 2:
+            raise bl.TooFewRowsError("1 sample or none has any weight above zero. Give more rows.")
+        self.fit_.coefficient_means()
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BayesianRegressor":
+        """Add rows. The result is that of fitting all the rows so far at once."""
+        first = not hasattr(self, "fit_")
+        if y is None:
+            raise bl.InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        table = self._table(X, reset=first)
+        y = validate_data(self, y=y, y_numeric=True, reset=False)
+        counts = 1.0 if sample_weight is None else sample_weight
+        counts = (
+            np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)
+        )
+        if first:
+            self._response = "y" if "y" not in table else "_".join([*table, "y"])
+            options = {
+                name: value
+                for name, value in self.get_params().items()
+                if name not in ("formula", "fit_intercept")
+            }
+            fit = bl.fit(self._formulas(), table | {self._response: y}, counts=counts, **options)
+        else:
+            fit = self.fit_.update(table | {self._response: y}, counts=counts)
+        if fit.rows_used - (0 if first else self.fit_.rows_used) < np.count_nonzero(counts):
+            raise bl.InputError("Input X contains NaN. Drop those rows, or impute their values.")
+        self.fit_ = fit
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """The posterior mean; and if asked, the sd of a new reading."""
+        check_is_fitted(self, "fit_")
+        estimate = self.fit_.predict(self._table(X, reset=False))
+        if np.isnan(mean := estimate.mean).any():
+            raise bl.InputError("Input X contains NaN. Drop those rows, or impute their values.")
+        return (mean, estimate.sd) if return_std else mean
+
+    @property
+    def coef_(self) -> Array:
+        """The posterior means of the coefficients other than the intercept."""
+        check_is_fitted(self, "fit_")
+        means = self.fit_.coefficient_means()
+        if self.formula is None:
+            return np.array([means.get(f"X[{j}]", 0.0) for j in range(self.n_features_in_)])
+        return np.array([mean for name, mean in means.items() if name != "Intercept"])
+
+    @property
+    def intercept_(self) -> float:
+        """The posterior mean of the intercept."""
+        check_is_fitted(self, "fit_")
+        return self.fit_.coefficient_means().get("Intercept", 0.0)
+
+    def _formulas(self) -> list[str]:
+        sides = (
+            [self.formula or "X"] if not isinstance(self.formula, list | tuple) else self.formula
+        )
+        ending = "" if self.fit_intercept else " - 1"
+        return [f"{quoted(self._response)} ~ {side.rpartition('~')[2]}{ending}" for side in sides]
+
+    def _table(self, X: Any, reset: bool) -> dict[str, Any]:
+        if self.formula is not None and hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return {str(name): X[name] for name in X.columns}
+        sparse = "csr" if self.formula is None else False
+        # The fit finds what is not finite as it reads, which saves a pass over the rows.
+        X = validate_data(self, X, reset=reset, accept_sparse=sparse, ensure_all_finite=False)
+        if self.formula is None:
+            return {"X": X}
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        return dict(zip(names, X.T, strict=True))
