@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bayeslin as bl
@@ -75,7 +75,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         table = self._table(X, reset=first)
-        y = validate_data(self, y=y, y_numeric=True, reset=False)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"), warn=True)
         counts = 1.0 if sample_weight is None else sample_weight
         counts = (
             np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)

@@ -4,7 +4,8 @@ import math
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 from bayeslin.arrays import Indices
 from bayeslin.errors import InputError
@@ -13,6 +14,7 @@ from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.span import Span
 
 
+@dataclass(frozen=True)
 class Prior(ABC):
     """A prior on the coefficients of each candidate."""
 
@@ -22,6 +24,13 @@ class Prior(ABC):
     caveat: ClassVar[str | None] = None  # what is not exact about it
     is_g_type: ClassVar[bool] = False  # whether ranks and residual sums give its Bayes factors
     by_span: ClassVar[bool] = False  # whether candidates of equal span are one, and effects settle
+
+    def __call__(self, **changes: Any) -> Self:
+        """A copy with some settings changed.
+
+        Being callable also lets a prior be the default value of a scikit-learn parameter.
+        """
+        return replace(self, **changes)
 
     def check(self, candidates: Candidates) -> None:  # noqa: B027
         """Refuse candidates that this prior cannot serve or cannot compare."""
