@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, from_columns, slices
+from bayeslin.arrays import Indices, Matrix, from_columns, slices
 from bayeslin.inference.belief import OWN
 from bayeslin.inference.levels import scale_of
-from bayeslin.inference.posterior import Posterior, components_in, prior_variances
+from bayeslin.inference.posterior import components_in, prior_variances
 from bayeslin.inference.priors import Ridge
+from bayeslin.inference.priors.ridge import standardised
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 
@@ -22,27 +23,44 @@ def scales_table(analysis: Analysis) -> dict[str, Any]:
     for name, label in (names | dict(enumerate(plan.penalties))).items():
         if (distribution := scale_of(analysis.posterior, name)) is not None:
             figures = (float(column[0]) for column in Estimate(distribution).table().values())
-            edf = (
-                np.nan
-                if name == OWN
-                else _edf(analysis.posterior, name, analysis.layout.penalised(name))
-            )
+            edf = _edf(analysis, name)
             rows.append((label, *figures, edf + label.startswith("smooth(")))
     return {column: [row[place] for row in rows] for place, column in enumerate(COLUMNS)}
 
 
-def _edf(posterior: Posterior, name: int, columns: Array) -> float:
+def _edf(analysis: Analysis, name: int) -> float:
     """The effective degrees of freedom: the mean of Σ (1 - posterior / prior variance)."""
-    rows = from_columns([{int(column): 1.0} for column in columns], posterior.width).T
+    posterior, mass = analysis.posterior, 0.0
     total: Any = 0.0
-    mass = 0.0
+    known: dict[bytes, Matrix] = {}
     for part, share in zip(posterior.parts, posterior.weights, strict=True):
         if (prior := prior_variances(part, name)) is not None:
-            if not components_in(part)[0].variances.any():  # the part is a set of draws
+            inner = components_in(part)[0]
+            if not inner.variances.any():  # the part is a set of draws
                 return np.nan
-            step = 2_000_000 // len(prior) + 1
-            left = sum(
-                part.project(rows[some])[1].sum(axis=0) for some in slices(len(columns), step)
-            )
-            total, mass = total + share * part.weights @ (len(columns) - left / prior), mass + share
+            if (key := inner.columns.tobytes()) not in known:
+                known[key] = _coordinates(analysis, name, inner.columns)
+            rows = known[key]
+            size, step = rows.shape[0], 2_000_000 // len(prior) + 1
+            left = sum(part.project(rows[some])[1].sum(axis=0) for some in slices(size, step))
+            total, mass = total + share * part.weights @ (size - left / prior), mass + share
     return total / mass
+
+
+def _coordinates(analysis: Analysis, name: int, columns: Indices) -> Matrix:
+    """The rows that give a block's coordinates, in a model that has these columns."""
+    layout, width = analysis.layout, analysis.posterior.width
+    if name != OWN:
+        return from_columns([{int(column): 1.0} for column in layout.penalised(name)], width).T
+    columns = columns[layout.candidates.penalty[columns] < 0]
+    transform, places = standardised(analysis.problem, layout.candidates, columns)
+    if transform.ndim == 1:
+        entries = [{int(columns[j]): 1 / transform[j]} for j in places if transform[j]]
+        return from_columns(entries, width).T
+    # A constant column has no coefficient, so its coordinate does not count.
+    live = np.count_nonzero(transform, axis=0) > 0
+    rows = np.zeros((len(columns), width))
+    rows[:, columns] = np.linalg.inv(
+        np.where(live, transform, layout.candidates.unprinted(columns))
+    )
+    return rows[places[live[places]]]
