@@ -7,10 +7,13 @@ A kind of picture is a function ``kind(fit, ax, *, option=default, ...)`` with o
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from bayeslin.display.plots import curves, evidence, heat_maps, terms
+import numpy as np
+
+from bayeslin.display.plots import curves, effects, evidence, heat_maps, terms
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ __all__ = ["KINDS", "plot"]
 KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
     "draws": curves.plot_draws,
+    "effect": effects.plot_effect,
     "models": evidence.plot_models,
     "inclusion": terms.plot_inclusion,
     "map": terms.plot_map,
@@ -32,26 +36,47 @@ KINDS: dict[str, Callable[..., None]] = {
 
 
 def plot(
-    fit: Fit, kind: str | None = None, x: str | None = None, ax: Axes | None = None, **options: Any
-) -> Axes:
-    """Draw one kind of picture, by default ``"fit"``, on `ax` or on a new pyplot figure."""
+    fit: Fit, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
+) -> Any:
+    """Draw one kind of picture, by default ``"fit"``, on `ax` or on a new pyplot figure.
+
+    Returns the Axes. The effects of several smooths take and return an array, one for each.
+    """
     kind = "fit" if kind is None else kind
     if x is not None:
         options["x"] = x
     _check_request(kind, options)
+    panels = [options]
+    if kind == "effect" and x is None and len(names := effects.smoothed(fit)) > 1:
+        later = options | {"legend": False}
+        panels = [(later if place else options) | {"x": name} for place, name in enumerate(names)]
     if ax is not None:
-        KINDS[kind](fit, ax, **options)
-        return ax
+        return _draw(fit, kind, list(np.ravel(ax)), panels)
 
     from matplotlib import pyplot
 
-    figure, ax = pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")
+    rows = math.ceil(len(panels) / 3)
+    columns = math.ceil(len(panels) / rows)
+    size = (6.4, 4.2) if len(panels) == 1 else (4.2 * columns, 3.6 * rows)
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
     try:
-        KINDS[kind](fit, ax, **options)
+        return _draw(fit, kind, axes, panels)
     except Exception:
         pyplot.close(figure)  # or a notebook would show empty axes under the error
         raise
-    return ax
+
+
+def _draw(fit: Fit, kind: str, axes: list[Axes], panels: list[dict[str, Any]]) -> Any:
+    if len(axes) != len(panels):
+        choose = ", or choose one predictor with x=" if len(panels) > 1 else ""
+        raise InputError(
+            f"plot: ax holds {len(axes)} Axes, and the picture needs {len(panels)}. "
+            f"Pass that many{choose}."
+        )
+    for ax, options in zip(axes, panels, strict=True):
+        KINDS[kind](fit, ax, **options)
+    return axes[0] if len(axes) == 1 else np.array(axes)
 
 
 def _check_request(kind: str, options: dict[str, Any]) -> None:

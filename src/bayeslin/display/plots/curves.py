@@ -54,7 +54,7 @@ def plot_fit(
     transect = Transect.along(fit, x)
     grid = transect.grid(limits)
     rows, where = transect.rows(grid), transect.coordinates(grid)
-    observed = _observed(fit, data, sigma=sigma, weights=weights, counts=counts)
+    observed = rows_at_hand(fit, data, sigma=sigma, weights=weights, counts=counts)
     curve = fit.curve(rows)
     reading, reading_name = _new_reading(fit, rows, sigma, observed)
 
@@ -71,8 +71,8 @@ def plot_fit(
         else:
             ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
     line = "D" if transect.kind == "category" else "-"
-    ax.plot(where, _centre(curve), line, color=style.BLUE, linewidth=1.8, zorder=4, label="curve")
-    _finish(ax, transect, grid, observed, limits, legend)
+    ax.plot(where, centre_of(curve), line, color=style.BLUE, linewidth=1.8, zorder=4, label="curve")
+    finish(ax, transect, grid, observed, limits, legend)
 
 
 def plot_draws(
@@ -96,7 +96,7 @@ def plot_draws(
     n = check_count(n)
     transect = Transect.along(fit, x)
     grid = transect.grid(limits)
-    observed = _observed(fit, data, sigma=sigma, weights=weights, counts=counts)
+    observed = rows_at_hand(fit, data, sigma=sigma, weights=weights, counts=counts)
     draws = fit.curve(transect.rows(grid)).draw(n, seed=seed)
     lines = ax.plot(
         transect.coordinates(grid),
@@ -108,16 +108,17 @@ def plot_draws(
     )
     source = "posterior" if fit.rows_used else "prior"
     lines[0].set_label(f"{n} {source} draw{'s' if n > 1 else ''}")
-    _finish(ax, transect, grid, observed, limits, legend)
+    finish(ax, transect, grid, observed, limits, legend)
 
 
-def _observed(fit: Fit, data: Any, **given: Any) -> Observed | None:
+def rows_at_hand(fit: Fit, data: Any, **given: Any) -> Observed | None:
+    """The fitted rows, if the fit keeps them or they are given again."""
     if data is None and not (fit.has_rows and fit.rows_used):
         return None
     return fit.observed(data, **{name: each for name, each in given.items() if np.ndim(each)})
 
 
-def _centre(curve: Estimate) -> NDArray[np.float64]:
+def centre_of(curve: Estimate) -> NDArray[np.float64]:
     """The mean, or the median where the tails are too heavy for one."""
     return curve.mean if np.isfinite(curve.mean).all() else curve.quantile(0.5)
 
@@ -136,17 +137,19 @@ def _new_reading(
         return fit.predict(rows, sigma=typical), f"new reading (±{typical:.3g})"
 
 
-def _finish(
+def finish(
     ax: Axes,
     transect: Transect,
     grid: NDArray[np.float64],
     observed: Observed | None,
     limits: Any,
     legend: bool,
+    baseline: float | None = None,
 ) -> None:
-    """Add the data, the labels and the legend."""
+    """Add the data, less any `baseline`, the labels and the legend."""
     if observed is not None:
-        _draw_rows(ax, transect, observed, None if limits is None else (grid[0], grid[-1]))
+        window = None if limits is None else (grid[0], grid[-1])
+        _draw_rows(ax, transect, observed, window, baseline)
     style.label_axes(ax, transect.label, transect.fit.response)
     if transect.kind == "category":
         ax.set_xticks(grid, transect.levels, **style.LITERAL)
@@ -175,14 +178,20 @@ def _add_legend(ax: Axes) -> None:
 
 
 def _draw_rows(
-    ax: Axes, transect: Transect, observed: Observed, window: tuple[float, float] | None
+    ax: Axes,
+    transect: Transect,
+    observed: Observed,
+    window: tuple[float, float] | None,
+    baseline: float | None,
 ) -> None:
     positions = transect.positions(observed.columns)
     heights, label = observed.response, "data"
     if transect.holds_others:
-        fitted = _centre(transect.fit.curve(observed.columns))
-        held = _centre(transect.fit.curve(transect.rows(positions)))
+        fitted = centre_of(transect.fit.curve(observed.columns))
+        held = centre_of(transect.fit.curve(transect.rows(positions)))
         heights, label = heights - fitted + held, "partial residuals"
+    if baseline is not None:
+        heights, label = heights - baseline, "partial residuals"
 
     # Rows outside the window would stretch the vertical axis for nothing.
     low, high = window or (-np.inf, np.inf)

@@ -1,0 +1,88 @@
+"""What one predictor adds to the response: the kind ``effect``."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslin.display.plots import curves, style
+from bayeslin.display.plots.transect import Transect
+from bayeslin.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bayeslin.results.estimate import Estimate
+    from bayeslin.results.fit import Fit
+
+# 20,000 draws place the ends of a 95% band to 0.02 sd, about the width of a line.
+_BATCHES, _DRAWS_PER_BATCH = 20, 1_000
+# A fit with more coefficients than this gets fewer batches, since each draw costs more.
+_MOST_COEFFICIENTS = 2_000
+
+
+def smoothed(fit: Fit) -> list[str]:
+    """The predictors that are inside a smooth term."""
+    insides = [term[7:] for term in fit.inclusion.index if term.startswith("smooth(")]
+    return [
+        name
+        for name in fit.predictors
+        if any(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(=])", each) for each in insides)
+    ]
+
+
+def plot_effect(
+    fit: Fit,
+    ax: Axes,
+    *,
+    x: str | None = None,
+    data: Any = None,
+    sigma: Any = None,
+    weights: Any = None,
+    counts: Any = None,
+    limits: Any = None,
+    level: float = 0.95,
+    seed: int = 0,
+    legend: bool = True,
+) -> None:
+    """The curve along `x` less its mean over the range, a central band, and partial residuals.
+
+    The band comes from joint draws of that difference, so it leaves out the uncertainty of the
+    overall level. `x` is by default the smooth's predictor. The other options are those of
+    `plot_fit`; `limits` moves the window, and not the range over which the mean is taken.
+    """
+    if not 0 < level < 1:
+        raise InputError(f"plot: level is {level!r}. Pass a probability, such as 0.95.")
+    transect = Transect.along(fit, next(iter(smoothed(fit)), None) if x is None else x)
+    grid = transect.grid(limits)
+    whole = transect.grid(None) if limits is not None and fit.rows_used else grid
+    positions = grid if whole is grid else np.append(grid, whole)
+    curve = fit.curve(transect.rows(positions))
+    centre = curves.centre_of(curve)
+    baseline = float(centre[-len(whole) :].mean())
+    draws = _draws(fit, curve, seed)
+    effects = draws[:, : len(grid)] - draws[:, -len(whole) :].mean(axis=1, keepdims=True)
+    lower, upper = np.quantile(effects, [(1 - level) / 2, (1 + level) / 2], axis=0)
+
+    where = transect.coordinates(grid)
+    look: dict[str, Any] = {"color": style.MID_BLUE, "label": f"{100 * level:g}% for effect"}
+    if transect.kind == "category":
+        ax.vlines(where, lower, upper, linewidth=12, zorder=1, **look)
+    else:
+        ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
+    line = "D" if transect.kind == "category" else "-"
+    effect = centre[: len(grid)] - baseline
+    ax.plot(where, effect, line, color=style.BLUE, linewidth=1.8, zorder=4, label="effect")
+    ax.axhline(0, color=style.GREY, linewidth=0.8, linestyle=":", zorder=1.5)
+    observed = curves.rows_at_hand(fit, data, sigma=sigma, weights=weights, counts=counts)
+    curves.finish(ax, transect, grid, observed, limits, legend, baseline)
+    ax.set_ylabel(f"effect on {fit.response}", **style.LITERAL)
+
+
+def _draws(fit: Fit, curve: Estimate, seed: int) -> NDArray[np.float64]:
+    rng = np.random.default_rng(seed)
+    batches = _BATCHES * _MOST_COEFFICIENTS // max(len(fit.coefficient_means()), _MOST_COEFFICIENTS)
+    return np.vstack([curve.draw(_DRAWS_PER_BATCH, rng) for _ in range(max(batches, 2))])
