@@ -36,7 +36,9 @@ def regression(rows: int, columns: int, effects: int) -> tuple[np.ndarray, np.nd
 def ridge(rows: int, columns: int, by: float) -> Iterator[Row]:
     matrix, y = regression(rows, columns, 100)
     times = best_times(
-        lambda: BayesianRegressor().fit(matrix, y).coef_, lambda: BayesianRidge().fit(matrix, y)
+        lambda: BayesianRegressor().fit(matrix, y).coef_,
+        lambda: BayesianRidge().fit(matrix, y),
+        runs=3 if rows > columns else 1,
     )
     yield faster(f"Ridge, {rows:,} × {columns:,}, BayesianRidge", *times, by=by)
 

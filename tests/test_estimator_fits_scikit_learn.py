@@ -6,10 +6,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import assert_close
 
 import bayeslin as bl
 from bayeslin.sklearn import BayesianRegressor
+from support import assert_close
 
 
 @pytest.fixture
@@ -77,7 +77,10 @@ def test_a_grid_search_over_a_pipeline_finds_the_parabola():
     x = rng.uniform(-2, 3, (80, 1))
     y = 2 * x[:, 0] ** 2 + rng.normal(0, 0.4, 80)
     pipeline = make_pipeline(PolynomialFeatures(), BayesianRegressor())
-    grid = {"polynomialfeatures__degree": [1, 2], "bayesianregressor__prior": [bl.Ridge(), bl.ARD()]}
+    grid = {
+        "polynomialfeatures__degree": [1, 2],
+        "bayesianregressor__prior": [bl.Ridge(), bl.ARD()],
+    }
     search = GridSearchCV(pipeline, grid, cv=3).fit(x, y)
     assert search.best_params_["polynomialfeatures__degree"] == 2
     assert search.best_score_ > 0.98

@@ -2,6 +2,7 @@
 
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.fitting import fit
+from bayeslin.inference.noise import Student
 from bayeslin.inference.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.fit import Fit
@@ -19,6 +20,7 @@ __all__ = [
     "Normal",
     "Note",
     "Ridge",
+    "Student",
     "TooFewRowsError",
     "Zellner",
     "ZellnerSiow",

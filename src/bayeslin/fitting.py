@@ -8,6 +8,7 @@ from bayeslin.design.digest import empty
 from bayeslin.design.options import model_of
 from bayeslin.design.reading import knotted, needs_range, read, with_others
 from bayeslin.errors import InputError, listed
+from bayeslin.inference.noise import Noise
 from bayeslin.inference.priors import Prior
 from bayeslin.results.fit import Fit
 
@@ -19,6 +20,7 @@ def fit(
     sigma: Any = None,
     weights: Any = None,
     counts: Any = None,
+    noise: str | Noise | Sequence[str | Noise] = "normal",
     prior: Prior | None = None,
     model_prior: str | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
@@ -32,10 +34,11 @@ def fit(
         formula: such as "y ~ poly(x, 0:5)", or a list of formulas with one response.
         data: a pandas frame, a mapping of arrays, an Arrow stream or a path. Without it the
             result is the prior, ready for `update`.
-        sigma: the known noise sd: a number, a column's name or an array. Without it the noise
-            level is unknown, and is integrated out.
+        sigma: the known noise sd: a number, a column's name, an array, or a covariance matrix.
+            Without it the noise level is unknown, and is integrated out.
         weights: relative precisions, as a column's name or an array. Their level is unknown.
         counts: how many rows each row stands for.
+        noise: "normal", "student" or `Student(df)`, "ar1", "scatter", or a list to compare.
         prior: on the coefficients. The default is flat on what all candidates share and
             Zellner-Siow on the rest.
         model_prior: over the subsets of maybe() terms: "beta-binomial" (the default) or "uniform".
@@ -49,6 +52,7 @@ def fit(
         sigma=sigma,
         weights=weights,
         counts=counts,
+        noise=noise,
         prior=prior,
         model_prior=model_prior,
         bounds=bounds,

@@ -21,7 +21,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         formula: the terms, such as "smooth(age) + site", or a list of such to average over. They
             name a frame's columns, or x0, x1, ... for an array. Without one, every column enters.
         fit_intercept: whether there is an intercept. A formula says so itself, with "0 +".
-        sigma, model_prior, bounds, search, seed, functions: as in `bayeslin.fit`.
+        sigma, noise, model_prior, bounds, search, seed, functions: as in `bayeslin.fit`.
 
     Attributes:
         fit_: the `bayeslin.Fit`. Without a formula, its one predictor is the matrix X.
@@ -37,6 +37,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         fit_intercept: bool = True,
         sigma: float | None = None,
+        noise: Any = "normal",
         model_prior: str | None = None,
         bounds: Any = None,
         search: str = "auto",
@@ -47,6 +48,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.formula = formula
         self.fit_intercept = fit_intercept
         self.sigma = sigma
+        self.noise = noise
         self.model_prior = model_prior
         self.bounds = bounds
         self.search = search
@@ -80,6 +82,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         counts = (
             np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)
         )
+        weighted = not (sample_weight is None and self.noise != "normal")  # a series has no counts
+        counts_given = counts if weighted else None
         if first:
             self._response = "y" if "y" not in table else "_".join([*table, "y"])
             options = {
@@ -87,9 +91,11 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 for name, value in self.get_params().items()
                 if name not in ("formula", "fit_intercept")
             }
-            fit = bl.fit(self._formulas(), table | {self._response: y}, counts=counts, **options)
+            fit = bl.fit(
+                self._formulas(), table | {self._response: y}, counts=counts_given, **options
+            )
         else:
-            fit = self.fit_.update(table | {self._response: y}, counts=counts)
+            fit = self.fit_.update(table | {self._response: y}, counts=counts_given)
         if fit.rows_used - (0 if first else self.fit_.rows_used) < np.count_nonzero(counts):
             raise bl.InputError("Input X contains NaN. Drop those rows, or impute their values.")
         self.fit_ = fit

@@ -55,11 +55,15 @@ def row_place(row: int) -> str:
 
 @dataclass(frozen=True)
 class Batch:
-    """Columns of one length. `place` names a row for the user: "line 12 of run.csv"."""
+    """Columns of one length. `place` names a row for the user: "line 12 of run.csv".
+
+    `correlation` is that between the rows' errors, if they came with a full covariance.
+    """
 
     columns: Mapping[str, Column]
     size: int
     place: Callable[[int], str] = field(default=row_place)
+    correlation: Array | None = None
 
 
 def kind_of(column: Column) -> Kind:
@@ -133,3 +137,23 @@ def joined(columns: list[Column]) -> Column:
 
         return sparse.vstack([sparse.csr_array(column) for column in columns], format="csr")
     return np.concatenate(columns)
+
+
+def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
+    """Some columns of consecutive batches, as one batch."""
+    if not batches:
+        return Batch(dict.fromkeys(names, np.empty(0)), 0)
+    columns = {name: joined([batch.columns[name] for batch in batches]) for name in names}
+    starts = np.cumsum([0, *(batch.size for batch in batches)])
+    places = [batch.place for batch in batches]
+
+    def place(row: int) -> str:
+        which = int(np.searchsorted(starts, row, "right")) - 1
+        return places[which](row - int(starts[which]))
+
+    correlation = batches[0].correlation
+    if correlation is not None and len(batches) > 1:
+        from scipy.linalg import block_diag
+
+        correlation = block_diag(*(batch.correlation for batch in batches))
+    return Batch(columns, int(starts[-1]), place, correlation)

@@ -90,7 +90,7 @@ class Design:
             if text in self.extents
         }
 
-    def fill(self, values: Values, rows: slice, out: Array) -> None:
+    def fill(self, values: Values, rows: slice | Array, out: Array) -> None:
         """Write the inner columns of some rows of prepared values, shape (width, rows)."""
         made: dict[Any, Array] = {}
         start = 0
@@ -125,7 +125,12 @@ class Design:
         return [(block, width_of(block)) for block in self.plan.blocks]
 
     def _make(
-        self, part: Part, values: Values, rows: slice, made: dict[Any, Array], out: Any = None
+        self,
+        part: Part,
+        values: Values,
+        rows: slice | Array,
+        made: dict[Any, Array],
+        out: Any = None,
     ) -> Array:
         slot = (part.variable, part.size) if part.kind == "power" else id(part)
         if slot in made:

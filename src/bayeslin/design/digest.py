@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, Labels, bytes_in
+from bayeslin.data.columns import Batch, Labels, bytes_in, stored
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent, limits
 from bayeslin.design.maps import between
@@ -17,8 +17,6 @@ from bayeslin.errors import InputError
 from bayeslin.formula.tree import quoted
 from bayeslin.inference.groups import Grouping
 from bayeslin.inference.summary import Summary, summarise
-
-KEPT_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ class Digest:
             design, summary = chosen.design, chosen.summary
         size = self.kept_bytes + later.kept_bytes
         kept = None
-        if self.kept is not None and later.kept is not None and size <= KEPT_BYTES:
+        if self.kept is not None and later.kept is not None and size <= self.model.kept_bytes:
             kept = (*self.kept, *(replace(k, offset=k.offset + self.read) for k in later.kept))
         counts = self.read + later.read, self.incomplete + later.incomplete
         return Digest(design, summary, *counts, self.missing + later.missing, kept, size)
@@ -172,11 +170,19 @@ def _digest(model: Model, batch: Batch, knots: Knots, keep: bool, sampled: list[
     for name, ends in seen.items():
         text = quoted(name)
         extents[text] = replace(extents[text], low=np.min(ends, axis=0), high=np.max(ends, axis=0))
-    size = sum(map(bytes_in, rows.batch.columns.values()))
+    for text in map(quoted, model.predictors if model.is_serial else ()):
+        if extents[text].shape is None:
+            extents[text] = replace(
+                extents[text],
+                rising=bool((np.diff(np.asarray(stored(rows.values[text]), float)) > 0).all()),
+            )
+    size = sum(map(bytes_in, rows.batch.columns.values())) + 8 * rows.size**2 * model.correlated
     kept = None
-    if keep and size <= KEPT_BYTES:
+    if keep and size <= model.kept_bytes:
         columns = {name: column.copy() for name, column in rows.batch.columns.items()}
-        kept = (Kept(Batch(columns, rows.size), rows.positions),)
+        kept = (
+            Kept(Batch(columns, rows.size, correlation=rows.batch.correlation), rows.positions),
+        )
     return Digest(Design(model, extents, knots), summary, *counts, kept, size)
 
 
@@ -195,4 +201,13 @@ def summary_of(design: Design, rows: Rows, watch: Callable[[slice], None]) -> Su
     grouping = None
     if (places := design.plan.by_group) is not None:
         grouping = Grouping(values[str(design.model.grouping)], design.plan.group_count, places)
-    return summarise(fill, rows.size, width + len(centre), rows.precision, rows.counts, grouping)
+    return summarise(
+        fill,
+        rows.size,
+        width + len(centre),
+        rows.precision,
+        rows.counts,
+        grouping=grouping,
+        correlation=rows.batch.correlation,
+        serial=design.model.is_serial,
+    )

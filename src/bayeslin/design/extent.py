@@ -20,6 +20,7 @@ class Extent:
     centre: Any = 0.0
     levels: tuple[str, ...] = ()
     declared: bool = False
+    rising: bool = False  # from each row to the next; only looked for in a series
 
     @property
     def finite(self) -> bool:
@@ -42,7 +43,10 @@ class Extent:
             levels = sorted_levels(levels)
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         centre = self.centre + share * (other.centre - self.centre)
-        return Extent(self.kind, low, high, centre, levels, self.declared and other.declared)
+        rising = self.rising and other.rising and bool(self.high < other.low)
+        return Extent(
+            self.kind, low, high, centre, levels, self.declared and other.declared, rising
+        )
 
 
 def measure(column: Column) -> Extent:

@@ -1,5 +1,6 @@
 """Everything that the user asked for, apart from the rows."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from bayeslin.formula.expressions import Functions
 from bayeslin.formula.family import family_of
 from bayeslin.formula.terms import Family
 from bayeslin.formula.tree import Node, quoted
+from bayeslin.inference.noise import Autoregressive, Noise, NormalNoise
 from bayeslin.inference.priors import Default, Prior
 
 PER_ROW = ("sigma", "weights", "counts")
@@ -31,6 +33,8 @@ class Model:
     sigma: float | str | None = None
     weights: str | None = None
     counts: str | None = None
+    correlated: bool = False
+    noise: tuple[Noise, ...] = (NormalNoise(),)
     prior: Prior = field(default_factory=Default)
     model_prior: str | None = None
     bounds: tuple[tuple[str, float, float], ...] = ()
@@ -43,6 +47,26 @@ class Model:
     def family(self) -> Family:
         """The candidates."""
         return family_of(self.formulas, self.others or (), tuple(self.functions))
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is only one model."""
+        return self.family.is_single and len(self.noise) == 1
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether the order of the rows matters."""
+        return Autoregressive() in self.noise
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether a summary of the rows is not enough."""
+        return any(noise.needs_rows for noise in self.noise)
+
+    @property
+    def kept_bytes(self) -> float:
+        """The most memory that a fit's copy of its rows may take."""
+        return math.inf if self.needs_rows else 32 * 2**20
 
     @cached_property
     def per_row(self) -> dict[str, str]:

@@ -11,7 +11,8 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import TERM_MAKERS
 from bayeslin.formula.family import uses
-from bayeslin.inference.priors import Default, Prior
+from bayeslin.inference.noise import NOISES, Noise
+from bayeslin.inference.priors import ARD, Default, Prior
 from bayeslin.inference.priors.prior import positive
 
 MODEL_PRIORS = ("uniform", "beta-binomial")
@@ -33,6 +34,7 @@ def model_of(
     sigma: Any = None,
     weights: Any = None,
     counts: Any = None,
+    noise: Any = "normal",
     prior: Prior | None = None,
     model_prior: str | None = None,
     bounds: Any = None,
@@ -78,6 +80,8 @@ def model_of(
     model = Model(
         formulas,
         None if uses(formulas, "dot") else (),
+        correlated=np.ndim(sigma) == 2,
+        noise=_noises(noise),
         prior=prior or Default(),
         model_prior=model_prior,
         bounds=_bounds(bounds),
@@ -86,7 +90,39 @@ def model_of(
         functions=checked_functions(functions),
         **named,
     )
+    _check_noise(model)
     return model, arrays
+
+
+def _noises(given: Any) -> tuple[Noise, ...]:
+    noises = []
+    for each in given if isinstance(given, list | tuple) and given else [given or "normal"]:
+        if not isinstance(each, Noise) and each not in list(NOISES):
+            raise InputError(unknown("noise model", each, NOISES))
+        noises.append(each if isinstance(each, Noise) else NOISES[each]())
+    return tuple(dict.fromkeys(noises))
+
+
+def _check_noise(model: Model) -> None:
+    names = {noise.name for noise in model.noise}
+    if "scatter" in names and model.sigma is None:
+        raise InputError(
+            'noise="scatter" adds to quoted error bars, so it needs sigma=. Without them the '
+            "normal noise model already learns the level."
+        )
+    for name in names & {"ar1", "student"} if model.correlated else ():
+        raise InputError(
+            f'noise="{name}" does not combine with a full covariance. Give sigma as sds.'
+        )
+    if model.counts and (model.correlated or "ar1" in names):
+        raise InputError(
+            'counts= does not combine with noise="ar1" or a full covariance, where each row is one '
+            "reading with its own place. Repeat the rows, or use weights."
+        )
+    if len(names) > 1 and isinstance(model.prior, ARD):
+        raise InputError(
+            "ARD cannot rank noise models, because its evidence is maximised. Fit one."
+        )
 
 
 def _bounds(given: Any) -> tuple[tuple[str, float, float], ...]:

@@ -84,6 +84,8 @@ class Plan:
         self._options: dict[tuple[Term, tuple[int, ...], tuple[int, ...]], int] = {}
         self.candidates: list[Indices] = []
         self.optional: list[tuple[int, ...]] = []
+        # Coefficients are listed as the largest candidate of a range has them.
+        self._columns_of(max(family.candidates, key=lambda each: len(each.at_top)).terms)
         for candidate in family.candidates:
             self.candidates.append(self._columns_of(candidate.terms))
             self.optional.append(self._options_of(candidate))

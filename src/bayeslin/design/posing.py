@@ -1,6 +1,7 @@
 """A digest is posed as a problem for inference, in working columns."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from bayeslin.design.maps import rounding, to_inner, to_printed
 from bayeslin.errors import InputError, unknown
 from bayeslin.inference.groups import Groups
 from bayeslin.inference.problem import Bounds, Candidates, Problem
+from bayeslin.inference.sample import Sample
 from bayeslin.inference.summary import Summary
 from bayeslin.inference.triangle import factor_of
 
@@ -115,7 +117,7 @@ class Layout:
             self._bounds(),
         )
 
-    def problem(self, summary: Summary) -> Problem:
+    def problem(self, summary: Summary, sample: Callable[[], Sample]) -> Problem:
         """The problem that a summary in the design's inner columns poses."""
         design, sigma = self.design, self.design.model.sigma
         plan = design.plan
@@ -150,5 +152,8 @@ class Layout:
             summary.count,
             summary.log_weight - summary.count * math.log(mean_weight),
             1 / math.sqrt(mean_weight) if isinstance(sigma, str) else sigma,
+            sample,
             groups,
+            summary.lags and summary.lags.mapped(posed),
+            bool(design.model.bounds),
         )

@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.arrays import Array, dense
 from bayeslin.bases import BASES
-from bayeslin.data.columns import Batch, Kind, row_place, stored
+from bayeslin.data.columns import Batch, Kind, joined_batches, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.sources import Source
 from bayeslin.design.design import Design, Knots
-from bayeslin.design.digest import KEPT_BYTES, Digest, digest_of, empty
+from bayeslin.design.digest import Digest, digest_of, empty
 from bayeslin.design.extent import Extent
 from bayeslin.design.model import Model, array_name
 from bayeslin.design.rows import usable_rows
 from bayeslin.errors import InputError
 from bayeslin.formula.family import parsed
 from bayeslin.formula.tree import quoted
-from bayeslin.inference.triangle import fold_pairwise
+from bayeslin.inference.noise import NormalNoise
+from bayeslin.inference.triangle import check_covariance, fold_pairwise
 
 Arrays = Mapping[str, Any]
 """Arrays given as sigma, weights or counts, by role."""
@@ -37,7 +39,9 @@ def with_grouping(model: Model, batch: Batch) -> Model:
     family = model.family
     if model.grouping is not None or not family.groupings:
         return model
-    if model.bounds:  # these work on plain columns only
+    if (
+        model.bounds or model.correlated or model.noise != (NormalNoise(),)
+    ):  # these work on plain columns only
         return replace(model, grouping="")
     columns = {text: batch.columns[family.variables[text].columns[0]] for text in family.groupings}
     sizes = {
@@ -57,6 +61,13 @@ def batches_of(
     model: Model, source: Source, wanted: Mapping[str, Kind | None], arrays: Arrays
 ) -> Iterator[Batch]:
     """The source's batches, with the arrays joined to them as columns."""
+    if model.correlated and "sigma" in arrays:
+        sds, correlation = _split_covariance(arrays["sigma"])
+        batches = batches_of(
+            replace(model, correlated=False), source, wanted, {**arrays, "sigma": sds}
+        )
+        yield replace(joined_batches(list(batches), wanted), correlation=correlation)
+        return
     extra = {}
     for role, name in model.per_row.items():
         if role in arrays:
@@ -77,6 +88,16 @@ def batches_of(
                 f"{name.rstrip('=')} has {length:,} values and the data have {start:,} rows. "
                 "Give one for each row."
             )
+
+
+def _split_covariance(given: Any) -> tuple[Array, Array]:
+    """The standard deviations and the correlation matrix."""
+    matrix = np.asarray(dense(given), float)
+    if matrix.ndim == 1:
+        return matrix, np.eye(len(matrix))
+    check_covariance(matrix, "A sigma with two axes")
+    sds = np.sqrt(matrix.diagonal())
+    return sds, matrix / sds / sds[:, None]
 
 
 def knotted(model: Model) -> list[str]:
@@ -110,7 +131,7 @@ def read(model: Model, source: Source, arrays: Arrays, before: Design | None = N
         size, settled = 0, model
         for batch in batches_of(model, source, wanted, arrays):
             settled = with_grouping(settled, batch)
-            digest = digest_of(settled, batch, knots, keep=size <= KEPT_BYTES)
+            digest = digest_of(settled, batch, knots, keep=size <= model.kept_bytes)
             size += digest.kept_bytes
             yield digest
 

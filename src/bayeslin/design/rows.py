@@ -98,7 +98,10 @@ def _measured(batch: Batch, sampled: Collection[str]) -> dict[str, Extent]:
 def taken(batch: Batch, positions: Array) -> Batch:
     """Some rows of a batch, each still named by its old place."""
     columns = {name: column[positions] for name, column in batch.columns.items()}
-    return Batch(columns, len(positions), lambda row: batch.place(int(positions[row])))
+    correlation = (
+        None if batch.correlation is None else batch.correlation[np.ix_(positions, positions)]
+    )
+    return Batch(columns, len(positions), lambda row: batch.place(int(positions[row])), correlation)
 
 
 def gaps_in(column: Column) -> Array:

@@ -42,6 +42,7 @@ def _models(table: dict[str, Any], limit: int) -> Table:
     rows = [
         [
             table["formula"][row],
+            *([table["noise"][row]] if "noise" in table else []),
             str(table["size"][row]),
             probability(table["probability"][row]),
             *(plain(table[name][row]) for name in numbers),
@@ -53,7 +54,13 @@ def _models(table: dict[str, Any], limit: int) -> Table:
         "log_bayes_factor": "log BF",
         "log_ockham_factor": "log Ockham",
     }
-    headings = ["formula", "size", "probability", *(words.get(n, "log evid.") for n in numbers)]
+    headings = [
+        "formula",
+        *["noise"] * ("noise" in table),
+        "size",
+        "probability",
+        *(words.get(n, "log evid.") for n in numbers),
+    ]
     return Table("Models", headings, rows, len(table["formula"]) - len(rows))
 
 
@@ -78,6 +85,15 @@ def _scales(table: dict[str, Any]) -> Table:
     figures = _estimates("", table, len(table["name"]))
     rows = [[*row, plain(edf, 1)] for row, edf in zip(figures.rows, table["edf"], strict=True)]
     return Table("Learned scales", [*figures.headings, "edf"], rows)
+
+
+def of_loo(table: dict[str, Any]) -> Table:
+    """The leave-one-out figures of each model."""
+    rows = [
+        [formula, plain(density), plain(error), f"{rmse:.4g}", f"{coverage:.1%}"]
+        for formula, density, error, rmse, coverage in zip(*table.values(), strict=True)
+    ]
+    return Table("Leave one out", ["formula", "log density", "se", "rmse", "95% coverage"], rows)
 
 
 def of_estimate(estimate: "Estimate", limit: int = 20) -> Table:

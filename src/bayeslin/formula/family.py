@@ -66,7 +66,9 @@ def family_of(formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str
                 checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))
                 required = tuple(term for term, optional in checked.items() if not optional)
                 optional = tuple(term for term, optional in checked.items() if optional)
-                candidates.append(Candidate(required, optional, 1 / count))
+                ends = zip(ranges.items(), sizes, strict=True)
+                tops = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
+                candidates.append(Candidate(required, optional, 1 / count, tops))
             room -= len(terms) * count
         except MistakeError as mistake:
             raise mistake.within(text) from None

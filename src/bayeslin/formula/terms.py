@@ -69,6 +69,7 @@ class Candidate:
     terms: tuple[Term, ...]
     optional: tuple[Term, ...] = ()
     mass: float = 1.0
+    at_top: tuple[str, ...] = ()  # the calls whose ranges end at this candidate
 
     def text(self, response: Node) -> str:
         """The formula for this candidate alone."""

@@ -77,6 +77,18 @@ class Gaussian:
             else self.transform @ vectors
         )
 
+    def stretched(self, factor: float) -> "Gaussian":
+        """The prior with every sd multiplied by a factor."""
+        blocks, grouped = (
+            tuple(replace(b, scale=b.scale.times(factor**2)) for b in each)
+            for each in (self.blocks, self.grouped)
+        )
+        anchor = self.anchor
+        if anchor is not None:
+            jacobian = anchor.log_jacobian - len(anchor.matrix) * np.log(factor)
+            anchor = Anchor(anchor.matrix / factor, anchor.target / factor, jacobian)
+        return replace(self, blocks=blocks, anchor=anchor, grouped=grouped)
+
     def with_block(self, name: int, columns: Indices, scale: Scale) -> "Gaussian":
         """The prior with more columns, which are a block of their own."""
         old, new = len(self.columns), len(columns)

@@ -9,9 +9,11 @@ import numpy as np
 
 from bayeslin.arrays import Array, normalised
 from bayeslin.inference.belief import Shrunk
+from bayeslin.inference.noise import Noise
 from bayeslin.inference.posterior import NEGLIGIBLE, Posterior, Solution
 from bayeslin.inference.priors import Prior
 from bayeslin.inference.problem import Candidates, Problem
+from bayeslin.inference.settings import Settings
 from bayeslin.inference.settling import contenders, is_huge, settled_scale
 from bayeslin.inference.solving import Solver, too_few_rows
 from bayeslin.inference.span import Span, Subspace, shared_by
@@ -52,8 +54,14 @@ class Comparison:
         return Posterior.average(each, self.probability[live])
 
 
-def compare(problem: Problem, candidates: Candidates, prior: Prior, seed: int) -> Comparison:
-    """Weigh the candidates."""
+def compare(
+    problem: Problem,
+    candidates: Candidates,
+    prior: Prior,
+    settings: Settings,
+    noises: Sequence[Noise],
+) -> Comparison:
+    """Weigh the candidates, each under its own noise model."""
     ordinary = candidates.columns
     if penalised := bool((candidates.penalty >= 0).any()):
         ordinary = [columns[candidates.penalty[columns] < 0] for columns in ordinary]
@@ -65,7 +73,9 @@ def compare(problem: Problem, candidates: Candidates, prior: Prior, seed: int) -
     left_out = sorted(set(range(len(spans))).difference(weighed))
     log_mass = candidates.log_mass.copy()
     duplicates = (
-        _duplicates(candidates, spans, weighed) if prior.by_span and not candidates.options else {}
+        _duplicates(candidates, noises, spans, weighed)
+        if prior.by_span and not candidates.options
+        else {}
     )
     for twin, first in duplicates.items():
         log_mass[first] = max(log_mass[first], log_mass[twin])
@@ -75,15 +85,16 @@ def compare(problem: Problem, candidates: Candidates, prior: Prior, seed: int) -
         problem, replace(candidates, columns=[ordinary[p] for p in weighed]), spans
     )
     columns = [candidates.columns[place] for place in weighed]
+    noises = [noises[place] for place in weighed]
     solver = Solver(
-        problem, candidates, seed, len(weighed) > 1 or (proper and problem.noise_sd is not None)
+        problem, candidates, settings, len(weighed) > 1 or (proper and problem.noise_sd is not None)
     )
     comparison = Comparison(weighed, spans, [], log_mass[weighed], left_out, duplicates)
     if exact := solver.exact(spans, beliefs):
         return replace(comparison, solutions=exact, exact=True)
-    comparison = replace(comparison, solutions=solver.solutions(beliefs, columns))
+    comparison = replace(comparison, solutions=solver.solutions(beliefs, columns, noises))
     if prior.by_span and not penalised and isinstance(first_belief := beliefs[0], Shrunk):
-        return _settled(solver, comparison, first_belief.flat)
+        return _settled(solver, comparison, first_belief.flat, noises)
     return comparison
 
 
@@ -99,13 +110,15 @@ def answerable(span: Span, prior: Prior, proper: bool) -> bool:
     return prior.allows_saturation and problem.count > 1
 
 
-def _duplicates(candidates: Candidates, spans: list[Span], weighed: list[int]) -> dict[int, int]:
+def _duplicates(
+    candidates: Candidates, noises: Sequence[Noise], spans: list[Span], weighed: list[int]
+) -> dict[int, int]:
     """Each candidate that spans what an earlier one does, with that one."""
     found: dict[int, int] = {}
-    by_rank: dict[tuple[int, frozenset[int]], list[int]] = {}
+    by_rank: dict[tuple[object, ...], list[int]] = {}
     for place in weighed:
         span, penalties = spans[place], candidates.penalty[candidates.columns[place]].tolist()
-        earlier = by_rank.setdefault((span.rank, frozenset(penalties) | {-1}), [])
+        earlier = by_rank.setdefault((span.rank, noises[place], frozenset(penalties) | {-1}), [])
         slack = 1e-6 * math.sqrt(span.problem.leading.rss[0])
         alike = (e for e in earlier if abs(spans[e].rss ** 0.5 - span.rss**0.5) <= slack)
         if (first := next((e for e in alike if spans[e].contains(span)), None)) is None:
@@ -115,7 +128,9 @@ def _duplicates(candidates: Candidates, spans: list[Span], weighed: list[int]) -
     return found
 
 
-def _settled(solver: Solver, comparison: Comparison, flat: Subspace) -> Comparison:
+def _settled(
+    solver: Solver, comparison: Comparison, flat: Subspace, noises: Sequence[Noise]
+) -> Comparison:
     """Make flat whatever huge effect the contenders share, and weigh again, until none is left."""
     problem, spans = solver.problem, comparison.spans
     while len(spans) > 1:
@@ -124,9 +139,14 @@ def _settled(solver: Solver, comparison: Comparison, flat: Subspace) -> Comparis
             break
         flat = shared
         holders = [span for span in spans if span.contains(flat)]
+        own = [noise for span, noise in zip(spans, noises, strict=True) if span.contains(flat)]
         beliefs = [Shrunk(span, flat, settled_scale(problem)) for span in holders]
         solved = dict(
-            zip(holders, solver.solutions(beliefs, [span.columns for span in holders]), strict=True)
+            zip(
+                holders,
+                solver.solutions(beliefs, [span.columns for span in holders], own),
+                strict=True,
+            )
         )
         comparison = replace(comparison, solutions=list(map(solved.get, spans)), settled=flat)
     return comparison

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
 from bayeslin.inference.triangle import factor_of
+
+CORRELATION = "correlation"  # the name of artanh ρ among the unknowns
 
 
 class Part(Protocol):
@@ -38,6 +40,7 @@ class Components:
 
     z has location `offsets[t]` and the diagonal scale matrix `variances[t]`. `level` is the
     squared scale of σ, and `unknowns` holds the value of each unknown that the nodes sample.
+    `tails` are the degrees of freedom of the noise. A g-prior's posterior remembers its `origin`.
     """
 
     columns: Indices
@@ -50,6 +53,8 @@ class Components:
     noise: Array
     level: Array = field(default_factory=lambda: np.ones(1))
     unknowns: Mapping[int | str, Array] = field(default_factory=dict)
+    tails: float = np.inf
+    origin: tuple[Any, Any, Any] | None = None
 
     @classmethod
     def single(
@@ -69,6 +74,15 @@ class Components:
         """The same, for rows over this part's columns alone."""
         along = own @ self.axes
         return (own @ self.centre)[:, None] + along @ self.offsets.T, along**2 @ self.variances.T
+
+    @property
+    def mean(self) -> Array:
+        """The mean of the coefficients of `columns`."""
+        return self.centre + self.axes @ (self.weights @ self.offsets)
+
+    def add_mean(self, total: Array, weight: float) -> None:
+        """Add the weighted mean of the coefficients."""
+        total[self.columns] += weight * self.mean
 
     def within(self, rows: Matrix, weights: Array) -> Array:
         """The weighted sum of the components' scale matrices for the rows."""

@@ -119,7 +119,7 @@ class Conditional:
         Among sampled settings, a few nodes placed by the uniform number `draw` do as well as all.
         """
         if draw is None:
-            kept = self.weights >= min(1e-13 / share, self.weights.max()) * (share < 1)
+            kept = self.weights >= min(1e-13 / max(share, 1e-13), self.weights.max()) * (share < 1)
             return self.log_g[kept], self.weights[kept] / self.weights[kept].sum()
         if len(self.log_g) == 1:
             return self.log_g, self.weights

@@ -137,12 +137,8 @@ def _lattice(log_density: LogDensity) -> Rule:
         # Every other node along an axis is a rule of twice the step, whose error is far larger.
         rough = max(abs(weights @ (-1.0) ** parity) for parity in (*places.T, places.sum(axis=1)))
         kept = values > top - 20
-        rule = Rule(
-            step * places[kept],
-            values[kept] + 2 * math.log(step),
-            None if rough < 3e-3 else rough**2,
-        )
-        if rule.error is None:
+        rule = Rule(step * places[kept], values[kept] + 2 * math.log(step), max(rough**2, 1e-6))
+        if rough < 3e-3:
             break
         found, step = {(2 * i, 2 * j): value for (i, j), value in found.items()}, step / 2
     return rule

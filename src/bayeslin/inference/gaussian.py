@@ -5,19 +5,22 @@ setting of the other unknowns, and those by cubature.
 """
 
 import math
-from collections.abc import Mapping
-from functools import lru_cache, partial
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.inference.belief import Block, Gaussian
-from bayeslin.inference.components import Components, Part
+from bayeslin.inference.components import CORRELATION, Components, Part
 from bayeslin.inference.conditional import Conditional, Setting
 from bayeslin.inference.cubature import Rule, Unknown, integrate
 from bayeslin.inference.grouped import Given, Grouped
 from bayeslin.inference.groups import whitened
-from bayeslin.inference.levels import NOISE, noise_at_nodes
+from bayeslin.inference.levels import NOISE, linked, noise_along, root_of
+from bayeslin.inference.noise.noise import Noise, NormalNoise
+from bayeslin.inference.noise.scatter import SCATTER
 from bayeslin.inference.posterior import Posterior, Solution
 from bayeslin.inference.problem import Problem
 from bayeslin.inference.quadrature import DEPTH
@@ -25,32 +28,60 @@ from bayeslin.inference.scales import Fixed
 from bayeslin.inference.span import Span
 from bayeslin.inference.triangle import factor_of
 
+_NORMAL = NormalNoise()
+Guide = Callable[[Components], float]
 Values = Mapping[int | str, float]
 
 
 def solve_gaussian(
-    problem: Problem, prior: Gaussian, *, seed: int = 0, compact: bool = True
+    problem: Problem,
+    prior: Gaussian,
+    noise: Noise = _NORMAL,
+    *,
+    seed: int = 0,
+    compact: bool = True,
+    guide: Guide | None = None,
 ) -> Solution:
-    """The solution for one candidate. Unless `compact`, its parts are plain components."""
-    solver = _Solver(problem, prior)
+    """The solution for one candidate. Unless `compact`, its parts are plain components.
+
+    With a `guide`, the nodes are placed for the posterior times exp(guide), one to a part.
+    """
+    solver = _Solver(problem, prior, noise, guide is None)
     spare = problem.count - prior.flat_count
     # With few rows the tail of σ² is heavy, and its mean needs nodes that its mass does not.
     depth = DEPTH * (spare / max(spare - 2, 0.5) if solver.numeric_noise and spare > 2 else 1)
-    rule = integrate(
-        lambda point: solver.at(tuple(point)).log_marginal, solver.unknowns, seed, depth
-    )
-    build = partial(solver.posterior, rule, compact)
+    depth *= 1.5 if solver.whiten else 1
+
+    @cache
+    def steering(point: tuple[float, ...]) -> float:
+        if guide is None:
+            return 0.0
+        part = (conditional := solver.at(point)).part(conditional.log_g, conditional.weights, False)
+        assert isinstance(part, Components)
+        return guide(part)
+
+    def log_likelihood(point: Array) -> float:
+        return solver.at(tuple(point)).log_marginal + steering(tuple(point))
+
+    rule = integrate(log_likelihood, solver.unknowns, seed, depth)
+    rule = replace(rule, log_weights=rule.log_weights - [steering(tuple(p)) for p in rule.points])
+    build = partial(solver.posterior, rule, compact and solver.whiten is None)
     return Solution(float(log_sum_exp(rule.log_weights)), build, rule.error)
 
 
 class _Solver:
-    def __init__(self, problem: Problem, prior: Gaussian) -> None:
+    def __init__(self, problem: Problem, prior: Gaussian, noise: Noise, spectral: bool) -> None:
         self.problem, self.prior = problem, prior
         varying = [block for block in prior.blocks if not isinstance(block.scale, Fixed)]
-        self.free = max(varying or prior.blocks, key=lambda block: len(block.places), default=None)
+        varying = varying or list(prior.blocks) if spectral else []
+        self.free = max(varying, key=lambda block: len(block.places), default=None)
         outer = [block for block in (*prior.blocks, *prior.grouped) if block is not self.free]
         self.fixed = {b.name: b.scale.centre for b in outer if isinstance(b.scale, Fixed)}
         self.unknowns = [_scale_of(block) for block in outer if block.name not in self.fixed]
+        self.whiten = (
+            noise.whitener(problem, np.append(prior.columns, -1)) if problem.rows else None
+        )
+        self.unknowns += noise.unknowns() if self.whiten else []
         source = problem.groups.pooled if prior.grouped and problem.groups else problem.factor
         self.factor = self._own(source)
         if len(self.factor) > self.factor.shape[1]:
@@ -98,12 +129,16 @@ class _Solver:
     def _at(self, point: tuple[float, ...]) -> Conditional:
         problem, values = self.problem, self._values(point)
         factor, log_volume = self.factor, problem.log_weight / 2
+        extra = 0.0
+        if self.whiten:
+            rows, volume, extra = self.whiten(values)
+            factor, log_volume = self._in_coordinates(rows), log_volume + volume
         if self.prior.grouped:
             upper, _, rest, _ = self._rotated(values)
             rows = factor_of(rest.transpose(1, 0, 2).reshape(rest.shape[1], -1).T)
             factor = np.vstack([factor, self._in_coordinates(rows)])
             log_volume -= float(np.log(upper.diagonal()).sum())
-        noise = math.exp(values[NOISE]) if self.numeric_noise else 0.0
+        noise = math.exp(values[NOISE]) if self.numeric_noise else extra
         sd = math.sqrt(noise) if self.numeric_noise else problem.noise_sd
         sd = sd if problem.rows else sd or 1.0
         least = max(problem.floors[-1] ** 2, 1e-200)
@@ -131,13 +166,20 @@ class _Solver:
             inner = [part for part in each if isinstance(part, Components)]
             given = [partial(self._given, point) for point in points]
             parts, shares = [Grouped(inner, given, weights, slots)], np.ones(1)
-        if not self.numeric_noise:
-            return Posterior(problem.size, parts, shares)
-        spare = problem.count - prior.flat_count
-        level = partial(noise_at_nodes, moments=spare)
-        return Posterior(
-            problem.size, parts, shares, spare <= 2 and prior.flat_count > 0, level, spare <= 2
-        )
+        result, spare = Posterior(problem.size, parts, shares), problem.count - prior.flat_count
+        if not prior.grouped:
+            result.log_weights = rule.log_weights - log_sum_exp(rule.log_weights)
+        names = [each.name for each in self.unknowns]
+        if self.numeric_noise:
+            result.level = partial(linked, name=NOISE, link=root_of(1.0), orders=spare)
+            result.heavy, result.heavy_noise = spare <= 2 and prior.flat_count > 0, spare <= 2
+        elif SCATTER in names and problem.noise_sd:
+            result.level = partial(
+                linked, name=SCATTER, link=root_of(problem.noise_sd**2, plus=1.0)
+            )
+        elif CORRELATION in names and problem.noise_sd is None and spare > 200:
+            result.level = partial(noise_along, name=CORRELATION)
+        return result
 
 
 def _scale_of(block: Block) -> Unknown:

@@ -64,6 +64,27 @@ class Grouped:
         """The squared scale of the noise that was not quoted."""
         return np.concatenate([part.noise for part in self.inner])
 
+    @cached_property
+    def totals(self) -> tuple[Array, Array]:
+        """The mean of the effects, and each one's squared scale summed over the seen groups.
+
+        The shapes are (effects, groups) and (effects, nodes).
+        """
+        mean, sums = np.zeros(self.slots.shape), []
+        for part, given, share in zip(self.inner, self.given, self.shares, strict=True):
+            effects = given()
+            mean += share * (effects.level - part.mean @ effects.slopes)
+            along = np.sum((part.axes.T @ effects.slopes[..., :-1]) ** 2, axis=2)
+            private = np.sum(effects.root[..., :-1] ** 2, axis=(1, 2))
+            sums.append(along @ part.variances.T + np.outer(private, part.level))
+        return mean, np.hstack(sums)
+
+    def add_mean(self, total: Array, weight: float) -> None:
+        """Add the weighted mean of the coefficients."""
+        for part, share in zip(self.inner, self.shares, strict=True):
+            part.add_mean(total, weight * share)
+        total[self.slots] += weight * self.totals[0]
+
     def _each(self, rows: Matrix) -> Iterator[tuple[Components, Array, Array, Array]]:
         """For each inner part: rows for its coefficients, an offset, and loads on private noise.
 

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
 from bayeslin.errors import InputError
 from bayeslin.inference.bounds.one import Truncated
-from bayeslin.inference.components import Components, Part, inflation
+from bayeslin.inference.components import CORRELATION, Components, Part, inflation
 from bayeslin.inference.distributions import Blend, Distribution, NoiseLevel
 from bayeslin.inference.grouped import Grouped
 from bayeslin.inference.triangle import factor_of
@@ -62,6 +62,11 @@ class Posterior:
         mixture._members = members
         return mixture
 
+    @cached_property
+    def log_weights(self) -> Array:
+        """The logs of the weights, which a builder may know beyond the range of floats."""
+        return np.log(self.weights)
+
     @property
     def members(self) -> "Sequence[tuple[Posterior, float]]":
         """The posteriors that this is the average of, with their weights."""
@@ -79,6 +84,16 @@ class Posterior:
         if len(parts) < len(self.parts):
             return None
         return pooled_moments(self.width, ((p.columns, *p.moments()) for p in parts), self.weights)
+
+    @cached_property
+    def mean(self) -> Array:
+        """The mean of the coefficients."""
+        if self._moments is not None:
+            return self._moments[0]
+        total = np.zeros(self.width)
+        for part, weight in zip(self.parts, self.weights, strict=True):
+            (part if isinstance(part, Grouped) else components_in(part)[0]).add_mean(total, weight)
+        return total
 
     def _nodes(self, rows: Matrix) -> Iterator[tuple[Any, Array, Array, Array]]:
         for part, share in zip(self.parts, self.weights, strict=True):
@@ -120,22 +135,33 @@ class Posterior:
             yield noise, dof, share * weights
 
     @cached_property
+    def _tails(self) -> Array:
+        return np.array([inflation(components_in(part)[0].tails) for part in self.parts])
+
+    @cached_property
     def noise_variance(self) -> float:
         """The mean variance of the noise that was not quoted."""
-        return float(
-            sum(noise @ weights * inflation(dof) for noise, dof, weights in self._noise_nodes())
-        )
+        each = [noise @ weights * inflation(dof) for noise, dof, weights in self._noise_nodes()]
+        return float(self._tails @ each)
 
-    def noise_sd(self) -> Distribution:
-        """The sd of the noise that was not quoted."""
+    @cached_property
+    def quoted_factor(self) -> float:
+        """The mean variance of the noise that a quoted error bar of one stands for."""
+        return float(self._tails @ self.weights)
+
+    def noise_sd(self, quoted: float = 0.0) -> Distribution:
+        """The noise sd, given the part of it that was quoted."""
         if self._members:
-            heavy = [(member, weight) for member, weight in self._members if weight > 1e-14]
+            live = [(member, weight) for member, weight in self._members if weight > 1e-14]
             return Blend(
-                [member.noise_sd() for member, _ in heavy], np.array([w for _, w in heavy])
+                [member.noise_sd(quoted) for member, _ in live], np.array([w for _, w in live])
             )
         if self.level is not None:
             return self.level(self)
-        nodes = [(np.sqrt(noise), np.full(len(w), dof), w) for noise, dof, w in self._noise_nodes()]
+        nodes = [
+            (np.sqrt(noise + quoted**2), np.full(len(weights), dof), weights)
+            for noise, dof, weights in self._noise_nodes()
+        ]
         return NoiseLevel(*map(np.concatenate, zip(*nodes, strict=True)))
 
     def draw(
@@ -194,6 +220,12 @@ def components_in(part: Part) -> Sequence[Components]:
     )
     assert isinstance(inner, Components)
     return [inner]
+
+
+def correlation_of(part: Part) -> float | None:
+    """The correlation between neighbouring residuals, if the part has one."""
+    values = components_in(part)[0].unknowns.get(CORRELATION)
+    return None if values is None else float(np.tanh(values[0]))
 
 
 def prior_variances(part: Part, name: int) -> Array | None:

@@ -9,6 +9,8 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.inference.groups import Groups
+from bayeslin.inference.lags import Lags
+from bayeslin.inference.sample import Sample
 from bayeslin.inference.triangle import inverse
 
 
@@ -17,7 +19,8 @@ class Problem:
     """The factor of the weighted [columns, response], with the weights scaled to a mean of one.
 
     `floors` is the length of the rounding error in each of those columns. `noise_sd` is that of
-    a reading of mean weight, or None if unknown. `log_weight` is Σ log w.
+    a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `sample` gives the rows
+    themselves, and `bounded` says whether any coefficient has limits.
     """
 
     factor: Array
@@ -26,7 +29,10 @@ class Problem:
     count: float
     log_weight: float
     noise_sd: float | None
+    sample: Callable[[], Sample]
     groups: Groups | None = None
+    lags: Lags | None = None
+    bounded: bool = False
 
     @property
     def size(self) -> int:

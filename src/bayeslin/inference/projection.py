@@ -11,12 +11,13 @@ from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, normalised
 from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.bounds.selected import Selected
 from bayeslin.inference.bounds.tails import Between
-from bayeslin.inference.components import Part
-from bayeslin.inference.distributions import Distribution
+from bayeslin.inference.components import Part, inflation
+from bayeslin.inference.continuation import Continuation
+from bayeslin.inference.distributions import Distribution, pooled
 from bayeslin.inference.interpolation import interpolated
 from bayeslin.inference.kernel import block_rows
 from bayeslin.inference.mixture import Mixture
-from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.posterior import Posterior, components_in, correlation_of
 from bayeslin.inference.student_t import precision_nodes
 from bayeslin.parallel import in_threads, over_rows
 
@@ -30,9 +31,12 @@ class Reading:
 
     quoted: Array
     relative: Array
+    continuation: Continuation | None = None
 
     def __getitem__(self, rows: Selection) -> "Reading":
-        return Reading(self.quoted[rows], self.relative[rows])
+        return Reading(
+            self.quoted[rows], self.relative[rows], self.continuation and self.continuation[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -108,15 +112,9 @@ class Projection(Distribution):
 
         def share(whole: slice) -> None:
             for part in slices(whole.stop, self._step, whole.start):
-                means[part], variances = posterior.moments(self.rows(part))
-                learned = variances
-                if reading is not None:
-                    learned = variances + reading.relative[part] * posterior.noise_variance
-                    variances = learned + reading.quoted[part]
-                    if posterior.heavy_noise:
-                        variances = np.where(reading.relative[part] > 0, np.inf, variances)
-                if not posterior.has_variance:
-                    variances = np.where(learned > 0, np.inf, variances)
+                means[part], variances = _moments(
+                    posterior, self.rows(part), reading and reading[part]
+                )
                 np.sqrt(variances, out=sds[part])
 
         over_rows(share, self.size, posterior.width)
@@ -190,32 +188,88 @@ class Projection(Distribution):
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Joint draws; (count, size)."""
-        coefficients, noise, scales = self.posterior.draw(
-            count, rng, [each.block for each in self.unseen]
+        posterior, rows = self.posterior, self.rows(slice(0, self.size))
+        counts = rng.multinomial(count, posterior.weights / posterior.weights.sum())
+        draws = [
+            self._draw(part, rows, n, rng)
+            for part, n in zip(posterior.parts, counts, strict=True)
+            if n
+        ]
+        return self._masked(rng.permutation(np.vstack([np.empty((0, self.size)), *draws])))
+
+    def _draw(self, part: Part, rows: Matrix, count: int, rng: np.random.Generator) -> Array:
+        blocks, reading = [each.block for each in self.unseen], self.reading
+        coefficients, noise, scales = Posterior(self.posterior.width, [part]).draw(
+            count, rng, blocks
         )
-        rows = self.rows(slice(0, self.size))
         coefficients[:, [each.slot for each in self.unseen]] = 0
         draws = np.asarray(rows @ coefficients.T).T
         for each, scale in zip(self.unseen, scales.T, strict=True):
             labels, which = np.unique(each.codes, return_inverse=True)
             effects = rng.standard_normal((count, len(labels))) * scale[:, None]
             draws = draws + effects[:, which] * dense(rows[:, [each.slot]])[:, 0]
-        if self.reading is not None:
-            variance = self.reading.quoted + self.reading.relative * noise[:, None] ** 2
-            draws = draws + np.sqrt(variance) * rng.standard_normal(draws.shape)
-        return self._masked(draws)
+        if reading is None:
+            return draws
+        tails, correlation = components_in(part)[0].tails, correlation_of(part)
+        errors = (
+            rng.standard_t(tails, draws.shape)
+            if np.isfinite(tails)
+            else rng.standard_normal(draws.shape)
+        )
+        errors *= np.sqrt(reading.quoted + reading.relative * noise[:, None] ** 2)
+        if reading.continuation is not None and correlation is not None:
+            errors = reading.continuation.errors(coefficients, correlation, errors)
+        return draws + errors
+
+
+def _moments(posterior: Posterior, rows: Matrix, reading: Reading | None) -> tuple[Array, Array]:
+    """Each row's mean and variance."""
+    if reading is not None and reading.continuation is not None:
+        each = []
+        for part in posterior.parts:
+            own, offset, alone = _continued(part, rows, reading)
+            mean, variance = _moments(
+                Posterior(posterior.width, [part], heavy=posterior.heavy), own, alone
+            )
+            each.append((mean + offset, np.sqrt(variance)))
+        mean, sd = pooled(posterior.weights, *np.array(each).transpose(1, 0, 2))
+        return mean, sd**2
+    means, variances = posterior.moments(rows)
+    learned = variances
+    if reading is not None:
+        learned = variances + reading.relative * posterior.noise_variance
+        variances = learned + reading.quoted * posterior.quoted_factor
+        if posterior.heavy_noise:
+            variances = np.where(reading.relative > 0, np.inf, variances)
+    return means, variances if posterior.has_variance else np.where(learned > 0, np.inf, variances)
+
+
+def _continued(part: Part, rows: Matrix, reading: Reading) -> tuple[Matrix, Array | float, Reading]:
+    """Rows, offsets and independent noise for readings that may continue a correlated series."""
+    if reading.continuation is None or (correlation := correlation_of(part)) is None:
+        return rows, 0.0, Reading(reading.quoted, reading.relative)
+    rows, offset, left = reading.continuation.given(rows, correlation)
+    return rows, offset, Reading(reading.quoted * left, reading.relative * left)
 
 
 def _marginals(
     part: Part, nodes: Indices, weights: Array, rows: Matrix, reading: Reading | None
 ) -> tuple[Array, Array, Array, Array, Selected | None]:
     """A part's locations, squared scales, weights and degrees of freedom, and its truncation."""
+    offset: Array | float = 0.0
+    if reading is not None:
+        rows, offset, reading = _continued(part, rows, reading)
     locations, variances = (each[:, nodes] for each in part.project(rows))
-    dof, precisions = part.dof, np.ones(1)
+    locations = locations + np.reshape(offset, (-1, 1))
+    dof, precisions, tails = part.dof, np.ones(1), components_in(part)[0].tails
     whole = None
     if isinstance(part, Truncated):
         whole = Between(part.between.low[nodes], part.between.high[nodes], dof)
-    if reading is not None:
+    if reading is not None and np.isfinite(tails):
+        # The narrow kernel round each draw is folded into the noise, with its variance kept.
+        noise = reading.quoted[:, None] + reading.relative[:, None] * part.noise[nodes]
+        variances, dof = variances / inflation(tails) + noise, tails
+    elif reading is not None:
         variances = variances + reading.relative[:, None] * part.noise[nodes]
         if np.isfinite(dof) and reading.quoted.any():
             # A Student-t plus a Gaussian is neither, but a Student-t is a mixture of Gaussians.

@@ -13,6 +13,7 @@ class Scale(ABC):
     """A proper prior on g. Most of its mass is within a few units of log g = `centre`."""
 
     centre: float
+    follows_count = False  # whether g is in proportion to the number of rows
     below: float  # how far below the centre the density has died away
 
     @abstractmethod
@@ -65,6 +66,7 @@ class InverseGamma(Scale):
 
     centre: float
     below = 4.5
+    follows_count = True
 
     def log_density(self, log_g: Array) -> Array:
         """The log density of log g."""

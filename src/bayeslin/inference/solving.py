@@ -11,11 +11,13 @@ from bayeslin.arrays import Indices
 from bayeslin.errors import InputError, TooFewRowsError, counted
 from bayeslin.inference.belief import Belief, Gaussian, Shrunk
 from bayeslin.inference.bounds.apply import bounded
-from bayeslin.inference.gaussian import solve_gaussian
+from bayeslin.inference.gaussian import Guide, solve_gaussian
+from bayeslin.inference.noise import Noise, NormalNoise
 from bayeslin.inference.penalties import with_penalties
 from bayeslin.inference.posterior import Posterior, Solution
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.scales import Fixed
+from bayeslin.inference.settings import Settings
 from bayeslin.inference.span import Span, dependent
 from bayeslin.inference.zellner import GPrior, least_squares
 from bayeslin.parallel import serial_blas
@@ -28,25 +30,41 @@ class Solver:
 
     problem: Problem
     candidates: Candidates
-    seed: int
+    settings: Settings
     weighed: bool
 
-    def solutions(self, beliefs: Sequence[Belief], columns: Sequence[Indices]) -> list[Solution]:
+    def solutions(
+        self, beliefs: Sequence[Belief], columns: Sequence[Indices], noises: Sequence[Noise]
+    ) -> list[Solution]:
         """For priors on the ordinary columns of candidates that have these columns in all."""
-        shrunk = [belief for belief in beliefs if isinstance(belief, Shrunk)]
-        if shrunk and not (self.candidates.penalty >= 0).any():
-            return list(map(self._bounded, self._in_closed_form(shrunk), beliefs))
+        problem, settings = self.problem, self.settings
+        shrunk = [
+            replace(b, scale=b.scale.times(settings.stretch**2))
+            for b in beliefs
+            if isinstance(b, Shrunk)
+        ]
+        if shrunk and settings.is_normal and not (self.candidates.penalty >= 0).any():
+            return list(map(self._bounded, self._in_closed_form(shrunk), shrunk))
         solutions = []
         with progress("Weighing candidates", len(beliefs)) as advance, serial_blas():
-            for belief, own in zip(beliefs, columns, strict=True):
+            for belief, own, noise in zip(beliefs, columns, noises, strict=True):
                 prior = with_penalties(
-                    self.problem, self.candidates, self._determined(belief.gaussian), own
+                    problem, self.candidates, self._determined(belief.gaussian), own
                 )
-                compact = self.candidates.bounds is None
-                solution = solve_gaussian(self.problem, prior, seed=self.seed, compact=compact)
-                solutions.append(self._bounded(solution, prior))
+                prior = prior.stretched(settings.stretch)
+                solve = partial(self._solve, prior)
+                solutions.append(
+                    noise.solve(problem, prior, solve, settings.seed)
+                    if problem.rows
+                    else solve(problem, noise)
+                )
                 advance(1)
         return solutions
+
+    def _solve(self, prior: Gaussian, problem: Problem, noise: Noise) -> Solution:
+        compact = self.candidates.bounds is None and self.settings.is_normal
+        solution = solve_gaussian(problem, prior, noise, seed=self.settings.seed, compact=compact)
+        return self._bounded(solution, prior, problem, noise)
 
     def exact(self, spans: list[Span], beliefs: Sequence[Belief]) -> list[Solution | None]:
         """If some candidates leave only rounding, the smallest of them take all the probability."""
@@ -89,10 +107,22 @@ class Solver:
             for score, belief in zip(scores.tolist(), beliefs, strict=True)
         ]
 
-    def _bounded(self, solution: Solution, belief: Belief) -> Solution:
+    def _bounded(
+        self,
+        solution: Solution,
+        belief: Belief,
+        problem: Problem | None = None,
+        noise: Noise | None = None,
+    ) -> Solution:
         if (bounds := self.candidates.bounds) is None:
             return solution
-        return bounded(solution, belief.gaussian, bounds, self.weighed, self.seed)
+        prior, seed = belief.gaussian, self.settings.seed
+
+        def again(guide: Guide | None) -> Solution:
+            given = problem or self.problem, prior, noise or NormalNoise()
+            return solve_gaussian(*given, seed=seed, compact=False, guide=guide)
+
+        return bounded(solution, prior, bounds, self.weighed, seed, again)
 
     def _determined(self, prior: Gaussian) -> Gaussian:
         """The prior, if the data determine every direction that its anchor leaves flat."""

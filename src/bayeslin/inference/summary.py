@@ -7,7 +7,8 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.inference.groups import Grouping, regrouped, split_by_group
 from bayeslin.inference.kernel import Fill, factor_rows, stacked
-from bayeslin.inference.triangle import factor_of
+from bayeslin.inference.lags import Lags
+from bayeslin.inference.triangle import factor_of, log_determinant, solve
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Summary:
     """The factor of √(c·w)·[columns, responses], for rows with counts c and precisions w.
 
     `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w. With effects by group, some of
-    the factor's rows are kept apart in `tops`, (groups, rows, columns).
+    the factor's rows are kept apart in `tops`, (groups, rows, columns). A series also has `lags`.
     """
 
     factor: Array
@@ -24,13 +25,15 @@ class Summary:
     weight: float = 0.0
     log_weight: float = 0.0
     tops: Array | None = None
+    lags: Lags | None = None
 
     def mapped(self, matrix: Matrix) -> "Summary":
         """The summary of the columns times a matrix. Its factor may not be triangular."""
         tops = self.tops
         if tops is not None:
             tops = np.asarray(tops.reshape(-1, tops.shape[2]) @ matrix).reshape(*tops.shape[:2], -1)
-        return replace(self, factor=np.asarray(self.factor @ matrix), tops=tops)
+        lags = self.lags and self.lags.mapped(lambda rows: np.asarray(rows @ matrix))
+        return replace(self, factor=np.asarray(self.factor @ matrix), tops=tops, lags=lags)
 
     def ungrouped(self) -> "Summary":
         """The same summary with no rows kept apart."""
@@ -56,6 +59,7 @@ class Summary:
             self.weight + other.weight,
             self.log_weight + other.log_weight,
             None if self.tops is None or other.tops is None else np.hstack([self.tops, other.tops]),
+            self.lags and other.lags and self.lags.followed_by(other.lags),
         ).triangular(by_group)
 
 
@@ -65,7 +69,10 @@ def summarise(
     width: int,
     precision: Array | None,
     counts: Array | None,
+    *,
     grouping: Grouping | None = None,
+    correlation: Array | None = None,
+    serial: bool = False,
 ) -> Summary:
     """The summary of the rows that `fill` writes. None stands for all ones."""
     count = float(rows if counts is None else counts.sum())
@@ -83,6 +90,14 @@ def summarise(
             out *= np.sqrt(weights[part])
 
     totals = rows, count, count if weights is None else float(weights.sum()), log_weight
+    if correlation is not None:
+        weighted(slice(0, rows), matrix := np.empty((width, rows)))
+        root = np.linalg.cholesky(correlation).T
+        whitened = Summary(factor_of(solve(root, matrix.T, transposed=True)), *totals)
+        return replace(whitened, log_weight=log_weight - 2 * log_determinant(root))
+    if serial:
+        lags = Lags.of(weighted, rows, width)
+        return Summary(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)
     if grouping is None:
         return Summary(factor_rows(weighted, rows, width), *totals)
     factor, tops = split_by_group(weighted, rows, width, grouping)

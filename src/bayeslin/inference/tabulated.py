@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.inference.distributions import Distribution, find_quantiles
+from bayeslin.inference.distributions import Distribution, find_quantiles, pooled
 
 
 @dataclass(frozen=True)
@@ -62,21 +62,14 @@ class Curve:
 
 
 class Tabulated(Distribution):
-    """Independent distributions, one for each curve. None stands for a missing one.
+    """Independent distributions, one for each curve. None stands for a missing one."""
 
-    `moments` overrides those of the curves, for tails that no grid can hold.
-    """
-
-    def __init__(
-        self, curves: Sequence[Curve | None], moments: tuple[Array, Array] | None = None
-    ) -> None:
-        self.curves, self.size, self._given = curves, len(curves), moments
+    def __init__(self, curves: Sequence[Curve | None]) -> None:
+        self.curves, self.size = curves, len(curves)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """The means and standard deviations."""
-        if self._given is not None:
-            return self._given
         pairs = [curve.moments() if curve else (np.nan, np.nan) for curve in self.curves]
         means, sds = np.reshape(pairs, (-1, 2)).T
         return means, sds
@@ -102,33 +95,68 @@ class Tabulated(Distribution):
         return self._each(Curve.quantile, shares)
 
 
-def from_nodes(
-    nodes: Array, weights: Array, value_of: Callable[[Array], Array], moments: float = np.inf
-) -> Tabulated:
-    """The distribution of an increasing function of an unknown, from its trapezoid nodes.
+@dataclass(frozen=True)
+class Link:
+    """An increasing function and its inverse."""
 
-    Only the moments of order below `moments` exist.
+    forward: Callable[[Array], Array]
+    backward: Callable[[Array], Array]
+
+
+class Linked(Distribution):
+    """A function of an unknown that is known by its weights at evenly spaced nodes.
+
+    Only the moments of order below `orders` exist.
     """
-    from scipy.interpolate import make_interp_spline
 
-    step = np.diff(nodes).min()
-    grids: list[Array] = []
-    densities = []
-    for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) > 1.5 * step) + 1):
-        if len(run) > 1:
-            spline = make_interp_spline(nodes[run], np.log(weights[run]), k=min(9, len(run) - 1))
-            fine = np.linspace(nodes[run[0]], nodes[run[-1]], 64 * len(run) + 1)
-            grid = value_of(fine)
-            grid[1::2] = (grid[:-1:2] + grid[2::2]) / 2
-            back = make_interp_spline(value_of(fine), fine, k=5)
-            density = np.exp(spline(back(grid))) * back(grid, 1)
-            if grids:  # an empty cell bridges the gap between two peaks
-                grid = np.append((grids[-1][-1] + grid[0]) / 2, grid)
-                density = np.append(0.0, density)
-            grids.append(grid)
-            densities.append(density)
-    values = value_of(nodes)
-    mean = weights @ values
-    sd = np.sqrt(weights @ (values - mean) ** 2)
-    given = np.array([mean if moments > 1 else np.inf]), np.array([sd if moments > 2 else np.inf])
-    return Tabulated([Curve(np.concatenate(grids), np.concatenate(densities))], given)
+    def __init__(self, nodes: Array, weights: Array, link: Link, orders: float = np.inf) -> None:
+        self._nodes, self._weights, self._link, self._orders = nodes, weights, link, orders
+
+    @cached_property
+    def _curve(self) -> Curve:
+        from scipy.interpolate import make_interp_spline
+
+        nodes, step = self._nodes, np.diff(self._nodes).min()
+        grid, density = np.zeros(0), np.zeros(0)
+        for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) > 1.5 * step) + 1):
+            if len(run) > 1:
+                spline = make_interp_spline(
+                    nodes[run], np.log(self._weights[run]), min(9, len(run) - 1)
+                )
+                fine = np.linspace(nodes[run[0]], nodes[run[-1]], 64 * len(run) + 1)
+                bridge = (grid[-1:] + fine[0]) / 2  # an empty cell spans the gap between two peaks
+                grid = np.concatenate([grid, bridge, fine])
+                density = np.concatenate([density, 0 * bridge, np.exp(spline(fine))])
+        return Curve(grid, density)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The means and standard deviations."""
+        values = self._link.forward(self._nodes)[:, None]
+        mean, sd = pooled(self._weights, values, 0 * values)
+        return np.where(self._orders > 1, mean, np.inf), np.where(self._orders > 2, sd, np.inf)
+
+    def _unknown(self, values: Array) -> Array:
+        ends = self._link.forward(self._nodes[[0, -1]])
+        with np.errstate(all="ignore"):
+            inside = np.nan_to_num(self._link.backward(np.clip(values, *ends)), nan=self._nodes[0])
+        return np.where(
+            values < ends[0],
+            self._nodes[0] - 1,
+            np.where(values > ends[1], self._nodes[-1] + 1, inside),
+        )
+
+    def cdf(self, values: Array) -> Array:
+        """The probability of a value or less."""
+        return self._curve.at(self._unknown(values))[0]
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density."""
+        unknown = self._unknown(values)
+        slope = np.imag(self._link.forward(unknown + 1e-20j)) * 1e20
+        with np.errstate(divide="ignore"):
+            return np.log(self._curve.at(unknown)[1] / np.maximum(slope, 1e-300))
+
+    def quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share."""
+        return self._link.forward(self._curve.quantile(shares[:, 0]))[:, None]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayeslin.arrays import Array
+from bayeslin.errors import InputError
 
 Item = TypeVar("Item")
 
@@ -51,6 +52,17 @@ def solve(factor: Array, right: Array, transposed: bool = False) -> Array:
 def log_determinant(factor: Array) -> float:
     """log |det R|."""
     return float(np.log(np.abs(factor.diagonal())).sum())
+
+
+def check_covariance(matrix: Array, what: str) -> None:
+    """Refuse a matrix that is not symmetric and positive definite."""
+    square = matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] and np.isfinite(matrix).all()
+    if square and (matrix.diagonal() > 0).all():
+        unit = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+        factor, failed = lapack.dpotrf(unit)
+        if np.abs(unit - unit.T).max() < 1e-8 and not failed and factor.diagonal().min() > 1e-7:
+            return
+    raise InputError(f"{what} must be a covariance: a symmetric, positive definite matrix.")
 
 
 def fold_pairwise(items: Iterable[Item], join: Callable[[Item, Item], Item]) -> Item | None:

@@ -13,10 +13,11 @@ from bayeslin.inference.span import Span, Subspace
 
 @dataclass(frozen=True)
 class Models:
-    """Some models, one to a row. Each is a `candidate` with the optional terms `chosen`."""
+    """Some models, one to a row. Each is a `candidate`, the options `chosen`, and a `noise`."""
 
     candidate: Indices
     chosen: Array
+    noise: Indices
     rank: Array
     rss: Array
     log_marginal: Array

@@ -9,44 +9,51 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import Comparison, compare
+from bayeslin.inference.noise import Student
+from bayeslin.inference.particles import FEWEST
 from bayeslin.inference.penalties import unpenalised_fit
 from bayeslin.inference.priors import Prior
 from bayeslin.inference.problem import Candidates, Problem
-from bayeslin.inference.subsets.search import Search, search_subsets
+from bayeslin.inference.settings import Settings
+from bayeslin.inference.subsets.search import check_search, search_subsets
 from bayeslin.inference.subsets.space import log_size_prior
 from bayeslin.inference.verdict import Models, Verdict, union
 
 MAX_LISTED = 4096
+MAX_SAMPLED = 256
 MAX_SHOWN = 1000
 
 
-def check(candidates: Candidates, prior: Prior, search: Search) -> None:
+def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
     """Refuse at once what cannot be weighed."""
     prior.check(candidates)
     if not candidates.options:
         return
-    if _searchable(candidates, prior):
-        search.check(candidates)
-    elif (
-        search.method == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > MAX_LISTED
-    ):
+    if _searchable(candidates, prior, settings):
+        check_search(candidates, settings)
+        return
+    most = (
+        MAX_SAMPLED if any(isinstance(noise, Student) for noise in settings.noises) else MAX_LISTED
+    )
+    if settings.search == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > most:
         raise InputError(
-            f"Beside smooths, groups or bounds, or with the prior Normal or Ridge, maybe() tries "
-            f"every subset in turn, up to {MAX_LISTED:,} (12 terms), and has no stochastic search. "
-            "Use fewer terms, or plain terms under the default, ZellnerSiow, HyperG or Zellner."
+            f"Here maybe() has to try every subset in turn, up to {most:,} "
+            f"({most.bit_length() - 1} terms), and has no stochastic search. For more, use normal "
+            "noise and the default, ZellnerSiow, HyperG or Zellner, "
+            "without smooths, groups or bounds."
         )
 
 
-def _searchable(candidates: Candidates, prior: Prior) -> bool:
-    return prior.is_g_type and candidates.is_plain
+def _searchable(candidates: Candidates, prior: Prior, settings: Settings) -> bool:
+    return settings.is_normal and prior.is_g_type and candidates.is_plain
 
 
-def weigh(problem: Problem, candidates: Candidates, prior: Prior, search: Search) -> Verdict:
+def weigh(problem: Problem, candidates: Candidates, prior: Prior, settings: Settings) -> Verdict:
     """The verdict on the candidates and all their subsets."""
-    check(candidates, prior, search)
-    if not candidates.options or not _searchable(candidates, prior) or not problem.rows:
-        return _listed(problem, candidates, prior, search, *_every_subset(candidates, search))
-    verdict = search_subsets(problem, candidates, prior, search)
+    check(candidates, prior, settings)
+    if not candidates.options or not _searchable(candidates, prior, settings) or not problem.rows:
+        return _listed(problem, candidates, prior, settings, *_every_subset(candidates, settings))
+    verdict = search_subsets(problem, candidates, prior, settings)
     if not verdict.exact:
         return verdict
     leaders = verdict.models
@@ -54,14 +61,14 @@ def weigh(problem: Problem, candidates: Candidates, prior: Prior, search: Search
         problem,
         candidates,
         prior,
-        search,
+        settings,
         leaders.candidate,
         leaders.chosen,
         np.log(leaders.probability),
     )
 
 
-def _every_subset(candidates: Candidates, search: Search) -> tuple[Indices, Array, Array]:
+def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, Array, Array]:
     """Each model's candidate, its chosen options and its log prior mass."""
     count = len(candidates)
     if not candidates.options or sum(2 ** len(o) for o in candidates.optional) > MAX_LISTED:
@@ -79,7 +86,7 @@ def _every_subset(candidates: Candidates, search: Search) -> tuple[Indices, Arra
                 parent for parent in candidates.options[option].parents if parent in optional
             ]
             chosen = chosen[~chosen[:, option] | chosen[:, parents].all(axis=1)]
-        mass = log_size_prior(len(optional), search.uniform)[chosen.sum(axis=1)]
+        mass = log_size_prior(len(optional), settings.uniform)[chosen.sum(axis=1)]
         origins.append(np.full(len(chosen), place))
         rows.append(chosen)
         masses.append(candidates.log_mass[place] + mass - log_sum_exp(mass))
@@ -90,16 +97,20 @@ def _listed(
     problem: Problem,
     candidates: Candidates,
     prior: Prior,
-    search: Search,
+    settings: Settings,
     origin: Indices,
     chosen: Array,
     log_mass: Array,
 ) -> Verdict:
-    listed = candidates
+    noise = np.tile(np.arange(len(settings.noises)), len(origin))
+    origin, chosen, log_mass = (
+        np.repeat(each, len(settings.noises), axis=0) for each in (origin, chosen, log_mass)
+    )
+    columns = [candidates.columns[place] for place in origin]
     if candidates.options:
         columns = [candidates.columns_of(*model) for model in zip(origin, chosen, strict=True)]
-        listed = replace(candidates, columns=columns, log_mass=log_mass)
-    comparison = compare(problem, listed, prior, search.seed)
+    listed = replace(candidates, columns=columns, log_mass=log_mass)
+    comparison = compare(problem, listed, prior, settings, [settings.noises[n] for n in noise])
     weighed, spans = np.array(comparison.weighed), comparison.spans
     scores = comparison.log_marginal + comparison.log_mass
     order = np.argsort(-scores, kind="stable")
@@ -111,6 +122,7 @@ def _listed(
     models = Models(
         origin[weighed],
         chosen[weighed],
+        noise[weighed],
         np.array([rank for rank, _ in sizes]),
         np.array([rss for _, rss in sizes]),
         comparison.log_marginal,
@@ -132,7 +144,7 @@ def _listed(
         union([span.redundant[: None if prior.needs_rank else 0] for span in spans]),
         accuracy=lambda: _accuracy(comparison, prior),
         left_out=sorted({int(origin[place]) for place in comparison.left_out}),
-        duplicates={} if candidates.options else comparison.duplicates,
+        duplicates={int(origin[a]): int(origin[b]) for a, b in comparison.duplicates.items()},
         exact=comparison.exact,
         settled=comparison.settled,
     )
@@ -147,7 +159,9 @@ def _accuracy(comparison: Comparison, prior: Prior) -> list[str]:
     )
     if errors := [each.error for each in live if each is not None and each.error is not None]:
         said.append(
-            "Some unknowns were integrated by sampling or on a coarse grid. The error of a log "
-            f"Bayes factor, and of a mean as a share of its sd, is about {max(*errors, 0.001):.1g}."
+            "Some unknowns were integrated by sampling or on a lattice. The error of a log "
+            f"Bayes factor, and of a mean as a share of its sd, is about {max(errors):.1g}."
         )
+        if max(errors) > FEWEST**-0.5:
+            said[-1] += " That is large, so take the intervals as rough; fewer terms would help."
     return said

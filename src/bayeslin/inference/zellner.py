@@ -9,7 +9,7 @@ shrunken fit leaves M = S + (S₀ - S) / (1 + g), and the Bayes factor given g i
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class GPrior:
         """One component for each node in g."""
         size = span.rank - flat.rank
         if not size:
-            return least_squares(span)
+            return replace(least_squares(span), origin=(self, span, flat))
         kept, terms = self.terms(np.array([size]), np.array([span.rss]))
         live = terms[0] > terms.max() - 32
         kept, weights = kept[live], normalised(terms[0, live])
@@ -89,6 +89,7 @@ class GPrior:
             dof=np.inf if known else self.dof,
             noise=0 * noise if known else noise,
             level=np.ones(len(noise)),
+            origin=(self, span, flat),
         )
 
 

@@ -1,7 +1,7 @@
 """What follows from a digest, each piece worked out when it is first asked for."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,14 @@ from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.design.digest import Digest
 from bayeslin.design.model import Model
 from bayeslin.design.posing import Layout
+from bayeslin.design.revisit import rows_behind, sample_of
 from bayeslin.errors import InputError
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.problem import Problem
 from bayeslin.inference.projection import Projection
-from bayeslin.inference.subsets.search import Search
+from bayeslin.inference.sample import Sample
+from bayeslin.inference.settings import Settings
+from bayeslin.inference.span import Span
 from bayeslin.inference.verdict import Verdict
 from bayeslin.inference.weighing import check, weigh
 from bayeslin.results.selection import Selection
@@ -22,9 +25,13 @@ from bayeslin.results.selection import Selection
 
 @dataclass(frozen=True)
 class Analysis:
-    """The comparison and the posterior of a digest, with names attached."""
+    """The comparison and the posterior of a digest, with names attached.
+
+    Every sd of the prior is multiplied by `stretch`.
+    """
 
     digest: Digest
+    stretch: float = 1.0
 
     @property
     def model(self) -> Model:
@@ -39,21 +46,29 @@ class Analysis:
     @cached_property
     def problem(self) -> Problem:
         """The rows, as inference takes them."""
-        return self.layout.problem(self.digest.summary)
+        layout, digest = self.layout, self.digest
+
+        def sample() -> Sample:
+            return sample_of(layout, digest, rows_behind(digest, None, {}))
+
+        return self.layout.problem(self.digest.summary, cache(sample))
 
     @property
-    def search(self) -> Search:
-        """How subsets are searched."""
-        return Search(self.model.search, self.model.model_prior == "uniform", self.model.seed)
+    def settings(self) -> Settings:
+        """How the candidates are weighed."""
+        model = self.model
+        return Settings(
+            model.noise, model.search, model.model_prior == "uniform", model.seed, self.stretch
+        )
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
-        check(self.layout.candidates, self.model.prior, self.search)
+        check(self.layout.candidates, self.model.prior, self.settings)
 
     @cached_property
     def verdict(self) -> Verdict:
         """What weighing the candidates came to."""
-        return weigh(self.problem, self.layout.candidates, self.model.prior, self.search)
+        return weigh(self.problem, self.layout.candidates, self.model.prior, self.settings)
 
     @cached_property
     def selection(self) -> Selection:
@@ -71,21 +86,55 @@ class Analysis:
         proper = self.model.prior.is_proper(self.layout.candidates)
         return proper and self.model.sigma is not None
 
-    @property
-    def winner(self) -> Indices:
-        """The working columns of the most probable model."""
+    def columns_of(self, place: int) -> Indices:
+        """The working columns of a row of the table of models."""
         models = self.verdict.models
-        return self.layout.candidates.columns_of(models.candidate[0], models.chosen[0])
+        return self.layout.candidates.columns_of(models.candidate[place], models.chosen[place])
+
+    def alone(self, place: int) -> "Analysis":
+        """A row of the table of models, fitted alone to the same rows with the same options."""
+        model, row, columns = (
+            self.model,
+            self.verdict.models[place : place + 1],
+            self.columns_of(place),
+        )
+        if model.is_single:
+            return self
+        names = {self.digest.design.plan.names[name] for name in self.layout.printed(columns)[0]}
+        model = replace(
+            model,
+            formulas=tuple(self.selection.formulas(row)),
+            noise=(model.noise[row.noise[0]],),
+            prior=model.prior.within(self.layout.candidates, columns),
+            bounds=tuple(bound for bound in model.bounds if bound[0] in names),
+            model_prior=None,
+            search="auto",
+        )
+        grouping = model.grouping if model.grouping in model.family.groupings else ""
+        return Analysis(self.digest.narrowed(replace(model, grouping=grouping)))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A name for each row of the table of models."""
+        table = self.models
+        if "noise" not in table:
+            return list(table["formula"])
+        return [
+            f"{formula} ({noise})"
+            for formula, noise in zip(table["formula"], table["noise"], strict=True)
+        ]
 
     @cached_property
     def models(self) -> dict[str, Any]:
         """The columns of the table of models."""
         models = self.verdict.models
         log_marginal = models.log_marginal
-        table = {
-            "formula": self.selection.formulas(models),
+        table: dict[str, Any] = {"formula": self.selection.formulas(models)}
+        if len(noises := self.model.noise) > 1:
+            table["noise"] = [noises[place].label for place in models.noise]
+        table |= {
             "size": models.rank,
-            "log_likelihood": self.problem.log_likelihood(models.rss),
+            "log_likelihood": self._log_likelihoods(),
             "log_bayes_factor": log_marginal - log_marginal[0],
             "probability": models.probability,
         }
@@ -93,6 +142,18 @@ class Analysis:
             table["log_evidence"] = log_marginal
             table["log_ockham_factor"] = log_marginal - table["log_likelihood"]
         return table
+
+    def _log_likelihoods(self) -> Array:
+        """Each model's log likelihood, maximised over its coefficients and its noise."""
+        models = self.verdict.models
+        values = self.problem.log_likelihood(models.rss)
+        for place in range(0 if self.settings.is_normal or not self.problem.rows else len(models)):
+            if np.isfinite(values[place]):
+                noise = self.model.noise[models.noise[place]]
+                values[place] = noise.highest(
+                    self.problem, Span(self.problem, self.columns_of(place))
+                )
+        return values
 
     @cached_property
     def log_evidence(self) -> float:

@@ -24,6 +24,8 @@ def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
 def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
     """The log likelihood, maximised over the noise level if that is unknown."""
     _one_candidate(analysis)
+    if not analysis.settings.is_normal:
+        raise InputError("The likelihood is given for normal noise only. Use logpdf() or draw().")
     problem = analysis.problem
     working, shape = _working(analysis, coefficients, analysis.names, analysis.verdict.used)
     residuals = working @ problem.factor[:, :-1].T - problem.factor[:, -1]

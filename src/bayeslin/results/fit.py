@@ -1,6 +1,5 @@
 """The result of fitting: a thin, immutable face on the modules that do the work."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +10,26 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.digest import Digest
 from bayeslin.design.options import arrays_of
 from bayeslin.design.reading import read, with_others
+from bayeslin.design.revisit import rows_behind
+from bayeslin.design.rows import Rows
 from bayeslin.display import text
 from bayeslin.errors import TooFewRowsError
 from bayeslin.inference.distributions import NoiseLevel
-from bayeslin.results import densities, functionals, notes, observed, questions
+from bayeslin.inference.noise import Scatter
+from bayeslin.results import (
+    densities,
+    diagnosis,
+    functionals,
+    notes,
+    observed,
+    questions,
+    sensitivity,
+)
 from bayeslin.results.along import numeric_predictor
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate, checked_count
 from bayeslin.results.invert import invert
+from bayeslin.results.loo import Loo
 from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
 from bayeslin.results.scales import scales_table
@@ -61,22 +72,7 @@ class Fit:
     @cached_property
     def best(self) -> "Fit":
         """The most probable candidate fitted alone. Its intervals ignore the selection."""
-        model = self._digest.model
-        if model.family.is_single:
-            return self
-        (formula,) = self._analysis.selection.formulas(self._analysis.verdict.models[:1])
-        prior = model.prior.within(self._analysis.layout.candidates, self._analysis.winner)
-        alone = replace(model, formulas=(formula,), prior=prior, model_prior=None, search="auto")
-        names = {
-            self._digest.design.plan.names[n]
-            for n in self._analysis.layout.printed(self._analysis.winner)[0]
-        }
-        alone = replace(
-            alone,
-            bounds=tuple(bound for bound in model.bounds if bound[0] in names),
-            grouping=model.grouping if model.grouping in alone.family.groupings else "",
-        )
-        return Fit(self._digest.narrowed(alone))
+        return self if self._digest.model.is_single else Fit(self._analysis.alone(0).digest)
 
     @property
     def coefficients(self) -> Any:
@@ -91,7 +87,7 @@ class Fit:
 
     def coefficient_means(self) -> dict[str, float]:
         """The posterior means by name, which cost less than the whole table."""
-        means = self._analysis.project(self._analysis.to_coefficients).moments[0]
+        means = self._analysis.to_coefficients @ self._analysis.posterior.mean
         return dict(zip(self._analysis.names, means.tolist(), strict=True))
 
     @property
@@ -171,13 +167,14 @@ class Fit:
 
     @property
     def noise_sd(self) -> Estimate:
-        """The noise sd of a reading of mean weight."""
-        problem = self._analysis.problem
-        if problem.noise_sd is not None and (problem.rows or not self._digest.model.per_row):
-            return Estimate(NoiseLevel.exactly(problem.noise_sd))
+        """The noise sd of a reading of mean weight, with any extra scatter; a Student-t's scale."""
+        problem, model = self._analysis.problem, self._digest.model
+        fixed = problem.noise_sd is not None and Scatter() not in model.noise
+        if fixed and (problem.rows or not model.per_row):
+            return Estimate(NoiseLevel.exactly(problem.noise_sd or 0.0))
         if not problem.rows:
             raise TooFewRowsError("The noise level is unknown until the fit has rows.")
-        return Estimate(self._analysis.posterior.noise_sd())
+        return Estimate(self._analysis.posterior.noise_sd(problem.noise_sd or 0.0))
 
     @property
     def rows_used(self) -> int:
@@ -186,11 +183,43 @@ class Fit:
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        """What the user should know about this fit."""
+        """What the user should know about this fit, each with what to try next."""
+        return self.check()
+
+    def check(self, data: Any = None, **arrays: Any) -> tuple[Note, ...]:
+        """The notes, with the checks on the residuals run on `data` if the fit keeps no rows."""
+        analysis = self._analysis
+        found = list(notes.on_rows(analysis))
         try:
-            return *notes.on_rows(self._analysis), *notes.on_candidates(self._analysis)
+            found += [*notes.on_candidates(analysis), *sensitivity.on_prior(analysis)]
         except TooFewRowsError as error:
-            return *notes.on_rows(self._analysis), Note("too-few-rows", str(error))
+            return *found, Note("too-few-rows", str(error))
+        if data is None and not self.has_rows:
+            return *found, notes.UNCHECKED
+        return *found, *diagnosis.on_residuals(analysis, self._rows(data, arrays))
+
+    def _rows(self, data: Any, arrays: dict[str, Any]) -> Rows:
+        return rows_behind(self._digest, data, arrays_of(**arrays))
+
+    def loo(self, data: Any = None, **arrays: Any) -> Loo:
+        """Each row as predicted by all the others, for the average and for each model."""
+        return Loo(self._analysis, self._rows(data, arrays))
+
+    def outliers(self, data: Any = None, **arrays: Any) -> Any:
+        """A series of the probability that each row's error is beyond three noise scales."""
+        import pandas as pd
+
+        rows = self._rows(data, arrays)
+        return pd.Series(
+            diagnosis.outlier_probabilities(self._analysis, rows), rows.positions, name="outlier"
+        )
+
+    def sensitivity(self, scales: Any = None) -> Any:
+        """A frame of model probabilities as the prior's width runs from a tenth to ten times.
+
+        With maybe() the columns are the terms' inclusion probabilities.
+        """
+        return sensitivity.sensitivity(self._analysis, scales)
 
     @property
     def method(self) -> Method:
@@ -214,15 +243,21 @@ class Fit:
 
     def observed(self, data: Any = None, **arrays: Any) -> observed.Observed:
         """The rows used, as arrays. Pass `data` again if the fit does not keep them."""
-        return observed.observed(self._digest, data, arrays_of(**arrays))
+        return observed.observed(self._digest, self._rows(data, arrays))
 
     def curve(self, new: Any) -> Estimate:
         """The noise-free curve at each new row."""
         return questions.curve(self._analysis, new)
 
-    def predict(self, new: Any, *, sigma: Any = None, weights: Any = None) -> Estimate:
-        """A new reading at each new row, of the mean weight unless `sigma` or `weights` says."""
-        return questions.predict(self._analysis, new, sigma, weights)
+    def predict(
+        self, new: Any, *, sigma: Any = None, weights: Any = None, ahead: Any = None
+    ) -> Estimate:
+        """A new reading at each new row, of the mean weight unless `sigma` or `weights` says.
+
+        Under noise="ar1", a row past the end of a predictor that rose from row to row continues
+        the series. `ahead` gives each row's steps past the last row instead.
+        """
+        return questions.predict(self._analysis, new, sigma, weights, ahead)
 
     def derivative(self, new: Any, x: str) -> Estimate:
         """The slope of the curve in the predictor x at each new row; per day, for dates."""

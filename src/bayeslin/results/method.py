@@ -22,12 +22,15 @@ def method_of(analysis: Analysis) -> Method:
     """The method behind an analysis."""
     model = analysis.model
     compared = not model.family.is_single
-    if isinstance(model.sigma, str):
-        noise = f"normal, with each row's sd from {_origin(model.sigma)}"
+    noise = " or ".join(each.describe() for each in model.noise)
+    if model.correlated:
+        noise += ", with the given covariance"
+    elif isinstance(model.sigma, str):
+        noise += f", with each row's sd from {_origin(model.sigma)}"
     elif model.sigma is not None:
-        noise = f"normal, with known sd {model.sigma:g}"
+        noise += f", with known sd {model.sigma:g}"
     else:
-        noise = "normal, of unknown level"
+        noise += ", of unknown level"
         if model.weights:
             noise += f", with relative precisions from {_origin(model.weights)}"
     if model.counts:

@@ -9,6 +9,7 @@ class Note:
 
     kind: str
     text: str
+    rows: tuple[int, ...] = ()  # the positions, from 0, of any rows that it names
 
     def __str__(self) -> str:
         return self.text

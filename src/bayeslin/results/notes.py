@@ -9,6 +9,12 @@ from bayeslin.inference.span import Span
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 
+UNCHECKED = Note(
+    "unchecked",
+    "The fit does not keep its rows, so the checks for outliers, autocorrelation, error bars and "
+    "changing spread did not run. Run them with check(data).",
+)
+
 
 def on_rows(analysis: Analysis) -> Iterator[Note]:
     """What happened to the rows."""
@@ -18,7 +24,7 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
         yield Note(
             "missing",
             f"{counted(digest.incomplete, 'row')} of {digest.read:,} left out for missing values "
-            f"in {gaps}.",
+            f"in {gaps}." + " The series is taken to run on across them." * digest.model.is_serial,
         )
 
 

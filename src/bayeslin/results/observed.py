@@ -1,18 +1,14 @@
 """The rows behind a fit, and where its predictors lie."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Column, Kind, Labels, joined, stored
-from bayeslin.data.sources import open_source
+from bayeslin.data.columns import Column, Kind, Labels, stored
 from bayeslin.design.digest import Digest
-from bayeslin.design.reading import Arrays, batches_of, kinds_in
-from bayeslin.design.rows import Rows, usable_rows
-from bayeslin.errors import InputError
+from bayeslin.design.rows import Rows
 from bayeslin.formula.tree import quoted
 
 
@@ -29,12 +25,13 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Observed:
-    """The rows used: their predictors, response, error bars, and weights over the mean weight."""
+    """The rows used: predictors, response, error bars, weights over their mean, and positions."""
 
     columns: dict[str, Any]
     response: Array
     sigma: Array | None
     weights: Array | None
+    positions: Array
 
 
 def predictors(digest: Digest) -> dict[str, Predictor]:
@@ -46,52 +43,22 @@ def predictors(digest: Digest) -> dict[str, Predictor]:
     }
 
 
-def rows_behind(digest: Digest, data: Any, arrays: Arrays) -> Iterator[Rows]:
-    """The rows of a fit, kept or given again, with their positions among all the rows read."""
-    model = digest.model
-    if data is None:
-        if digest.kept is None:
-            raise InputError(
-                "This needs the rows, and the fit does not keep them (they took more than 32 MB, "
-                "or it was loaded from a file). Pass them again as data=."
-            )
-        for kept in digest.kept:
-            places = np.arange(kept.batch.size) if kept.positions is None else kept.positions
-            yield replace(usable_rows(model, kept.batch), positions=places + kept.offset)
-        return
-    read = used = 0
-    for batch in batches_of(
-        model, open_source(data), kinds_in(digest.design, model.columns), arrays
-    ):
-        rows = usable_rows(model, batch)
-        if rows.size:
-            places = np.arange(rows.size) if rows.positions is None else rows.positions
-            yield replace(rows, positions=places + read)
-        read, used = read + batch.size, used + rows.size
-    if used != digest.summary.rows:
-        raise InputError(
-            f"The fit used {digest.summary.rows:,} rows and these data have {used:,}. "
-            "Pass the same rows that were fitted."
-        )
-
-
-def observed(digest: Digest, data: Any, arrays: Arrays) -> Observed:
+def observed(digest: Digest, rows: Rows) -> Observed:
     """The rows of a fit as plain arrays."""
     model = digest.model
-    parts = list(rows_behind(digest, data, arrays))
 
     def column(text: str) -> Any:
-        return _plain(joined([rows.values[text] for rows in parts])) if parts else np.empty(0)
+        return _plain(rows.values[text]) if rows.size else np.empty(0)
 
     response = column(model.family.response.text)
     sigma = weights = None
     if model.sigma is not None:
         per_row = isinstance(model.sigma, str)
         sigma = column(quoted(str(model.sigma))) if per_row else np.full(len(response), model.sigma)
-    if model.weights is not None and parts:
+    if model.weights is not None and rows.size:
         weights = column(quoted(model.weights)) * digest.summary.count / digest.summary.weight
     columns = {name: column(quoted(name)) for name in model.predictors}
-    return Observed(columns, response, sigma, weights)
+    return Observed(columns, response, sigma, weights, np.asarray(rows.positions))
 
 
 def _plain(column: Column) -> Any:

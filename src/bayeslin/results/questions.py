@@ -1,13 +1,14 @@
 """Questions about the curve at new rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, slices
-from bayeslin.data.columns import Batch, Dates, Kind, joined, kind_of, row_place, stored
+from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.sources import Source, open_source
 from bayeslin.design.points import Points, points_of
@@ -15,6 +16,7 @@ from bayeslin.design.reading import kinds_in
 from bayeslin.design.rows import check_positive, taken
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.formula.tree import quoted
+from bayeslin.inference.continuation import Continuation
 from bayeslin.inference.kernel import block_rows
 from bayeslin.inference.projection import Projection, Reading, Selection, Sweep, Unseen
 from bayeslin.results.analysis import Analysis
@@ -27,7 +29,7 @@ def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate
     return at_rows(analysis, batch, index=index_of(new), slope_by=slope_by)
 
 
-def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any) -> Estimate:
+def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) -> Estimate:
     """A new reading at each of the new rows."""
     source = open_source(new)
     role, given = noise_given(analysis, source.names, sigma, weights)
@@ -35,7 +37,44 @@ def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any) -> Estimate:
     if isinstance(given, str):
         wanted[given] = "number"
     batch = whole(source, wanted)
-    return at_rows(analysis, batch, reading_at(analysis, batch, role, given), index_of(new))
+    reading = reading_at(analysis, batch, role, given)
+    reading = replace(reading, continuation=_continuation(analysis, batch, reading, ahead))
+    return at_rows(analysis, batch, reading, index_of(new))
+
+
+def _continuation(
+    analysis: Analysis, batch: Batch, reading: Reading, ahead: Any
+) -> Continuation | None:
+    """How far each new row is past the end of the series: as given, or by a predictor that rose."""
+    problem, extents = analysis.problem, analysis.digest.design.extents
+    if problem.lags is None or not analysis.model.is_serial:
+        if ahead is not None:
+            raise InputError('ahead= continues a series fitted with noise="ar1". Leave it out.')
+        return None
+    steps = np.zeros(batch.size)
+    if ahead is not None:
+        given = np.asarray(ahead, float)
+        if (
+            given.shape not in ((), (batch.size,))
+            or not ((given >= 1) & (given == np.floor(given))).all()
+        ):
+            raise InputError("ahead= is each new row's steps past the last row: 1, 2, and so on.")
+        steps += given
+    for name in analysis.model.predictors if ahead is None and problem.rows > 1 else ():
+        if (clock := extents[quoted(name)]).rising:
+            spacing = (clock.high - clock.low) / (problem.rows - 1)
+            steps = np.rint((np.asarray(stored(batch.columns[name]), float) - clock.high) / spacing)
+            break
+    if not (steps >= 1).any():
+        return None
+    relative = np.sqrt(reading.relative)
+    if reading.quoted.any():
+        relative = np.sqrt(reading.quoted) / (
+            problem.noise_sd or analysis.posterior.noise_variance**0.5
+        )
+    return Continuation(
+        problem.lags.last, np.where(steps >= 1, steps, np.inf), np.nan_to_num(relative, nan=1.0)
+    )
 
 
 def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
@@ -50,11 +89,7 @@ def index_of(new: Any) -> Any:
 
 def whole(source: Source, wanted: Mapping[str, Kind | None]) -> Batch:
     """All of a source as one batch."""
-    batches = list(source.batches(wanted))
-    if not batches:
-        return Batch(dict.fromkeys(wanted, np.empty(0)), 0)
-    columns = {name: joined([batch.columns[name] for batch in batches]) for name in wanted}
-    return Batch(columns, sum(batch.size for batch in batches), batches[0].place)
+    return joined_batches(list(source.batches(wanted)), wanted)
 
 
 def projection_at(
@@ -99,7 +134,9 @@ def _sweep(
 ) -> Sweep | None:
     """The rows as a function of one number, if that is all that differs between them."""
     design = analysis.digest.design
-    if reading is not None and (np.ptp(reading.quoted) or np.ptp(reading.relative)):
+    if reading is not None and (
+        reading.continuation or np.ptp(reading.quoted) or np.ptp(reading.relative)
+    ):
         return None
     columns = {name: stored(batch.columns[name]) for name in analysis.model.predictors}
     if any(column.ndim == 2 for column in columns.values()):
@@ -138,7 +175,9 @@ def _without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Arra
     if not np.isnan(reading.quoted.sum() + reading.relative.sum()):
         return reading, absent
     gaps = np.isnan(reading.quoted + reading.relative)
-    filled = Reading(np.nan_to_num(reading.quoted), np.nan_to_num(reading.relative))
+    filled = replace(
+        reading, quoted=np.nan_to_num(reading.quoted), relative=np.nan_to_num(reading.relative)
+    )
     return filled, gaps if absent is None else gaps | absent
 
 
@@ -180,6 +219,8 @@ def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> Readi
         raise InputError("A new reading of zero weight has no distribution. Give positive weights.")
     values = np.asarray(values, float)
     if role == "sigma":
-        return Reading(np.broadcast_to(values**2, size), zeros)
+        return Reading(
+            np.broadcast_to(values**2, size), zeros if analysis.model.sigma is None else ones
+        )
     summary = analysis.digest.summary
     return Reading(zeros, np.broadcast_to(summary.weight / summary.count / values, size))

@@ -4,12 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Indices, Matrix, from_columns, slices
+from bayeslin.arrays import Array, Indices, Matrix, from_columns, slices
 from bayeslin.inference.belief import OWN
-from bayeslin.inference.levels import scale_of
+from bayeslin.inference.components import CORRELATION, Part
+from bayeslin.inference.grouped import Grouped
+from bayeslin.inference.levels import root_of, where_present
+from bayeslin.inference.noise.scatter import SCATTER
 from bayeslin.inference.posterior import components_in, prior_variances
 from bayeslin.inference.priors import Ridge
 from bayeslin.inference.priors.ridge import standardised
+from bayeslin.inference.tabulated import Link
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 
@@ -21,10 +25,19 @@ def scales_table(analysis: Analysis) -> dict[str, Any]:
     plan, rows = analysis.digest.design.plan, []
     names = {OWN: "ridge"} if isinstance(analysis.model.prior, Ridge) else {}
     for name, label in (names | dict(enumerate(plan.penalties))).items():
-        if (distribution := scale_of(analysis.posterior, name)) is not None:
+        if (distribution := where_present(analysis.posterior, name)) is not None:
             figures = (float(column[0]) for column in Estimate(distribution).table().values())
             edf = _edf(analysis, name)
             rows.append((label, *figures, edf + label.startswith("smooth(")))
+    links = {
+        CORRELATION: Link(np.tanh, np.arctanh),
+        SCATTER: root_of((analysis.problem.noise_sd or 1) ** 2),
+    }
+    for label, link in () if analysis.settings.is_normal else links.items():
+        if (distribution := where_present(analysis.posterior, label, link)) is not None:
+            rows.append(
+                (label, *(float(c[0]) for c in Estimate(distribution).table().values()), np.nan)
+            )
     return {column: [row[place] for row in rows] for place, column in enumerate(COLUMNS)}
 
 
@@ -38,13 +51,24 @@ def _edf(analysis: Analysis, name: int) -> float:
             inner = components_in(part)[0]
             if not inner.variances.any():  # the part is a set of draws
                 return np.nan
-            if (key := inner.columns.tobytes()) not in known:
-                known[key] = _coordinates(analysis, name, inner.columns)
-            rows = known[key]
-            size, step = rows.shape[0], 2_000_000 // len(prior) + 1
-            left = sum(part.project(rows[some])[1].sum(axis=0) for some in slices(size, step))
+            size, left = _variance_left(analysis, name, part, known)
             total, mass = total + share * part.weights @ (size - left / prior), mass + share
     return total / mass
+
+
+def _variance_left(
+    analysis: Analysis, name: int, part: Part, known: dict[bytes, Matrix]
+) -> tuple[int, Array]:
+    """The size of a block, and the sum of its coordinates' squared scales at each node."""
+    if isinstance(part, Grouped) and name != OWN:
+        for place in np.flatnonzero(part.slots[:, 0] == analysis.layout.penalised(name)[0]):
+            return part.slots.shape[1] - 1, part.totals[1][place]
+    columns = components_in(part)[0].columns
+    if (key := columns.tobytes()) not in known:
+        known[key] = _coordinates(analysis, name, columns)
+    rows, step = known[key], 2_000_000 // len(part.weights) + 1
+    sums = [part.project(rows[some])[1].sum(axis=0) for some in slices(rows.shape[0], step)]
+    return rows.shape[0], np.sum(sums, axis=0)
 
 
 def _coordinates(analysis: Analysis, name: int, columns: Indices) -> Matrix:

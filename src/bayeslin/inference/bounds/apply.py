@@ -1,7 +1,9 @@
 """A candidate's solution, with its bounds."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.bounds.several import draw_within
 from bayeslin.inference.bounds.tails import Between
 from bayeslin.inference.components import Components
+from bayeslin.inference.gaussian import Guide
 from bayeslin.inference.posterior import Posterior, Solution
 from bayeslin.inference.problem import Bounds
 from bayeslin.inference.triangle import factor_of
@@ -20,9 +23,18 @@ DRAWS = 16_384
 
 
 def bounded(
-    solution: Solution, prior: Gaussian, bounds: Bounds, weighed: bool, seed: int
+    solution: Solution,
+    prior: Gaussian,
+    bounds: Bounds,
+    weighed: bool,
+    seed: int,
+    again: Callable[[Guide | None], Solution],
 ) -> Solution:
-    """The solution within the bounds. If it is `weighed`, its prior is renormalised."""
+    """The solution within the bounds. If it is `weighed`, its prior is renormalised.
+
+    Data far outside the bounds move the scales away from the solution's nodes. Then it is solved
+    `again`, with its nodes guided by the mass within the bounds.
+    """
     rows = bounds.rows[:, prior.columns]
     present = np.abs(prior.of_coordinates(rows)).sum(axis=1) > 0
     for place in np.flatnonzero(~present):
@@ -45,23 +57,32 @@ def bounded(
                 "The data fit exactly outside the bounds. State the noise with sigma=."
             )
         return solution
-    error = solution.error
+
+    def guide(part: Components) -> float:
+        limits = zip(bounds.rows[:, part.columns], bounds.low, bounds.high, strict=True)
+        return sum(Truncated.of(part, *limit)[1] for limit in limits)
+
+    log_marginal, error = solution.log_marginal, solution.error
+    likeliest = parts[int(posterior.weights.argmax())]
+    if sum(len(part.weights) for part in parts) > 1 and guide(likeliest) < -8:
+        guided = again(guide if len(bounds.low) == 1 else partial(_pilot_mass, bounds, seed))
+        log_marginal += guided.log_marginal - again(None).log_marginal
+        posterior, error = guided.posterior, guided.error
+        parts = [part for part in posterior.parts if isinstance(part, Components)]
     if len(bounds.low) == 1:
         cut = [
             Truncated.of(part, rows[present][0], bounds.low[0], bounds.high[0]) for part in parts
         ]
-        masses = np.array([mass for _, mass in cut]) + np.log(posterior.weights)
+        masses = np.array([mass for _, mass in cut]) + posterior.log_weights
         result = Posterior(
             posterior.width, [part for part, _ in cut], normalised(masses), posterior.heavy
         )
         result.level, result.heavy_noise = posterior.level, posterior.heavy_noise
     else:
-        masses, part = _draws(parts, posterior.weights, bounds, rng)
-        result = Posterior(posterior.width, [part], heavy=not posterior.has_variance)
-        error = math.hypot(error or 0.0, math.sqrt(part.weights @ part.weights))
-    return Solution(
-        solution.log_marginal + float(log_sum_exp(masses)) - log_prior, lambda: result, error
-    )
+        masses, points, shares = _draws(parts, posterior.log_weights, bounds, rng)
+        result = Posterior(posterior.width, points, shares, heavy=not posterior.has_variance)
+        error = math.hypot(error or 0.0, float(np.linalg.norm(normalised(masses))))
+    return Solution(log_marginal + float(log_sum_exp(masses)) - log_prior, lambda: result, error)
 
 
 @dataclass(frozen=True)
@@ -87,17 +108,27 @@ class _Node:
         return mean + noise @ root.T, spread, log_weights + self.log_weight - math.log(count)
 
 
+def _pilot_mass(bounds: Bounds, seed: int, part: Components) -> float:
+    """The log mass of a single component within the bounds: rough, but smooth in the component."""
+    return float(log_sum_exp(_Node(part, 0, 0.0).draw(bounds, 16, np.random.default_rng(seed))[2]))
+
+
 def _draws(
-    parts: list[Components], weights: Array, bounds: Bounds, rng: np.random.Generator
-) -> tuple[Array, Components]:
-    """Weighted draws, shared among the components by the mass that a pilot finds in each."""
+    parts: list[Components], log_shares: Array, bounds: Bounds, rng: np.random.Generator
+) -> tuple[Array, list[Components], Array]:
+    """The draws' log weights, the draws as a part for each part, and those parts' weights.
+
+    Draws are shared among the components by the mass that a pilot finds in each.
+    """
     nodes = [
-        _Node(part, place, math.log(share) + math.log(weight))
-        for part, share in zip(parts, weights, strict=True)
+        _Node(part, place, log_share + math.log(weight))
+        for part, log_share in zip(parts, log_shares, strict=True)
         for place, weight in enumerate(part.weights)
-        if share > 0 and weight > 0
+        if weight > 0
     ]
-    if len(nodes) > 400:  # too many to try each, so a systematic sample stands for them
+    if len(nodes) > max(
+        400, len(parts)
+    ):  # too many to try each, so a systematic sample stands for them
         edges = np.cumsum(normalised(np.array([node.log_weight for node in nodes])))
         places, times = np.unique(
             np.searchsorted(edges, (np.arange(400) + rng.random()) / 400), return_counts=True
@@ -107,33 +138,37 @@ def _draws(
             for p, n in zip(places, times, strict=True)
         ]
     pilot = normalised(np.array([log_sum_exp(node.draw(bounds, 64, rng)[2]) for node in nodes]))
-    kept = [
-        (node, math.ceil(share * DRAWS))
-        for node, share in zip(nodes, pilot, strict=True)
-        if share > 1e-9
-    ]
-    draws, spread, log_weights = map(
-        np.concatenate, zip(*(n.draw(bounds, c, rng) for n, c in kept), strict=True)
+    by_part: dict[int, list[tuple[_Node, int]]] = {}
+    for node, share in zip(nodes, pilot, strict=True):
+        if share > 1e-9:
+            by_part.setdefault(id(node.part), []).append((node, math.ceil(share * DRAWS)))
+    masses, points = zip(*(_points(own, bounds, rng) for own in by_part.values()), strict=True)
+    return (
+        np.concatenate(masses),
+        list(points),
+        normalised(np.array(list(map(log_sum_exp, masses)))),
     )
 
-    def repeated(values: list[float]) -> Array:
-        return np.repeat(values, [count for _, count in kept])
 
-    first = parts[0]
+def _points(
+    nodes: list[tuple[_Node, int]], bounds: Bounds, rng: np.random.Generator
+) -> tuple[Array, Components]:
+    """So many draws from each of some nodes of one part."""
+    each = (node.draw(bounds, count, rng) for node, count in nodes)
+    draws, spread, log_weights = map(np.concatenate, zip(*each, strict=True))
+    part = nodes[0][0].part
+    places = np.repeat([node.place for node, _ in nodes], [count for _, count in nodes])
     return log_weights, Components(
-        first.columns,
+        part.columns,
         np.zeros(draws.shape[1]),
         np.eye(draws.shape[1]),
         offsets=draws,
         variances=np.zeros_like(draws),
         weights=normalised(log_weights),
         dof=np.inf,
-        noise=repeated([node.part.noise[node.place] for node, _ in kept]) * spread**2,
-        level=repeated([node.part.level[node.place] for node, _ in kept]) * spread**2,
-        unknowns={
-            name: repeated([n.part.unknowns[name][n.place] for n, _ in kept])
-            for name in first.unknowns
-        },
+        noise=part.noise[places] * spread**2,
+        level=part.level[places] * spread**2,
+        unknowns={name: values[places] for name, values in part.unknowns.items()},
     )
 
 

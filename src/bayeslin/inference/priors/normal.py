@@ -12,7 +12,7 @@ from bayeslin.inference.belief import Anchor, Belief, Gaussian
 from bayeslin.inference.priors.prior import Prior
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.span import Span
-from bayeslin.inference.triangle import log_determinant, solve
+from bayeslin.inference.triangle import check_covariance, log_determinant, solve
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Normal(Prior):
         if self.sd is not None and not (_numbers(self.sd) > 0).all():
             raise InputError(f"Every sd of Normal must be positive, and sd is {self.sd}.")
         if self.cov is not None:
-            _check_covariance(self._matrix)
+            check_covariance(self._matrix, "The cov of Normal")
 
     @property
     def _matrix(self) -> Array:
@@ -168,15 +168,6 @@ def _ordered(given: Any, names: Sequence[str]) -> Array:
     if isinstance(given, dict):
         return np.array([given.get(name, 0.0) for name in names])
     return np.broadcast_to(given, len(names))
-
-
-def _check_covariance(matrix: Array) -> None:
-    square = matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1]
-    if square and (matrix.diagonal() > 0).all():
-        unit = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
-        if np.abs(unit - unit.T).max() < 1e-8 and np.linalg.eigvalsh(unit)[0] > 1e-15:
-            return
-    raise InputError("The cov of Normal must be a symmetric, positive definite matrix.")
 
 
 def _shown(given: Any) -> str:

@@ -28,6 +28,7 @@ class Averaged(Posterior):
         self._rule, self.width = first.rule, first.required.problem.width
         self.has_variance = self._rule.noise_sd is not None or self._rule.dof > 2
         noise = sum(shares[place] * tally.noise for place, (_, tally) in tallies.items())
+        self.quoted_factor = 1.0
         self.noise_variance = float(noise) if self._rule.noise_sd is None else 0.0
 
     @cached_property

@@ -16,6 +16,7 @@ from bayeslin.inference.comparison import answerable
 from bayeslin.inference.priors import Prior
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.scales import Fixed, Scale
+from bayeslin.inference.settings import Settings
 from bayeslin.inference.settling import SET_ASIDE, contenders, is_huge, settled_scale
 from bayeslin.inference.solving import too_few_rows
 from bayeslin.inference.span import Span, Subspace, shared_by
@@ -34,28 +35,16 @@ EXACT_TERMS = 30
 MAX_TERMS = 5_000
 
 
-@dataclass(frozen=True)
-class Search:
-    """How to search: "auto", "exact" or "stochastic", and whether subsets are equally probable."""
-
-    method: str = "auto"
-    uniform: bool = False
-    seed: int = 0
-
-    def check(self, candidates: Candidates) -> None:
-        """Refuse a search that would not end."""
-        most = max(map(len, candidates.optional))
-        if self.method == "exact" and most > EXACT_TERMS:
-            raise InputError(
-                f'search="exact" takes up to {EXACT_TERMS} optional terms, and there are {most}. '
-                "Leave search out for a stochastic search."
-            )
-        if most > MAX_TERMS:
-            raise InputError(f"maybe() takes up to {MAX_TERMS:,} terms. For more, use prior=ARD().")
-
-    def enumerates(self, terms: int) -> bool:
-        """Whether so many terms are searched exactly."""
-        return terms <= {"auto": AUTO_TERMS, "exact": EXACT_TERMS, "stochastic": 0}[self.method]
+def check_search(candidates: Candidates, settings: Settings) -> None:
+    """Refuse a search that would not end."""
+    most = max(map(len, candidates.optional))
+    if settings.search == "exact" and most > EXACT_TERMS:
+        raise InputError(
+            f'search="exact" takes up to {EXACT_TERMS} optional terms, and there are {most}. '
+            "Leave search out for a stochastic search."
+        )
+    if most > MAX_TERMS:
+        raise InputError(f"maybe() takes up to {MAX_TERMS:,} terms. For more, use prior=ARD().")
 
 
 @dataclass(frozen=True)
@@ -65,7 +54,7 @@ class _Round:
     problem: Problem
     candidates: Candidates
     prior: Prior
-    search: Search
+    settings: Settings
 
     def required(self, place: int, sure: Collection[int]) -> Span:
         chosen = np.zeros(len(self.candidates.options), bool)
@@ -79,10 +68,10 @@ class _Round:
         return Space(
             self.required(place, sure),
             flat,
-            GPrior.beyond(problem, flat, scale),
+            GPrior.beyond(problem, flat, scale.times(self.settings.stretch**2)),
             ids,
             [options[option] for option in ids],
-            self.search.uniform,
+            self.settings.uniform,
             math.inf if spare else math.ceil(problem.count) - 1,
         )
 
@@ -107,21 +96,20 @@ class _Round:
     ) -> Verdict:
         spaces = {place: self.space(place, sure, flat, scale) for place in alive}
         work = sum(2.0 ** min(len(space.ids), EXACT_TERMS) for space in spaces.values())
+        most = {"auto": AUTO_TERMS, "exact": EXACT_TERMS, "stochastic": 0}[self.settings.search]
         tallies = {}
         with progress("Weighing subsets", work) as advance, serial_blas():
             for place, space in spaces.items():
-                run = (
-                    enumerate_subsets if self.search.enumerates(len(space.ids)) else sample_subsets
-                )
-                tallies[place] = space, run(space, self.search.seed, advance)
+                run = enumerate_subsets if len(space.ids) <= most else sample_subsets
+                tallies[place] = space, run(space, self.settings.seed, advance)
         return _Combined(self.candidates, tallies, sure).verdict()
 
 
 def search_subsets(
-    problem: Problem, candidates: Candidates, prior: Prior, search: Search
+    problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
 ) -> Verdict:
     """The verdict on every subset. If it is `exact`, its models are the smallest exact fits."""
-    rounds = _Round(problem, candidates, prior, search)
+    rounds = _Round(problem, candidates, prior, settings)
     spans = [rounds.required(place, ()) for place in range(len(candidates))]
     alive = [place for place, span in enumerate(spans) if answerable(span, prior, proper=False)]
     if not alive:
@@ -209,6 +197,7 @@ class _Combined:
         return Models(
             np.full(len(prior), place),
             self._spread(place, subsets.chosen),
+            np.zeros(len(prior), np.intp),
             subsets.rank,
             subsets.rss,
             subsets.log_weight - prior + self.offset,

@@ -1,0 +1,24 @@
+"""How the candidates are to be weighed."""
+
+from dataclasses import dataclass
+
+from bayeslin.inference.noise import Noise, NormalNoise
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`search` is "auto", "exact" or "stochastic". Subsets are `uniform` or beta-binomial.
+
+    Every sd of the prior is multiplied by `stretch`.
+    """
+
+    noises: tuple[Noise, ...] = (NormalNoise(),)
+    search: str = "auto"
+    uniform: bool = False
+    seed: int = 0
+    stretch: float = 1.0
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether the only noise model is the normal one."""
+        return self.noises == (NormalNoise(),)

@@ -1,0 +1,128 @@
+"""Notes on the residuals of the most probable model, each with what to try next."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayeslin.arrays import Array, slices
+from bayeslin.data.columns import kind_of, stored
+from bayeslin.design.revisit import sample_of
+from bayeslin.design.rows import Rows
+from bayeslin.errors import listed
+from bayeslin.inference.checks import patterns
+from bayeslin.inference.checks.outliers import find_outliers
+from bayeslin.inference.checks.residuals import Residuals, residuals_of
+from bayeslin.inference.noise import Autoregressive, NormalNoise, Student
+from bayeslin.inference.projection import Projection
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.note import Note
+
+FAR = 3.0  # a residual beyond this many noise scales is an outlier
+
+
+def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
+    """For each row, the posterior probability that its error is beyond three noise scales."""
+    sample, posterior = sample_of(analysis.layout, analysis.digest, rows), analysis.posterior
+    if analysis.verdict.exact:
+        return np.zeros(len(sample))
+    coefficients, noise, _ = posterior.draw(2000, np.random.default_rng(analysis.model.seed))
+    quoted = (analysis.problem.noise_sd or 0.0) ** 2
+
+    def limits(chosen: Array | slice, learned: Array) -> Array:
+        relative = 1 / sample.precision[chosen, None]
+        return FAR * np.sqrt(quoted * relative + learned**2 * (1 if quoted else relative))
+
+    means, sds = Projection(posterior, sample.rows, len(sample)).moments
+    reach = np.abs(sample.response - means) + 6 * sds
+    doubtful = np.flatnonzero(reach > limits(slice(None), noise.min(keepdims=True))[:, 0])
+    probabilities = np.zeros(len(sample))
+    for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
+        errors = sample.response[chosen, None] - sample.rows(chosen) @ coefficients.T
+        probabilities[chosen] = np.mean(np.abs(errors) > limits(chosen, noise), axis=1)
+    return probabilities
+
+
+def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
+    """Outliers, autocorrelation, error bars that do not match the scatter, and changing spread."""
+    if analysis.verdict.exact or not rows.size:
+        return
+    noise = analysis.model.noise[analysis.verdict.models.noise[0]]
+    best = analysis if isinstance(noise, Student) else analysis.alone(0)
+    if not best.posterior.has_variance or best.verdict.exact:
+        return
+    residuals = residuals_of(
+        best.problem, best.posterior, sample_of(best.layout, best.digest, rows)
+    )
+    plain = isinstance(noise, NormalNoise) and analysis.model.counts is None
+    if isinstance(noise, Student):
+        found = np.flatnonzero(outlier_probabilities(analysis, rows) > 0.95)
+        cleaned = np.clip(
+            residuals.values, *np.quantile(np.abs(residuals.values), 0.9) * np.array([-1, 1])
+        )
+        advice = (
+            "The Student noise gives them little weight; outliers() has every row's probability."
+        )
+    else:
+        found, cleaned = _outliers(residuals, plain and residuals.known)
+        advice = 'Check them at their source. If they are real, try noise="student".'
+    if len(found):
+        assert rows.positions is not None
+        places = tuple(rows.positions[found].tolist())
+        named = f"Row{'s' * (len(places) > 1)} {listed(place + 1 for place in places)}"
+        yield Note(
+            "outliers",
+            f"{named} (counting from 1) {'lie' if len(places) > 1 else 'lies'} far from the fit "
+            f"of the others. {advice}",
+            places,
+        )
+    kept = (
+        np.setdiff1d(np.arange(rows.size), found, assume_unique=True) if len(found) else slice(None)
+    )
+    dof = residuals.dof - len(found)
+    if not isinstance(noise, Autoregressive) and (
+        rho := patterns.autocorrelation(cleaned[kept], dof, residuals.neighbours())
+    ):
+        yield Note(
+            "autocorrelation",
+            f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
+            f"{'narrow' if rho > 0 else 'wide'}. Add the trend or cycle that the model lacks, or "
+            'try noise="ar1".',
+        )
+    if plain and residuals.known and (ratio := patterns.mismatch(cleaned[kept], dof)):
+        advice = (
+            'Try noise="scatter", or a richer model.'
+            if ratio > 1
+            else "Check that they are sds, or pass 1/sigma² as weights= to learn their level."
+        )
+        yield Note(
+            "error-bars", f"The scatter is {ratio:.2g} times what the error bars say. {advice}"
+        )
+    yield from _spread(analysis, rows, residuals, kept)
+
+
+def _outliers(residuals: Residuals, quoted: bool) -> tuple[Array, Array]:
+    """By the quoted error bars if those fit the other rows, and otherwise by the rows' scatter."""
+    if quoted:
+        found, cleaned = find_outliers(residuals, known=True)
+        few = len(found) <= max(1, len(cleaned) / 4)
+        if few and (patterns.mismatch(cleaned, residuals.dof - len(found)) or 0) < 1:
+            return found, cleaned
+    return find_outliers(residuals, known=False)
+
+
+def _spread(
+    analysis: Analysis, rows: Rows, residuals: Residuals, kept: Array | slice
+) -> Iterator[Note]:
+    columns = {name: rows.batch.columns[name] for name in analysis.model.predictors}
+    numeric = {name: stored(c) for name, c in columns.items() if kind_of(c) in ("number", "date")}
+    along = {"the fitted value": residuals.fitted} | (numeric if len(numeric) == 1 else {})
+    for name, positions in reversed(along.items()):
+        if found := patterns.changing_spread(
+            residuals.standardised[kept], positions[kept], 0.012 / len(along)
+        ):
+            yield Note(
+                "spread",
+                f"The spread changes along the curve, by about {found[0]:.2g} times, and is widest "
+                f"where {name} is {found[1]}. Try the log of the response, or pass weights=.",
+            )
+            return

@@ -1,0 +1,91 @@
+"""How much the verdict owes to the prior."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.errors import InputError, listed
+from bayeslin.inference.checks.conflict import conflict
+from bayeslin.inference.priors import ARD
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate
+from bayeslin.results.note import Note
+
+
+def sensitivity(analysis: Analysis, scales: Any) -> Any:
+    """Probabilities by model, or with maybe() by term, for each multiple of the prior's width."""
+    import pandas as pd
+
+    scales = np.atleast_1d(np.logspace(-1, 1, 9) if scales is None else np.asarray(scales, float))
+    if scales.ndim > 1 or not ((scales > 1e-20) & (scales < 1e20)).all():
+        raise InputError(
+            "The scales are positive multiples of the prior's width, such as [0.5, 2]."
+        )
+    rows = [_probabilities(replace(analysis, stretch=float(scale))) for scale in scales]
+    return pd.DataFrame(rows, pd.Index(scales, name="scale"), list(_probabilities(analysis)))
+
+
+def _probabilities(analysis: Analysis) -> dict[str, float]:
+    if analysis.model.family.has_maybe:
+        return dict(zip(analysis.selection.names, analysis.selection.inclusion, strict=True))
+    return dict(zip(analysis.labels, analysis.verdict.models.probability, strict=True))
+
+
+def on_prior(analysis: Analysis) -> Iterator[Note]:
+    """A winner at the top of its range or at the prior's mercy, and a rejected prior."""
+    verdict, family = analysis.verdict, analysis.model.family
+    if verdict.exact or not analysis.problem.rows:
+        return
+    if tops := family.candidates[verdict.models.candidate[0]].at_top:
+        yield Note(
+            "top-of-range",
+            f"The winner has the largest size offered in {listed(tops)}, so a larger one may do "
+            "better. Widen the range, or try another basis.",
+        )
+    if len(family.candidates) > 1 and not family.has_maybe:
+        winner, rivals = analysis.labels[0], []
+        for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):
+            other = _probabilities(replace(analysis, stretch=stretch))
+            if other[rival := next(iter(other))] > 3 * other[winner]:
+                rivals.append(f"one {words} prefers {rival}")
+        if rivals:
+            yield Note(
+                "prior-dependent",
+                f"The winner depends on the prior: {' and '.join(rivals)}. See sensitivity(), and "
+                "rely on the averaged predictions more than on the winner.",
+            )
+    yield from _conflicts(analysis)
+
+
+def _conflicts(analysis: Analysis) -> Iterator[Note]:
+    model, candidates, span = analysis.model, analysis.layout.candidates, analysis.verdict.winner
+    if not analysis.digest.design.plan.penalties and not isinstance(model.prior, ARD):
+        alone = replace(candidates, columns=[analysis.columns_of(0)])
+        (belief,) = model.prior.beliefs(analysis.problem, alone, [span])
+        if (belief.gaussian.anchor or belief.gaussian.blocks) and (
+            distance := conflict(span, belief.gaussian)
+        ):
+            yield Note(
+                "prior-conflict",
+                f"The prior is in conflict with the data, which lie {distance:.3g} sds from it, so "
+                "it pulls the estimates hard. Check its units, widen it, or leave it out.",
+            )
+    if model.bounds:
+        free = Analysis(analysis.digest.narrowed(replace(model, bounds=())))
+        rows = free.layout.to_printed[
+            [free.digest.design.plan.names.index(n) for n, _, _ in model.bounds]
+        ]
+        ends = np.clip([limits for _, *limits in model.bounds], -1e300, 1e300).T
+        low, high = Estimate(free.project(rows)).cdf(np.nextafter(ends, [[-np.inf], [np.inf]]))
+        if names := [
+            name
+            for (name, _, _), mass in zip(model.bounds, high - low, strict=True)
+            if mass < 0.002
+        ]:
+            yield Note(
+                "prior-conflict",
+                f"The data lie far outside the bounds of {listed(names)}, so the estimate is "
+                "pressed against a limit. Check the bounds, the signs and the model.",
+            )
