@@ -37,21 +37,34 @@ class Residuals:
         return self.values / np.sqrt(np.where(left > 1e-6, left, np.inf))
 
 
+def _at_typical_correlation(posterior: Posterior) -> tuple[Posterior, float | None]:
+    """The posterior given the node of ρ that is nearest its mean, if there is a ρ.
+
+    The average over ρ is wider than rows whitened at one ρ allow: its hat matrix would exceed 1.
+    """
+    if correlation_of(posterior.parts[0]) is None:
+        return posterior, None
+    nodes = np.array([correlation_of(part) for part in posterior.parts], float)
+    rho = float(nodes[np.abs(nodes - posterior.weights @ nodes).argmin()])
+    chosen = np.flatnonzero(nodes == rho).tolist()
+    parts, weights = [posterior.parts[place] for place in chosen], posterior.weights[chosen]
+    return Posterior(posterior.width, parts, weights / weights.sum()), rho
+
+
 def residuals_of(problem: Problem, posterior: Posterior, sample: Sample) -> Residuals:
     """The residuals about the posterior mean, at the posterior's typical noise."""
+    posterior, rho = _at_typical_correlation(posterior)
     learned, quoted = posterior.noise_variance, (problem.noise_sd or 0.0) ** 2
     sds = np.sqrt(quoted / sample.precision + learned if quoted else learned / sample.precision)
     source, response, fitted = sample.rows, sample.response, None
-    correlations = [correlation_of(part) for part in posterior.parts]
-    if sample.correlation is not None or correlations[0] is not None:
+    if sample.correlation is not None or rho is not None:
         fitted = posterior.moments(sample.whole[:, :-1])[0]
         whole = sample.whole / sds[:, None]
         if sample.correlation is not None:
             share = np.sqrt(quoted / sample.precision) / sds
             matrix = sample.correlation * np.outer(share, share) + np.diag(1 - share**2)
             whole = solve(np.linalg.cholesky(matrix).T, whole, transposed=True)
-        else:
-            rho = float(posterior.weights @ np.array(correlations, float))
+        elif rho is not None:
             whole[1:] = (whole[1:] - rho * whole[:-1]) / math.sqrt(1 - rho**2)
         source, response, sds = whole[:, :-1].__getitem__, whole[:, -1], np.ones(len(sample))
     step = 2000 if is_sparse(source(slice(0, 1))) else block_rows(problem.width + 1)
