@@ -11,9 +11,20 @@ from bayeslin.design.rows import Rows
 from bayeslin.display import tables, text
 from bayeslin.errors import InputError
 from bayeslin.inference.checks.loo import leave_one_out
+from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
+from bayeslin.inference.verdict import Verdict
 from bayeslin.results.analysis import Analysis
 
 MOST_CANDIDATES = 20
+
+
+def _is_exact(verdict: Verdict) -> bool:
+    """Whether the posterior's parts are the whole posterior, and not a sample of it."""
+    if not isinstance(verdict.posterior, Averaged):
+        return not verdict.accuracy()
+    count = len(verdict.posterior.parts)
+    whole = bool(verdict.models.probability[:count].sum() > 1 - 1e-9)
+    return verdict.error is None and count <= MOST_IN_FULL and whole
 
 
 class Loo:
@@ -32,7 +43,7 @@ class Loo:
         table, sampled = leave_one_out(analysis.problem, analysis.posterior, sample)
         self._density, self._residual, self._cdf = table
         self._counts = np.where(np.isnan(self._density), 0, sample.counts)
-        self.exact = not sampled and not analysis.verdict.accuracy()
+        self.exact = not sampled and _is_exact(analysis.verdict)
 
     def _mean(self, values: Array) -> float:
         total = self._counts.sum()

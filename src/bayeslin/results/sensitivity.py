@@ -18,8 +18,11 @@ def sensitivity(analysis: Analysis, scales: Any) -> Any:
     """Probabilities by model, or with maybe() by term, for each multiple of the prior's width."""
     import pandas as pd
 
-    scales = np.atleast_1d(np.logspace(-1, 1, 9) if scales is None else np.asarray(scales, float))
-    if scales.ndim > 1 or not ((scales > 1e-20) & (scales < 1e20)).all():
+    try:
+        scales = np.logspace(-1, 1, 9) if scales is None else np.array(scales, float, ndmin=1)
+    except (TypeError, ValueError):
+        scales = np.empty(0)
+    if scales.ndim > 1 or not scales.size or not ((scales > 1e-20) & (scales < 1e20)).all():
         raise InputError(
             "The scales are positive multiples of the prior's width, such as [0.5, 2]."
         )
