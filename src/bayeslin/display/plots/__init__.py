@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin.display.plots import curves, effects, evidence, heat_maps, terms
+from bayeslin.display.plots import checks, curves, effects, evidence, heat_maps, terms
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ KINDS: dict[str, Callable[..., None]] = {
     "draws": curves.plot_draws,
     "effect": effects.plot_effect,
     "models": evidence.plot_models,
+    "residuals": checks.plot_residuals,
+    "sensitivity": checks.plot_sensitivity,
     "inclusion": terms.plot_inclusion,
     "map": terms.plot_map,
     "density": heat_maps.plot_density,

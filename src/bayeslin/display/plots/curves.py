@@ -151,23 +151,28 @@ def finish(
         window = None if limits is None else (grid[0], grid[-1])
         _draw_rows(ax, transect, observed, window, baseline)
     style.label_axes(ax, transect.label, transect.fit.response)
-    if transect.kind == "category":
-        ax.set_xticks(grid, transect.levels, **style.LITERAL)
-        ax.set_xlim(-0.5, len(grid) - 0.5)
-    elif limits is not None:
+    if limits is not None:
         ax.set_xlim(*transect.coordinates(grid[[0, -1]]))
+    set_ticks(ax, transect)
+    if transect.holds_others:
+        style.add_note(ax, "other predictors held at typical values")
+    if legend:
+        add_legend(ax)
+
+
+def set_ticks(ax: Axes, transect: Transect) -> None:
+    """Name the levels of a category, or give dates a calendar."""
+    if transect.kind == "category":
+        ax.set_xticks(range(len(transect.levels)), transect.levels, **style.LITERAL)
+        ax.set_xlim(-0.5, len(transect.levels) - 0.5)
     if transect.kind == "date":
         from matplotlib.dates import ConciseDateFormatter
 
         formatter = ConciseDateFormatter(ax.xaxis.get_major_locator())  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(formatter)
-    if transect.holds_others:
-        style.add_note(ax, "other predictors held at typical values")
-    if legend:
-        _add_legend(ax)
 
 
-def _add_legend(ax: Axes) -> None:
+def add_legend(ax: Axes) -> None:
     """Make room above the picture, since bands and data may leave no corner free."""
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + 0.14 * (top - bottom), auto=None)
@@ -197,43 +202,54 @@ def _draw_rows(
     low, high = window or (-np.inf, np.inf)
     shown = (low <= positions) & (positions <= high)
     positions, heights = positions[shown], heights[shown]
-    count = len(positions)
-    if count == 0:
-        return
     if transect.kind == "category":
-        positions = positions + np.random.default_rng(0).uniform(-0.15, 0.15, count)
+        positions = jittered(positions)
+    bars, weights = (None if v is None else v[shown] for v in (observed.sigma, observed.weights))
+    if shown.any():
+        draw_points(ax, transect.coordinates(positions), heights, bars, weights, label)
+
+
+def jittered(positions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The levels of a category, spread a little so that their rows can be told apart."""
+    return positions + np.random.default_rng(0).uniform(-0.15, 0.15, len(positions))
+
+
+def draw_points(
+    ax: Axes,
+    where: NDArray[Any],
+    heights: NDArray[np.float64],
+    bars: NDArray[np.float64] | None,
+    weights: NDArray[np.float64] | None,
+    label: str,
+) -> None:
+    """Points with their error bars or weights or, if there are too many, their density."""
+    count = len(where)
     if count > _MOST_POINTS:
-        _draw_row_density(ax, transect, positions, heights, label)
+        _draw_row_density(ax, where, heights, label)
         return
 
-    where = transect.coordinates(positions)
     area = float(np.clip(160 / np.sqrt(count), 3, 22))
     look: dict[str, Any] = {"color": style.INK, "alpha": min(1, 12 / np.sqrt(count)), "zorder": 3}
-    if observed.sigma is not None and count <= _MOST_ERROR_BARS:
-        bars = observed.sigma[shown]
+    if bars is not None and count <= _MOST_ERROR_BARS:
         look |= {"markersize": np.sqrt(area), "markeredgewidth": 0, "elinewidth": 0.8}
         ax.errorbar(where, heights, bars, fmt="o", label=f"{label} ± 1 sd", **look)
-    elif observed.weights is not None and np.ptp(observed.weights) > 0:
-        areas = area * np.clip(observed.weights[shown], 0.15, 6)
+    elif weights is not None and np.ptp(weights) > 0:
+        areas = area * np.clip(weights, 0.15, 6)
         ax.scatter(where, heights, areas, linewidths=0, label=f"{label}, sized by weight", **look)
     else:
         ax.scatter(where, heights, area, linewidths=0, label=label, **look)
 
 
 def _draw_row_density(
-    ax: Axes,
-    transect: Transect,
-    positions: NDArray[np.float64],
-    heights: NDArray[np.float64],
-    label: str,
+    ax: Axes, where: NDArray[Any], heights: NDArray[np.float64], label: str
 ) -> None:
     """Shade cells by their count of rows, in a translucent ink that lets the bands through."""
     from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
-    counts, across, up = np.histogram2d(positions, heights, bins=(120, 90))
+    counts, across, up = np.histogram2d(where.astype(np.float64), heights, bins=(120, 90))
     shades = LinearSegmentedColormap.from_list("rows", [(0, 0, 0, 0.07), (0, 0, 0, 0.55)])
     mesh = ax.pcolormesh(
-        transect.coordinates(across),
+        across.astype(where.dtype),
         up,
         np.ma.masked_where(counts.T == 0, counts.T),
         cmap=shades,

@@ -52,7 +52,10 @@ def plot_models(fit: Fit, ax: Axes, *, n: int = 20) -> None:
             fontsize="small",
             backgroundcolor=ax.get_facecolor(),
         )
-    ax.set_yticks(rows, [style.shorten(text, 44) for text in models["formula"]], **style.LITERAL)
+    names = [style.shorten(text, 32 if "noise" in models else 44) for text in models["formula"]]
+    if "noise" in models:
+        names = [f"{name}, {noise}" for name, noise in zip(names, models["noise"], strict=True)]
+    ax.set_yticks(rows, names, **style.LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.grid(axis="y", color=style.PALE_GREY, linewidth=0.6)
     ax.tick_params(axis="y", length=0)
