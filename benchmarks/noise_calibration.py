@@ -62,12 +62,9 @@ def coverage(noise: str, rows: int, known: bool, simulations: int) -> np.ndarray
 
 
 def false_alarm_rate(noise: str, rows: int, known: bool, simulations: int) -> float:
-    """The share of well-specified data sets that draw any note about the noise.
-
-    Student noise does make outliers, so naming them is no false alarm.
-    """
+    """The share of well-specified data sets that draw any note about the noise."""
     rng, alarms = np.random.default_rng(1), 0
-    false = NOISE_NOTES - {"outliers"} if noise == "student" else NOISE_NOTES
+    false = NOISE_NOTES
     for _ in range(simulations):
         data, _, options = of_its_kind(rng, noise, rows, known)
         alarms += any(note.kind in false for note in bl.fit("y ~ x", data, **options).notes)

@@ -50,7 +50,8 @@ def solve_gaussian(
     spare = problem.count - prior.flat_count
     # With few rows the tail of σ² is heavy, and its mean needs nodes that its mass does not.
     depth = DEPTH * (spare / max(spare - 2, 0.5) if solver.numeric_noise and spare > 2 else 1)
-    depth *= 1.5 if solver.whiten else 1
+    # Leaving out one row can move a noise unknown far into its tail.
+    depth *= 3 if solver.whiten else 1
 
     @cache
     def steering(point: tuple[float, ...]) -> float:

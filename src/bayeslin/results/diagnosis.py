@@ -55,7 +55,7 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     )
     plain = isinstance(noise, NormalNoise) and analysis.model.counts is None
     if isinstance(noise, Student):
-        found = np.flatnonzero(outlier_probabilities(analysis, rows) > 0.95)
+        found = _beyond_tails(analysis, rows, residuals, noise.df)
         cleaned = np.clip(
             residuals.values, *np.quantile(np.abs(residuals.values), 0.9) * np.array([-1, 1])
         )
@@ -98,6 +98,17 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
             "error-bars", f"The scatter is {ratio:.2g} times what the error bars say. {advice}"
         )
     yield from _spread(analysis, rows, residuals, kept)
+
+
+def _beyond_tails(analysis: Analysis, rows: Rows, residuals: Residuals, df: float) -> Array:
+    """The sure outliers, if the worst of them is more than even heavy tails lead one to expect."""
+    from scipy.special import stdtr, stdtrit
+
+    sizes = np.abs(residuals.values)
+    scale = 1.0 if residuals.known else np.median(sizes) / stdtrit(df, 0.75)
+    if 2 * len(sizes) * stdtr(df, -sizes.max() / max(scale, 1e-300)) > 0.015:
+        return np.arange(0)
+    return np.flatnonzero(outlier_probabilities(analysis, rows) > 0.95)
 
 
 def _outliers(residuals: Residuals, quoted: bool) -> tuple[Array, Array]:
