@@ -1,11 +1,14 @@
 """Exact Bayesian linear regression: which model, what coefficients, and how sure."""
 
 from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.fitting import fit
+from bayeslin.fitting import fit, load
+from bayeslin.fitting_many import fit_many
 from bayeslin.inference.noise import Student
 from bayeslin.inference.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.fit import Fit
+from bayeslin.results.loo import Loo
+from bayeslin.results.many import Fits
 from bayeslin.results.note import Note
 
 __version__ = "0.1.0"
@@ -14,9 +17,11 @@ __all__ = [
     "ARD",
     "Estimate",
     "Fit",
+    "Fits",
     "Flat",
     "HyperG",
     "InputError",
+    "Loo",
     "Normal",
     "Note",
     "Ridge",
@@ -25,4 +30,6 @@ __all__ = [
     "Zellner",
     "ZellnerSiow",
     "fit",
+    "fit_many",
+    "load",
 ]

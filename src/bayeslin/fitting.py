@@ -1,15 +1,20 @@
 """The pipeline, from a formula and a table to a fit."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.digest import empty
+from bayeslin.design.model import Model
 from bayeslin.design.options import model_of
-from bayeslin.design.reading import knotted, needs_range, read, with_others
+from bayeslin.design.reading import Arrays, knotted, needs_range, read, with_others
 from bayeslin.errors import InputError, listed
 from bayeslin.inference.noise import Noise
 from bayeslin.inference.priors import Prior
+from bayeslin.results import saving
+from bayeslin.results.analysis import Analysis
 from bayeslin.results.fit import Fit
 
 
@@ -24,6 +29,7 @@ def fit(
     prior: Prior | None = None,
     model_prior: str | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    discount: float | None = None,
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -32,8 +38,8 @@ def fit(
 
     Args:
         formula: such as "y ~ poly(x, 0:5)", or a list of formulas with one response.
-        data: a pandas frame, a mapping of arrays, an Arrow stream or a path. Without it the
-            result is the prior, ready for `update`.
+        data: a pandas frame, a mapping of arrays, an Arrow stream, a path, a glob or a Dask
+            frame. Without it the result is the prior, ready for `update`.
         sigma: the known noise sd: a number, a column's name, an array, or a covariance matrix.
             Without it the noise level is unknown, and is integrated out.
         weights: relative precisions, as a column's name or an array. Their level is unknown.
@@ -43,6 +49,7 @@ def fit(
             Zellner-Siow on the rest.
         model_prior: over the subsets of maybe() terms: "beta-binomial" (the default) or "uniform".
         bounds: limits on coefficients by name, such as {"x": (0, None)}.
+        discount: the share of the past that is kept at each new row, such as 0.99.
         search: of those subsets: "exact" (to 30 terms), "stochastic", or "auto" (exact to 25).
         seed: of anything random.
         functions: your own basis functions, by the names that the formula calls them.
@@ -56,6 +63,7 @@ def fit(
         prior=prior,
         model_prior=model_prior,
         bounds=bounds,
+        discount=discount,
         search=search,
         seed=seed,
         functions=functions,
@@ -65,12 +73,26 @@ def fit(
             raise InputError(f"There are no data for the array of {listed(arrays)}. Name a column.")
         for variable in knotted(model):
             raise needs_range(variable, "there are no data")
-        return Fit(empty(model, {}))
-    source = open_source(data)
+        return Fit(Analysis(empty(model, {})))
+    return fit_source(model, open_source(data, model.named), arrays)
+
+
+def fit_source(model: Model, source: Source, arrays: Arrays) -> Fit:
+    """Read the rows into a digest. The posterior follows when it is first asked for."""
     digest = read(with_others(model, source), source, arrays)
     if not digest.summary.rows and digest.read and digest.incomplete == digest.read:
         raise InputError(
             f"Every row lacks a value in {listed(map(repr, digest.missing))}, so none can be used. "
             "Check those columns, or take them out of the formula."
         )
-    return Fit(digest)._checked()
+    analysis = Analysis(digest)
+    if digest.summary.rows:
+        analysis.check()
+    return Fit(analysis)
+
+
+def load(
+    path: str | os.PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Fit:
+    """The fit that `Fit.save` wrote. Supply again any `functions` of your own that it calls."""
+    return Fit(saving.load(path, functions))

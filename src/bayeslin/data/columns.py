@@ -82,6 +82,13 @@ def stored(column: Column) -> Any:
     return column.days if isinstance(column, Dates) else column
 
 
+def has_values(column: Column) -> bool:
+    """Whether any row of the column is not missing."""
+    if isinstance(column, Labels):
+        return bool((column.codes >= 0).any())
+    return stored(column).ndim == 2 or not np.isnan(stored(column)).all()
+
+
 def bytes_in(column: Column) -> int:
     """The memory that a copy of the column would take."""
     return int(column.nnz * 12 if is_sparse(column) else stored(column).nbytes)
@@ -123,15 +130,17 @@ def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
 
 def joined(columns: list[Column]) -> Column:
     """Columns of one kind, end to end."""
-    first = columns[0]
     if len(columns) == 1:
-        return first
+        return columns[0]
+    first = next(filter(has_values, columns), columns[0])
+    if isinstance(first, Labels):  # a batch with no values has no kind of its own
+        columns = [as_labels(column) for column in columns]
     if isinstance(first, Labels):
         levels = tuple(dict.fromkeys(level for column in columns for level in column.levels))
         codes = np.concatenate([column.coded_as(levels) for column in columns])
         return Labels(codes, levels, all(column.declared for column in columns))
     if isinstance(first, Dates):
-        return Dates(np.concatenate([column.days for column in columns]))
+        return Dates(np.concatenate([stored(column) for column in columns]))
     if any(map(is_sparse, columns)):
         from scipy import sparse
 

@@ -28,6 +28,22 @@ class Design:
     extents: Mapping[str, Extent]
     knots: Knots
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Design, (self.model, self.extents, self.knots)
+
+    def matches(self, other: "Design") -> bool:
+        """Whether the two make the same inner columns and the same shifted response."""
+        if self.plan is not other.plan:
+            return False
+        for text in (*self.model.family.variables, self.model.family.response.text):
+            mine, theirs = self.extents[text], other.extents[text]
+            if self.plan.degrees.get(text, 1) > 1:
+                if self.frame(Atom(text, 1)) != other.frame(Atom(text, 1)):
+                    return False
+            elif mine.centre is not theirs.centre and np.any(mine.centre != theirs.centre):
+                return False
+        return True
+
     @cached_property
     def plan(self) -> Plan:
         """Which columns there are."""

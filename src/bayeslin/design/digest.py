@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, Labels, bytes_in, stored
+from bayeslin.data.columns import Batch, Labels, bytes_in, joined_batches, row_place, stored
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent, limits
 from bayeslin.design.maps import between
@@ -51,6 +51,8 @@ class Digest:
 
     def summary_in(self, design: Design) -> Summary:
         """The summary of these rows in another design's columns."""
+        if self.design.matches(design):
+            return self.summary
         summary = self.summary.mapped(between(self.design, design))
         if summary.tops is None or design.plan.by_group is None:
             return summary.ungrouped()
@@ -78,14 +80,17 @@ class Digest:
     def merged(self, later: "Digest") -> "Digest":
         """The digest of these rows followed by the later ones."""
         if self.summary.rows and later.summary.rows:
-            share = later.summary.weight / (self.summary.weight + later.summary.weight)
+            fading = (self.model.discount or 1.0) ** later.summary.rows
+            share = later.summary.weight / (fading * self.summary.weight + later.summary.weight)
             extents = {
                 text: _union(text, extent, later.design.extents[text], share)
                 for text, extent in self.design.extents.items()
             }
             design = Design(self.model, extents, self.design.knots)
-            summary = self.summary_in(design).stacked(
-                later.summary_in(design), design.plan.by_group
+            summary = (
+                self.summary_in(design)
+                .faded(fading)
+                .stacked(later.summary_in(design), design.plan.by_group)
             )
         else:
             chosen = later if later.summary.rows else self
@@ -94,8 +99,18 @@ class Digest:
         kept = None
         if self.kept is not None and later.kept is not None and size <= self.model.kept_bytes:
             kept = (*self.kept, *(replace(k, offset=k.offset + self.read) for k in later.kept))
+            kept = (joined_kept(kept, design.model),) if len(kept) > 256 else kept
         counts = self.read + later.read, self.incomplete + later.incomplete
         return Digest(design, summary, *counts, self.missing + later.missing, kept, size)
+
+
+def joined_kept(kept: tuple[Kept, ...], model: Model) -> Kept:
+    """Several copies of rows as one."""
+    places = (
+        (np.arange(k.batch.size) if k.positions is None else k.positions) + k.offset for k in kept
+    )
+    batch = joined_batches([each.batch for each in kept], model.columns)
+    return Kept(replace(batch, place=row_place), np.concatenate([np.arange(0), *places]))
 
 
 def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
@@ -128,8 +143,8 @@ class _UnfitError(Exception):
     """A matrix that was taken on trust has a value that is missing or too large."""
 
 
-def digest_of(model: Model, batch: Batch, knots: Knots, keep: bool = True) -> Digest:
-    """The digest of one batch.
+def digest_of(model: Model, batch: Batch, knots: Knots, keep: bool, near: Design | None) -> Digest:
+    """The digest of one batch, with the centres of the design that it is `near` where they suit.
 
     A pass over a large matrix costs as much as half the fit, so its limits are found block by
     block while it is being summarised. Only if it proves to have gaps is it read first.
@@ -144,12 +159,14 @@ def digest_of(model: Model, batch: Batch, knots: Knots, keep: bool = True) -> Di
         if name in model.predictors and name not in inside
     ]
     try:
-        return _digest(model, batch, knots, keep, large)
+        return _digest(model, batch, knots, keep, near, large)
     except _UnfitError:
-        return _digest(model, batch, knots, keep, [])
+        return _digest(model, batch, knots, keep, near, [])
 
 
-def _digest(model: Model, batch: Batch, knots: Knots, keep: bool, sampled: list[str]) -> Digest:
+def _digest(
+    model: Model, batch: Batch, knots: Knots, keep: bool, near: Design | None, sampled: list[str]
+) -> Digest:
     rows = usable_rows(model, batch, sampled)
     if sampled and rows.size < batch.size:
         raise _UnfitError
@@ -157,6 +174,18 @@ def _digest(model: Model, batch: Batch, knots: Knots, keep: bool, sampled: list[
     if not rows.size:
         nothing = empty(model, knots)
         return Digest(nothing.design, nothing.summary, *counts)
+    if rows.extents[model.family.response.text].kind == "matrix":
+        raise InputError(
+            f"The response {model.family.response.text} is a matrix. Use fit_many for that."
+        )
+    if near is not None:
+        rows = replace(
+            rows,
+            extents={text: e.centred_like(near.extents[text]) for text, e in rows.extents.items()},
+        )
+    if model.discount:
+        ages = model.discount ** np.arange(rows.size)[::-1]
+        rows = replace(rows, counts=ages if rows.counts is None else ages * rows.counts)
     seen: dict[str, list[Array]] = {name: [] for name in sampled}
 
     def watch(part: slice) -> None:

@@ -1,6 +1,6 @@
 """Where a variable's values lie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,23 @@ class Extent:
             return self.levels
         return len(self.low) if self.kind == "matrix" else None
 
+    def centred_like(self, other: "Extent") -> "Extent":
+        """This extent with the other's centre, if that lies within it."""
+        if self.kind != other.kind or self.shape != other.shape:
+            return self
+        inside = (self.low <= other.centre) & (other.centre <= self.high)
+        return replace(self, centre=other.centre) if np.all(inside) else self
+
     def union(self, other: "Extent", share: float) -> "Extent":
         """The extent of both, when `share` of the weight is in the other."""
         levels = tuple(dict.fromkeys(self.levels + other.levels))
         if self.kind == "category" and not (self.declared and other.declared):
             levels = sorted_levels(levels)
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        centre = self.centre + share * (other.centre - self.centre)
+        centre = self.centre
+        if other.centre is not centre:  # moving the centre costs time and rounding, so it lags
+            shift = share * (other.centre - centre)
+            centre = centre + shift * (np.abs(shift) > 1e-3 * (high - low))
         rising = self.rising and other.rising and bool(self.high < other.low)
         return Extent(
             self.kind, low, high, centre, levels, self.declared and other.declared, rising

@@ -1,12 +1,12 @@
 """Everything that the user asked for, apart from the rows."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 from bayeslin.data.columns import Kind
 from bayeslin.formula.expressions import Functions
-from bayeslin.formula.family import family_of
+from bayeslin.formula.family import family_of, named_columns
 from bayeslin.formula.terms import Family
 from bayeslin.formula.tree import Node, quoted
 from bayeslin.inference.noise import Autoregressive, Noise, NormalNoise
@@ -38,10 +38,20 @@ class Model:
     prior: Prior = field(default_factory=Default)
     model_prior: str | None = None
     bounds: tuple[tuple[str, float, float], ...] = ()
+    discount: float | None = None
     grouping: str | None = None
     search: str = "auto"
     seed: int = 0
     functions: Functions = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The columns that the formulas and the options spell out."""
+        by_option = (name for name in self.per_row.values() if not name.endswith("="))
+        return *named_columns(self.formulas), *by_option
 
     @cached_property
     def family(self) -> Family:

@@ -11,8 +11,8 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import TERM_MAKERS
 from bayeslin.formula.family import uses
-from bayeslin.inference.noise import NOISES, Noise
-from bayeslin.inference.priors import ARD, Default, Prior
+from bayeslin.inference.noise import NOISES, Noise, NormalNoise
+from bayeslin.inference.priors import ARD, Default, Flat, Normal, Prior
 from bayeslin.inference.priors.prior import positive
 
 MODEL_PRIORS = ("uniform", "beta-binomial")
@@ -38,6 +38,7 @@ def model_of(
     prior: Prior | None = None,
     model_prior: str | None = None,
     bounds: Any = None,
+    discount: float | None = None,
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -85,12 +86,14 @@ def model_of(
         prior=prior or Default(),
         model_prior=model_prior,
         bounds=_bounds(bounds),
+        discount=None if discount is None else positive(discount, "discount"),
         search=search,
         seed=int(seed),
         functions=checked_functions(functions),
         **named,
     )
     _check_noise(model)
+    _check_discount(model)
     return model, arrays
 
 
@@ -122,6 +125,23 @@ def _check_noise(model: Model) -> None:
     if len(names) > 1 and isinstance(model.prior, ARD):
         raise InputError(
             "ARD cannot rank noise models, because its evidence is maximised. Fit one."
+        )
+
+
+def _check_discount(model: Model) -> None:
+    if model.discount is None:
+        return
+    if model.discount > 1:
+        raise InputError(
+            f"discount is the share kept at each row, such as 0.99, not {model.discount:g}."
+        )
+    if not isinstance(model.prior, Normal | Flat):
+        raise InputError(
+            "discount= forgets towards a fixed prior. Add prior=Normal(sd=...) or Flat()."
+        )
+    if model.correlated or model.noise != (NormalNoise(),):
+        raise InputError(
+            "discount= needs independent normal noise. Leave out noise= or the covariance."
         )
 
 

@@ -1,16 +1,19 @@
 """A source is read, batch by batch, into a digest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, dense
 from bayeslin.bases import BASES
-from bayeslin.data.columns import Batch, Kind, joined_batches, row_place, stored
+from bayeslin.data.columns import Batch, Kind, bytes_in, joined_batches, row_place, stored
 from bayeslin.data.convert import convert
-from bayeslin.data.sources import Source
+from bayeslin.data.partitions import Partitions
+from bayeslin.data.source import Source, settled_by
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.digest import Digest, digest_of, empty
 from bayeslin.design.extent import Extent
@@ -26,11 +29,11 @@ Arrays = Mapping[str, Any]
 """Arrays given as sigma, weights or counts, by role."""
 
 
-def with_others(model: Model, source: Source) -> Model:
+def with_others(model: Model, source: Source, apart: Sequence[str] = ()) -> Model:
     """The model, with its dot standing for the source's otherwise unused columns."""
     if model.others is not None:
         return model
-    used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values()}
+    used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values(), *apart}
     return replace(model, others=tuple(name for name in source.names if name not in used))
 
 
@@ -39,9 +42,8 @@ def with_grouping(model: Model, batch: Batch) -> Model:
     family = model.family
     if model.grouping is not None or not family.groupings:
         return model
-    if (
-        model.bounds or model.correlated or model.noise != (NormalNoise(),)
-    ):  # these work on plain columns only
+    # Bounds and the other noise models work on plain columns only.
+    if model.bounds or model.correlated or model.noise != (NormalNoise(),):
         return replace(model, grouping="")
     columns = {text: batch.columns[family.variables[text].columns[0]] for text in family.groupings}
     sizes = {
@@ -72,7 +74,7 @@ def batches_of(
     for role, name in model.per_row.items():
         if role in arrays:
             extra[name] = convert(arrays[role], role, "number", row_place)
-        elif name == array_name(role) and name in wanted:
+        elif name == array_name(role) and name in wanted and name not in source.names:
             raise InputError(f"The fit was given {role} as an array. Pass {role}= for these rows.")
     if unused := set(arrays) - set(model.per_row):
         raise InputError(f"The fit has no per-row {unused.pop()}, so these rows cannot have any.")
@@ -125,29 +127,59 @@ def needs_range(variable: str, why: str) -> InputError:
 def read(model: Model, source: Source, arrays: Arrays, before: Design | None = None) -> Digest:
     """The digest of a source, in the knots and kinds of the design `before` if there is one."""
     wanted = model.columns if before is None else kinds_in(before, model.columns)
-    knots = before.knots if before else _first_pass(model, source, arrays)
+    if isinstance(source, Partitions) and not arrays:
+        if None in wanted.values() or (model.family.groupings and model.grouping is None):
+            for first in islice(source.batches(wanted), 1):
+                model, wanted = with_grouping(model, first), settled_by(wanted, first)
+        over = partial(source.reduce, wanted)
+        room = model.kept_bytes / source.count
+    else:
+
+        def over(work: Callable[[Iterator[Batch]], Any], join: Callable[[Any, Any], Any]) -> Any:  # type: ignore[misc]
+            return work(batches_of(model, source, wanted, arrays))
+
+        room = model.kept_bytes
+    knots = before.knots if before else {}
+    if not before and (variables := knotted(model)):
+        if not source.repeatable:
+            raise needs_range(variables[0], "this stream can be read only once")
+        knots = _knots(variables, over(partial(_extents, model), _both))
+    return over(partial(_digest, model, knots, before, room), Digest.merged)
+
+
+def _digest(
+    model: Model, knots: Knots, near: Design | None, room: float, batches: Iterator[Batch]
+) -> Digest:
+    """The digest of some batches, which keeps their rows if those fit in the room."""
 
     def digests() -> Iterator[Digest]:
-        size, settled = 0, model
-        for batch in batches_of(model, source, wanted, arrays):
+        size, settled, last = 0, model, near
+        for batch in batches:
             settled = with_grouping(settled, batch)
-            digest = digest_of(settled, batch, knots, keep=size <= model.kept_bytes)
-            size += digest.kept_bytes
-            yield digest
+            size += sum(map(bytes_in, batch.columns.values()))
+            yield (digest := digest_of(settled, batch, knots, size <= room, last))
+            last = digest.design if digest.summary.rows else last
 
     return fold_pairwise(digests(), Digest.merged) or empty(model, knots)
 
 
-def _first_pass(model: Model, source: Source, arrays: Arrays) -> Knots:
-    if not (variables := knotted(model)):
-        return {}
-    if not source.repeatable:
-        raise needs_range(variables[0], "this stream can be read only once")
-    extents: dict[str, Extent] = {}
-    for batch in batches_of(model, source, model.columns, arrays):
+def _extents(model: Model, batches: Iterator[Batch]) -> Mapping[str, Extent]:
+    extents: Mapping[str, Extent] = {}
+    for batch in batches:
         found = usable_rows(model, batch).extents
-        for text in variables if found else ():
-            extents[text] = extents.get(text, found[text]).union(found[text], 0.0)
+        extents = _both(extents, {text: found[text] for text in knotted(model) if found})
+    return extents
+
+
+def _both(first: Mapping[str, Extent], second: Mapping[str, Extent]) -> Mapping[str, Extent]:
+    return (
+        {text: first[text].union(second[text], 0.0) for text in first}
+        if first and second
+        else first or second
+    )
+
+
+def _knots(variables: list[str], extents: Mapping[str, Extent]) -> Knots:
     for text in variables:
         if text not in extents:
             raise needs_range(text, "there are no usable rows")

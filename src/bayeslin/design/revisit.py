@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.data.columns import joined_batches
 from bayeslin.data.sources import open_source
-from bayeslin.design.digest import Digest
+from bayeslin.design.digest import Digest, joined_kept
 from bayeslin.design.posing import Layout
 from bayeslin.design.reading import Arrays, batches_of, kinds_in
 from bayeslin.design.rows import Rows, usable_rows
@@ -28,15 +28,13 @@ def rows_behind(digest: Digest, data: Any, arrays: Arrays) -> Rows:
         raise InputError(f"{next(iter(arrays))}= goes with data=. Pass both, or neither.")
     positions: Array | None = None
     if data is None:
-        kept = digest.kept or ()
-        batch = joined_batches([each.batch for each in kept], model.columns)
-        places = (np.arange(k.batch.size) if k.positions is None else k.positions for k in kept)
-        positions = np.concatenate(
-            [np.arange(0), *(p + k.offset for p, k in zip(places, kept, strict=True))]
-        )
+        kept = joined_kept(digest.kept or (), model)
+        batch, positions = kept.batch, kept.positions
     else:
         wanted = kinds_in(digest.design, model.columns)
-        batch = joined_batches(list(batches_of(model, open_source(data), wanted, arrays)), wanted)
+        batch = joined_batches(
+            list(batches_of(model, open_source(data, model.named), wanted, arrays)), wanted
+        )
     rows = usable_rows(model, batch)
     if positions is None:
         positions = np.arange(rows.size) if rows.positions is None else rows.positions

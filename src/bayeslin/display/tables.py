@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from bayeslin.results.fit import Fit
 
 _ESTIMATE = ("mean", "sd", "lower", "upper")
-_HEADINGS = ["mean", "sd", "2.5%", "97.5%"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
     return [
         *([_models(columns["models"], models)] if compared else []),
         *([_inclusion(columns["inclusion"], coefficients)] if "inclusion" in columns else []),
-        _estimates(title, columns["coefficients"], coefficients),
+        estimates(title, columns["coefficients"], coefficients),
         *([_scales(columns["scales"])] if "scales" in columns else []),
     ]
 
@@ -73,16 +72,22 @@ def _inclusion(table: dict[str, Any], limit: int) -> Table:
     )
 
 
-def _estimates(title: str, table: dict[str, Any], limit: int) -> Table:
+def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95) -> Table:
+    """Named estimates with their intervals."""
     rows = [
         [name, *with_uncertainty(*(table[column][row] for column in _ESTIMATE))]
         for row, name in enumerate(table["name"][:limit])
     ]
-    return Table(title, ["", *_HEADINGS], rows, len(table["name"]) - len(rows))
+    return Table(
+        title,
+        ["", "mean", "sd", f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"],
+        rows,
+        len(table["name"]) - len(rows),
+    )
 
 
 def _scales(table: dict[str, Any]) -> Table:
-    figures = _estimates("", table, len(table["name"]))
+    figures = estimates("", table, len(table["name"]))
     rows = [[*row, plain(edf, 1)] for row, edf in zip(figures.rows, table["edf"], strict=True)]
     return Table("Learned scales", [*figures.headings, "edf"], rows)
 
@@ -104,7 +109,7 @@ def of_estimate(estimate: "Estimate", limit: int = 20) -> Table:
         f"{label}{' (outside)' * int(flag)}"
         for label, flag in zip(head["name"], flags, strict=True)
     ]
-    table = _estimates("", {**head, "name": names}, limit)
+    table = estimates("", {**head, "name": names}, limit)
     return Table("", table.headings, table.rows, len(estimate) - len(table.rows))
 
 

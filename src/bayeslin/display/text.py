@@ -1,7 +1,7 @@
 """Results as plain text, to read in a terminal or paste into a lab book."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayeslin.display import tables
 from bayeslin.errors import TooFewRowsError
@@ -9,6 +9,7 @@ from bayeslin.errors import TooFewRowsError
 if TYPE_CHECKING:
     from bayeslin.results.estimate import Estimate
     from bayeslin.results.fit import Fit
+    from bayeslin.results.note import Note
 
 WIDTH = 96
 
@@ -41,6 +42,18 @@ def _hanging(label: str, words: str) -> str:
     )
 
 
+def note(said: "Note") -> str:
+    """A note, wrapped."""
+    return _hanging("Note: ", said.text)
+
+
+def fits(statuses: dict[Any, str]) -> str:
+    """How many fits there are, and why the first few failures failed."""
+    failed = [(key, why) for key, why in statuses.items() if why != "ok"]
+    lines = [f"{len(statuses) - len(failed):,} of {len(statuses):,} fitted; see status."]
+    return "\n".join(lines + [_hanging("", f"{key}: {why}") for key, why in failed[:5]])
+
+
 def fit(result: "Fit") -> str:
     """The rows used, the models, the coefficients, the prior and the notes."""
     try:
@@ -48,12 +61,12 @@ def fit(result: "Fit") -> str:
     except TooFewRowsError:
         blocks = []
     facts = (_hanging(f"{label}: ", words) for label, words in tables.facts(result, bool(blocks)))
-    notes = (_hanging("Note: ", note.text) for note in result.notes)
+    notes = map(note, result.notes)
     paragraphs = [printable(tables.heading(result)), *blocks, "\n".join(facts), "\n".join(notes)]
     return "\n\n".join(filter(None, paragraphs))
 
 
 def estimate(result: "Estimate") -> str:
     """The first rows of an estimate, and its notes."""
-    notes = (_hanging("Note: ", note.text) for note in result.notes)
+    notes = map(note, result.notes)
     return "\n".join([table(tables.of_estimate(result)), *notes])

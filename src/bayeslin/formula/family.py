@@ -20,8 +20,8 @@ parsed = lru_cache(maxsize=256)(parse)
 
 
 def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool:
-    """Whether any right side has such a node."""
-    nodes = (node for text in formulas for node in _walk(parsed(text)[1]))
+    """Whether any formula has such a node."""
+    nodes = (node for text in formulas for side in parsed(text) for node in _walk(side))
     return any(node.kind == kind and node.value == value for node in nodes)
 
 

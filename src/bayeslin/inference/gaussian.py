@@ -16,6 +16,7 @@ from bayeslin.inference.belief import Block, Gaussian
 from bayeslin.inference.components import CORRELATION, Components, Part
 from bayeslin.inference.conditional import Conditional, Setting
 from bayeslin.inference.cubature import Rule, Unknown, integrate
+from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.grouped import Given, Grouped
 from bayeslin.inference.groups import whitened
 from bayeslin.inference.levels import NOISE, linked, noise_along, root_of
@@ -170,17 +171,23 @@ class _Solver:
         result, spare = Posterior(problem.size, parts, shares), problem.count - prior.flat_count
         if not prior.grouped:
             result.log_weights = rule.log_weights - log_sum_exp(rule.log_weights)
-        names = [each.name for each in self.unknowns]
+        result.level = level_of(problem, [each.name for each in self.unknowns], spare)
         if self.numeric_noise:
-            result.level = partial(linked, name=NOISE, link=root_of(1.0), orders=spare)
             result.heavy, result.heavy_noise = spare <= 2 and prior.flat_count > 0, spare <= 2
-        elif SCATTER in names and problem.noise_sd:
-            result.level = partial(
-                linked, name=SCATTER, link=root_of(problem.noise_sd**2, plus=1.0)
-            )
-        elif CORRELATION in names and problem.noise_sd is None and spare > 200:
-            result.level = partial(noise_along, name=CORRELATION)
         return result
+
+
+def level_of(
+    problem: Problem, names: list[int | str], spare: float
+) -> Callable[[Posterior], Distribution] | None:
+    """How to find the noise sd, where it depends on unknowns that are known only at nodes."""
+    if NOISE in names:
+        return partial(linked, name=NOISE, link=root_of(1.0), orders=spare)
+    if SCATTER in names and problem.noise_sd:
+        return partial(linked, name=SCATTER, link=root_of(problem.noise_sd**2, plus=1.0))
+    if CORRELATION in names and problem.noise_sd is None and spare > 200:
+        return partial(noise_along, name=CORRELATION)
+    return None
 
 
 def _scale_of(block: Block) -> Unknown:

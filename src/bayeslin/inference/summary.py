@@ -35,6 +35,14 @@ class Summary:
         lags = self.lags and self.lags.mapped(lambda rows: np.asarray(rows @ matrix))
         return replace(self, factor=np.asarray(self.factor @ matrix), tops=tops, lags=lags)
 
+    def faded(self, share: float) -> "Summary":
+        """The summary of the same rows, each counting for only a share of what it did."""
+        if share == 1:
+            return self
+        totals = share * self.count, share * self.weight, share * self.log_weight
+        tops = None if self.tops is None else self.tops * share**0.5
+        return Summary(self.factor * share**0.5, self.rows, *totals, tops)
+
     def ungrouped(self) -> "Summary":
         """The same summary with no rows kept apart."""
         if self.tops is None:

@@ -24,6 +24,15 @@ from bayeslin.results.selection import Selection
 
 
 @dataclass(frozen=True)
+class Saved:
+    """What a file holds in place of the rows, for a noise model that needs them."""
+
+    verdict: Verdict
+    log_likelihood: Array
+    best: "Analysis | None"
+
+
+@dataclass(frozen=True)
 class Analysis:
     """The comparison and the posterior of a digest, with names attached.
 
@@ -32,6 +41,7 @@ class Analysis:
 
     digest: Digest
     stretch: float = 1.0
+    saved: Saved | None = None
 
     @property
     def model(self) -> Model:
@@ -68,6 +78,8 @@ class Analysis:
     @cached_property
     def verdict(self) -> Verdict:
         """What weighing the candidates came to."""
+        if self.saved and self.stretch == 1:
+            return self.saved.verdict
         return weigh(self.problem, self.layout.candidates, self.model.prior, self.settings)
 
     @cached_property
@@ -100,6 +112,8 @@ class Analysis:
         )
         if model.is_single:
             return self
+        if self.saved and self.saved.best and not place:
+            return self.saved.best
         names = {self.digest.design.plan.names[name] for name in self.layout.printed(columns)[0]}
         model = replace(
             model,
@@ -145,6 +159,8 @@ class Analysis:
 
     def _log_likelihoods(self) -> Array:
         """Each model's log likelihood, maximised over its coefficients and its noise."""
+        if self.saved:
+            return self.saved.log_likelihood
         models = self.verdict.models
         values = self.problem.log_likelihood(models.rss)
         for place in range(0 if self.settings.is_normal or not self.problem.rows else len(models)):

@@ -1,19 +1,22 @@
 """The result of fitting: a thin, immutable face on the modules that do the work."""
 
+import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.sources import open_source
+from bayeslin.data.source import Wanted
 from bayeslin.design.digest import Digest
+from bayeslin.design.merging import merge
 from bayeslin.design.options import arrays_of
-from bayeslin.design.reading import read, with_others
 from bayeslin.design.revisit import rows_behind
 from bayeslin.design.rows import Rows
+from bayeslin.design.stream import Stream
 from bayeslin.display import text
-from bayeslin.errors import TooFewRowsError
+from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.inference.distributions import NoiseLevel
 from bayeslin.inference.noise import Scatter
 from bayeslin.results import (
@@ -23,6 +26,7 @@ from bayeslin.results import (
     notes,
     observed,
     questions,
+    saving,
     sensitivity,
 )
 from bayeslin.results.along import numeric_predictor
@@ -41,22 +45,22 @@ class Fit:
     Make one with `bayeslin.fit`. It never changes: `update` returns another.
     """
 
-    _analysis: Analysis
-
-    def __init__(self, digest: Digest) -> None:
-        self.__dict__["_analysis"] = Analysis(digest)
+    def __init__(self, state: Analysis | Stream) -> None:
+        self.__dict__["_analysis" if type(state) is Analysis else "_stream"] = state
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Fit cannot be changed. Use update(), or fit again.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self._digest,)
+        return restored, (saving.pickled(self._analysis), dict(self._digest.model.functions))
 
-    def _checked(self) -> "Fit":
-        """The fit, once its options are known to suit its columns."""
-        if self.rows_used:
-            self._analysis.check()
-        return self
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return Analysis(self._stream.digest)
+
+    @cached_property
+    def _stream(self) -> Stream:
+        return Stream(self._analysis.digest)
 
     @property
     def _digest(self) -> Digest:
@@ -72,7 +76,7 @@ class Fit:
     @cached_property
     def best(self) -> "Fit":
         """The most probable candidate fitted alone. Its intervals ignore the selection."""
-        return self if self._digest.model.is_single else Fit(self._analysis.alone(0).digest)
+        return self if self._digest.model.is_single else Fit(self._analysis.alone(0))
 
     @property
     def coefficients(self) -> Any:
@@ -101,31 +105,36 @@ class Fit:
     def _scales(self) -> dict[str, Any]:
         return scales_table(self._analysis)
 
+    def table(self, title: str) -> dict[str, Any]:
+        """ "models", "coefficients", "scales" or "inclusion", as columns and without pandas."""
+        analysis = self._analysis
+        if title == "coefficients":
+            return {"name": analysis.names, **self._coefficients}
+        if title == "inclusion":
+            terms = analysis.selection
+            return {"name": terms.names, "probability": terms.inclusion, "error": terms.error}
+        return self._scales if title == "scales" else analysis.models
+
     def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
-        """`models`, `coefficients`, and any `inclusion` and `scales`, as columns of plain lists.
+        """Those of the four tables that apply, as columns of plain lists.
 
         With a `limit`, the coefficients are the ordinary ones, and only so many have figures.
         """
         analysis = self._analysis
+        found = {"models": analysis.models}
         if limit is None:
-            named = {"name": analysis.names, **self._coefficients}
+            found["coefficients"] = self.table("coefficients")
         else:
             count = int(np.sum(analysis.shown < len(self._digest.design.plan.names)))
             first = Estimate(analysis.project(analysis.to_coefficients[: min(count, limit)]))
-            named = {"name": analysis.names[:count], **first.table()}
-        both = {"models": self._analysis.models, "coefficients": named}
+            found["coefficients"] = {"name": analysis.names[:count], **first.table()}
         if self._scales["name"]:
-            both["scales"] = self._scales
-        if self._digest.model.family.has_maybe:
-            terms = self._analysis.selection
-            both["inclusion"] = {
-                "name": terms.names,
-                "probability": terms.inclusion,
-                "error": terms.error,
-            }
+            found["scales"] = self._scales
+        if analysis.model.family.has_maybe:
+            found["inclusion"] = self.table("inclusion")
         return {
             title: {name: np.asarray(column).tolist() for name, column in table.items()}
-            for title, table in both.items()
+            for title, table in found.items()
         }
 
     @property
@@ -189,11 +198,13 @@ class Fit:
     def check(self, data: Any = None, **arrays: Any) -> tuple[Note, ...]:
         """The notes, with the checks on the residuals run on `data` if the fit keeps no rows."""
         analysis = self._analysis
-        found = list(notes.on_rows(analysis))
+        found = [*notes.on_rows(analysis), *notes.on_knots(analysis)]
         try:
             found += [*notes.on_candidates(analysis), *sensitivity.on_prior(analysis)]
         except TooFewRowsError as error:
             return *found, Note("too-few-rows", str(error))
+        if analysis.model.discount:  # old rows have no part in the fit, so their residuals mislead
+            return tuple(found)
         if data is None and not self.has_rows:
             return *found, notes.UNCHECKED
         return *found, *diagnosis.on_residuals(analysis, self._rows(data, arrays))
@@ -203,6 +214,10 @@ class Fit:
 
     def loo(self, data: Any = None, **arrays: Any) -> Loo:
         """Each row as predicted by all the others, for the average and for each model."""
+        if self._digest.model.discount:
+            raise InputError(
+                "loo() does not combine with discount=, where rows count by their age."
+            )
         return Loo(self._analysis, self._rows(data, arrays))
 
     def outliers(self, data: Any = None, **arrays: Any) -> Any:
@@ -244,6 +259,14 @@ class Fit:
     def observed(self, data: Any = None, **arrays: Any) -> observed.Observed:
         """The rows used, as arrays. Pass `data` again if the fit does not keep them."""
         return observed.observed(self._digest, self._rows(data, arrays))
+
+    def columns_needed(
+        self, offered: Sequence[str], *, sigma: Any, weights: Any, curve: bool
+    ) -> Wanted:
+        """The columns of new rows, out of those offered, that `predict` or `curve` would read."""
+        if curve:
+            return questions.predictor_kinds(self._analysis)
+        return questions.reading_kinds(self._analysis, offered, sigma, weights)
 
     def curve(self, new: Any) -> Estimate:
         """The noise-free curve at each new row."""
@@ -310,10 +333,20 @@ class Fit:
 
         Where the fit was given `sigma`, `weights` or `counts` as an array, give the new rows'.
         """
-        source, before = open_source(rows), self._digest
-        arrays = arrays_of(sigma=sigma, weights=weights, counts=counts)
-        known = before.design if before.summary.rows else None
-        return Fit(before.merged(read(with_others(before.model, source), source, arrays, known)))
+        arrays = {}
+        if sigma is not None or weights is not None or counts is not None:
+            arrays = arrays_of(sigma=sigma, weights=weights, counts=counts)
+        return Fit(self._stream.extended(rows, arrays))
+
+    def merge(self, other: "Fit") -> "Fit":
+        """The fit of this one's rows followed by the other's. Both must be of the same model."""
+        if not isinstance(other, Fit):
+            raise InputError("merge takes another Fit. To add rows, use update().")
+        return Fit(Analysis(merge(self._digest, other._digest)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one JSON file for `bayeslin.load`, with no code and no rows in it."""
+        saving.save(self._analysis, path)
 
     def plot(
         self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
@@ -325,3 +358,8 @@ class Fit:
 
     def __repr__(self) -> str:
         return text.fit(self)
+
+
+def restored(state: Any, functions: Any) -> Fit:
+    """A fit that was pickled."""
+    return Fit(saving.unpickled(state, functions))

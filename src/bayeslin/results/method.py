@@ -33,6 +33,8 @@ def method_of(analysis: Analysis) -> Method:
         noise += ", of unknown level"
         if model.weights:
             noise += f", with relative precisions from {_origin(model.weights)}"
+    if model.discount:
+        noise += f"; each row discounts those before by {model.discount:g}"
     if model.counts:
         noise += f"; counts from {_origin(model.counts)}"
     spread = "equal for each formula, then uniform within its ranges"

@@ -28,6 +28,20 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
         )
 
 
+def on_knots(analysis: Analysis) -> Iterator[Note]:
+    """Rows beyond the range that a basis covers."""
+    design = analysis.digest.design
+    ranges = {(part.variable, b.low, b.high) for part, b in design.bases.items() if b.has_knots}
+    for variable, low, high in sorted(ranges):
+        if (extent := design.extents[variable]).low < low or extent.high > high:
+            yield Note(
+                "outside-knots",
+                f"The knots of {variable} cover {low:g} to {high:g}, and the rows reach from "
+                f"{extent.low:g} to {extent.high:g}. The curve cannot follow the rows outside "
+                "them; fit again with a wider range=.",
+            )
+
+
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
     verdict, texts = analysis.verdict, analysis.model.family.texts

@@ -1,6 +1,6 @@
 """Questions about the curve at new rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,7 +10,8 @@ import numpy as np
 from bayeslin.arrays import Array, Matrix, slices
 from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, row_place, stored
 from bayeslin.data.convert import convert
-from bayeslin.data.sources import Source, open_source
+from bayeslin.data.source import Source
+from bayeslin.data.sources import open_source
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.reading import kinds_in
 from bayeslin.design.rows import check_positive, taken
@@ -25,18 +26,15 @@ from bayeslin.results.estimate import Estimate
 
 def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate:
     """The noise-free curve at new rows, or its derivative."""
-    batch = whole(open_source(new), predictor_kinds(analysis))
+    batch = whole(open_source(new, tuple(analysis.model.predictors)), predictor_kinds(analysis))
     return at_rows(analysis, batch, index=index_of(new), slope_by=slope_by)
 
 
 def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) -> Estimate:
     """A new reading at each of the new rows."""
-    source = open_source(new)
+    source = open_source(new, tuple(analysis.model.predictors))
     role, given = noise_given(analysis, source.names, sigma, weights)
-    wanted = predictor_kinds(analysis)
-    if isinstance(given, str):
-        wanted[given] = "number"
-    batch = whole(source, wanted)
+    batch = whole(source, reading_kinds(analysis, source.names, sigma, weights))
     reading = reading_at(analysis, batch, role, given)
     reading = replace(reading, continuation=_continuation(analysis, batch, reading, ahead))
     return at_rows(analysis, batch, reading, index_of(new))
@@ -80,6 +78,16 @@ def _continuation(
 def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
     """The columns that new rows need."""
     return kinds_in(analysis.digest.design, analysis.model.predictors)
+
+
+def reading_kinds(
+    analysis: Analysis, offered: Sequence[str], sigma: Any, weights: Any
+) -> dict[str, Kind | None]:
+    """Those, and any column that gives a new reading's noise."""
+    wanted, (_, given) = predictor_kinds(analysis), noise_given(analysis, offered, sigma, weights)
+    if isinstance(given, str):
+        wanted[given] = "number"
+    return wanted
 
 
 def index_of(new: Any) -> Any:
@@ -182,7 +190,7 @@ def _without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Arra
 
 
 def noise_given(
-    analysis: Analysis, names: tuple[str, ...], sigma: Any, weights: Any
+    analysis: Analysis, names: Sequence[str], sigma: Any, weights: Any
 ) -> tuple[str, Any]:
     """Whether a new reading's noise comes as sigma or as weights, and its value or column."""
     model = analysis.model

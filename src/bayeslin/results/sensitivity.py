@@ -47,7 +47,7 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
             f"The winner has the largest size offered in {listed(tops)}, so a larger one may do "
             "better. Widen the range, or try another basis.",
         )
-    if len(family.candidates) > 1 and not family.has_maybe:
+    if len(family.candidates) > 1 and not family.has_maybe and not analysis.saved:
         winner, rivals = analysis.labels[0], []
         for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):
             other = _probabilities(replace(analysis, stretch=stretch))
@@ -75,7 +75,7 @@ def _conflicts(analysis: Analysis) -> Iterator[Note]:
                 f"The prior is in conflict with the data, which lie {distance:.3g} sds from it, so "
                 "it pulls the estimates hard. Check its units, widen it, or leave it out.",
             )
-    if model.bounds:
+    if model.bounds and not analysis.saved:
         free = Analysis(analysis.digest.narrowed(replace(model, bounds=())))
         rows = free.layout.to_printed[
             [free.digest.design.plan.names.index(n) for n, _, _ in model.bounds]

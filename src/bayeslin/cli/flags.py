@@ -1,0 +1,147 @@
+"""Flags, and the keywords that they stand for."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bayeslin as bl
+from bayeslin.errors import InputError, unknown
+from bayeslin.inference.priors import PRIORS, Prior
+
+
+def _option(panel: str, words: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        *names, help=words, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+
+
+Text = str | None
+File = Annotated[
+    str, typer.Argument(help="A CSV or Parquet file, or a quoted glob.", show_default=False)
+]
+Model = Annotated[Path, typer.Argument(help="A file written by --save.", show_default=False)]
+Formulas = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FORMULA...",
+        help='Such as "y ~ poly(x, 0:5)". Several are compared.',
+        show_default=False,
+    ),
+]
+
+Sigma = Annotated[Text, _option("Noise", "The known noise sd: a number or a column.", metavar="SD")]
+Weights = Annotated[Text, _option("Noise", "A column of relative precisions.", metavar="COLUMN")]
+Counts = Annotated[
+    Text, _option("Noise", "A column of how many rows each stands for.", metavar="COLUMN")
+]
+Noise = Annotated[
+    list[str] | None,
+    _option(
+        "Noise",
+        "normal, student, student=DF, ar1 or scatter. Repeat it to compare.",
+        metavar="NAME",
+    ),
+]
+Discount = Annotated[float | None, _option("Noise", "Forget this much at each row, as in 0.99.")]
+PriorName = Annotated[
+    Text,
+    _option(
+        "Prior",
+        "flat, normal, zellner-siow (=SCALE), hyper-g (=A), zellner=G, ridge or ard.",
+        metavar="NAME",
+    ),
+]
+PriorSd = Annotated[
+    float | None, _option("Prior", "The sd of a normal prior on every coefficient.")
+]
+PriorMean = Annotated[float | None, _option("Prior", "The mean of that prior; 0 if left out.")]
+ModelPrior = Annotated[
+    Text, _option("Prior", "Over maybe() terms: beta-binomial or uniform.", metavar="NAME")
+]
+Bounds = Annotated[
+    list[str] | None,
+    _option(
+        "Prior",
+        "Limits on a coefficient, as in x=0: or x=0:1.",
+        "--bounds",
+        metavar="NAME=LOW:HIGH",
+    ),
+]
+Search = Annotated[
+    str, _option("Prior", "Of maybe() terms: auto, exact or stochastic.", metavar="HOW")
+]
+Seed = Annotated[int, _option("Prior", "Of anything random.")]
+By = Annotated[
+    list[str] | None, _option("Data", "Fit each group of this column apart.", metavar="COLUMN")
+]
+Scheduler = Annotated[
+    Text, _option("Data", "Read on the workers of this Dask scheduler.", metavar="ADDRESS")
+]
+Save = Annotated[Path | None, _option("Output", "Save the fit as this JSON file.", metavar="FILE")]
+Plot = Annotated[Path | None, _option("Output", "Save a picture of the fit.", metavar="PNG")]
+Json = Annotated[bool, _option("Output", "Print JSON in place of tables.", "--json")]
+Level = Annotated[
+    float, _option("Output", "The probability within each interval; 0.95 if left out.")
+]
+
+
+def number_or_name(given: str | None) -> float | str | None:
+    """A number if it reads as one, and otherwise a column's name."""
+    try:
+        return None if given is None else float(given)
+    except ValueError:
+        return given
+
+
+def _number(text: str, flag: str) -> float:
+    if not isinstance(value := number_or_name(text), float):
+        raise InputError(f"{flag} needs a number where it has {text!r}.")
+    return value
+
+
+def prior_of(given: str | None, sd: float | None, mean: float | None) -> Prior | None:
+    """The prior that --prior, --prior-sd and --prior-mean describe."""
+    name, _, value = (given or "default").lower().partition("=")
+    if name not in PRIORS:
+        raise InputError(unknown("prior", name, PRIORS))
+    if sd is not None or mean is not None or name == "normal":
+        if given and (name != "normal" or value):
+            raise InputError(f"--prior-sd and --prior-mean go with --prior normal, not {given}.")
+        if sd is None:
+            raise InputError("The normal prior needs its width. Add --prior-sd.")
+        return bl.Normal(mean or 0.0, sd=sd)
+    try:
+        return PRIORS[name](*([_number(value, "--prior")] if value else []))
+    except TypeError:
+        raise InputError(f"Write --prior {name}{'' if value else '=NUMBER'}.") from None
+
+
+def noise_of(given: list[str] | None) -> list[Any]:
+    """The noise models that --noise names."""
+    names = [name.strip().lower() for each in given or ["normal"] for name in each.split(",")]
+    return [
+        bl.Student(_number(name[8:], "--noise")) if name.startswith("student=") else name
+        for name in names
+    ]
+
+
+def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | None]]:
+    """The limits that --bounds gives."""
+    bounds = {}
+    for each in given or ():
+        name, _, limits = each.rpartition("=")
+        if not name or limits.count(":") != 1 or name in bounds:
+            raise InputError(
+                f"--bounds is {each!r}. Write NAME=LOW:HIGH once for each name, as in x=0:."
+            )
+        low, high = (_number(end, "--bounds") if end.strip() else None for end in limits.split(":"))
+        bounds[name] = low, high
+    return bounds
+
+
+def held_at(given: list[str] | None) -> dict[str, Any] | None:
+    """The values that --at gives."""
+    if any("=" not in each for each in given or ()):
+        raise InputError("Write --at NAME=VALUE.")
+    return dict(each.split("=", 1) for each in given) if given else None

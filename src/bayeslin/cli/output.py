@@ -1,0 +1,101 @@
+"""What the command prints."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import bayeslin as bl
+from bayeslin.display import tables, text
+
+
+def records(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """Columns as a list of records, with null for what JSON has no number for."""
+
+    def strict(cell: Any) -> Any:
+        return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+
+    return [
+        dict(zip(table, map(strict, row), strict=True)) for row in zip(*table.values(), strict=True)
+    ]
+
+
+def notes_json(notes: Iterable[bl.Note]) -> list[dict[str, str]]:
+    """Notes as records."""
+    return [{"kind": note.kind, "text": note.text} for note in notes]
+
+
+def fit_json(fit: bl.Fit) -> dict[str, Any]:
+    """A fit as plain values."""
+    lists = {title: records(table) for title, table in fit.tables().items()}
+    caveats = (bl.Note("accuracy", sentence) for sentence in fit.method.accuracy)
+    return {"rows_used": fit.rows_used, **lists, "notes": notes_json([*fit.notes, *caveats])}
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON."""
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show(fit: bl.Fit, as_json: bool = False, plot: Path | None = None) -> None:
+    """Print a fit, and save its picture if asked."""
+    fit.table("models")
+    if plot:
+        fit.plot().figure.savefig(plot, dpi=150)
+    if as_json:
+        print_json(fit_json(fit))
+    else:
+        print(fit)
+
+
+def show_many(fits: bl.Fits, as_json: bool) -> None:
+    """Print every group's fit, and why any other has none."""
+    statuses = fits.statuses()
+    if as_json:
+        each = (
+            {"key": key, "status": status, **(fit_json(fits[key]) if status == "ok" else {})}
+            for key, status in statuses.items()
+        )
+        print_json({"groups": list(each)})
+        return
+    for key, status in statuses.items():
+        body = fits[key] if status == "ok" else text.printable(status)
+        print(f"== {text.printable(str(key))} ==\n{body}\n")
+
+
+def write_csv(header: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:
+    """Print CSV, with no header until there is a first row or there proves to be none."""
+    first = next(rows, None)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerows([map(as_text, header), *([] if first is None else [first])])
+    writer.writerows(rows)
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet will not run, nor a terminal obey."""
+    cell = text.printable(cell) if sys.stdout.isatty() else cell
+    if not cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return cell
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return "'" + cell
+    return cell
+
+
+def show_inverted(
+    readings: list[float], estimate: bl.Estimate, level: float, as_json: bool
+) -> None:
+    """Print the x behind each reading."""
+    table = {name: column.tolist() for name, column in estimate.table(level).items()}
+    if as_json:
+        rows = records({"y": readings, **table, "outside": estimate.outside.tolist()})
+        print_json({"readings": rows, "notes": notes_json(estimate.notes)})
+        return
+    content = tables.estimates(
+        "", {"name": [f"{y:g}" for y in readings], **table}, len(readings), level
+    )
+    print(text.table(content), *(text.note(note) for note in estimate.notes), sep="\n")

@@ -1,0 +1,56 @@
+"""A file's rows with their predictions, a batch at a time."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import bayeslin as bl
+from bayeslin.cli.output import as_text, write_csv
+from bayeslin.data.columns import Labels
+from bayeslin.data.source import Ready, Source
+from bayeslin.errors import InputError, counted
+
+
+def print_predictions(
+    fit: bl.Fit, source: Source, level: float, curve: bool, sigma: Any, weights: Any
+) -> None:
+    """Print the source's columns as they were written, then mean, sd, lower and upper."""
+    if curve and (sigma is not None or weights is not None):
+        raise InputError("--curve is the line without noise, so it takes no --sigma or --weights.")
+    wanted = fit.columns_needed(source.names, sigma=sigma, weights=weights, curve=curve)
+    outside = 0
+
+    def figures() -> Iterator[tuple[Any, ...]]:
+        nonlocal outside
+        for batch in source.batches(wanted):
+            rows = Ready(batch)
+            estimate = fit.curve(rows) if curve else fit.predict(rows, sigma=sigma, weights=weights)
+            outside += int(estimate.outside.sum())
+            table = estimate.table(level).values()
+            columns = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table)
+            yield from zip(*columns, strict=True)
+
+    names = list(dict.fromkeys(source.names))
+    added = ["mean", "sd", "lower", "upper"]
+    while set(added) & set(names):
+        added = [f"predicted_{name}" for name in added]
+    pairs = zip(figures(), _as_written(source, names), strict=True)
+    write_csv([*names, *added], ((*cells, *numbers) for numbers, cells in pairs))
+    if outside:
+        print(
+            f"Note: {counted(outside, 'row')} outside the fitted data, and so extrapolated.",
+            file=sys.stderr,
+        )
+
+
+def _as_written(source: Source, names: list[str]) -> Iterator[tuple[str, ...]]:
+    for batch in source.batches(dict.fromkeys(names, "category")):
+        yield from zip(*(_cells(batch.columns[name]) for name in names), strict=True)
+
+
+def _cells(column: Any) -> list[str]:
+    if not isinstance(column, Labels):
+        return [str(row) for row in column.tolist()]
+    return np.array([*map(as_text, column.levels), ""], object)[column.codes].tolist()

@@ -1,0 +1,139 @@
+"""The pipeline for many fits of one model."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense
+from bayeslin.data.columns import (
+    Batch,
+    Labels,
+    date_text,
+    joined_batches,
+    kind_of,
+    sorted_levels,
+    stored,
+)
+from bayeslin.data.source import Ready
+from bayeslin.data.sources import open_source
+from bayeslin.design.model import Model
+from bayeslin.design.options import model_of
+from bayeslin.design.reading import batches_of, with_others
+from bayeslin.design.rows import gaps_in, taken, usable_rows
+from bayeslin.errors import InputError
+from bayeslin.fitting import fit_source
+from bayeslin.results.fit import Fit
+from bayeslin.results.many import Fits, Together
+from bayeslin.results.together import can_batch, together
+
+
+def fit_many(
+    formula: str | Sequence[str], data: Any, by: str | Sequence[str] | None = None, **options: Any
+) -> Fits:
+    """Fit each group of rows, or without `by`, each column of a matrix response.
+
+    `by` names one column or several. The other options are those of `fit`. The result maps each
+    key to the `Fit` of its rows alone, and holds a copy of the columns used.
+    """
+    model, arrays = model_of(formula, **options)
+    names = [by] if isinstance(by, str) else list(by or ())
+    source = open_source(data, model.named + tuple(names))
+    model = with_others(model, source, names)
+    wanted = {**dict.fromkeys(names), **model.columns}
+    batch = joined_batches(list(batches_of(model, source, wanted, arrays)), wanted)
+    batch = replace(batch, columns={name: column.copy() for name, column in batch.columns.items()})
+    matrices = [
+        name for name in model.family.response.columns if kind_of(batch.columns[name]) == "matrix"
+    ]
+    if bool(matrices) == bool(names):
+        raise InputError(
+            "fit_many takes either by=, or a response that is a matrix. Give one of them."
+        )
+    return _by_response(model, batch, matrices) if matrices else _by_group(model, batch, names)
+
+
+def _by_response(model: Model, batch: Batch, matrices: list[str]) -> Fits:
+    responses = {name: dense(batch.columns[name]) for name in matrices}
+    count = responses[matrices[0]].shape[1]
+
+    def make(place: int) -> Fit:
+        columns = {
+            **batch.columns,
+            **{name: matrix[:, place] for name, matrix in responses.items()},
+        }
+        return _fit(model, replace(batch, columns=columns))
+
+    # A gap in one response must cost the others no rows, so those with gaps are fitted apart.
+    whole = np.flatnonzero(np.isfinite(sum(matrix.sum(axis=0) for matrix in responses.values())))
+    complete = {
+        name: matrix if len(whole) == count else matrix[:, whole]
+        for name, matrix in responses.items()
+    }
+    found = _together(
+        model, replace(batch, columns={**batch.columns, **complete}), None, len(whole)
+    )
+    return Fits(
+        range(count), ["response"], make, found and replace(found, places=whole[found.places])
+    )
+
+
+def _by_group(model: Model, batch: Batch, names: list[str]) -> Fits:
+    each = [_keys(batch, name) for name in names]
+    distinct, codes = np.unique(
+        np.ravel_multi_index([c for _, c in each], [len(k) for k, _ in each]), return_inverse=True
+    )
+    places = np.unravel_index(distinct, [len(keys) for keys, _ in each])
+    tuples = list(
+        zip(
+            *([keys[p] for p in own] for (keys, _), own in zip(each, places, strict=True)),
+            strict=True,
+        )
+    )
+    order = np.argsort(codes, kind="stable")
+    starts = np.searchsorted(codes[order], np.arange(len(tuples) + 1))
+
+    def make(place: int) -> Fit:
+        return _fit(model, taken(batch, order[starts[place] : starts[place + 1]]))
+
+    keys: list[Hashable] = [key if len(names) > 1 else key[0] for key in tuples]
+    return Fits(keys, names, make, _together(model, batch, codes, len(keys)))
+
+
+def _keys(batch: Batch, name: str) -> tuple[list[Hashable], Array]:
+    """A column's distinct values, and each row's place among them. Gaps are the key None."""
+    column = batch.columns[name]
+    if kind_of(column) == "matrix":
+        raise InputError(f"by= takes plain columns, and {name!r} is a matrix.")
+    gaps = gaps_in(column)
+    keys: list[Hashable]
+    if isinstance(column, Labels):
+        levels = column.levels if column.declared else sorted_levels(set(column.levels))
+        keys, codes = list(levels), column.coded_as(levels)
+        keys = [level == "True" for level in levels] if set(levels) <= {"False", "True"} else keys
+    else:
+        values, codes = np.unique(stored(column), return_inverse=True)
+        keys = [
+            date_text(v) if kind_of(column) == "date" else int(v) if v % 1 == 0 else v
+            for v in values[values == values].tolist()
+        ]
+    return [*keys, None], np.where(gaps, len(keys), codes)
+
+
+def _fit(model: Model, batch: Batch) -> Fit:
+    return fit_source(model, Ready(batch), {})
+
+
+def _together(model: Model, batch: Batch, codes: Array | None, count: int) -> Together | None:
+    if not can_batch(model) or not count:
+        return None
+    try:
+        rows = usable_rows(
+            model, replace(batch, columns={name: batch.columns[name] for name in model.columns})
+        )
+    except InputError:  # a fault in one key's rows must stop no other
+        return None
+    if codes is not None and rows.positions is not None:
+        codes = codes[rows.positions]
+    return together(model, rows, codes, count) if rows.size else None

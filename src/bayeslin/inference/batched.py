@@ -1,0 +1,61 @@
+"""Least squares for many small problems at once, with the problems down the first axis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, squared_norms
+
+_CONDITION = 1e7  # of a variance inflation, or a response over its residual; beyond, digits go
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Estimates and unit-noise variances of some rows, (problems, rows), and residual sums.
+
+    The problems that are not `sound` need the care of a fit of their own.
+    """
+
+    estimates: Array
+    variances: Array
+    rss: Array
+    sound: Array
+
+
+def by_group(matrix: Array, starts: Indices, rows: Array, floors: Array) -> Solved:
+    """For consecutive runs of the rows of [columns, response], which begin at `starts`."""
+    sizes, width = np.diff(starts), matrix.shape[1]
+    factors = np.zeros((len(sizes), width, width))
+    padded = np.vstack([matrix, np.zeros(width)])
+    heights = 2 ** np.ceil(np.log2(np.maximum(sizes, width))).astype(int)
+    for height in np.unique(heights):  # groups of like size are padded with zeros to one shape
+        chosen, steps = np.flatnonzero(heights == height), np.arange(height)
+        places = np.where(steps < sizes[chosen, None], starts[chosen, None] + steps, -1)
+        factors[chosen] = np.linalg.qr(padded[places], mode="r")
+    lengths = np.sqrt(np.sum(factors**2, axis=1))
+    pivots = np.abs(np.einsum("gii->gi", factors))
+    sound = (
+        pivots > np.maximum(lengths / _CONDITION**0.5, 1e3 * floors * np.sqrt(sizes)[:, None])
+    ).all(axis=1)
+    inverse = np.linalg.inv(np.where(sound[:, None, None], factors[:, :-1, :-1], np.eye(width - 1)))
+    sound &= (np.sum((inverse * lengths[:, :-1, None]) ** 2, axis=2) < _CONDITION).all(axis=1)
+    root = rows @ inverse
+    return Solved(
+        (root @ factors[:, :-1, -1:])[..., 0], np.sum(root**2, axis=2), pivots[:, -1] ** 2, sound
+    )
+
+
+def by_response(columns: Array, responses: Array, rows: Array, floors: Array) -> Solved:
+    """For each column of responses, on the same columns."""
+    basis, factor = np.linalg.qr(columns)
+    lengths, count = np.sqrt(squared_norms(columns)), responses.shape[1]
+    limits = np.maximum(lengths / _CONDITION**0.5, 1e3 * floors[:-1] * np.sqrt(len(columns)))
+    if len(columns) <= len(lengths) or not (np.abs(factor.diagonal()) > limits).all():
+        nothing = np.zeros((count, len(rows)))
+        return Solved(nothing, nothing, np.ones(count), np.zeros(count, bool))
+    along = basis.T @ responses
+    residuals = basis @ along
+    residuals -= responses
+    rss, root = squared_norms(residuals), np.linalg.solve(factor.T, rows.T).T
+    sound = rss * _CONDITION**2 > squared_norms(along)
+    return Solved((root @ along).T, np.tile(squared_norms(root, 1), (count, 1)), rss, sound)

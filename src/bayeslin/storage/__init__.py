@@ -1,0 +1,1 @@
+"""Fits as JSON files, with no code and no rows in them."""

@@ -1,0 +1,142 @@
+"""A digest as JSON: the options, where the variables lie, and the summary."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.design.design import Design
+from bayeslin.design.digest import Digest, empty
+from bayeslin.design.extent import Extent
+from bayeslin.design.model import Model
+from bayeslin.design.options import model_of
+from bayeslin.formula.expressions import Functions
+from bayeslin.formula.family import uses
+from bayeslin.inference.lags import Lags
+from bayeslin.inference.noise import NOISES
+from bayeslin.inference.priors import PRIORS
+from bayeslin.inference.summary import Summary
+from bayeslin.storage.values import finite, floats, packed
+
+_PLAIN = ("sigma", "weights", "counts", "model_prior", "discount", "search", "seed")
+_TOTALS = ("rows", "count", "weight", "log_weight")
+
+
+def functions_used(model: Model) -> list[str]:
+    """The names of the user's functions that the formulas call."""
+    return [name for name in model.functions if uses(model.formulas, "call", name)]
+
+
+def encode(digest: Digest) -> dict[str, Any]:
+    """Everything but the kept rows."""
+    model, design, summary = digest.model, digest.design, digest.summary
+    options = {
+        name: getattr(model, name)
+        for name in ("formulas", *_PLAIN, "others", "grouping", "correlated")
+    }
+    options["prior"] = {"name": model.prior.name, "settings": _ordered(asdict(model.prior))}
+    options["noise"] = [{"name": noise.name, "settings": asdict(noise)} for noise in model.noise]
+    options["bounds"] = [[name, *packed(limits)] for name, *limits in model.bounds]
+    options["functions"] = functions_used(model)
+    return {
+        "model": options,
+        "variables": {
+            text: asdict(extent)
+            | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
+            for text, extent in design.extents.items()
+        },
+        "knots": dict(design.knots),
+        "columns": design.plan.keys,
+        "summary": {
+            **{name: getattr(summary, name) for name in _TOTALS},
+            "factor": packed(summary.factor),
+            "tops": None if summary.tops is None else packed(summary.tops),
+            "lags": summary.lags
+            and {name: packed(each) for name, each in vars(summary.lags).items()},
+        },
+        "read": digest.read,
+        "incomplete": digest.incomplete,
+        "missing": dict(digest.missing),
+    }
+
+
+def _ordered(settings: Any) -> Any:
+    """Settings with NumPy's numbers made plain."""
+    return {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in settings.items()
+    }
+
+
+def decode(content: dict[str, Any], functions: Functions) -> Digest:
+    """The digest, checked as the user's own options would be."""
+    model = _model(content["model"], functions)
+    knots = {
+        text: (low, high)
+        for text, ends in content["knots"].items()
+        for low, high in [finite(ends, 2).tolist()]
+    }
+    counts = (
+        int(content["read"]),
+        int(content["incomplete"]),
+        Counter({k: int(n) for k, n in content["missing"].items()}),
+    )
+    saved, nothing = content["summary"], empty(model, knots)
+    if not saved["rows"]:
+        return Digest(nothing.design, nothing.summary, *counts)
+    design = Design(
+        model, {text: _extent(content["variables"][text]) for text in nothing.design.extents}, knots
+    )
+    plan, width = design.plan, design.width + 1
+    if [[list(atom) for atom in key] for key in plan.keys] != content["columns"]:
+        raise ValueError("its columns are not those of its formula")
+    tops = lags = None
+    if plan.by_group is not None:
+        tops = finite(saved["tops"], plan.group_count, len(plan.by_group), width)
+    if model.is_serial:
+        pairs, first, last = (saved["lags"][name] for name in ("pairs", "first", "last"))
+        lags = Lags(finite(pairs, -1, 2 * width), finite(first, width), finite(last, width))
+    rows, count, weight, log_weight = finite([saved[name] for name in _TOTALS], 4).tolist()
+    factor = finite(saved["factor"], -1, width)
+    if (
+        min(rows, count, weight) <= 0
+        or len(factor) > width
+        or any(not b.low < b.high for b in design.bases.values())
+    ):
+        raise ValueError("its totals are impossible")
+    return Digest(
+        design, Summary(factor, int(rows), count, weight, log_weight, tops, lags), *counts, None
+    )
+
+
+def _model(saved: dict[str, Any], functions: Functions) -> Model:
+    model, _ = model_of(
+        saved["formulas"],
+        prior=PRIORS[saved["prior"]["name"]](**saved["prior"]["settings"]),
+        noise=[NOISES[each["name"]](**each["settings"]) for each in saved["noise"]],
+        bounds={name: floats(limits, 2) for name, *limits in saved["bounds"]},
+        functions=functions,
+        **{name: saved[name] for name in _PLAIN},
+    )
+    others = None if saved["others"] is None else tuple(map(str, saved["others"]))
+    model = replace(
+        model, others=others, grouping=saved["grouping"], correlated=bool(saved["correlated"])
+    )
+    if model.grouping and model.grouping not in model.family.groupings:
+        raise ValueError("its grouping is not in its formula")
+    return model
+
+
+def _extent(saved: dict[str, Any]) -> Extent:
+    kind, levels = saved["kind"], tuple(map(str, saved["levels"]))
+    low, high, centre = finite(
+        [saved[end] for end in ("low", "high", "centre")], 3, *[-1] * (kind == "matrix")
+    )
+    if (
+        kind not in ("number", "date", "category", "matrix")
+        or bool(levels) != (kind == "category")
+        or np.any(low > high)
+    ):
+        raise ValueError("a variable is of no known kind")
+    return Extent(kind, low, high, centre, levels, bool(saved["declared"]), bool(saved["rising"]))

@@ -1,0 +1,33 @@
+"""Numbers and arrays in strict JSON, which has no infinity and no NaN."""
+
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+
+
+def packed(value: Any) -> Any:
+    """A number or an array as nested lists, with "inf", "-inf" and "nan" as text."""
+    array = np.asarray(value)
+    if array.dtype.kind != "f" or np.isfinite(array).all():
+        return array.tolist()
+    return np.where(np.isfinite(array), array.astype(object), array.astype(str)).tolist()
+
+
+def floats(value: Any, *shape: int) -> Array:
+    """The array that was packed. It must have the shape, if one is given; -1 is any length."""
+    array = np.array(value, float)
+    if shape and array.size and array.ndim != len(shape):
+        raise ValueError("an array has the wrong number of axes")
+    array = array.reshape(shape) if shape and not array.size else array
+    if any(wanted not in (-1, found) for wanted, found in zip(shape, array.shape, strict=False)):
+        raise ValueError("an array has the wrong shape")
+    return array
+
+
+def finite(value: Any, *shape: int) -> Array:
+    """The same, for an array that holds only ordinary numbers."""
+    if not (np.abs(array := floats(value, *shape)) < 1e300).all():
+        raise ValueError("a number is out of range")
+    return array

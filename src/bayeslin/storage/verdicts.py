@@ -1,0 +1,127 @@
+"""A verdict as JSON, for the noise models whose posterior does not follow from the summary."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.inference.bounds.one import Truncated
+from bayeslin.inference.bounds.tails import Between
+from bayeslin.inference.components import Components, Part
+from bayeslin.inference.gaussian import level_of
+from bayeslin.inference.posterior import Posterior, components_in
+from bayeslin.inference.problem import Candidates, Problem
+from bayeslin.inference.span import Span, Subspace
+from bayeslin.inference.verdict import Models, Verdict
+from bayeslin.storage.values import finite, floats, packed
+
+
+def encode(verdict: Verdict) -> dict[str, Any]:
+    """The table of models and the posterior of each."""
+    plain = ("shares", "inclusion", "log_evidence", "used", "redundant", "left_out", "exact")
+    return {
+        **{name: packed(getattr(verdict, name)) for name in plain},
+        "models": {name: packed(column) for name, column in vars(verdict.sample()).items()},
+        "shown": len(verdict.models),
+        "duplicates": list(verdict.duplicates.items()),
+        "settled": verdict.settled and packed(verdict.settled.basis),
+        "accuracy": verdict.accuracy(),
+        "members": [
+            {
+                "weight": float(weight),
+                "heavy": [bool(member.heavy), bool(member.heavy_noise)],
+                "linked": member.level is not None,
+                "weights": packed(member.weights),
+                "parts": [_encoded_part(part) for part in member.parts],
+            }
+            for member, weight in verdict.posterior.members
+        ],
+    }
+
+
+def _encoded_part(part: Part) -> dict[str, Any]:
+    own = components_in(part)[0]
+    saved = {
+        name: packed(value)
+        for name, value in vars(own).items()
+        if name not in ("unknowns", "origin")
+    }
+    saved["unknowns"] = [[name, packed(values)] for name, values in own.unknowns.items()]
+    if isinstance(part, Truncated):
+        cut = {"direction": part.direction, "row": part.row, "limits": part.limits}
+        cut |= {"low": part.between.low, "high": part.between.high}
+        saved["cut"] = {name: packed(value) for name, value in cut.items()}
+    return saved
+
+
+def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> Verdict:
+    """The verdict on these candidates."""
+    table, count = saved["models"], len(saved["models"]["rank"])
+    models = Models(
+        np.arange(len(candidates))[table["candidate"]],
+        np.array(table["chosen"], bool).reshape(count, len(candidates.options)),
+        *(np.array(table[name], np.intp).reshape(count) for name in ("noise", "rank")),
+        *(floats(table[name], count) for name in ("rss", "log_marginal", "probability")),
+    )
+    members = [_member(each, problem) for each in saved["members"]]
+    posterior = Posterior.average(members, finite([each["weight"] for each in saved["members"]]))
+    columns = candidates.columns_of(models.candidate[0], models.chosen[0])
+    accuracy = list(map(str, saved["accuracy"]))
+    verdict = Verdict(
+        models[: int(saved["shown"])],
+        Span(problem, columns[candidates.penalty[columns] < 0]),
+        finite(saved["shares"], len(candidates)),
+        finite(saved["inclusion"], len(candidates.options)),
+        float(saved["log_evidence"]),
+        lambda: posterior,
+        lambda: models,
+        np.arange(problem.width)[saved["used"]],
+        np.arange(problem.width)[saved["redundant"]],
+        accuracy=lambda: accuracy,
+        left_out=np.arange(len(candidates))[saved["left_out"]].tolist(),
+        duplicates=dict(
+            np.arange(len(candidates))[np.array(saved["duplicates"], np.intp)].tolist()
+        ),
+        exact=bool(saved["exact"]),
+    )
+    if saved["settled"] is None:
+        return verdict
+    return replace(
+        verdict, settled=Subspace(problem, finite(saved["settled"], len(problem.factor), -1))
+    )
+
+
+def _member(saved: dict[str, Any], problem: Problem) -> Posterior:
+    parts = [_decoded_part(each, problem) for each in saved["parts"]]
+    member = Posterior(problem.size, parts, finite(saved["weights"], len(parts)))
+    member.heavy, member.heavy_noise = map(bool, saved["heavy"])
+    if saved["linked"]:
+        member.level = level_of(
+            problem, list(components_in(parts[0])[0].unknowns), 2 if member.heavy_noise else np.inf
+        )
+    return member
+
+
+def _decoded_part(saved: dict[str, Any], problem: Problem) -> Part:
+    size, nodes = len(saved["columns"]), len(saved["weights"])
+    rank = len(saved["offsets"][0])
+    whole = Components(
+        np.arange(problem.size)[saved["columns"]],
+        finite(saved["centre"], size),
+        finite(saved["axes"], size, rank),
+        finite(saved["offsets"], nodes, rank),
+        finite(saved["variances"], nodes, rank),
+        finite(saved["weights"], nodes),
+        float(saved["dof"]),
+        finite(saved["noise"], nodes),
+        finite(saved["level"], nodes),
+        {name: finite(values, nodes) for name, values in saved["unknowns"]},
+        float(saved["tails"]),
+    )
+    if (cut := saved.get("cut")) is None:
+        return whole
+    between = Between(floats(cut["low"], nodes), floats(cut["high"], nodes), whole.dof)
+    low, high = floats(cut["limits"], 2)
+    return Truncated(
+        whole, finite(cut["direction"], nodes, rank), between, finite(cut["row"], size), (low, high)
+    )
