@@ -14,6 +14,7 @@ import bayeslin as bl
 from bayeslin.cli import flags, output
 from bayeslin.cli.cluster import on_cluster
 from bayeslin.cli.predicting import print_predictions
+from bayeslin.data.files import paths_of
 from bayeslin.data.sources import open_source
 from bayeslin.display.text import printable
 from bayeslin.errors import InputError
@@ -93,15 +94,15 @@ def fit(
     named = named_columns(tuple(formula))
     with on_cluster(file, scheduler, named) if scheduler else nullcontext(file) as data:
         result = bl.fit(formula, data, **options)
-    _finish(result, save, as_json, plot, keep=[file])
+    _finish(result, save, as_json, plot, keep=paths_of(file))
 
 
 def _finish(
-    result: bl.Fit, save: Path | None, as_json: bool, plot: Path | None, keep: list[str]
+    result: bl.Fit, save: Path | None, as_json: bool, plot: Path | None, keep: list[Path]
 ) -> None:
     """Save first, so that a closed pipe or a fit with too few rows so far loses nothing."""
     for target in filter(None, (save, plot)):
-        if target.exists() and any(Path(each).exists() and target.samefile(each) for each in keep):
+        if target.exists() and any(map(target.samefile, keep)):
             raise InputError(
                 f"{target} is an input, and would be overwritten. Choose another name."
             )
@@ -118,7 +119,7 @@ def _finish(
 @command
 def show(model: flags.Model, *, plot: flags.Plot = None, as_json: flags.Json = False) -> None:
     """Print a saved fit."""
-    _finish(bl.load(model), None, as_json, plot, keep=[str(model)])
+    _finish(bl.load(model), None, as_json, plot, keep=[model.expanduser()])
 
 
 @command
@@ -169,7 +170,7 @@ def update(
     model: flags.Model, file: flags.File, *, save: flags.Save = None, as_json: flags.Json = False
 ) -> None:
     """Add a file's rows to a saved fit, in place unless --save names another file."""
-    _finish(bl.load(model).update(file), save or model, as_json, None, keep=[file])
+    _finish(bl.load(model).update(file), save or model, as_json, None, keep=paths_of(file))
 
 
 @command
