@@ -66,7 +66,9 @@ def _by_response(model: Model, batch: Batch, matrices: list[str]) -> Fits:
         return _fit(model, replace(batch, columns=columns))
 
     # A gap in one response must cost the others no rows, so those with gaps are fitted apart.
-    whole = np.flatnonzero(np.isfinite(sum(matrix.sum(axis=0) for matrix in responses.values())))
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = sum(matrix.sum(axis=0) for matrix in responses.values())
+    whole = np.flatnonzero(np.isfinite(totals))
     complete = {
         name: matrix if len(whole) == count else matrix[:, whole]
         for name, matrix in responses.items()

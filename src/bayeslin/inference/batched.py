@@ -1,12 +1,14 @@
 """Least squares for many small problems at once, with the problems down the first axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.arrays import Array, Indices, slices, squared_norms
 
 _CONDITION = 1e7  # of a variance inflation, or a response over its residual; beyond, digits go
+_BLOCK = 2**15  # numbers, which stay in the cache from one product to the next
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,22 @@ def by_group(matrix: Array, starts: Indices, rows: Array, floors: Array) -> Solv
     )
 
 
-def by_response(columns: Array, responses: Array, rows: Array, floors: Array) -> Solved:
-    """For each column of responses, on the same columns."""
+def by_response(
+    columns: Array, responses: Callable[[slice], Array], count: int, rows: Array, floors: Array
+) -> Solved:
+    """For each of `count` responses on the same columns. `responses` gives a copy of some."""
     basis, factor = np.linalg.qr(columns)
-    lengths, count = np.sqrt(squared_norms(columns)), responses.shape[1]
+    lengths = np.sqrt(squared_norms(columns))
     limits = np.maximum(lengths / _CONDITION**0.5, 1e3 * floors[:-1] * np.sqrt(len(columns)))
     if len(columns) <= len(lengths) or not (np.abs(factor.diagonal()) > limits).all():
         nothing = np.zeros((count, len(rows)))
         return Solved(nothing, nothing, np.ones(count), np.zeros(count, bool))
-    along = basis.T @ responses
-    residuals = basis @ along
-    residuals -= responses
-    rss, root = squared_norms(residuals), np.linalg.solve(factor.T, rows.T).T
+    along, rss = np.empty((len(lengths), count)), np.empty(count)
+    for part in slices(count, max(_BLOCK // len(columns), 64)):
+        residuals = responses(part)
+        along[:, part] = basis.T @ residuals
+        residuals -= basis @ along[:, part]
+        rss[part] = squared_norms(residuals)
+    root = np.linalg.solve(factor.T, rows.T).T
     sound = rss * _CONDITION**2 > squared_norms(along)
     return Solved((root @ along).T, np.tile(squared_norms(root, 1), (count, 1)), rss, sound)

@@ -48,7 +48,7 @@ class Fits(Mapping[Hashable, Fit]):
     @cached_property
     def _apart(self) -> list[int]:
         done = self._together.places if self._together else np.arange(0)
-        return np.setdiff1d(np.arange(len(self._keys)), done).tolist()
+        return np.setdiff1d(np.arange(len(self._keys)), done, assume_unique=True).tolist()
 
     @cached_property
     def _failures(self) -> dict[int, str]:

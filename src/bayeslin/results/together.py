@@ -12,6 +12,7 @@ from bayeslin.design.rows import Rows
 from bayeslin.inference.batched import by_group, by_response
 from bayeslin.inference.noise import NormalNoise
 from bayeslin.inference.priors import Default, Flat
+from bayeslin.parallel import serial_blas
 from bayeslin.results.many import Together
 
 
@@ -54,7 +55,15 @@ def together(model: Model, rows: Rows, codes: Array | None, count: int) -> Toget
     columns, to_printed = layout.working(inner.T) * roots, dense(layout.to_printed)
     shift = design.response.centre * (layout.candidates.intercept is not None)
     if codes is None:
-        solved = by_response(columns, (response - shift) * roots, to_printed, floors)
+        shift = np.broadcast_to(shift, count)
+        with serial_blas():
+            solved = by_response(
+                columns,
+                lambda part: (response[:, part] - shift[part]) * roots,
+                count,
+                to_printed,
+                floors,
+            )
         solved.sound[:] &= solved.rss > rows.size * (1e-12 * shift) ** 2
     else:
         order = np.argsort(codes, kind="stable")
