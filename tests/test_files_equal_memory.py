@@ -1,5 +1,7 @@
 """Files and streams, read in batches of any size, give the fit in memory."""
 
+import sys
+
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -88,3 +90,15 @@ def test_a_large_stream_keeps_no_rows_and_says_so():
     assert_close(fit.coefficients, bl.fit("y ~ x", rows, counts=[220] * 10_000).coefficients)
     with pytest.raises(bl.InputError, match="data="):
         fit.loo()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "parquet"])
+@pytest.mark.parametrize("watched", [True, False])
+def test_slow_reading_shows_a_bar_on_a_terminal(tmp_path, monkeypatch, capsys, suffix, watched):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("bayeslin.progress.PATIENCE", -1)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
+    bl.fit("y ~ x", write(ROWS, tmp_path / f"rows.{suffix}"))
+    out, err = capsys.readouterr()
+    assert (out, f"rows.{suffix}" in err) == ("", watched)
