@@ -35,3 +35,11 @@ def with_uncertainty(mean: float, sd: float, lower: float, upper: float) -> list
     """The four columns of an estimate, all to one precision."""
     scale = sd if math.isfinite(sd) else (upper - lower) / 4
     return [rounded(value, scale) for value in (mean, sd, lower, upper)]
+
+
+def to_step(value: float, step: float) -> str:
+    """A value in the fewest digits that keep it within half a step."""
+    if not (math.isfinite(value) and 0 < step < math.inf):
+        return repr(value)
+    nearest = round(value, -math.floor(math.log10(step))) + 0.0
+    return repr(nearest).removesuffix(".0")

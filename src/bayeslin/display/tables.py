@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayeslin.display.numbers import plain, probability, with_uncertainty
-from bayeslin.errors import counted
+from bayeslin.errors import TooFewRowsError, counted
 
 if TYPE_CHECKING:
     from bayeslin.results.estimate import Estimate
@@ -34,6 +34,14 @@ def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
         estimates(title, columns["coefficients"], coefficients),
         *([_scales(columns["scales"])] if "scales" in columns else []),
     ]
+
+
+def if_solved(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
+    """Those tables, or none while the fit has too few rows; its notes then say so."""
+    try:
+        return of_fit(fit, models, coefficients)
+    except TooFewRowsError:
+        return []
 
 
 def _models(table: dict[str, Any], limit: int) -> Table:
@@ -125,8 +133,23 @@ def facts(fit: "Fit", solved: bool = True) -> list[tuple[str, str]]:
     return [(label, words) for label, words in lines if words]
 
 
+def equation(fit: "Fit") -> list[tuple[str, str]]:
+    """The fitted equation with its label, unless there are no rows to have fitted it to."""
+    if not fit.rows_used:
+        return []
+    compared = len(fit.table("models")["formula"]) > 1
+    try:
+        return [("Equation of the most probable model" if compared else "Equation", fit.equation)]
+    except TooFewRowsError:  # alone, under a flat prior, the winner may need more rows
+        return []
+
+
+def subject(fit: "Fit") -> str:
+    """The formula, or how many there are."""
+    formulas = fit.method.formulas
+    return formulas[0] if len(formulas) == 1 else f"{len(formulas)} formulas for {fit.response}"
+
+
 def heading(fit: "Fit") -> str:
     """The formula and the number of rows."""
-    formulas = fit.method.formulas
-    what = formulas[0] if len(formulas) == 1 else f"{len(formulas)} formulas for {fit.response}"
-    return f"{what}   ({counted(fit.rows_used, 'row')} used)"
+    return f"{subject(fit)}   ({counted(fit.rows_used, 'row')} used)"

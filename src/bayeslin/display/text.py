@@ -4,7 +4,6 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from bayeslin.display import tables
-from bayeslin.errors import TooFewRowsError
 
 if TYPE_CHECKING:
     from bayeslin.results.estimate import Estimate
@@ -39,6 +38,7 @@ def _hanging(label: str, words: str) -> str:
         initial_indent=label,
         subsequent_indent="  ",
         break_on_hyphens=False,
+        break_long_words=False,
     )
 
 
@@ -55,11 +55,10 @@ def fits(statuses: dict[Any, str]) -> str:
 
 
 def fit(result: "Fit") -> str:
-    """The rows used, the models, the coefficients, the prior and the notes."""
-    try:
-        blocks = [table(content) for content in tables.of_fit(result)]
-    except TooFewRowsError:
-        blocks = []
+    """The rows used, the models, the coefficients, the equation, the prior and the notes."""
+    blocks = [table(content) for content in tables.if_solved(result)]
+    if blocks:
+        blocks += [_hanging(f"{label}: ", words) for label, words in tables.equation(result)]
     facts = (_hanging(f"{label}: ", words) for label, words in tables.facts(result, bool(blocks)))
     notes = map(note, result.notes)
     paragraphs = [printable(tables.heading(result)), *blocks, "\n".join(facts), "\n".join(notes)]

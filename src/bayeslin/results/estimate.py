@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin.arrays import Array
-from bayeslin.display import text
+from bayeslin.display import notebook, text
 from bayeslin.errors import InputError
 from bayeslin.inference.distributions import Distribution
 from bayeslin.results.note import Note
@@ -105,6 +105,9 @@ class Estimate:
 
     def __repr__(self) -> str:
         return text.estimate(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.estimate(self)
 
 
 def checked_count(n: int) -> int:

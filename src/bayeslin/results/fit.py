@@ -15,7 +15,7 @@ from bayeslin.design.options import arrays_of
 from bayeslin.design.revisit import rows_behind
 from bayeslin.design.rows import Rows
 from bayeslin.design.stream import Stream
-from bayeslin.display import text
+from bayeslin.display import notebook, text
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.inference.distributions import NoiseLevel
 from bayeslin.inference.noise import Scatter
@@ -31,12 +31,16 @@ from bayeslin.results import (
 )
 from bayeslin.results.along import numeric_predictor
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.equation import equation_of
 from bayeslin.results.estimate import Estimate, checked_count
+from bayeslin.results.exchange import to_tree
 from bayeslin.results.invert import invert
 from bayeslin.results.loo import Loo
 from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
+from bayeslin.results.paragraph import paragraph
 from bayeslin.results.scales import scales_table
+from bayeslin.writing import write_atomically
 
 
 class Fit:
@@ -88,6 +92,14 @@ class Fit:
     @cached_property
     def _coefficients(self) -> dict[str, Array]:
         return Estimate(self._analysis.project(self._analysis.to_coefficients)).table()
+
+    @cached_property
+    def equation(self) -> str:
+        """The curve of `best`, with enough digits to reproduce it well within its uncertainty.
+
+        Splines, smooths and group effects are named in braces, and a very long sum is only counted.
+        """
+        return equation_of(self._analysis, lambda: self.best._analysis)
 
     def coefficient_means(self) -> dict[str, float]:
         """The posterior means by name, which cost less than the whole table."""
@@ -242,6 +254,11 @@ class Fit:
         return method_of(self._analysis)
 
     @property
+    def methods_paragraph(self) -> str:
+        """The model, the priors and the computation, as a paper would state them."""
+        return paragraph(self._analysis)
+
+    @property
     def response(self) -> str:
         """The left side of the formula."""
         return self._digest.model.family.response.label
@@ -351,13 +368,45 @@ class Fit:
     def plot(
         self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
     ) -> Any:
-        """Draw a picture with Matplotlib and return its axes."""
+        """Draw a picture with Matplotlib and return its Axes, or an array of them.
+
+        With no `kind`, the picture is chosen to suit the model.
+        """
         from bayeslin.display.plots import plot
 
         return plot(self, kind, x, ax, **options)
 
+    def report(self, path: str | os.PathLike[str], data: Any = None, **arrays: Any) -> None:
+        """Write one HTML page that runs no script and fetches nothing.
+
+        A fit that keeps no rows needs `data` again to show them and their residuals.
+        """
+        from bayeslin.display.report import page
+
+        write_atomically(path, page(self, data, **arrays))
+
+    def to_arviz(
+        self,
+        draws: int = 1000,
+        seed: int | np.random.Generator | None = None,
+        data: Any = None,
+        **arrays: Any,
+    ) -> Any:
+        """An xarray DataTree for ArviZ, with `draws` independent draws in each of four chains.
+
+        `observed_data` and `log_likelihood` need the rows, kept or given as `data`. The latter is
+        left out where a reading has no density: exact fits, fractional counts and `discount`.
+        """
+        rng = np.random.default_rng(self._digest.model.seed if seed is None else seed)
+        at_hand = data is not None or (self.has_rows and self.rows_used)
+        rows = self._rows(data, arrays) if at_hand else None
+        return to_tree(self._analysis, rows, checked_count(draws), rng)
+
     def __repr__(self) -> str:
         return text.fit(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.fit(self)
 
 
 def restored(state: Any, functions: Any) -> Fit:

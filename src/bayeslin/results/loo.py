@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.design.revisit import sample_of
 from bayeslin.design.rows import Rows
-from bayeslin.display import tables, text
+from bayeslin.display import notebook, tables, text
 from bayeslin.errors import InputError
 from bayeslin.inference.checks.loo import leave_one_out
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
@@ -113,3 +113,6 @@ class Loo:
 
     def __repr__(self) -> str:
         return text.table(tables.of_loo(self.table()))
+
+    def _repr_html_(self) -> str:
+        return notebook.table(tables.of_loo(self.table()))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bayeslin.design.model import Model
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.results.analysis import Analysis
 
@@ -26,17 +27,17 @@ def method_of(analysis: Analysis) -> Method:
     if model.correlated:
         noise += ", with the given covariance"
     elif isinstance(model.sigma, str):
-        noise += f", with each row's sd from {_origin(model.sigma)}"
+        noise += f", with each row's sd from {origin(model.sigma)}"
     elif model.sigma is not None:
         noise += f", with known sd {model.sigma:g}"
     else:
         noise += ", of unknown level"
         if model.weights:
-            noise += f", with relative precisions from {_origin(model.weights)}"
+            noise += f", with relative precisions from {origin(model.weights)}"
     if model.discount:
         noise += f"; each row discounts those before by {model.discount:g}"
     if model.counts:
-        noise += f"; counts from {_origin(model.counts)}"
+        noise += f"; counts from {origin(model.counts)}"
     spread = "equal for each formula, then uniform within its ranges"
     model_prior = ("uniform" if len(model.formulas) == 1 else spread) if compared else None
     if model.family.has_maybe:
@@ -51,12 +52,19 @@ def method_of(analysis: Analysis) -> Method:
     if penalties := analysis.digest.design.plan.penalties:
         prior = f"normal with a half-Cauchy scale on {listed(penalties)}; otherwise {prior}"
     if model.bounds:
-        prior += "; with " + listed(
-            f"{low:g} ≤ {name} ≤ {high:g}".removeprefix("-inf ≤ ").removesuffix(" ≤ inf")
-            for name, low, high in model.bounds
-        )
+        prior += f"; with {bounds_in_words(model)}"
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
 
 
-def _origin(name: str) -> str:
+def bounds_in_words(model: Model) -> str:
+    """The bounds as inequalities."""
+    each = (
+        f"{low:g} ≤ {name} ≤ {high:g}".removeprefix("-inf ≤ ").removesuffix(" ≤ inf")
+        for name, low, high in model.bounds
+    )
+    return listed(each, 50)
+
+
+def origin(name: str) -> str:
+    """Where the values of sigma, weights or counts came from."""
     return "the given array" if name.endswith("=") else f"the column {name}"

@@ -7,24 +7,44 @@ A kind of picture is a function ``kind(fit, ax, *, option=default, ...)`` with o
 from __future__ import annotations
 
 import inspect
+import io
 import math
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin.display.plots import checks, curves, effects, evidence, heat_maps, terms
+from bayeslin.display.plots import (
+    checks,
+    curves,
+    effects,
+    evidence,
+    heat_maps,
+    levels,
+    overview,
+    terms,
+)
+from bayeslin.display.plots.choice import Panel, default_panels, one_legend
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from bayeslin.results.fit import Fit
 
-__all__ = ["KINDS", "plot"]
+__all__ = ["FILE_TYPES", "KINDS", "plot", "save"]
+
+FILE_TYPES = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 
 KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
+    "levels": levels.plot_levels,
+    "predicted": overview.plot_predicted,
+    "histogram": overview.plot_histogram,
+    "coefficients": overview.plot_coefficients,
     "draws": curves.plot_draws,
     "effect": effects.plot_effect,
     "models": evidence.plot_models,
@@ -40,43 +60,70 @@ KINDS: dict[str, Callable[..., None]] = {
 def plot(
     fit: Fit, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
 ) -> Any:
-    """Draw one kind of picture, by default ``"fit"``, on `ax` or on a new pyplot figure.
+    """Draw one kind of picture, by default one to suit the model, on `ax` or a new pyplot figure.
 
-    Returns the Axes. The effects of several smooths take and return an array, one for each.
+    Returns the Axes, or an array of them if there are several panels. Given a single Axes, the
+    default picture is cut to its first panel.
     """
-    kind = "fit" if kind is None else kind
-    if x is not None:
-        options["x"] = x
-    _check_request(kind, options)
-    panels = [options]
-    if kind == "effect" and x is None and len(names := effects.smoothed(fit)) > 1:
-        later = options | {"legend": False}
-        panels = [(later if place else options) | {"x": name} for place, name in enumerate(names)]
+    panels = _panels(fit, kind, options if x is None else options | {"x": x})
     if ax is not None:
-        return _draw(fit, kind, list(np.ravel(ax)), panels)
+        axes = list(np.ravel(ax))
+        return _draw(fit, axes, panels[:1] if kind is None and len(axes) == 1 else panels)
 
     from matplotlib import pyplot
 
-    rows = math.ceil(len(panels) / 3)
-    columns = math.ceil(len(panels) / rows)
-    size = (6.4, 4.2) if len(panels) == 1 else (4.2 * columns, 3.6 * rows)
-    figure = pyplot.figure(figsize=size, layout="constrained")
-    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
+    figure = pyplot.figure(layout="constrained")
     try:
-        return _draw(fit, kind, axes, panels)
+        return _draw(fit, _arranged(figure, len(panels)), panels)
     except Exception:
         pyplot.close(figure)  # or a notebook would show empty axes under the error
         raise
 
 
-def _draw(fit: Fit, kind: str, axes: list[Axes], panels: list[dict[str, Any]]) -> Any:
+def save(fit: Fit, path: str | os.PathLike[str], **options: Any) -> None:
+    """Draw the default picture to a file of the type that its name says, with no display."""
+    from matplotlib.figure import Figure
+
+    figure, target = Figure(layout="constrained"), Path(path).expanduser()
+    kind = target.suffix[1:].lower()
+    if kind not in FILE_TYPES:
+        raise InputError(
+            f"The name {target.name!r} does not say what type of picture to write. "
+            f"End it with one of {', '.join(f'.{each}' for each in FILE_TYPES)}."
+        )
+    panels = _panels(fit, None, options)
+    _draw(fit, _arranged(figure, len(panels)), panels)
+    file = io.BytesIO()  # so that a failure to draw leaves an older file whole
+    figure.savefig(file, format=kind, dpi=200)
+    target.write_bytes(file.getvalue())
+
+
+def _panels(fit: Fit, kind: str | None, options: dict[str, Any]) -> list[Panel]:
+    if kind is None:
+        panels = default_panels(fit, options)
+        _check_request(*panels[0])
+        return panels
+    _check_request(kind, options)
+    if kind == "effect" and "x" not in options and len(names := effects.smoothed(fit)) > 1:
+        return one_legend([Panel(kind, options | {"x": name}) for name in names])
+    return [Panel(kind, options)]
+
+
+def _arranged(figure: Figure, count: int) -> list[Axes]:
+    rows = math.ceil(count / 3)
+    columns = math.ceil(count / rows)
+    figure.set_size_inches((6.4, 4.2) if count == 1 else (4.2 * columns, 3.6 * rows))
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def _draw(fit: Fit, axes: list[Axes], panels: list[Panel]) -> Any:
     if len(axes) != len(panels):
         choose = ", or choose one predictor with x=" if len(panels) > 1 else ""
         raise InputError(
             f"plot: ax holds {len(axes)} Axes, and the picture needs {len(panels)}. "
             f"Pass that many{choose}."
         )
-    for ax, options in zip(axes, panels, strict=True):
+    for ax, (kind, options) in zip(axes, panels, strict=True):
         KINDS[kind](fit, ax, **options)
     return axes[0] if len(axes) == 1 else np.array(axes)
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # Beyond these numbers of rows, error bars and then points merge into a blot.
 _MOST_ERROR_BARS = 1_000
 _MOST_POINTS = 5_000
+_MOST_TICKS = 20
+_LETTERS_ACROSS = 44
 
 
 def plot_fit(
@@ -52,12 +54,13 @@ def plot_fit(
     default is their median, and that band is left out if the rows are not at hand.
     """
     transect = Transect.along(fit, x)
-    grid = transect.grid(limits)
+    grid = transect.grid(limits, fine=True)
     rows, where = transect.rows(grid), transect.coordinates(grid)
     observed = rows_at_hand(fit, data, sigma=sigma, weights=weights, counts=counts)
     curve = fit.curve(rows)
     reading, reading_name = _new_reading(fit, rows, sigma, observed)
 
+    room = min(1, 10 / len(grid))  # the bars of many levels must not overlap
     for estimate, name, colour, width in (
         (reading, reading_name, style.PALE_BLUE, 22),
         (curve, "curve", style.MID_BLUE, 12),
@@ -67,11 +70,12 @@ def plot_fit(
         lower, upper = estimate.interval(level)
         look: dict[str, Any] = {"color": colour, "label": f"{100 * level:g}% for {name}"}
         if transect.kind == "category":
-            ax.vlines(where, lower, upper, linewidth=width, zorder=1, **look)
+            ax.vlines(where, lower, upper, linewidth=width * room, zorder=1, **look)
         else:
             ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
     line = "D" if transect.kind == "category" else "-"
-    ax.plot(where, centre_of(curve), line, color=style.BLUE, linewidth=1.8, zorder=4, label="curve")
+    look = {"linewidth": 1.8 if len(grid) < 1000 else 0.8, "markersize": max(6 * room**0.5, 1.5)}
+    ax.plot(where, centre_of(curve), line, color=style.BLUE, zorder=4, label="curve", **look)
     finish(ax, transect, grid, observed, limits, legend)
 
 
@@ -163,7 +167,12 @@ def finish(
 def set_ticks(ax: Axes, transect: Transect) -> None:
     """Name the levels of a category, or give dates a calendar."""
     if transect.kind == "category":
-        ax.set_xticks(range(len(transect.levels)), transect.levels, **style.LITERAL)
+        places = range(0, len(transect.levels), 1 + (len(transect.levels) - 1) // _MOST_TICKS)
+        names = [style.shorten(transect.levels[place], 24) for place in places]
+        ax.set_xticks(places, names, **style.LITERAL)
+        if len(names) * (max(map(len, names)) + 1) > _LETTERS_ACROSS:
+            for label in ax.get_xticklabels():
+                label.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
         ax.set_xlim(-0.5, len(transect.levels) - 0.5)
     if transect.kind == "date":
         from matplotlib.dates import ConciseDateFormatter

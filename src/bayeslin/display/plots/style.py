@@ -14,6 +14,8 @@ ORANGE = "#d55e00"
 INK = "#222222"
 GREY = "#666666"
 PALE_GREY = "#dddddd"
+# After Okabe and Ito, so that colour-blind readers can tell them apart.
+COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", GREY)
 
 # Text properties for the user's own words: a column called "$ in $m" is not mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -30,19 +30,25 @@ class Transect:
     column: int | None = None  # which column, when the predictor is a matrix
 
     @classmethod
-    def along(cls, fit: Fit, x: str | None) -> Transect:
-        """Follow `x`, or by default the first predictor that is not a category."""
+    def every(cls, fit: Fit) -> dict[str, Transect]:
+        """One for each predictor, or column of a matrix, by its label."""
         choices: dict[str, Transect] = {}
         for name, predictor in fit.predictors.items():
             columns = range(np.size(predictor.typical)) if predictor.kind == "matrix" else [None]
             choices |= {each.label: each for each in (cls(fit, name, j) for j in columns)}
+        return choices
+
+    @classmethod
+    def along(cls, fit: Fit, x: str | None, avoid: str | None = None) -> Transect:
+        """Follow `x`, or by default the first predictor that is neither a category nor `avoid`."""
+        choices = cls.every(fit)
         if not choices:
             raise InputError(
                 "plot: the formula has no predictor to draw along. Add one, or read the level "
                 "from fit.coefficients."
             )
         if x is None:
-            return min(choices.values(), key=lambda each: each.kind == "category")
+            return min(choices.values(), key=lambda t: (t.name == avoid, t.kind == "category"))
         if not isinstance(x, str) or x not in choices:
             raise InputError(
                 f"plot: x is {x!r}, which does not name a predictor. "
@@ -66,8 +72,11 @@ class Transect:
     def holds_others(self) -> bool:
         return sum(np.size(each.typical) for each in self.fit.predictors.values()) > 1
 
-    def grid(self, limits: Any) -> NDArray[np.float64]:
-        """Evenly spaced positions within `limits`, by default the range of the data."""
+    def grid(self, limits: Any, fine: bool = False) -> NDArray[np.float64]:
+        """Evenly spaced positions within `limits`, by default the range of the data.
+
+        A `fine` grid has more of them if there are harmonics, which may go through many cycles.
+        """
         if self.kind == "category":
             if limits is not None:
                 raise InputError(f"plot: {self.name} is a category. Leave out limits=.")
@@ -76,7 +85,8 @@ class Transect:
             low, high = self._observed_range()
         else:
             low, high = check_range(limits, _days if self.kind == "date" else float)
-        return np.linspace(low, high, _GRID_POINTS)
+        waves = fine and any("fourier(" in formula for formula in self.fit.method.formulas)
+        return np.linspace(low, high, _GRID_POINTS * (5 if waves else 1))
 
     def rows(self, positions: NDArray[np.float64]) -> dict[str, Any]:
         """The table that `Fit.curve` takes, with one row for each position."""

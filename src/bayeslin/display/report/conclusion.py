@@ -1,0 +1,100 @@
+"""What a fit comes to, in plain sentences."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from bayeslin.display.numbers import rounded
+from bayeslin.errors import counted, listed
+
+if TYPE_CHECKING:
+    from bayeslin.results.fit import Fit
+
+_MOST_COEFFICIENTS = 200
+_CLEAR = 0.75  # a model or a term this probable is three times as likely as not
+
+
+def conclusion(fit: Fit) -> str:
+    """Which terms or which model the data support or, with only one, what it says."""
+    if not fit.rows_used:
+        return "There are no rows yet, so this page shows the prior."
+    found = fit.tables(_MOST_COEFFICIENTS)
+    if "inclusion" in found:
+        first = _terms(fit.response, found["inclusion"])
+    elif len(found["models"]["formula"]) > 1:
+        first = _models(found["models"])
+    else:
+        first = _coefficients(fit, found)
+    return " ".join(filter(None, [first, _noise(fit)]))
+
+
+def _percent(probability: float) -> str:
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def _terms(response: str, table: dict[str, Any]) -> str:
+    ranked = sorted(zip(table["name"], table["probability"], strict=True), key=lambda t: -t[1])
+    needed = [f"{name} ({_percent(p)})" for name, p in ranked if p >= _CLEAR]
+    doubtful = [name for name, p in ranked if 1 - _CLEAR < p < _CLEAR]
+    words = (
+        f"The terms that probably belong in the model for {response} are: {listed(needed, 6)}"
+        if needed
+        else f"No single term is clearly needed to explain {response}"
+    )
+    return words + f". The data leave {listed(doubtful, 5)} in doubt" * bool(doubtful) + "."
+
+
+def _models(table: dict[str, Any]) -> str:
+    names, shares = table["formula"], table["probability"]
+    if "noise" in table:
+        names = [f"{name} with {n} noise" for name, n in zip(names, table["noise"], strict=True)]
+    if shares[0] >= _CLEAR:
+        return (
+            f"Of the {len(names):,} models compared, the data favour {names[0]}, "
+            f"with a probability of {_percent(shares[0])}."
+        )
+    return (
+        f"The data do not single out one of the {len(names):,} models: the most probable is "
+        f"{names[0]} ({_percent(shares[0])}), followed by {names[1]} ({_percent(shares[1])})."
+    )
+
+
+def _coefficients(fit: Fit, found: dict[str, dict[str, Any]]) -> str:
+    table = found["coefficients"]
+    rows = list(zip(table["name"], table["mean"], table["lower"], table["upper"], strict=False))
+    effects = [row for row in rows if row[0] != "Intercept"]
+    predictors = fit.predictors
+    if rows and not predictors:
+        return f"The level of {fit.response} is {_with_interval(*rows[0][1:])}."
+    # The coefficients of a curve's columns mean little one by one.
+    plain = all(name.partition("[")[0] in predictors for name, *_ in effects)
+    if not plain or not effects or "scales" in found or len(rows) < len(table["name"]):
+        return f"The model {fit.method.formulas[0]} was fitted to {counted(fit.rows_used, 'row')}."
+    name, *figures = effects[0]
+    if len(effects) == 1 and name in predictors:
+        unit = "day" if predictors[name].kind == "date" else "unit"
+        return f"For each {unit} of {name}, {fit.response} changes by {_with_interval(*figures)}."
+    higher = [name for name, _, lower, _ in effects if lower > 0]
+    lower = [name for name, _, _, upper in effects if upper < 0]
+    clear = [f"{w} with {listed(n, 5)}" for w, n in (("higher", higher), ("lower", lower)) if n]
+    if not clear:
+        return f"No term has a clear effect on {fit.response}: every 95% interval includes zero."
+    rest = len(effects) - len(higher) - len(lower)
+    unclear = f" The 95% interval includes zero for {counted(rest, 'other coefficient')}."
+    return f"Other terms being equal, {fit.response} is {', and '.join(clear)}." + unclear * (
+        rest > 0
+    )
+
+
+def _with_interval(mean: float, lower: float, upper: float) -> str:
+    middle, low, high = (rounded(value, 2.5 * (upper - lower)) for value in (mean, lower, upper))
+    return f"{middle} (95% interval {low} to {high})"
+
+
+def _noise(fit: Fit) -> str:
+    if any(note.kind == "exact" for note in fit.notes):
+        return "The fit is exact."
+    if fit.method.noise_is_known:
+        return ""
+    typical = float(fit.noise_sd.quantile(0.5)[0])
+    return f"A reading typically lies about {rounded(typical, 10 * typical)} from the fit."

@@ -1,0 +1,95 @@
+"""The sections of the report, in the order in which a reader wants them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from bayeslin.display import markup, tables
+from bayeslin.display.plots.choice import Panel, default_panels
+from bayeslin.display.report.conclusion import conclusion
+from bayeslin.display.report.look import POLICY, STYLE
+from bayeslin.display.report.pictures import pictures
+from bayeslin.errors import counted
+
+if TYPE_CHECKING:
+    from bayeslin.results.fit import Fit
+    from bayeslin.results.note import Note
+
+_EXPLANATIONS = {
+    "Models": "Size counts the coefficients. Log lik. is the maximised log likelihood, and log BF "
+    "the natural log of the Bayes factor against the first row.",
+    "Inclusion": "The probability that each term belongs in the model.",
+    "Coefficients": "The posterior mean, standard deviation and central 95% interval, in the "
+    "units of the data.",
+    "Learned scales": "Edf is the effective number of coefficients that a term uses.",
+}
+
+
+def page(fit: Fit, data: Any = None, **arrays: Any) -> str:
+    """The whole page. `data` and `arrays` are the rows of a fit that does not keep them."""
+    notes = fit.notes if data is None and not arrays else fit.check(data, **arrays)
+    rows = {} if data is None else {"data": data, **arrays}
+    title = markup.escaped(tables.subject(fit))
+    body = "\n".join(_body(fit, notes, rows))
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{STYLE}</style>
+</head>
+<body><main>
+<header><h1>{title}</h1>
+<p>Bayesian linear regression on {counted(fit.rows_used, "row")}</p></header>
+{body}
+</main></body>
+</html>
+"""
+
+
+def _body(fit: Fit, notes: Sequence[Note], rows: dict[str, Any]) -> Iterator[str]:
+    contents = tables.if_solved(fit, models=12, coefficients=100)
+    verdict = conclusion(fit) if contents else "There are too few rows to conclude anything."
+    if notes:
+        verdict += (
+            f" See the {'note' if len(notes) == 1 else 'notes'} below before relying on this."
+        )
+    yield f'<p class="conclusion">{markup.escaped(verdict)}</p>'
+    if contents:
+        yield from _results(fit, contents, rows)
+    if notes:
+        yield "<h2>Notes</h2>"
+        yield f"<ul>{''.join(markup.element('li', note.text) for note in notes)}</ul>"
+    yield "<h2>Methods</h2>"
+    yield markup.element("p", fit.methods_paragraph)
+
+
+def _results(fit: Fit, contents: list[tables.Table], rows: dict[str, Any]) -> Iterator[str]:
+    panels = default_panels(fit, rows)
+    yield pictures(fit, panels)
+    for label, words in tables.equation(fit):
+        yield markup.element("h2", label)
+        yield f"<p>{markup.element('code', words)}</p>"
+    for content in contents:
+        yield markup.element("h2", content.title)
+        yield f'<div class="table">{markup.table(content)}</div>'
+        yield _aside(_EXPLANATIONS.get(content.title.partition(",")[0], ""))
+        if content.title == "Models" and not any(each.title == "Inclusion" for each in contents):
+            yield pictures(fit, [Panel("models", {"n": 12})])
+    yield markup.labelled(line for line in tables.facts(fit) if line[0] == "Noise")
+    if not fit.rows_used:
+        return
+    yield "<h2>Residuals</h2>"
+    if rows or fit.has_rows:
+        yield pictures(fit, [Panel("residuals", rows)])
+        yield _aside("Each reading less the fit. A pattern here is something that the model lacks.")
+    else:
+        yield _aside("The rows were not at hand, so neither they nor their residuals are drawn.")
+
+
+def _aside(words: str) -> str:
+    return f'<p class="aside">{markup.escaped(words)}</p>' * bool(words)

@@ -1,0 +1,43 @@
+"""Pictures inside the page."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bayeslin.display import markup, plots
+from bayeslin.display.plots.choice import Panel
+from bayeslin.errors import InputError
+
+if TYPE_CHECKING:
+    from bayeslin.results.fit import Fit
+
+_ALONE, _PAIRED = (5.8, 3.8), (4.6, 3.5)  # inches; small, so that the type stays legible on a phone
+
+
+def pictures(fit: Fit, panels: Sequence[Panel]) -> str:
+    """An image for each panel, so that they stack on a narrow screen."""
+    size = _ALONE if len(panels) == 1 else _PAIRED
+    return f'<div class="pictures">{"".join(_image(fit, each, size) for each in panels)}</div>'
+
+
+def _image(fit: Fit, panel: Panel, size: tuple[float, float]) -> str:
+    """As an image, an SVG can run no script, and its styles and ids stay its own."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    ax = (figure := Figure(size, layout="constrained")).add_subplot()
+    try:
+        plots.KINDS[panel.kind](fit, ax, **panel.options)
+    except InputError as error:  # the rest of the report is still worth having
+        return f'<p class="aside">No picture: {markup.escaped(str(error))}</p>'
+    file = io.BytesIO()
+    # A fixed salt and no date make the same fit give the same bytes.
+    fixed = {"svg.hashsalt": "bayeslin", "svg.fonttype": "path", "svg.image_inline": True}
+    with rc_context(fixed):  # type: ignore[arg-type,unused-ignore]
+        figure.savefig(file, format="svg", dpi=200, metadata={"Date": None})
+    words = f"Plot of {ax.get_ylabel() or panel.kind} against {ax.get_xlabel()}"
+    source = base64.b64encode(file.getvalue()).decode()
+    return f'<img alt="{markup.escaped(words)}" src="data:image/svg+xml;base64,{source}">'

@@ -1,0 +1,128 @@
+"""The fitted equation, with the digits that it takes to reproduce the curve.
+
+A coefficient's own sd is no guide to those: the powers of a year nearly cancel, so each needs far
+more digits than it is known to. What counts is how far rounding it can move the curve.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from itertools import product
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from bayeslin.arrays import Indices
+from bayeslin.design.blocks import Atom, Key
+from bayeslin.design.design import Design
+from bayeslin.display.numbers import to_step
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.spelling import Spelling
+
+MOST_TERMS = 24
+_MOST_DIGITS = 11  # beyond these, powers are taken about the middle of the data
+_SHARE = 0.05  # of the curve's smallest sd, for all the rounding together
+
+Terms = dict[Key, float]
+
+
+def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
+    """The most probable model's posterior mean. `best` fits it alone, if it is short enough."""
+    spelling = Spelling(analysis.digest.design)
+    count = len(_written(analysis, spelling, analysis.columns_of(0)))
+    response = analysis.model.family.response.text
+    if count > MOST_TERMS:
+        return f"{response} = a sum of {count:,} terms, too many to write out"
+    analysis = best()
+    spelling, used = Spelling(analysis.digest.design), analysis.verdict.used
+    terms, steps, spelling = _rounding(analysis, spelling, _written(analysis, spelling, used))
+    numbers = {key: to_step(value, steps[key]) for key, value in terms.items()}
+    shown = {key: number for key, number in numbers.items() if float(number)}
+    unwritten = spelling.unwritten(used)
+    pieces = [
+        *("*".join([number, *spelling.factors(key)]) for key, number in shown.items()),
+        *(f"{{{term}}}" for term in unwritten),
+    ]
+    right = "".join(
+        piece if not place else f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"
+        for place, piece in enumerate(pieces)
+    )
+    remarks = spelling.remarks(shown)
+    if unwritten:
+        remarks.append("braces stand for fitted terms that are not written out")
+    return f"{response} = {right or 0}" + f", where {'; '.join(remarks)}" * bool(remarks)
+
+
+def _written(analysis: Analysis, spelling: Spelling, columns: Indices) -> Indices:
+    working = analysis.digest.design.plan.working
+    return np.array([c for c in columns if spelling.can_write(working[c])], np.intp)
+
+
+def _rounding(
+    analysis: Analysis, spelling: Spelling, columns: Indices
+) -> tuple[Terms, Terms, Spelling]:
+    """The coefficients, the step to which each may be rounded, and how to spell their columns."""
+    if not len(columns):
+        return {}, {}, spelling
+    plan = analysis.digest.design.plan
+    keys = [plan.working[column].key for column in columns]
+    means, variances = analysis.posterior.moments(analysis.layout.to_printed[plan.name_of[columns]])
+    terms = dict(zip(keys, means.tolist(), strict=True))
+    allowed = _SHARE * _smallest_sd(analysis) / len(keys)
+    # A tight prior, or a curve through the origin, can be surer than the noise alone suggests.
+    own = {
+        key: _SHARE * math.sqrt(variance)
+        for key, variance in zip(keys, variances, strict=True)
+        if variance > 0 and not analysis.verdict.exact
+    }
+    if (size := _size(terms, spelling)) > allowed * 10**_MOST_DIGITS:
+        shifted = spelling.about_the_middle()
+        others = _expanded(analysis, columns, shifted.origins)
+        if 100 * _size(others, shifted) < size:
+            terms, spelling, own = others, shifted, {}
+    steps = {key: min(allowed / spelling.reach(key), own.get(key, math.inf)) for key in terms}
+    return terms, steps, spelling
+
+
+def _smallest_sd(analysis: Analysis) -> float:
+    """The sd of the mean of all rows, which the curve's seldom undercuts."""
+    problem, response = analysis.problem, analysis.digest.design.response
+    if not problem.rows:
+        return 1e-6
+    if analysis.verdict.exact:
+        largest = max(abs(response.low), abs(response.high))
+        return float(max(1e-7 * (response.high - response.low), 1e-11 * largest)) or 1e-9
+    variance = analysis.posterior.noise_variance + (problem.noise_sd or 0.0) ** 2
+    return math.sqrt(variance / problem.count)
+
+
+def _size(terms: Terms, spelling: Spelling) -> float:
+    """How large the terms get before they cancel."""
+    return sum(abs(value) * spelling.reach(key) for key, value in terms.items())
+
+
+def _expanded(analysis: Analysis, columns: Indices, origins: Mapping[str, float]) -> Terms:
+    """The coefficients of the powers of x - origin.
+
+    They come from the well-conditioned inner columns, since the printed ones have lost the digits.
+    """
+    design = analysis.digest.design
+    inner = analysis.layout.to_inner[:, columns] @ analysis.posterior.mean[columns]
+    terms: Terms = defaultdict(float)
+    for place in np.flatnonzero(inner):
+        for choice in product(*(_powers(design, a, origins) for a in design.plan.keys[place])):
+            key = tuple(atom for atom, _ in choice if atom is not None)
+            terms[key] += float(inner[place]) * math.prod(weight for _, weight in choice)
+    return dict(terms)
+
+
+def _powers(
+    design: Design, atom: Atom, origins: Mapping[str, float]
+) -> list[tuple[Atom | None, float]]:
+    """An inner column's factor as a sum of powers, with None for the constant."""
+    if atom.degree < 1:
+        return [(atom, 1.0)]
+    centre, scale = design.frame(atom)
+    unit = Polynomial([(origins.get(atom.variable, 0.0) - centre) / scale, 1 / scale])
+    weights = Chebyshev.basis(atom.degree)(unit).coef  # type: ignore[call-overload,unused-ignore]
+    return [(atom._replace(degree=k) if k else None, float(w)) for k, w in enumerate(weights)]
