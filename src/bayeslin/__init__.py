@@ -1,5 +1,6 @@
 """Exact Bayesian linear regression: which model, what coefficients, and how sure."""
 
+from bayeslin.data.options import File
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.fitting import fit, load
 from bayeslin.fitting_many import fit_many
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ARD",
     "Estimate",
+    "File",
     "Fit",
     "Fits",
     "Flat",

@@ -80,6 +80,8 @@ def fit(
 def fit_source(model: Model, source: Source, arrays: Arrays) -> Fit:
     """Read the rows into a digest. The posterior follows when it is first asked for."""
     digest = read(with_others(model, source), source, arrays)
+    if not digest.read and (layout := source.describe()):
+        raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
     if not digest.summary.rows and digest.read and digest.incomplete == digest.read:
         raise InputError(
             f"Every row lacks a value in {listed(map(repr, digest.missing))}, so none can be used. "

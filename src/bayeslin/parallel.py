@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from bayeslin.arrays import slices
@@ -68,3 +69,12 @@ def over_rows(work: Callable[[slice], Result], rows: int, width: int) -> list[Re
     if rows * width < 1_000_000:
         return [work(slice(0, rows))]
     return list(in_threads(work, list(slices(rows, -(-rows // workers())))))
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield made.pop()

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bayeslin as bl
 from bayeslin.arrays import Array
-from bayeslin.formula.tree import quoted
+from bayeslin.names import quoted
 from bayeslin.inference.priors import Prior
 
 

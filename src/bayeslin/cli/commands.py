@@ -1,5 +1,6 @@
 """The commands."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -13,15 +14,42 @@ import typer
 import bayeslin as bl
 from bayeslin.cli import flags, output
 from bayeslin.cli.cluster import on_cluster
+from bayeslin.cli.columns import as_text, survey
 from bayeslin.cli.predicting import print_predictions
+from bayeslin.cli.reading import reads_file
+from bayeslin.cli.targets import Targets
 from bayeslin.data.files import paths_of
 from bayeslin.data.sources import open_source
+from bayeslin.design.options import model_of
 from bayeslin.display.text import printable
 from bayeslin.errors import InputError
-from bayeslin.formula.family import named_columns
+
+_EXAMPLES = """\b
+Examples:
+  bayeslin demo
+  bayeslin columns run.csv
+  bayeslin fit run.csv "signal ~ poly(dose, 0:4)" --report run.html --save run.json
+  bayeslin predict run.json new.csv
+  bayeslin invert run.json 0.42
+"""
+_FIT_EXAMPLES = """\b
+Examples:
+  Which degree?      bayeslin fit run.csv "y ~ poly(x, 0:5)" --plot fit.png
+  Which variables?   bayeslin fit run.xlsx "y ~ dose + maybe(.)" --sheet Results
+  Error bars         bayeslin fit run.csv "y ~ x" --sigma error
+  Outliers?          bayeslin fit run.csv "y ~ x" --noise normal --noise student
+  No header          bayeslin fit spectrum.txt "c2 ~ smooth(c1)"
+  Spaces in a name   bayeslin fit run.csv '`Mass (g)` ~ length'
+"""
 
 app = typer.Typer(
-    help=bl.__doc__, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    help=bl.__doc__,
+    epilog=_EXAMPLES,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 # The ten readings of Bishop, Pattern Recognition and Machine Learning (2006), figure 1.2.
@@ -31,26 +59,48 @@ _BISHOP = (
 )  # fmt: skip
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
+Command = Callable[..., None]
+
+
+def command(**settings: Any) -> Callable[[Command], Command]:
     """Register a command whose user's mistakes end in a message and exit code 2."""
 
-    @wraps(function)
-    def run(**arguments: Any) -> None:
-        try:
-            function(**arguments)
-            sys.stdout.flush()
-        except BrokenPipeError:  # the reader has all that it wants
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (InputError, OSError) as error:
-            typer.echo(f"Error: {printable(str(error))}", err=True)
-            raise typer.Exit(2) from None
+    def register(function: Command) -> Command:
+        @wraps(function)
+        def run(**arguments: Any) -> None:
+            try:
+                function(**arguments)
+                sys.stdout.flush()
+            except BrokenPipeError:  # the reader has all that it wants
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            except (InputError, OSError) as error:
+                typer.echo(f"Error: {printable(str(error))}", err=True)
+                raise typer.Exit(2) from None
 
-    return app.command()(run)
+        return app.command(**settings)(run)
+
+    return register
 
 
-@command
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"bayeslin {bl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@command(epilog=_FIT_EXAMPLES)
+@reads_file
 def fit(
-    file: flags.File,
+    file: bl.File,
     formula: flags.Formulas,
     *,
     sigma: flags.Sigma = None,
@@ -69,6 +119,7 @@ def fit(
     scheduler: flags.Scheduler = None,
     save: flags.Save = None,
     plot: flags.Plot = None,
+    report: flags.Report = None,
     as_json: flags.Json = False,
 ) -> None:
     """Fit a formula to a file, or compare several."""
@@ -84,48 +135,64 @@ def fit(
         "search": search,
         "seed": seed,
     }
-    if by and (save or plot or scheduler):
+    if by and (save or plot or report or scheduler):
         raise InputError(
-            "--by makes many fits, so it does not go with --save, --plot or --scheduler."
+            "--by makes many fits, so it takes no --save, --plot, --report or --scheduler."
         )
     if by:
         output.show_many(bl.fit_many(formula, file, by, **options), as_json)
         return
-    named = named_columns(tuple(formula))
-    with on_cluster(file, scheduler, named) if scheduler else nullcontext(file) as data:
-        result = bl.fit(formula, data, **options)
-    _finish(result, save, as_json, plot, keep=paths_of(file))
+    targets = Targets(save, plot, report).apart_from(paths_of(file.path))
+    named = model_of(formula, **options)[0].named
+    with (
+        on_cluster(file, scheduler, named)
+        if scheduler
+        else nullcontext(open_source(file, named)) as data
+    ):
+        _finish(bl.fit(formula, data, **options), targets, as_json)
 
 
-def _finish(
-    result: bl.Fit, save: Path | None, as_json: bool, plot: Path | None, keep: list[Path]
-) -> None:
-    """Save first, so that a closed pipe or a fit with too few rows so far loses nothing."""
-    for target in filter(None, (save, plot)):
-        if target.exists() and any(map(target.samefile, keep)):
-            raise InputError(
-                f"{target} is an input, and would be overwritten. Choose another name."
-            )
-    if save:
-        result.save(save)
+def _finish(result: bl.Fit, targets: Targets, as_json: bool) -> None:
+    """Write the files first, so that a closed pipe loses nothing."""
     try:
-        output.show(result, as_json, plot)
+        targets.write(result)
     except bl.TooFewRowsError as error:
-        if not save:
+        if not targets.save or not targets.save.exists() or targets.plot or targets.report:
             raise
-        typer.echo(f"Saved {save}, which needs more rows. {error}", err=True)
+        typer.echo(f"Saved {targets.save}, which needs more rows. {error}", err=True)
+    else:
+        output.show(result, as_json)
 
 
-@command
-def show(model: flags.Model, *, plot: flags.Plot = None, as_json: flags.Json = False) -> None:
+@command()
+@reads_file
+def columns(file: bl.File, *, as_json: flags.Json = False) -> None:
+    """Show how a file is read: its header, and each column's kind and values."""
+    source = open_source(file)
+    found = survey(source)
+    if as_json:
+        output.print_json({"layout": source.describe(), "columns": found})
+    else:
+        print(printable(as_text(source, found)))
+
+
+@command()
+def show(
+    model: flags.Model,
+    *,
+    plot: flags.Plot = None,
+    report: flags.Report = None,
+    as_json: flags.Json = False,
+) -> None:
     """Print a saved fit."""
-    _finish(bl.load(model), None, as_json, plot, keep=[model.expanduser()])
+    _finish(bl.load(model), Targets(None, plot, report).apart_from([model]), as_json)
 
 
-@command
+@command()
+@reads_file
 def predict(
     model: flags.Model,
-    file: flags.File,
+    file: bl.File,
     *,
     sigma: flags.Sigma = None,
     weights: flags.Weights = None,
@@ -142,6 +209,7 @@ def predict(
     )
 
 
+@command(context_settings={"ignore_unknown_options": True})  # so that -1.5 is a reading
 def invert(
     model: flags.Model,
     readings: Annotated[list[float], typer.Argument(metavar="Y...", help="New readings.")],
@@ -161,19 +229,17 @@ def invert(
     output.show_inverted(readings, estimate, level, as_json)
 
 
-command(invert)
-app.registered_commands[-1].context_settings = {"ignore_unknown_options": True}  # for -1.5
-
-
-@command
+@command()
+@reads_file
 def update(
-    model: flags.Model, file: flags.File, *, save: flags.Save = None, as_json: flags.Json = False
+    model: flags.Model, file: bl.File, *, save: flags.Save = None, as_json: flags.Json = False
 ) -> None:
     """Add a file's rows to a saved fit, in place unless --save names another file."""
-    _finish(bl.load(model).update(file), save or model, as_json, None, keep=paths_of(file))
+    targets = Targets(save or model).apart_from(paths_of(file.path))
+    _finish(bl.load(model).update(file), targets, as_json)
 
 
-@command
+@command()
 def merge(
     models: Annotated[
         list[Path], typer.Argument(metavar="MODEL...", help="Files written by --save.")
@@ -183,10 +249,10 @@ def merge(
     as_json: flags.Json = False,
 ) -> None:
     """Combine saved fits of one model to different rows."""
-    _finish(reduce(bl.Fit.merge, map(bl.load, models)), save, as_json, None, keep=[])
+    _finish(reduce(bl.Fit.merge, map(bl.load, models)), Targets(save), as_json)
 
 
-@command
+@command()
 def demo() -> None:
     """Find which polynomial degree Bishop's ten points support."""
     data = {"x": [round(i / 9, 6) for i in range(10)], "t": _BISHOP}
@@ -195,4 +261,7 @@ def demo() -> None:
 
 def main() -> None:
     """Run the command."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # any label can be shown, in any locale
+            stream.reconfigure(errors="backslashreplace")
     app()

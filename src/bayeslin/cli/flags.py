@@ -10,16 +10,14 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.inference.priors import PRIORS, Prior
 
 
-def _option(panel: str, words: str, *names: str, metavar: str | None = None) -> Any:
+def option(panel: str, words: str, *names: str, metavar: str | None = None) -> Any:
+    """A flag under a heading of the help."""
     return typer.Option(
         *names, help=words, metavar=metavar, rich_help_panel=panel, show_default=False
     )
 
 
 Text = str | None
-File = Annotated[
-    str, typer.Argument(help="A CSV or Parquet file, or a quoted glob.", show_default=False)
-]
 Model = Annotated[Path, typer.Argument(help="A file written by --save.", show_default=False)]
 Formulas = Annotated[
     list[str],
@@ -30,38 +28,36 @@ Formulas = Annotated[
     ),
 ]
 
-Sigma = Annotated[Text, _option("Noise", "The known noise sd: a number or a column.", metavar="SD")]
-Weights = Annotated[Text, _option("Noise", "A column of relative precisions.", metavar="COLUMN")]
+Sigma = Annotated[Text, option("Noise", "The known noise sd: a number or a column.", metavar="SD")]
+Weights = Annotated[Text, option("Noise", "A column of relative precisions.", metavar="COLUMN")]
 Counts = Annotated[
-    Text, _option("Noise", "A column of how many rows each stands for.", metavar="COLUMN")
+    Text, option("Noise", "A column of how many rows each stands for.", metavar="COLUMN")
 ]
 Noise = Annotated[
     list[str] | None,
-    _option(
+    option(
         "Noise",
         "normal, student, student=DF, ar1 or scatter. Repeat it to compare.",
         metavar="NAME",
     ),
 ]
-Discount = Annotated[float | None, _option("Noise", "Forget this much at each row, as in 0.99.")]
+Discount = Annotated[float | None, option("Noise", "Forget this much at each row, as in 0.99.")]
 PriorName = Annotated[
     Text,
-    _option(
+    option(
         "Prior",
         "flat, normal, zellner-siow (=SCALE), hyper-g (=A), zellner=G, ridge or ard.",
         metavar="NAME",
     ),
 ]
-PriorSd = Annotated[
-    float | None, _option("Prior", "The sd of a normal prior on every coefficient.")
-]
-PriorMean = Annotated[float | None, _option("Prior", "The mean of that prior; 0 if left out.")]
+PriorSd = Annotated[float | None, option("Prior", "The sd of a normal prior on every coefficient.")]
+PriorMean = Annotated[float | None, option("Prior", "The mean of that prior; 0 if left out.")]
 ModelPrior = Annotated[
-    Text, _option("Prior", "Over maybe() terms: beta-binomial or uniform.", metavar="NAME")
+    Text, option("Prior", "Over maybe() terms: beta-binomial or uniform.", metavar="NAME")
 ]
 Bounds = Annotated[
     list[str] | None,
-    _option(
+    option(
         "Prior",
         "Limits on a coefficient, as in x=0: or x=0:1.",
         "--bounds",
@@ -69,20 +65,21 @@ Bounds = Annotated[
     ),
 ]
 Search = Annotated[
-    str, _option("Prior", "Of maybe() terms: auto, exact or stochastic.", metavar="HOW")
+    str, option("Prior", "Of maybe() terms: auto, exact or stochastic.", metavar="HOW")
 ]
-Seed = Annotated[int, _option("Prior", "Of anything random.")]
+Seed = Annotated[int, option("Prior", "Of anything random.")]
 By = Annotated[
-    list[str] | None, _option("Data", "Fit each group of this column apart.", metavar="COLUMN")
+    list[str] | None, option("Data", "Fit each group of this column apart.", metavar="COLUMN")
 ]
 Scheduler = Annotated[
-    Text, _option("Data", "Read on the workers of this Dask scheduler.", metavar="ADDRESS")
+    Text, option("Data", "Read on the workers of this Dask scheduler.", metavar="ADDRESS")
 ]
-Save = Annotated[Path | None, _option("Output", "Save the fit as this JSON file.", metavar="FILE")]
-Plot = Annotated[Path | None, _option("Output", "Save a picture of the fit.", metavar="PNG")]
-Json = Annotated[bool, _option("Output", "Print JSON in place of tables.", "--json")]
+Save = Annotated[Path | None, option("Output", "Save the fit as this JSON file.", metavar="FILE")]
+Plot = Annotated[Path | None, option("Output", "Save a picture of the fit.", metavar="PNG")]
+Report = Annotated[Path | None, option("Output", "Save a page that says it all.", metavar="HTML")]
+Json = Annotated[bool, option("Output", "Print JSON in place of tables.", "--json")]
 Level = Annotated[
-    float, _option("Output", "The probability within each interval; 0.95 if left out.")
+    float, option("Output", "The probability within each interval; 0.95 if left out.")
 ]
 
 

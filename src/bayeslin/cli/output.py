@@ -5,11 +5,10 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import bayeslin as bl
-from bayeslin.display import tables, text
+from bayeslin.display import tables, terminal, text
 
 
 def records(table: dict[str, Any]) -> list[dict[str, Any]]:
@@ -40,15 +39,12 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def show(fit: bl.Fit, as_json: bool = False, plot: Path | None = None) -> None:
-    """Print a fit, and save its picture if asked."""
-    fit.table("models")
-    if plot:
-        fit.plot().figure.savefig(plot, dpi=150)
+def show(fit: bl.Fit, as_json: bool = False) -> None:
+    """Print a fit."""
     if as_json:
         print_json(fit_json(fit))
     else:
-        print(fit)
+        terminal.show(fit)
 
 
 def show_many(fits: bl.Fits, as_json: bool) -> None:

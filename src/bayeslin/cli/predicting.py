@@ -8,7 +8,6 @@ import numpy as np
 
 import bayeslin as bl
 from bayeslin.cli.output import as_text, write_csv
-from bayeslin.data.columns import Labels
 from bayeslin.data.source import Ready, Source
 from bayeslin.errors import InputError, counted
 
@@ -32,25 +31,14 @@ def print_predictions(
             columns = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table)
             yield from zip(*columns, strict=True)
 
-    names = list(dict.fromkeys(source.names))
+    names, written = source.written()
     added = ["mean", "sd", "lower", "upper"]
     while set(added) & set(names):
         added = [f"predicted_{name}" for name in added]
-    pairs = zip(figures(), _as_written(source, names), strict=True)
-    write_csv([*names, *added], ((*cells, *numbers) for numbers, cells in pairs))
+    pairs = zip(figures(), written, strict=True)
+    write_csv([*names, *added], ((*map(as_text, cells), *numbers) for numbers, cells in pairs))
     if outside:
         print(
             f"Note: {counted(outside, 'row')} outside the fitted data, and so extrapolated.",
             file=sys.stderr,
         )
-
-
-def _as_written(source: Source, names: list[str]) -> Iterator[tuple[str, ...]]:
-    for batch in source.batches(dict.fromkeys(names, "category")):
-        yield from zip(*(_cells(batch.columns[name]) for name in names), strict=True)
-
-
-def _cells(column: Any) -> list[str]:
-    if not isinstance(column, Labels):
-        return [str(row) for row in column.tolist()]
-    return np.array([*map(as_text, column.levels), ""], object)[column.codes].tolist()

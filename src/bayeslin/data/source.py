@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bayeslin.data.columns import Batch, Kind, has_values, kind_of
+from bayeslin.data.columns import Batch, Column, Kind, Labels, has_values, kind_of
 from bayeslin.errors import InputError, unknown
 
 Wanted = Mapping[str, Kind | None]
@@ -21,6 +21,24 @@ class Source(ABC):
     @abstractmethod
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         """The wanted columns, a batch at a time."""
+
+    def addresses(self) -> list[str]:
+        """A name for each column in turn, by which it can be asked for."""
+        return list(self.names)
+
+    def describe(self) -> list[str]:
+        """Sentences on how it was read."""
+        return []
+
+    def written(self) -> tuple[list[str], Iterator[Sequence[str]]]:
+        """The header and the rows, as text."""
+        batches = self.batches(dict.fromkeys(self.names, "category"))
+        rows = (
+            row
+            for batch in batches
+            for row in zip(*map(_cells, batch.columns.values()), strict=True)
+        )
+        return list(self.names), rows
 
     def require(self, wanted: Wanted) -> None:
         """Refuse a wanted column that is absent or is there twice."""
@@ -50,3 +68,9 @@ def settled_by(wanted: Wanted, batch: Batch) -> dict[str, Kind | None]:
         name: kind or (kind_of(batch.columns[name]) if has_values(batch.columns[name]) else None)
         for name, kind in wanted.items()
     }
+
+
+def _cells(column: Column) -> list[str]:
+    if isinstance(column, Labels):
+        return [column.levels[code] if code >= 0 else "" for code in column.codes.tolist()]
+    return list(map(str, column.tolist()))

@@ -10,6 +10,7 @@ from bayeslin.data.arrow import ArrowStream
 from bayeslin.data.columns import Batch, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.files import open_files
+from bayeslin.data.options import File
 from bayeslin.data.partitions import Partitions
 from bayeslin.data.source import Source, Wanted
 from bayeslin.errors import InputError, listed
@@ -64,8 +65,8 @@ def open_source(data: Any, named: Sequence[str] = ()) -> Source:
         return InMemory(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return InMemory({name: data[name] for name in data.dtype.names})
-    if isinstance(data, str | os.PathLike):
-        return open_files(data)
+    if isinstance(data, str | os.PathLike | File):
+        return open_files(data if isinstance(data, File) else File(data), named)
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         return ArrowStream(data)
     raise InputError(

@@ -14,9 +14,9 @@ from bayeslin.design.maps import between
 from bayeslin.design.model import Model
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
 from bayeslin.errors import InputError
-from bayeslin.formula.tree import quoted
 from bayeslin.inference.groups import Grouping
 from bayeslin.inference.summary import Summary, summarise
+from bayeslin.names import quoted
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from bayeslin.data.columns import Kind
 from bayeslin.formula.expressions import Functions
 from bayeslin.formula.family import family_of, named_columns
 from bayeslin.formula.terms import Family
-from bayeslin.formula.tree import Node, quoted
+from bayeslin.formula.tree import Node
 from bayeslin.inference.noise import Autoregressive, Noise, NormalNoise
 from bayeslin.inference.priors import Default, Prior
+from bayeslin.names import quoted
 
 PER_ROW = ("sigma", "weights", "counts")
 

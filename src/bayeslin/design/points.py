@@ -13,8 +13,8 @@ from bayeslin.design.extent import Extent, measure
 from bayeslin.design.rows import check_finite, gaps_in, numbers_in, taken, values_of
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import slope
-from bayeslin.formula.tree import quoted
 from bayeslin.inference.kernel import block_rows
+from bayeslin.names import quoted
 from bayeslin.parallel import over_rows
 
 

@@ -21,9 +21,9 @@ from bayeslin.design.model import Model, array_name
 from bayeslin.design.rows import usable_rows
 from bayeslin.errors import InputError
 from bayeslin.formula.family import parsed
-from bayeslin.formula.tree import quoted
 from bayeslin.inference.noise import NormalNoise
 from bayeslin.inference.triangle import check_covariance, fold_pairwise
+from bayeslin.names import quoted
 
 Arrays = Mapping[str, Any]
 """Arrays given as sigma, weights or counts, by role."""

@@ -14,7 +14,8 @@ from bayeslin.design.extent import Extent, measure
 from bayeslin.design.model import Model, is_category
 from bayeslin.errors import InputError
 from bayeslin.formula.expressions import Functions, evaluate
-from bayeslin.formula.tree import Node, quoted
+from bayeslin.formula.tree import Node
+from bayeslin.names import quoted
 from bayeslin.parallel import in_threads
 
 LARGEST = 1e150  # beyond this, squares overflow

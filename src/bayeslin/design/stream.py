@@ -10,7 +10,7 @@ from bayeslin.design.digest import Digest
 from bayeslin.design.reading import Arrays, read, with_others
 from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError
-from bayeslin.formula.tree import quoted
+from bayeslin.names import quoted
 
 MOST_WAITING = 1024
 

@@ -5,7 +5,8 @@ from functools import cache
 from typing import Any
 
 from bayeslin.errors import InputError
-from bayeslin.formula.tree import NAME, MistakeError, Node
+from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.names import NAME
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 40

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from bayeslin.errors import InputError
+from bayeslin.names import quoted
 
-NAME = r"[^\W\d][\w.\u0300-\u036f\u0900-\u0dff\u0e00-\u0e7f]*"  # the ranges are combining marks
 _BINDING = {"sum": 1, "product": 2, "colon": 3, "negate": 4, "power": 5}
 
 
@@ -72,11 +72,6 @@ class Node:
             return f"-{first}"
         signs = [f" {sign} " if self.kind == "sum" else sign for sign in self.value]
         return first + "".join(sign + part for sign, part in zip(signs, rest, strict=True))
-
-
-def quoted(name: str) -> str:
-    """A column's name as a formula must spell it."""
-    return name if re.fullmatch(NAME, name) else f"`{name}`"
 
 
 class MistakeError(Exception):

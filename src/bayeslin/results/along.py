@@ -11,7 +11,7 @@ from bayeslin.data.convert import convert
 from bayeslin.data.sources import open_source
 from bayeslin.design.extent import Extent
 from bayeslin.errors import InputError, listed, unknown
-from bayeslin.formula.tree import quoted
+from bayeslin.names import quoted
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.questions import predictor_kinds, whole
 

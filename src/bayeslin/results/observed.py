@@ -9,7 +9,7 @@ from bayeslin.arrays import Array
 from bayeslin.data.columns import Column, Kind, Labels, stored
 from bayeslin.design.digest import Digest
 from bayeslin.design.rows import Rows
-from bayeslin.formula.tree import quoted
+from bayeslin.names import quoted
 
 
 @dataclass(frozen=True)

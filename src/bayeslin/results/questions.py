@@ -16,7 +16,7 @@ from bayeslin.design.points import Points, points_of
 from bayeslin.design.reading import kinds_in
 from bayeslin.design.rows import check_positive, taken
 from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.formula.tree import quoted
+from bayeslin.names import quoted
 from bayeslin.inference.continuation import Continuation
 from bayeslin.inference.kernel import block_rows
 from bayeslin.inference.projection import Projection, Reading, Selection, Sweep, Unseen

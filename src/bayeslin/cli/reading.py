@@ -1,0 +1,55 @@
+"""The flags that say how to read a file, which every command with a FILE shares."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+import bayeslin as bl
+from bayeslin.cli.flags import Text, option
+
+
+def _flag(kind: Any, words: str, metavar: str) -> Any:
+    return Annotated[kind, option("Reading the file", words, metavar=metavar)]
+
+
+_FILE = Annotated[
+    str,
+    typer.Argument(
+        help="Text, .xlsx or Parquet; a quoted glob; or - for standard input.", show_default=False
+    ),
+]
+_FLAGS = {
+    "sheet": _flag(Text, "A workbook's sheet, by name or from 1.", "NAME"),
+    "encoding": _flag(Text, "Of the text, if it is not UTF-8.", "NAME"),
+    "delimiter": _flag(Text, "Between fields: a character, tab or space.", "MARK"),
+    "skip": _flag(int | None, "Lines to pass over at the top.", "N"),
+    "na": _flag(list[str] | None, "Another marker of a missing value. It may be repeated.", "TEXT"),
+    "decimal": _flag(Text, "The decimal mark: . or ,", "MARK"),
+    "thousands": _flag(Text, "The thousands mark: . or ,", "MARK"),
+    "dates": _flag(Text, "day-first, month-first, serial or numbers.", "HOW"),
+    "labels": _flag(Text, "Labels that differ only in case: keep or fold.", "HOW"),
+}
+
+
+def reads_file(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes `file: bl.File` a FILE argument and the flags that go with it."""
+
+    @wraps(function)
+    def run(file: str, **arguments: Any) -> None:
+        given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
+        function(file=bl.File(file, **given), **arguments)
+
+    own = inspect.signature(function).parameters.values()
+    parameters = [each.replace(annotation=_FILE) if each.name == "file" else each for each in own]
+    for name, annotation in _FLAGS.items():
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,1 @@
+"""The text in cells becomes numbers, dates and labels."""
