@@ -19,6 +19,9 @@ from bayeslin.errors import InputError
 
 matplotlib.use("Agg")
 
+# The other two need a category, or no predictor at all.
+GENERAL_KINDS = [kind for kind in KINDS if kind not in ("levels", "histogram")]
+
 
 @pytest.fixture(autouse=True)
 def close_figures():
@@ -54,7 +57,7 @@ def test_importing_the_plots_does_not_import_matplotlib():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", GENERAL_KINDS)
 def test_every_kind_uses_the_given_axes_and_keeps_names_literal(kind, data):
     name = r"$\oops_{$"  # fails to render if taken for mathtext
     fit = bl.fit(f"`{name}y` ~ `{name}x`", {f"{name}x": data["x"], f"{name}y": data["y"]})
@@ -203,7 +206,7 @@ def test_likelihood_under_a_flat_prior_is_the_profile(data):
     assert_allclose(heights, expected / expected.max(), atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", GENERAL_KINDS)
 def test_one_degree_of_freedom_can_be_drawn(kind):
     bl.fit("y ~ x", {"x": [1, 2, 4], "y": [1.0, 2.5, 3.9]}).plot(kind).figure.canvas.draw()
 
@@ -219,7 +222,7 @@ def test_one_degree_of_freedom_can_be_drawn(kind):
         ("y ~ x", {"kind": "density", "limits": 3}, r"\(low, high\)"),
         ("y ~ x", {"kind": "draws", "n": 0}, "at least 1"),
         ("y ~ x", {"kind": "density", "coefficients": ["x", "w"]}, "out of Intercept, x"),
-        ("y ~ 1", {}, "no predictor"),
+        ("y ~ 1", {"kind": "fit"}, "no predictor"),
         ("y ~ 0 + x", {"kind": "density"}, "two coefficients"),
         ("y ~ poly(x, 1:2)", {"kind": "likelihood"}, r"fit\.best\.plot"),
     ],

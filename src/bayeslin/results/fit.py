@@ -396,6 +396,7 @@ class Fit:
 
         `observed_data` and `log_likelihood` need the rows, kept or given as `data`. The latter is
         left out where a reading has no density: exact fits, fractional counts and `discount`.
+        ArviZ before 1.0 needs `arviz.from_datatree` round the result.
         """
         rng = np.random.default_rng(self._digest.model.seed if seed is None else seed)
         at_hand = data is not None or (self.has_rows and self.rows_used)

@@ -23,7 +23,7 @@ def method_of(analysis: Analysis) -> Method:
     """The method behind an analysis."""
     model = analysis.model
     compared = not model.family.is_single
-    noise = " or ".join(each.describe() for each in model.noise)
+    noise = ", or ".join(each.describe() for each in model.noise)
     if model.correlated:
         noise += ", with the given covariance"
     elif isinstance(model.sigma, str):

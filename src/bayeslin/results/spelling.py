@@ -13,7 +13,7 @@ from bayeslin.design.blocks import Atom, Key
 from bayeslin.design.design import Design
 from bayeslin.design.plan import Working
 from bayeslin.errors import listed
-from bayeslin.formula.tree import quoted
+from bayeslin.names import quoted
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,11 @@ FILE_TYPES = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 
 KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
+    "draws": curves.plot_draws,
     "levels": levels.plot_levels,
     "predicted": overview.plot_predicted,
     "histogram": overview.plot_histogram,
     "coefficients": overview.plot_coefficients,
-    "draws": curves.plot_draws,
     "effect": effects.plot_effect,
     "models": evidence.plot_models,
     "residuals": checks.plot_residuals,

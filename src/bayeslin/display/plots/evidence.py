@@ -52,7 +52,10 @@ def plot_models(fit: Fit, ax: Axes, *, n: int = 20) -> None:
             fontsize="small",
             backgroundcolor=ax.get_facecolor(),
         )
-    names = [style.shorten(text, 32 if "noise" in models else 44) for text in models["formula"]]
+    names, width = list(models["formula"]), 24 if "noise" in models else 34
+    if max(map(len, names)) > width:  # the response is the same in all, so it goes first
+        names = [name.partition(" ~ ")[2] for name in names]
+    names = [style.shorten(name, width) for name in names]
     if "noise" in models:
         names = [f"{name}, {noise}" for name, noise in zip(names, models["noise"], strict=True)]
     ax.set_yticks(rows, names, **style.LITERAL)

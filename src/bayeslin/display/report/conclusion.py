@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayeslin.display.numbers import rounded
-from bayeslin.errors import counted, listed
+from bayeslin.display.plots.curves import centre_of
+from bayeslin.display.plots.transect import Transect
+from bayeslin.errors import InputError, counted, listed
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Fit
@@ -69,7 +73,7 @@ def _coefficients(fit: Fit, found: dict[str, dict[str, Any]]) -> str:
     # The coefficients of a curve's columns mean little one by one.
     plain = all(name.partition("[")[0] in predictors for name, *_ in effects)
     if not plain or not effects or "scales" in found or len(rows) < len(table["name"]):
-        return f"The model {fit.method.formulas[0]} was fitted to {counted(fit.rows_used, 'row')}."
+        return _shape(fit) or _clear_coefficients(fit, effects, len(rows) == len(table["name"]))
     name, *figures = effects[0]
     if len(effects) == 1 and name in predictors:
         unit = "day" if predictors[name].kind == "date" else "unit"
@@ -84,6 +88,40 @@ def _coefficients(fit: Fit, found: dict[str, dict[str, Any]]) -> str:
     return f"Other terms being equal, {fit.response} is {', and '.join(clear)}." + unclear * (
         rest > 0
     )
+
+
+def _shape(fit: Fit) -> str:
+    """Where a curve of one predictor is lowest and highest; nothing for any other model."""
+    transect = Transect.along(fit, None) if fit.predictors else None
+    if transect is None or transect.holds_others or transect.kind == "category":
+        return ""
+    grid = transect.grid(None, fine=True)
+    try:
+        heights = centre_of(fit.curve(transect.rows(grid)))
+    except InputError:  # an expression may be undefined between the rows
+        return ""
+
+    def point(place: np.intp) -> str:
+        where = rounded(grid[place], grid[-1] - grid[0])
+        if transect.kind == "date":
+            where = str(transect.coordinates(grid)[place].astype("datetime64[D]"))
+        height = rounded(heights[place], heights.max() - heights.min())
+        return f"{height}, near {transect.label} = {where}"
+
+    return (
+        f"Within the data, the fitted {fit.response} is lowest at {point(heights.argmin())}, "
+        f"and highest at {point(heights.argmax())}."
+    )
+
+
+def _clear_coefficients(fit: Fit, effects: list[tuple[Any, ...]], whole: bool) -> str:
+    fitted = f"The model for {fit.response} was fitted to {counted(fit.rows_used, 'row')}"
+    if not (effects and whole):
+        return f"{fitted}."
+    clear = [name for name, _, lower, upper in effects if lower > 0 or upper < 0]
+    if not clear:
+        return f"{fitted}, and the 95% interval of each term's coefficient includes zero."
+    return f"{fitted}, and the 95% intervals exclude zero for {listed(clear, 6)}."
 
 
 def _with_interval(mean: float, lower: float, upper: float) -> str:

@@ -16,7 +16,7 @@ header p, .aside { color: #555; font-size: .9rem; margin: .4rem 0; }
 code { font: .9rem/1.6 ui-monospace, Menlo, Consolas, monospace; }
 .pictures { display: flex; flex-wrap: wrap; justify-content: center; gap: .5rem 2%; }
 .pictures img { width: 49%; height: auto; }
-.pictures img:only-child { width: 100%; max-width: 40rem; }
+.pictures img:only-child { width: 100%; max-width: 36rem; }
 .table { overflow-x: auto; margin: .6rem 0; }
 table { border-collapse: collapse; width: 100%; font-size: .92rem;
   font-variant-numeric: tabular-nums; }
@@ -38,7 +38,7 @@ li { margin: .4rem 0; }
   html { font-size: 10pt; }
   main { max-width: none; padding: 0; }
   .table { overflow: visible; }
-  .pictures img:only-child { max-width: 125mm; }
+  .pictures img:only-child { max-width: 115mm; }
   h2 { break-after: avoid; }
   img, tr, li, .conclusion { break-inside: avoid; }
 }

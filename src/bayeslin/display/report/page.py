@@ -74,11 +74,12 @@ def _results(fit: Fit, contents: list[tables.Table], rows: dict[str, Any]) -> It
     for label, words in tables.equation(fit):
         yield markup.element("h2", label)
         yield f"<p>{markup.element('code', words)}</p>"
+    by_term = any(content.title == "Inclusion" for content in contents)
     for content in contents:
         yield markup.element("h2", content.title)
         yield f'<div class="table">{markup.table(content)}</div>'
         yield _aside(_EXPLANATIONS.get(content.title.partition(",")[0], ""))
-        if content.title == "Models" and not any(each.title == "Inclusion" for each in contents):
+        if content.title == "Models" and len(content.rows) > 3 and not by_term:
             yield pictures(fit, [Panel("models", {"n": 12})])
     yield markup.labelled(line for line in tables.facts(fit) if line[0] == "Noise")
     if not fit.rows_used:

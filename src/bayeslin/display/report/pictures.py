@@ -14,7 +14,7 @@ from bayeslin.errors import InputError
 if TYPE_CHECKING:
     from bayeslin.results.fit import Fit
 
-_ALONE, _PAIRED = (5.8, 3.8), (4.6, 3.5)  # inches; small, so that the type stays legible on a phone
+_ALONE, _PAIRED = (5.2, 3.5), (4.6, 3.5)  # inches; small, so that the type stays legible on a phone
 
 
 def pictures(fit: Fit, panels: Sequence[Panel]) -> str:
