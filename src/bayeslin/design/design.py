@@ -114,11 +114,11 @@ class Design:
             target = out[start : start + width]
             start += width
             if len(block) == 1:
-                self._make(block[0], values, rows, made, target)
+                self.part_columns(block[0], values, rows, made, target)
             elif not block:
                 target[:] = 1
             else:
-                _multiply([self._make(part, values, rows, made) for part in block], target)
+                _multiply([self.part_columns(part, values, rows, made) for part in block], target)
 
     def slopes(self, values: Values, slopes: Values, size: int) -> Array:
         """The derivatives of the inner columns, given those of the variables; (width, size)."""
@@ -126,7 +126,7 @@ class Design:
         made: dict[Any, Array] = {}
         start = 0
         for block, width in self._blocks:
-            parts = [self._make(part, values, slice(0, size), made) for part in block]
+            parts = [self.part_columns(part, values, slice(0, size), made) for part in block]
             for place, part in enumerate(block):
                 if part.variable in slopes:
                     moved = self._slope(part, values[part.variable], slopes[part.variable])
@@ -140,7 +140,7 @@ class Design:
     def _blocks(self) -> list[tuple[Block, int]]:
         return [(block, width_of(block)) for block in self.plan.blocks]
 
-    def _make(
+    def part_columns(
         self,
         part: Part,
         values: Values,
@@ -148,6 +148,7 @@ class Design:
         made: dict[Any, Array],
         out: Any = None,
     ) -> Array:
+        """A part's columns for some rows. `made` holds those that other parts have needed."""
         slot = (part.variable, part.size) if part.kind == "power" else id(part)
         if slot in made:
             if out is not None:
@@ -158,7 +159,7 @@ class Design:
         if part.kind == "power":
             self._chebyshev(part.variable, part.size, x, made, out)
         elif part.kind == "matrix":
-            chosen = _chosen(part)
+            chosen = columns_chosen(part)
             centre = self.extents[part.variable].centre[chosen, None]
             np.subtract(dense(x[:, chosen]).T, centre, out=out)
         elif part.kind in ("levels", "group"):
@@ -188,7 +189,7 @@ class Design:
 
     def _slope(self, part: Part, x: Array, slope: Array) -> Array:
         if part.kind == "matrix":
-            return np.asarray(slope[:, _chosen(part)].T)
+            return np.asarray(slope[:, columns_chosen(part)].T)
         if part.kind != "power":
             return np.asarray(self.bases[part].slopes(np.asarray(x, float)) * slope)
         centre, scale = self.frame(part.atoms[0])
@@ -196,7 +197,8 @@ class Design:
         return np.asarray(polynomial((np.asarray(x, float) - centre) / scale) * slope / scale)[None]
 
 
-def _chosen(part: Part) -> slice:
+def columns_chosen(part: Part) -> slice:
+    """The columns of its matrix that a part takes."""
     first = int(part.atoms[0].label)
     return slice(first, first + len(part.atoms))
 

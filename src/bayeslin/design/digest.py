@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Matrix
 from bayeslin.data.columns import Batch, Labels, bytes_in, joined_batches, row_place, stored
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent, limits
 from bayeslin.design.maps import between
 from bayeslin.design.model import Model
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
+from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError
 from bayeslin.inference.groups import Grouping
 from bayeslin.inference.summary import Summary, summarise
@@ -227,6 +228,13 @@ def summary_of(design: Design, rows: Rows, watch: Callable[[slice], None]) -> Su
         design.fill(values, part, out[:width])
         np.subtract(response[part].T, centre, out=out[width:])
 
+    def sparse(part: slice) -> Matrix:
+        from scipy.sparse import csr_array, hstack
+
+        watch(part)
+        inner = sparse_rows(design, values, part, part.stop - part.start)
+        return hstack([inner, csr_array((response[part].T - centre).T)], format="csr")
+
     grouping = None
     if (places := design.plan.by_group) is not None:
         grouping = Grouping(values[str(design.model.grouping)], design.plan.group_count, places)
@@ -239,4 +247,5 @@ def summary_of(design: Design, rows: Rows, watch: Callable[[slice], None]) -> Su
         grouping=grouping,
         correlation=rows.batch.correlation,
         serial=design.model.is_serial,
+        sparse=sparse if is_mostly_zeros(design, values) else None,
     )

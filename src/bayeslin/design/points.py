@@ -11,6 +11,7 @@ from bayeslin.design.design import Design
 from bayeslin.design.digest import check_alike
 from bayeslin.design.extent import Extent, measure
 from bayeslin.design.rows import check_finite, gaps_in, numbers_in, taken, values_of
+from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import slope
 from bayeslin.inference.kernel import block_rows
@@ -20,7 +21,7 @@ from bayeslin.parallel import over_rows
 
 @dataclass(frozen=True)
 class Points:
-    """Rows of inner columns. Those with a missing value are `absent`, and hold zeros.
+    """Rows of inner columns. Those with a missing value are `absent`, and hold filler.
 
     `groups` has each grouping variable's codes; those of unseen groups count down from -1.
     """
@@ -46,8 +47,10 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
     gaps = [gaps_in(c) for n, c in batch.columns.items() if not extents[quoted(n)].finite]
     if gaps and (absent := np.logical_or.reduce(gaps)).any():
         present = points_of(design, taken(batch, np.flatnonzero(~absent)), slope_by)
-        inner, outside = np.zeros((size, design.width)), np.zeros(size, bool)
-        inner[~absent], outside[~absent] = present.inner, present.outside
+        if absent.all():
+            return Points(np.zeros((size, design.width)), absent, ~absent, groups)
+        inner, outside = present.inner[np.maximum(np.cumsum(~absent) - 1, 0)], ~absent
+        outside[~absent] = present.outside
         for text, codes in groups.items():
             codes[~absent] = present.groups[text]
         return Points(inner, absent, outside, groups)
@@ -74,6 +77,8 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
                 if slope_by in node.columns
             }
         return Points(design.slopes(prepared, slopes, size).T, None, outside, groups)
+    if is_mostly_zeros(design, prepared):
+        return Points(sparse_rows(design, prepared, slice(None), size), None, outside, groups)
     out = np.empty((design.width, size))
 
     def share(whole: slice) -> None:

@@ -48,6 +48,7 @@ class Layout:
             return working
         from scipy.sparse import csr_array
 
+        working = dense(working)
         count, width = working.shape
         places = [np.broadcast_to(np.arange(width), working.shape)]
         places += [plan.slots(effect)[groups] for effect in plan.effects]

@@ -12,6 +12,7 @@ from bayeslin.design.digest import Digest, joined_kept
 from bayeslin.design.posing import Layout
 from bayeslin.design.reading import Arrays, batches_of, kinds_in
 from bayeslin.design.rows import Rows, usable_rows
+from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError
 from bayeslin.inference.sample import Sample
 
@@ -62,10 +63,15 @@ def sample_of(layout: Layout, digest: Digest, rows: Rows) -> Sample:
     design, summary = layout.design, digest.summary
     values, grouping = design.prepared(rows.values), design.model.grouping
 
+    sparse = is_mostly_zeros(design, values)
+
     def some(selection: slice | Indices) -> Matrix:
         count = len(range(rows.size)[selection] if isinstance(selection, slice) else selection)
-        design.fill(values, selection, inner := np.empty((design.width, count)))
-        return layout.rows(inner.T, values[grouping][selection] if grouping else None)
+        if sparse:
+            inner = sparse_rows(design, values, selection, count)
+        else:
+            design.fill(values, selection, (inner := np.empty((count, design.width), order="F")).T)
+        return layout.rows(inner, values[grouping][selection] if grouping else None)
 
     ones = np.broadcast_to(1.0, rows.size)
     return Sample(

@@ -115,6 +115,8 @@ class Shrunk:
     @property
     def gaussian(self) -> Gaussian:
         """The same prior in orthonormal coordinates."""
+        if self.flat is self.span:
+            return Gaussian(self.span.columns, self.span.inverse)
         places = np.arange(self.flat.rank, self.span.rank)
         blocks = (Block(OWN, places, self.scale),) if len(places) else ()
         return Gaussian(

@@ -116,7 +116,7 @@ class Conditional:
     def thinned(self, share: float, draw: float | None) -> tuple[Array, Array]:
         """The nodes of g that matter when this setting has a `share` of the probability.
 
-        Among sampled settings, a few nodes placed by the uniform number `draw` do as well as all.
+        Among very many settings, a few nodes placed by the uniform number `draw` do as well as all.
         """
         if draw is None:
             kept = self.weights >= min(1e-13 / max(share, 1e-13), self.weights.max()) * (share < 1)

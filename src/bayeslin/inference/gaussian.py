@@ -156,7 +156,8 @@ class _Solver:
         points = [tuple(point) for point in rule.points]
         each = []
         for place, (point, share) in enumerate(zip(points, weights, strict=True)):
-            draw = (place * 0.6180339887 + 0.5) % 1 if len(point) > 2 else None
+            draw: float | None = (place * 0.6180339887 + 0.5) % 1
+            draw = draw if len(point) > 2 or (len(point) == 2 and share < 1e-5) else None
             conditional = self.at(point)
             each.append(
                 conditional.part(*conditional.thinned(share, draw), compact and not prior.grouped)

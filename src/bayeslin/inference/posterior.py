@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
+from bayeslin.arrays import Array, Indices, Matrix, is_sparse, log_sum_exp, squared_norms
 from bayeslin.errors import InputError
 from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.components import CORRELATION, Components, Part, inflation
@@ -106,7 +106,9 @@ class Posterior:
         """
         if self._moments is not None:
             mean, root = self._moments
-            return np.asarray(rows @ mean), squared_norms(np.asarray(root.T @ rows.T))
+            return np.asarray(rows @ mean), squared_norms(rows @ root, 1) if is_sparse(
+                rows
+            ) else squared_norms(root.T @ rows.T)
         base, shift, square = None, np.zeros(rows.shape[0]), np.zeros(rows.shape[0])
         for part, weights, locations, variances in self._nodes(rows):
             base = locations[:, [weights.argmax()]] if base is None else base
@@ -254,4 +256,4 @@ def pooled_moments(
     if len(weights) > 1:
         roots.append((means - base - shift) * np.sqrt(weights)[:, None])
     root = roots[0] if len(roots) == 1 else np.vstack(roots)
-    return base + shift, (root if len(root) <= width else factor_of(root)).T
+    return base + shift, np.ascontiguousarray((root if len(root) <= width else factor_of(root)).T)

@@ -1,12 +1,13 @@
 """All that the rows have to say about any linear model of their columns."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.inference.groups import Grouping, regrouped, split_by_group
-from bayeslin.inference.kernel import Fill, factor_rows, stacked
+from bayeslin.inference.kernel import Fill, Sparse, factor_rows, stacked
 from bayeslin.inference.lags import Lags
 from bayeslin.inference.triangle import factor_of, log_determinant, solve
 
@@ -81,6 +82,7 @@ def summarise(
     grouping: Grouping | None = None,
     correlation: Array | None = None,
     serial: bool = False,
+    sparse: Sparse | None = None,
 ) -> Summary:
     """The summary of the rows that `fill` writes. None stands for all ones."""
     count = float(rows if counts is None else counts.sum())
@@ -107,6 +109,11 @@ def summarise(
         lags = Lags.of(weighted, rows, width)
         return Summary(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)
     if grouping is None:
-        return Summary(factor_rows(weighted, rows, width), *totals)
+        scaled = sparse if sparse is None or weights is None else partial(_scaled, sparse, weights)
+        return Summary(factor_rows(weighted, rows, width, scaled), *totals)
     factor, tops = split_by_group(weighted, rows, width, grouping)
     return Summary(factor, *totals, tops)
+
+
+def _scaled(sparse: Sparse, weights: Array, part: slice) -> Matrix:
+    return sparse(part) * np.sqrt(weights[part])[:, None]

@@ -25,7 +25,27 @@ def factor_of(matrix: Array) -> Array:
         return np.zeros((0, matrix.shape[1]))
     if matrix.size < 4096:
         return np.asarray(lapack.dgeqrf(matrix)[0][:rows] * _upper(rows, matrix.shape[1]))
+    if min(matrix.shape) > 500 and (factor := _nearly_triangular(matrix)) is not None:
+        return factor
     return np.triu(lapack.dgeqrt(min(32, rows), matrix)[0][:rows])
+
+
+def _nearly_triangular(matrix: Array) -> Array | None:
+    """The factor, if most columns have a row that starts with them; the rest are then few.
+
+    That is so of a factor with some columns dropped, and of two factors stacked.
+    """
+    width = matrix.shape[1]
+    if matrix[len(matrix) // 4 : len(matrix) // 2, 0].any():
+        return None
+    starts, rows = np.unique((matrix != 0).argmax(axis=1), return_index=True)
+    if len(matrix) < width or 2 * len(starts) < width:
+        return None
+    upper = np.zeros((width, width), order="F")
+    upper[starts] = matrix[rows]
+    if len(rows) == len(matrix):
+        return upper
+    return lapack.dtpqrt(0, 32, upper, np.delete(matrix, rows, axis=0), overwrite_a=True)[0]
 
 
 def squared_up(factor: Array) -> Array:

@@ -137,6 +137,7 @@ class Delimited(Table):
                     line += part.count("\n")
                 held = more[cut:]
                 advance(-done + (done := raw.tell()))
+            advance(size - done)
             yield _Lines(True, held, line, self)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.inference.bounds.tails import Between, unit_rule, widening
+from bayeslin.inference.bounds.tails import RULE, Between, widening
 from bayeslin.inference.student_t import cdf_and_density, student_log_density
 
 
@@ -43,7 +43,7 @@ class Selected:
         """Values below, near and above each node's quantile."""
         from scipy.special import stdtrit
 
-        dof, tail = self.between.dof, shares[:, None] / 3
+        dof, tail = self.between.dof, (shares if np.ptp(shares) else shares[:1])[:, None] / 3
         ends = self.between.at_share(np.array([tail, 1 - tail]) + np.zeros(len(self.between.low)))
         slack = (
             -stdtrit(min(dof + 1, 1e18), tail)
@@ -70,13 +70,19 @@ class Selected:
 
     def cdf(self, values: Array) -> Array:
         """The chance given z, averaged over z on either side of where that chance steps."""
-        between, (shares, weights) = self.between, unit_rule(0.12, 3.0)
-        plain = between.at_share(shares[:, None])
+        between, (shares, weights) = self.between, RULE
+        plain = between.at_rule
         result = self._average(
             values, self.correlation, self._rest, plain[:, None], weights[:, None, None]
         )
-        width = np.abs(np.subtract(*between.at_share(np.array([[0.16], [0.84]]))))
-        rows, nodes = np.nonzero(self._rest < 0.4 * width * np.abs(self.correlation))
+        width = np.abs(plain[shares.searchsorted(0.84)] - plain[shares.searchsorted(0.16) - 1])
+        # The bounded coefficient itself needs no integral.
+        itself = self._rest < 1e-50
+        if itself.any():
+            with np.errstate(divide="ignore", invalid="ignore"):
+                below = between.cdf(np.where(itself, values / self.correlation, 0))
+            result = np.where(itself, np.where(self.correlation > 0, below, 1 - below), result)
+        rows, nodes = np.nonzero((self._rest < 0.4 * width * np.abs(self.correlation)) & ~itself)
         if len(rows):
             own = Between(between.low[nodes], between.high[nodes], between.dof)
             value, correlation = values[rows, nodes], self.correlation[rows, nodes]

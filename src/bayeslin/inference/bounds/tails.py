@@ -80,6 +80,16 @@ class Between:
             (np.exp(reached - above) - np.exp(below - above)) / -np.expm1(below - above), 0, 1
         )
 
+    def cdf(self, z: Array) -> Array:
+        """The share of the mass below z."""
+        share = self.share_at(z)
+        return np.where(self._mirrored[0] > 0, share, 1 - share)
+
+    @cached_property
+    def at_rule(self) -> Array:
+        """The values at the shares of `RULE`; (shares, distributions)."""
+        return self.at_share(RULE[0][:, None])
+
     def at_share(self, share: Array) -> Array:
         """The inverse of `share_at`."""
         sign, below, _ = self._mirrored
@@ -93,6 +103,9 @@ def unit_rule(step: float, reach: float) -> tuple[Array, Array]:
     swing = np.pi * np.sinh(t)
     weights = np.cosh(t) / np.cosh(swing / 2) ** 2
     return 1 / (1 + np.exp(-swing)), weights / weights.sum()
+
+
+RULE = unit_rule(0.12, 3.0)
 
 
 def widening(z: Array, dof: float) -> Array:

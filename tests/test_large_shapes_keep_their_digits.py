@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from support import assert_close, assert_same_fit
+
+import bayeslin as bl
+
+
+def least_squares(columns, y, weights):
+    root = np.sqrt(weights)
+    return np.linalg.lstsq(columns * root[:, None], y * root)[0]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + C(g)", "y ~ x*C(g)"])
+def test_many_levels_give_dense_least_squares(formula):
+    rng, n = np.random.default_rng(0), 6_000
+    g, x, w = rng.integers(300, size=n), rng.normal(40, 3, n), rng.uniform(1, 5, n)
+    y = 0.7 * x + rng.normal(size=300)[g] + rng.normal(0, 0.3, n)
+    levels = (g[:, None] == np.arange(1, 300)).astype(float)
+    columns = np.column_stack([np.ones(n), x, levels, *[levels * x[:, None]] * ("*" in formula)])
+    expected = least_squares(columns, y, w)
+    fit = bl.fit(formula, {"x": x, "g": g, "y": y}, weights=w)
+    assert_close(fit.coefficients["mean"], expected, scale=1)
+    curve = fit.curve({"x": np.append(np.nan, x[:5]), "g": np.append(0, g[:5])})
+    assert np.isnan(curve.mean[0])
+    assert_close(curve.mean[1:], columns[:5] @ expected)
+
+
+def test_a_sparse_matrix_gives_what_its_dense_copy_gives():
+    rng = np.random.default_rng(1)
+    matrix = rng.normal(2, 1, (3_000, 250)) * (rng.random((3_000, 250)) < 0.01)
+    matrix[:, 7] = rng.normal(1e4, 1, 3_000)
+    matrix[:, 9] = matrix[:, 3] - 2 * matrix[:, 4]
+    y = matrix @ rng.normal(size=250) + rng.normal(0, 0.01, 3_000)
+    fits = [bl.fit("y ~ X", {"X": form(matrix), "y": y}) for form in (sparse.csr_array, np.asarray)]
+    assert_same_fit(*fits)
+    assert_close(fits[0].loo().log_density, fits[1].loo().log_density)
+
+
+@pytest.mark.parametrize("spread", [1.0, 1e-3, 1e-6])
+def test_tall_collinear_columns_keep_their_digits(spread):
+    rng, n = np.random.default_rng(2), 30_000
+    matrix = rng.normal(size=(n, 1)) + spread * rng.normal(size=(n, 6))
+    y = matrix @ rng.normal(size=6) + rng.normal(0, spread, n)
+    expected = least_squares(np.column_stack([np.ones(n), matrix]), y, np.ones(n))
+    assert_close(bl.fit("y ~ X", {"X": matrix, "y": y}).coefficients["mean"], expected, scale=1)
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, np.float32, lambda m: m[:, ::-1]])
+def test_a_gap_in_a_large_matrix_costs_one_row_in_any_layout(form):
+    rng = np.random.default_rng(3)
+    matrix = form(rng.normal(size=(120_000, 10)))
+    y = matrix.sum(axis=1) + rng.normal(size=120_000)
+    matrix[77_777, 3] = np.nan
+    rest = np.delete(np.arange(120_000), 77_777)
+    expected = bl.fit("y ~ X", {"X": matrix[rest].astype(float), "y": y[rest]})
+    assert_same_fit(bl.fit("y ~ X", {"X": matrix, "y": y}), expected)
