@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from bayeslin.design.model import Model
 from bayeslin.design.options import model_of
 from bayeslin.design.reading import batches_of, with_others
 from bayeslin.design.rows import gaps_in, taken, usable_rows
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, listed
 from bayeslin.fitting import fit_source
 from bayeslin.results.fit import Fit
 from bayeslin.results.many import Fits, Together
@@ -38,12 +39,14 @@ def fit_many(
     key to the `Fit` of its rows alone, and holds a copy of the columns used.
     """
     model, arrays = model_of(formula, **options)
-    names = [by] if isinstance(by, str) else list(by or ())
+    names = _names(by)
     source = open_source(data, model.named + tuple(names))
     model = with_others(model, source, names)
     wanted = {**dict.fromkeys(names), **model.columns}
     batch = joined_batches(list(batches_of(model, source, wanted, arrays)), wanted)
     batch = replace(batch, columns={name: column.copy() for name, column in batch.columns.items()})
+    if not batch.size:
+        raise InputError("The data have no rows, so there is nothing to fit. Check their source.")
     matrices = [
         name for name in model.family.response.columns if kind_of(batch.columns[name]) == "matrix"
     ]
@@ -54,17 +57,20 @@ def fit_many(
     return _by_response(model, batch, matrices) if matrices else _by_group(model, batch, names)
 
 
+def _names(by: Any) -> list[str]:
+    names = [] if by is None else list(by) if np.iterable(by) and not isinstance(by, str) else [by]
+    if hasattr(by, "iloc") or not all(isinstance(name, str) for name in names):
+        raise InputError("by= takes a column's name, or a list of names. Put the keys in the data.")
+    return list(dict.fromkeys(names))
+
+
 def _by_response(model: Model, batch: Batch, matrices: list[str]) -> Fits:
     responses = {name: dense(batch.columns[name]) for name in matrices}
     count = responses[matrices[0]].shape[1]
-
-    def make(place: int) -> Fit:
-        columns = {
-            **batch.columns,
-            **{name: matrix[:, place] for name, matrix in responses.items()},
-        }
-        return _fit(model, replace(batch, columns=columns))
-
+    if any(matrix.shape[1] != count for matrix in responses.values()):
+        widths = listed(f"{name!r} has {matrix.shape[1]:,}" for name, matrix in responses.items())
+        raise InputError(f"The response's matrices differ in columns: {widths}. Make them alike.")
+    make = partial(_fit_response, model, batch, responses)
     # A gap in one response must cost the others no rows, so those with gaps are fitted apart.
     with np.errstate(invalid="ignore", over="ignore"):
         totals = sum(matrix.sum(axis=0) for matrix in responses.values())
@@ -95,10 +101,7 @@ def _by_group(model: Model, batch: Batch, names: list[str]) -> Fits:
     )
     order = np.argsort(codes, kind="stable")
     starts = np.searchsorted(codes[order], np.arange(len(tuples) + 1))
-
-    def make(place: int) -> Fit:
-        return _fit(model, taken(batch, order[starts[place] : starts[place + 1]]))
-
+    make = partial(_fit_group, model, batch, order, starts)
     keys: list[Hashable] = [key if len(names) > 1 else key[0] for key in tuples]
     return Fits(keys, names, make, _together(model, batch, codes, len(keys)))
 
@@ -123,8 +126,13 @@ def _keys(batch: Batch, name: str) -> tuple[list[Hashable], Array]:
     return [*keys, None], np.where(gaps, len(keys), codes)
 
 
-def _fit(model: Model, batch: Batch) -> Fit:
-    return fit_source(model, Ready(batch), {})
+def _fit_response(model: Model, batch: Batch, responses: dict[str, Array], place: int) -> Fit:
+    own = {name: matrix[:, place] for name, matrix in responses.items()}
+    return fit_source(model, Ready(replace(batch, columns={**batch.columns, **own})), {})
+
+
+def _fit_group(model: Model, batch: Batch, order: Array, starts: Array, place: int) -> Fit:
+    return fit_source(model, Ready(taken(batch, order[starts[place] : starts[place + 1]])), {})
 
 
 def _together(model: Model, batch: Batch, codes: Array | None, count: int) -> Together | None:

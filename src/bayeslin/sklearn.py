@@ -1,5 +1,6 @@
 """The scikit-learn face of bayeslin."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bayeslin as bl
 from bayeslin.arrays import Array
-from bayeslin.names import quoted
 from bayeslin.inference.priors import Prior
+from bayeslin.names import quoted
+
+_HAS_GAPS = "Input X contains NaN. Drop those rows, or impute their values."
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,7 +39,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         formula: str | list[str] | None = None,
         *,
         fit_intercept: bool = True,
-        sigma: float | None = None,
+        sigma: Any = None,
         noise: Any = "normal",
         model_prior: str | None = None,
         bounds: Any = None,
@@ -82,8 +85,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         counts = (
             np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)
         )
-        weighted = not (sample_weight is None and self.noise != "normal")  # a series has no counts
-        counts_given = counts if weighted else None
+        # Ones, so that a later batch may have weights; but rows that are correlated take no counts.
+        correlated = np.ndim(self.sigma) == 2 or "ar1" in np.ravel(self.noise).tolist()
+        counts_given = None if sample_weight is None and correlated else counts
         if first:
             self._response = "y" if "y" not in table else "_".join([*table, "y"])
             options = {
@@ -97,16 +101,19 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         else:
             fit = self.fit_.update(table | {self._response: y}, counts=counts_given)
         if fit.rows_used - (0 if first else self.fit_.rows_used) < np.count_nonzero(counts):
-            raise bl.InputError("Input X contains NaN. Drop those rows, or impute their values.")
+            raise bl.InputError(_HAS_GAPS)
         self.fit_ = fit
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The posterior mean; and if asked, the sd of a new reading."""
         check_is_fitted(self, "fit_")
-        estimate = self.fit_.predict(self._table(X, reset=False))
+        # The mean needs no error bar, which new rows may lack if the fitted ones had their own.
+        per_row = isinstance(self.sigma, str) or np.ndim(self.sigma)
+        ask = self.fit_.curve if per_row and not return_std else self.fit_.predict
+        estimate = ask(self._table(X, reset=False))
         if np.isnan(mean := estimate.mean).any():
-            raise bl.InputError("Input X contains NaN. Drop those rows, or impute their values.")
+            raise bl.InputError(_HAS_GAPS)
         return (mean, estimate.sd) if return_std else mean
 
     @property
@@ -125,11 +132,12 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit_.coefficient_means().get("Intercept", 0.0)
 
     def _formulas(self) -> list[str]:
-        sides = (
-            [self.formula or "X"] if not isinstance(self.formula, list | tuple) else self.formula
-        )
+        given = "X" if self.formula is None else self.formula
         ending = "" if self.fit_intercept else " - 1"
-        return [f"{quoted(self._response)} ~ {side.rpartition('~')[2]}{ending}" for side in sides]
+        return [
+            f"{quoted(self._response)} ~ {_right_side(each)}{ending}"
+            for each in (given if isinstance(given, list | tuple) else [given])
+        ]
 
     def _table(self, X: Any, reset: bool) -> dict[str, Any]:
         if self.formula is not None and hasattr(X, "columns"):
@@ -142,3 +150,17 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return {"X": X}
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         return dict(zip(names, X.T, strict=True))
+
+
+def _right_side(formula: Any) -> str:
+    """The terms. A left side may name the target, but cannot transform it."""
+    if not isinstance(formula, str) or not formula.strip():
+        raise bl.InputError(f'The formula is {formula!r}. Give terms such as "x0 + x1", or None.')
+    if not (sides := re.fullmatch(r"((?:`[^`]*`|[^`~])*)~(.*)", formula, re.DOTALL)):
+        return formula
+    if not re.fullmatch(r"`[^`]*`|[\w.]*", left := sides[1].strip()):
+        raise bl.InputError(
+            f"The estimator fits y as it is passed, not {left}. Leave out the left side, and "
+            "transform y first or use TransformedTargetRegressor."
+        )
+    return sides[2]

@@ -15,10 +15,12 @@ import bayeslin as bl
 from bayeslin.cli import flags, output
 from bayeslin.cli.cluster import on_cluster
 from bayeslin.cli.columns import as_text, survey
+from bayeslin.cli.mistakes import explained
 from bayeslin.cli.predicting import print_predictions
 from bayeslin.cli.reading import reads_file
 from bayeslin.cli.targets import Targets
 from bayeslin.data.files import paths_of
+from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
 from bayeslin.display.text import printable
@@ -74,7 +76,7 @@ def command(**settings: Any) -> Callable[[Command], Command]:
             except BrokenPipeError:  # the reader has all that it wants
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             except (InputError, OSError) as error:
-                typer.echo(f"Error: {printable(str(error))}", err=True)
+                typer.echo(explained(error), err=True)
                 raise typer.Exit(2) from None
 
         return app.command(**settings)(run)
@@ -123,6 +125,8 @@ def fit(
     as_json: flags.Json = False,
 ) -> None:
     """Fit a formula to a file, or compare several."""
+    if len(formula) > 1 and "~" not in formula[0]:
+        raise InputError('The formula came in pieces. Put it in quotes, as in "y ~ x".')
     options: dict[str, Any] = {
         "sigma": flags.number_or_name(sigma),
         "weights": weights,
@@ -140,7 +144,9 @@ def fit(
             "--by makes many fits, so it takes no --save, --plot, --report or --scheduler."
         )
     if by:
-        output.show_many(bl.fit_many(formula, file, by, **options), as_json)
+        output.show_many(fits := bl.fit_many(formula, file, by, **options), as_json)
+        if not fits:
+            raise InputError("No group could be fitted. Each one's reason is given above.")
         return
     targets = Targets(save, plot, report).apart_from(paths_of(file.path))
     named = model_of(formula, **options)[0].named
@@ -149,18 +155,21 @@ def fit(
         if scheduler
         else nullcontext(open_source(file, named)) as data
     ):
-        _finish(bl.fit(formula, data, **options), targets, as_json)
+        _finish(bl.fit(formula, data, **options), targets, as_json, None if scheduler else data)
 
 
-def _finish(result: bl.Fit, targets: Targets, as_json: bool) -> None:
+def _finish(result: bl.Fit, targets: Targets, as_json: bool, source: Source | None = None) -> None:
     """Write the files first, so that a closed pipe loses nothing."""
+    if targets.save:
+        result.save(targets.save)
     try:
-        targets.write(result)
+        result.table("models")
     except bl.TooFewRowsError as error:
-        if not targets.save or not targets.save.exists() or targets.plot or targets.report:
+        if not targets.save or targets.plot or targets.report:
             raise
         typer.echo(f"Saved {targets.save}, which needs more rows. {error}", err=True)
     else:
+        targets.draw(result, source)
         output.show(result, as_json)
 
 
@@ -202,10 +211,13 @@ def predict(
     level: flags.Level = 0.95,
 ) -> None:
     """Print a file's rows as CSV, with mean, sd, lower and upper for each."""
-    result = bl.load(model)
-    source = open_source(file, tuple(result.predictors))
     print_predictions(
-        result, source, level, curve, flags.number_or_name(sigma), flags.number_or_name(weights)
+        bl.load(model),
+        file,
+        level,
+        curve,
+        flags.number_or_name(sigma),
+        flags.number_or_name(weights),
     )
 
 
@@ -249,7 +261,7 @@ def merge(
     as_json: flags.Json = False,
 ) -> None:
     """Combine saved fits of one model to different rows."""
-    _finish(reduce(bl.Fit.merge, map(bl.load, models)), Targets(save), as_json)
+    _finish(reduce(bl.Fit.merge, map(bl.load, models)), Targets(save).apart_from([]), as_json)
 
 
 @command()

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import bayeslin as bl
+from bayeslin.data.columns import date_text
 from bayeslin.display import tables, terminal, text
 
 
@@ -87,11 +88,33 @@ def show_inverted(
 ) -> None:
     """Print the x behind each reading."""
     table = {name: column.tolist() for name, column in estimate.table(level).items()}
+    dates = {}
+    if any(note.kind == "dates" for note in estimate.notes):
+        dates = {name: list(map(_date, table[name], table["sd"])) for name in table if name != "sd"}
     if as_json:
+        table |= {f"{name}_date": column for name, column in dates.items()}
         rows = records({"y": readings, **table, "outside": estimate.outside.tolist()})
         print_json({"readings": rows, "notes": notes_json(estimate.notes)})
         return
     content = tables.estimates(
-        "", {"name": [f"{y:g}" for y in readings], **table}, len(readings), level
+        "", {"name": [f"{y:.15g}" for y in readings], **table}, len(readings), level
     )
-    print(text.table(content), *(text.note(note) for note in estimate.notes), sep="\n")
+    if dates:
+        cells = [
+            [y, mean or "-", sd, lower or "-", upper or "-"]
+            for (y, _, sd, *_), mean, lower, upper in zip(
+                content.rows, *dates.values(), strict=True
+            )
+        ]
+        headings = ["sd (days)" if each == "sd" else each for each in content.headings]
+        content = tables.Table("", headings, cells)
+    notes = (text.note(note) for note in estimate.notes if note.kind != "dates")
+    print(text.table(content), *notes, sep="\n")
+
+
+def _date(days: float, sd: float) -> str | None:
+    """A date to the day, minute or millisecond, as its sd deserves."""
+    if math.isnan(days):
+        return None
+    steps = 1 if sd > 20 else 1440 if sd > 20 / 1440 else 86_400_000
+    return date_text(round(days * steps) / steps)

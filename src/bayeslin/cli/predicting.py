@@ -2,23 +2,27 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import bayeslin as bl
 from bayeslin.cli.output import as_text, write_csv
-from bayeslin.data.source import Ready, Source
+from bayeslin.data.source import Ready
+from bayeslin.data.sources import open_source
 from bayeslin.errors import InputError, counted
 
 
 def print_predictions(
-    fit: bl.Fit, source: Source, level: float, curve: bool, sigma: Any, weights: Any
+    fit: bl.Fit, file: bl.File, level: float, curve: bool, sigma: Any, weights: Any
 ) -> None:
-    """Print the source's columns as they were written, then mean, sd, lower and upper."""
+    """Print the file's columns as they were written, then mean, sd, lower and upper."""
     if curve and (sigma is not None or weights is not None):
         raise InputError("--curve is the line without noise, so it takes no --sigma or --weights.")
-    wanted = fit.columns_needed(source.names, sigma=sigma, weights=weights, curve=curve)
+    needed = partial(fit.columns_needed, sigma=sigma, weights=weights, curve=curve)
+    source = open_source(file, tuple(needed(None)))
+    wanted = needed(source.names)
     outside = 0
 
     def figures() -> Iterator[tuple[Any, ...]]:

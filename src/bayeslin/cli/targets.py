@@ -1,10 +1,16 @@
 """The files that a command writes."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import bayeslin as bl
+from bayeslin.data.source import Source
+from bayeslin.display import plots
+from bayeslin.display.plots.transect import column_count
 from bayeslin.errors import InputError
+
+_MOST_CELLS = 30_000_000  # rows are drawn from memory, which must not grow with the file
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,7 @@ class Targets:
     report: Path | None = None
 
     def apart_from(self, inputs: list[Path]) -> "Targets":
-        """These targets, if writing them would destroy no input and none of the others."""
+        """These targets, if each can be written, and would destroy no input nor any other."""
         given = [path.expanduser().resolve() for path in vars(self).values() if path]
         for target in given:
             if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
@@ -27,16 +33,26 @@ class Targets:
                 raise InputError(f"{target} is named for two outputs. Give each its own name.")
             if not target.parent.is_dir():
                 raise InputError(f"There is no folder {target.parent}. Make it, or choose another.")
+            if target.is_dir():
+                raise InputError(f"{target} is a folder. Name a file to write.")
+        if self.plot:
+            plots.file_type(self.plot)
         return self
 
-    def write(self, fit: bl.Fit) -> None:
-        """Write each. A fit with too few rows to answer is still saved, for more to be added."""
-        if self.save:
-            fit.save(self.save)
-        fit.table("models")
+    def draw(self, fit: bl.Fit, source: Source | None) -> None:
+        """Write the picture and the report, with the rows of `source` if the fit kept none."""
+        if not (self.plot or self.report):
+            return
+        rows = {}
+        if source is not None and not fit.has_rows:
+            if fit.rows_used * max(column_count(fit) + 1, 5) <= _MOST_CELLS:
+                rows["data"] = source
+            else:
+                print(
+                    "Note: the rows are too many to draw, so only the fit is shown.",
+                    file=sys.stderr,
+                )
         if self.plot:
-            from bayeslin.display import plots
-
-            plots.save(fit, self.plot)
+            plots.save(fit, self.plot, **rows)
         if self.report:
-            fit.report(self.report)
+            fit.report(self.report, **rows)

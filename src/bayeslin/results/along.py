@@ -20,9 +20,11 @@ def numeric_predictor(analysis: Analysis, name: str | None) -> str:
     """The name, if it is that of a number or a date among the predictors; or the only such."""
     kinds = predictor_kinds(analysis)
     numeric = [each for each, kind in kinds.items() if kind not in ("category", "matrix")]
+    if not numeric:
+        raise InputError("The formula has no predictor that is a number or a date. Add one.")
     if name is None and len(numeric) != 1:
         raise InputError(
-            f"The numeric predictors are {listed(numeric) or 'none'}. Choose one with x=, and hold "
+            f"The numeric predictors are {listed(numeric)}. Choose one with x=, and hold "
             "the others with at=."
         )
     if name is not None and name not in numeric:

@@ -9,6 +9,7 @@ from bayeslin.arrays import Array, dense, squared_norms
 from bayeslin.errors import InputError, listed, unknown
 from bayeslin.inference.triangle import log_determinant
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.arguments import floats_of
 
 
 def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
@@ -35,6 +36,8 @@ def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
 def _one_candidate(analysis: Analysis) -> None:
     if analysis.digest.design.plan.penalties:
         raise InputError("With smooths or group effects no density is given. Use draw().")
+    if not analysis.names:
+        raise InputError("The model has no coefficients to have a density. Add a term.")
     if len(analysis.verdict.models) > 1:
         raise InputError(
             "The candidates have different coefficients, so there is no one density. "
@@ -52,8 +55,15 @@ def _working(
                 raise InputError(unknown("coefficient", name, names))
         if lacking := [name for name in names if name not in given]:
             raise InputError(f"No value was given for {listed(lacking)}. Give every coefficient.")
-        given = np.stack(np.broadcast_arrays(*(np.asarray(given[n], float) for n in names)), -1)
-    printed = np.atleast_1d(np.asarray(given, float))
+        each = [floats_of(given[name], f"The values of {name}") for name in names]
+        try:
+            given = np.stack(np.broadcast_arrays(*each), -1)
+        except ValueError:
+            raise InputError(
+                f"The values have shapes {listed(values.shape for values in each)}. Give each "
+                "coefficient one value, or as many as the others."
+            ) from None
+    printed = np.atleast_1d(floats_of(given, "The coefficients"))
     if printed.shape[-1] != len(names):
         raise InputError(
             f"The last axis has {printed.shape[-1]} values, and the coefficients are "

@@ -8,7 +8,7 @@ from bayeslin.arrays import Array, slices
 from bayeslin.data.columns import kind_of, stored
 from bayeslin.design.revisit import sample_of
 from bayeslin.design.rows import Rows
-from bayeslin.errors import listed
+from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.inference.checks import patterns
 from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
@@ -22,6 +22,8 @@ FAR = 3.0  # a residual beyond this many noise scales is an outlier
 
 def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
     """For each row, the posterior probability that its error is beyond three noise scales."""
+    if not rows.size:
+        raise TooFewRowsError("The fit has no rows to judge. Add some with update().")
     sample, posterior = sample_of(analysis.layout, analysis.digest, rows), analysis.posterior
     if analysis.verdict.exact:
         return np.zeros(len(sample))

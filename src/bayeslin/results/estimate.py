@@ -1,6 +1,7 @@
 """The answer to any question: a vector of distributions."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from bayeslin.arrays import Array
 from bayeslin.display import notebook, text
 from bayeslin.errors import InputError
 from bayeslin.inference.distributions import Distribution
+from bayeslin.inference.projection import Projection
+from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
 
 
@@ -49,30 +52,35 @@ class Estimate:
         """Whether each row lies outside the data, so that its estimate is an extrapolation."""
         return self._outside() if self._outside else np.zeros(len(self), bool)
 
+    @property
+    def component_count(self) -> int:
+        """How many distributions are mixed in each row. The cost of a quantile grows with it."""
+        return self._distribution.node_count if isinstance(self._distribution, Projection) else 1
+
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of the central intervals that hold `level` of the mass."""
-        if not 0 < level < 1:
+        if not isinstance(level, Real) or not 0 < float(level) < 1:
             raise InputError(f"The level must be between 0 and 1, such as 0.95, not {level}.")
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
     def quantile(self, q: ArrayLike) -> Array:
         """The values below which the share q of the mass lies."""
-        shares = np.asarray(q, float)
+        shares = floats_of(q, "The shares of a quantile")
         if not ((shares > 0) & (shares < 1)).all():
             raise InputError(f"A quantile must be strictly between 0 and 1, not {shares}.")
         return self._broadcast(self._distribution.quantile, shares)
 
     def cdf(self, v: ArrayLike) -> Array:
         """The probability of v or less."""
-        return self._broadcast(self._distribution.cdf, np.asarray(v, float))
+        return self._broadcast(self._distribution.cdf, floats_of(v, "The values"))
 
     def logpdf(self, v: ArrayLike) -> Array:
         """The log density at v; infinite at a point mass."""
-        return self._broadcast(self._distribution.logpdf, np.asarray(v, float))
+        return self._broadcast(self._distribution.logpdf, floats_of(v, "The values"))
 
     def draw(self, n: int, seed: int | np.random.Generator = 0) -> Array:
         """Joint draws, of shape (n, rows)."""
-        return self._distribution.draw(checked_count(n), np.random.default_rng(seed))
+        return self._distribution.draw(checked_count(n), generator(seed))
 
     def table(self, level: float = 0.95) -> dict[str, Array]:
         """`mean`, `sd`, `lower` and `upper` as arrays."""
@@ -108,10 +116,3 @@ class Estimate:
 
     def _repr_html_(self) -> str:
         return notebook.estimate(self)
-
-
-def checked_count(n: int) -> int:
-    """A number of draws."""
-    if not isinstance(n, int | np.integer) or n < 0:
-        raise InputError(f"The number of draws must be a whole number, not {n!r}.")
-    return int(n)

@@ -16,9 +16,7 @@ from bayeslin.design.revisit import rows_behind
 from bayeslin.design.rows import Rows
 from bayeslin.design.stream import Stream
 from bayeslin.display import notebook, text
-from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.inference.distributions import NoiseLevel
-from bayeslin.inference.noise import Scatter
+from bayeslin.errors import InputError, TooFewRowsError, unknown
 from bayeslin.results import (
     densities,
     diagnosis,
@@ -31,14 +29,16 @@ from bayeslin.results import (
 )
 from bayeslin.results.along import numeric_predictor
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.arguments import checked_count, generator
 from bayeslin.results.equation import equation_of
-from bayeslin.results.estimate import Estimate, checked_count
+from bayeslin.results.estimate import Estimate
 from bayeslin.results.exchange import to_tree
 from bayeslin.results.invert import invert
 from bayeslin.results.loo import Loo
 from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
 from bayeslin.results.paragraph import paragraph
+from bayeslin.results.readings import noise_level
 from bayeslin.results.scales import scales_table
 from bayeslin.writing import write_atomically
 
@@ -125,6 +125,10 @@ class Fit:
         if title == "inclusion":
             terms = analysis.selection
             return {"name": terms.names, "probability": terms.inclusion, "error": terms.error}
+        if title not in ("models", "scales"):
+            raise InputError(
+                unknown("table", title, ("models", "coefficients", "scales", "inclusion"))
+            )
         return self._scales if title == "scales" else analysis.models
 
     def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
@@ -189,13 +193,7 @@ class Fit:
     @property
     def noise_sd(self) -> Estimate:
         """The noise sd of a reading of mean weight, with any extra scatter; a Student-t's scale."""
-        problem, model = self._analysis.problem, self._digest.model
-        fixed = problem.noise_sd is not None and Scatter() not in model.noise
-        if fixed and (problem.rows or not model.per_row):
-            return Estimate(NoiseLevel.exactly(problem.noise_sd or 0.0))
-        if not problem.rows:
-            raise TooFewRowsError("The noise level is unknown until the fit has rows.")
-        return Estimate(self._analysis.posterior.noise_sd(problem.noise_sd or 0.0))
+        return noise_level(self._analysis)
 
     @property
     def rows_used(self) -> int:
@@ -278,9 +276,9 @@ class Fit:
         return observed.observed(self._digest, self._rows(data, arrays))
 
     def columns_needed(
-        self, offered: Sequence[str], *, sigma: Any, weights: Any, curve: bool
+        self, offered: Sequence[str] | None, *, sigma: Any, weights: Any, curve: bool
     ) -> Wanted:
-        """The columns of new rows, out of those offered, that `predict` or `curve` would read."""
+        """The columns that `predict` or `curve` would read, out of any `offered` by new rows."""
         if curve:
             return questions.predictor_kinds(self._analysis)
         return questions.reading_kinds(self._analysis, offered, sigma, weights)
@@ -331,9 +329,12 @@ class Fit:
         import pandas as pd
 
         analysis = self._analysis
-        rng = np.random.default_rng(analysis.model.seed if seed is None else seed)
+        rng = self._generator(seed)
         draws = analysis.project(analysis.to_coefficients).draw(checked_count(n), rng)
         return pd.DataFrame(draws, columns=analysis.names)
+
+    def _generator(self, seed: Any) -> np.random.Generator:
+        return generator(self._digest.model.seed if seed is None else seed)
 
     def logpdf(self, coefficients: Any) -> Array:
         """The log posterior density of coefficients given by name, or along the last axis."""
@@ -398,7 +399,7 @@ class Fit:
         left out where a reading has no density: exact fits, fractional counts and `discount`.
         ArviZ before 1.0 needs `arviz.from_datatree` round the result.
         """
-        rng = np.random.default_rng(self._digest.model.seed if seed is None else seed)
+        rng = self._generator(seed)
         at_hand = data is not None or (self.has_rows and self.rows_used)
         rows = self._rows(data, arrays) if at_hand else None
         return to_tree(self._analysis, rows, checked_count(draws), rng)

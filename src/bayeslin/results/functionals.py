@@ -20,6 +20,8 @@ def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Esti
     if len({len(starts), len(stops)} - {1}) > 1 or not np.isfinite([*starts, *stops]).all():
         raise InputError("The limits of an integral must be finite, and come in pairs.")
     ends = np.array(np.broadcast_arrays(starts, stops))
+    if not ends.size:
+        return contrast(analysis, [])
     edges = np.union1d(along.edges(ends.min(), ends.max(), 32), ends)
     areas = _areas(along, edges)
     first, last = np.searchsorted(edges, np.sort(ends, axis=0))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, row_place
+from bayeslin.data.columns import Batch, date_text, row_place
 from bayeslin.data.convert import convert
+from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.inference.inversion import density_along, modes
 from bayeslin.inference.mixture import Mixture
@@ -17,7 +18,8 @@ from bayeslin.results.along import Along
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
-from bayeslin.results.questions import index_of, noise_given, projection_at, reading_at
+from bayeslin.results.questions import index_of, projection_at
+from bayeslin.results.readings import noise_given, reading_at
 
 
 def invert(
@@ -29,8 +31,14 @@ def invert(
     if not low < high:
         raise TooFewRowsError(f"The fit has seen no range of {along.name} to search. Add rows.")
     readings = np.asarray(convert(y, "y", "number", row_place), float)
-    if readings.ndim != 1 or np.isinf(readings).any() or str in (type(sigma), type(weights)):
+    if (
+        readings.ndim != 1
+        or (np.abs(readings) > LARGEST).any()
+        or str in (type(sigma), type(weights))
+    ):
         raise InputError("invert takes finite readings, and numbers for their sigma or weights.")
+    if sigma is None and weights is None and isinstance(analysis.model.sigma, str):
+        raise InputError("Each row of the fit had its own sigma, so give the reading's as sigma=.")
     noise = reading_at(
         analysis, Batch({}, len(readings)), *noise_given(analysis, (), sigma, weights)
     )
@@ -45,7 +53,10 @@ def invert(
         curves.append(density_along(mixture_at, reading, edges) if known else None)
     outside = (readings < heights.min()) | (readings > heights.max())
     notes = _notes(along, readings, curves, outside, heights)
-    return Estimate(Tabulated(curves), index=index_of(y), outside=outside.copy, notes=notes)
+    found = Tabulated(curves)
+    if along.extent.kind == "date":
+        notes += (_on_dates(along, found.moments[0]),)
+    return Estimate(found, index=index_of(y), outside=outside.copy, notes=notes)
 
 
 def _mixture(along: Along, noise: Reading, row: int, x: Array) -> Mixture:
@@ -54,6 +65,15 @@ def _mixture(along: Along, noise: Reading, row: int, x: Array) -> Mixture:
     if not mixture.scales.all():
         raise InputError("The data show no noise, so give the reading's own with sigma=.")
     return mixture
+
+
+def _on_dates(along: Along, means: Array) -> Note:
+    dates = listed((date_text(round(mean * 1440) / 1440) for mean in means[np.isfinite(means)]), 4)
+    return Note(
+        "dates",
+        f"As a number, {along.name} counts in days from 1970-01-01."
+        + f" The estimates fall on {dates}." * bool(dates),
+    )
 
 
 def _notes(

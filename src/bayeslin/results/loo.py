@@ -9,7 +9,7 @@ from bayeslin.arrays import Array
 from bayeslin.design.revisit import sample_of
 from bayeslin.design.rows import Rows
 from bayeslin.display import notebook, tables, text
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.inference.checks.loo import leave_one_out
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
 from bayeslin.inference.verdict import Verdict
@@ -34,6 +34,8 @@ class Loo:
     """
 
     def __init__(self, analysis: Analysis, rows: Rows) -> None:
+        if not rows.size:
+            raise TooFewRowsError("The fit has no rows to leave out. Add some with update().")
         if analysis.verdict.exact:
             raise InputError("The fit is exact, so a reading has no density. Give sigma=.")
         self._analysis, self._rows = analysis, rows

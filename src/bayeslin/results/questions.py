@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, slices
-from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, row_place, stored
-from bayeslin.data.convert import convert
+from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, stored
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.reading import kinds_in
-from bayeslin.design.rows import check_positive, taken
-from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.names import quoted
-from bayeslin.inference.continuation import Continuation
+from bayeslin.design.rows import taken
 from bayeslin.inference.kernel import block_rows
 from bayeslin.inference.projection import Projection, Reading, Selection, Sweep, Unseen
+from bayeslin.names import quoted
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.readings import continuation_of, noise_given, reading_at, without_gaps
 
 
 def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate:
@@ -32,47 +30,12 @@ def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate
 
 def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) -> Estimate:
     """A new reading at each of the new rows."""
-    source = open_source(new, tuple(analysis.model.predictors))
+    source = open_source(new, tuple(reading_kinds(analysis, None, sigma, weights)))
     role, given = noise_given(analysis, source.names, sigma, weights)
     batch = whole(source, reading_kinds(analysis, source.names, sigma, weights))
     reading = reading_at(analysis, batch, role, given)
-    reading = replace(reading, continuation=_continuation(analysis, batch, reading, ahead))
+    reading = replace(reading, continuation=continuation_of(analysis, batch, reading, ahead))
     return at_rows(analysis, batch, reading, index_of(new))
-
-
-def _continuation(
-    analysis: Analysis, batch: Batch, reading: Reading, ahead: Any
-) -> Continuation | None:
-    """How far each new row is past the end of the series: as given, or by a predictor that rose."""
-    problem, extents = analysis.problem, analysis.digest.design.extents
-    if problem.lags is None or not analysis.model.is_serial:
-        if ahead is not None:
-            raise InputError('ahead= continues a series fitted with noise="ar1". Leave it out.')
-        return None
-    steps = np.zeros(batch.size)
-    if ahead is not None:
-        given = np.asarray(ahead, float)
-        if (
-            given.shape not in ((), (batch.size,))
-            or not ((given >= 1) & (given == np.floor(given))).all()
-        ):
-            raise InputError("ahead= is each new row's steps past the last row: 1, 2, and so on.")
-        steps += given
-    for name in analysis.model.predictors if ahead is None and problem.rows > 1 else ():
-        if (clock := extents[quoted(name)]).rising:
-            spacing = (clock.high - clock.low) / (problem.rows - 1)
-            steps = np.rint((np.asarray(stored(batch.columns[name]), float) - clock.high) / spacing)
-            break
-    if not (steps >= 1).any():
-        return None
-    relative = np.sqrt(reading.relative)
-    if reading.quoted.any():
-        relative = np.sqrt(reading.quoted) / (
-            problem.noise_sd or analysis.posterior.noise_variance**0.5
-        )
-    return Continuation(
-        problem.lags.last, np.where(steps >= 1, steps, np.inf), np.nan_to_num(relative, nan=1.0)
-    )
 
 
 def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
@@ -81,7 +44,7 @@ def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
 
 
 def reading_kinds(
-    analysis: Analysis, offered: Sequence[str], sigma: Any, weights: Any
+    analysis: Analysis, offered: Sequence[str] | None, sigma: Any, weights: Any
 ) -> dict[str, Kind | None]:
     """Those, and any column that gives a new reading's noise."""
     wanted, (_, given) = predictor_kinds(analysis), noise_given(analysis, offered, sigma, weights)
@@ -108,7 +71,7 @@ def projection_at(
     points = points_of(layout.design, batch, slope_by)
     absent = points.absent
     if reading is not None:
-        reading, absent = _without_gaps(reading, absent)
+        reading, absent = without_gaps(reading, absent)
 
     def rows(selection: Selection) -> Matrix:
         return layout.rows(points.inner[selection], points.group(plan.grouping, selection))
@@ -177,58 +140,3 @@ def _open(analysis: Analysis, projection: Projection) -> Array | bool:
             axis=1
         )
     return found
-
-
-def _without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Array | None]:
-    if not np.isnan(reading.quoted.sum() + reading.relative.sum()):
-        return reading, absent
-    gaps = np.isnan(reading.quoted + reading.relative)
-    filled = replace(
-        reading, quoted=np.nan_to_num(reading.quoted), relative=np.nan_to_num(reading.relative)
-    )
-    return filled, gaps if absent is None else gaps | absent
-
-
-def noise_given(
-    analysis: Analysis, names: Sequence[str], sigma: Any, weights: Any
-) -> tuple[str, Any]:
-    """Whether a new reading's noise comes as sigma or as weights, and its value or column."""
-    model = analysis.model
-    if sigma is not None and weights is not None:
-        raise InputError("Give a new reading either sigma= or weights=, not both.")
-    if weights is not None and model.sigma is not None:
-        raise InputError("The fit's noise was quoted, so give a new reading sigma=, not weights=.")
-    if sigma is not None:
-        return "sigma", sigma
-    if model.sigma is None:
-        if not analysis.problem.rows:
-            raise TooFewRowsError("The noise level is unknown until there are rows. Give sigma=.")
-        return "weights", weights
-    if isinstance(model.sigma, str) and model.sigma not in names:
-        column = "" if model.sigma.endswith("=") else f"the column {model.sigma!r} or "
-        raise InputError(
-            f"Each row of the fit had its own sigma, so a new reading needs {column}sigma=. "
-            "For the line without noise, use curve()."
-        )
-    return "sigma", model.sigma
-
-
-def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> Reading:
-    """The noise of a new reading at each row."""
-    size = batch.size
-    zeros, ones = np.broadcast_to(0.0, size), np.broadcast_to(1.0, size)
-    if given is None:
-        return Reading(zeros, ones)
-    name = given if isinstance(given, str) else role
-    values = batch.columns[name] if name is given else convert(given, role, "number", row_place)
-    if stored(values).shape not in ((1,), (size,)):
-        raise InputError(f"{role} needs one number, or one for each of the {size:,} new rows.")
-    if check_positive(Batch({name: values}, size, batch.place), role, name).any():
-        raise InputError("A new reading of zero weight has no distribution. Give positive weights.")
-    values = np.asarray(values, float)
-    if role == "sigma":
-        return Reading(
-            np.broadcast_to(values**2, size), zeros if analysis.model.sigma is None else ones
-        )
-    summary = analysis.digest.summary
-    return Reading(zeros, np.broadcast_to(summary.weight / summary.count / values, size))

@@ -1,7 +1,8 @@
 """Pictures of a fit.
 
 A kind of picture is a function ``kind(fit, ax, *, option=default, ...)`` with one line in
-`KINDS`. Its keyword-only parameters are the options that the user may pass.
+`KINDS`. Its keyword-only parameters are the options that the user may pass. A kind that shows
+the rows takes a third argument, `given`, which gathers the options that supply them.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ from bayeslin.display.plots import (
     terms,
 )
 from bayeslin.display.plots.choice import Panel, default_panels, one_legend
+from bayeslin.display.plots.given import ROW_OPTIONS, Given
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 
     from bayeslin.results.fit import Fit
 
-__all__ = ["FILE_TYPES", "KINDS", "plot", "save"]
+__all__ = ["FILE_TYPES", "KINDS", "draw_panel", "file_type", "plot", "save"]
 
 FILE_TYPES = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 
@@ -68,6 +70,8 @@ def plot(
     panels = _panels(fit, kind, options if x is None else options | {"x": x})
     if ax is not None:
         axes = list(np.ravel(ax))
+        if not all(hasattr(each, "fill_between") for each in axes):
+            raise InputError(f"plot: ax is a {type(ax).__name__}. Pass Matplotlib Axes, or none.")
         return _draw(fit, axes, panels[:1] if kind is None and len(axes) == 1 else panels)
 
     from matplotlib import pyplot
@@ -85,17 +89,33 @@ def save(fit: Fit, path: str | os.PathLike[str], **options: Any) -> None:
     from matplotlib.figure import Figure
 
     figure, target = Figure(layout="constrained"), Path(path).expanduser()
-    kind = target.suffix[1:].lower()
-    if kind not in FILE_TYPES:
-        raise InputError(
-            f"The name {target.name!r} does not say what type of picture to write. "
-            f"End it with one of {', '.join(f'.{each}' for each in FILE_TYPES)}."
-        )
-    panels = _panels(fit, None, options)
+    kind, panels = file_type(target), _panels(fit, None, options)
     _draw(fit, _arranged(figure, len(panels)), panels)
     file = io.BytesIO()  # so that a failure to draw leaves an older file whole
     figure.savefig(file, format=kind, dpi=200)
     target.write_bytes(file.getvalue())
+
+
+def file_type(path: Path) -> str:
+    """The type of picture that a file's name asks for."""
+    if (kind := path.suffix[1:].lower()) not in FILE_TYPES:
+        raise InputError(
+            f"The name {path.name!r} does not say what type of picture to write. "
+            f"End it with one of {', '.join(f'.{each}' for each in FILE_TYPES)}."
+        )
+    return kind
+
+
+def draw_panel(fit: Fit, ax: Axes, panel: Panel) -> None:
+    """Draw one panel whose options have been checked."""
+    draw, options = KINDS[panel.kind], dict(panel.options)
+    if _shows_rows(panel.kind):
+        options["given"] = Given(**{name: options.pop(name, None) for name in ROW_OPTIONS})
+    draw(fit, ax, **options)
+
+
+def _shows_rows(kind: str) -> bool:
+    return "given" in inspect.signature(KINDS[kind]).parameters
 
 
 def _panels(fit: Fit, kind: str | None, options: dict[str, Any]) -> list[Panel]:
@@ -123,8 +143,8 @@ def _draw(fit: Fit, axes: list[Axes], panels: list[Panel]) -> Any:
             f"plot: ax holds {len(axes)} Axes, and the picture needs {len(panels)}. "
             f"Pass that many{choose}."
         )
-    for ax, (kind, options) in zip(axes, panels, strict=True):
-        KINDS[kind](fit, ax, **options)
+    for ax, panel in zip(axes, panels, strict=True):
+        draw_panel(fit, ax, panel)
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
@@ -136,6 +156,8 @@ def _check_request(kind: str, options: dict[str, Any]) -> None:
         )
     parameters = inspect.signature(KINDS[kind]).parameters.values()
     allowed = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    if _shows_rows(kind):
+        allowed[(place := int("x" in allowed)) : place] = ROW_OPTIONS
     for name in options:
         if name not in allowed:
             raise InputError(

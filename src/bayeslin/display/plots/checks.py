@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslin.display.plots import curves, style
+from bayeslin.display.plots import marks, style
+from bayeslin.display.plots.bands import fitted_at
+from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.options import check_count
-from bayeslin.display.plots.transect import Transect
-from bayeslin.errors import InputError
+from bayeslin.display.plots.transect import Transect, column_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,12 +26,9 @@ _DASHES = ("-", "--", ":")
 def plot_residuals(
     fit: Fit,
     ax: Axes,
+    given: Given,
     *,
     x: str | None = None,
-    data: Any = None,
-    sigma: Any = None,
-    weights: Any = None,
-    counts: Any = None,
     legend: bool = True,
 ) -> None:
     """Each reading less the curve. Outliers are ringed, and numbered from 1 as in their note.
@@ -38,35 +36,30 @@ def plot_residuals(
     The horizontal axis is the predictor `x`: by default the only one, or else the fitted value.
     The other options are those of `plot_fit`.
     """
-    if not fit.rows_used:
-        raise InputError("plot: a fit without rows has no residuals. Add rows with update.")
-    given = {"sigma": sigma, "weights": weights, "counts": counts}
-    arrays = {name: each for name, each in given.items() if np.ndim(each)}
-    observed = fit.observed(data, **arrays)
-    # The response gives the number of rows to a formula that has no predictor.
-    fitted = curves.centre_of(fit.curve(observed.columns or {"rows": observed.response}))
+    observed = given.rows(fit)
+    fitted = fitted_at(fit, observed)
     residuals = observed.response - fitted
-    alone = sum(np.size(each.typical) for each in fit.predictors.values()) == 1
+    alone = column_count(fit) == 1
     transect = Transect.along(fit, x) if alone or x is not None else None
     where: NDArray[Any] = fitted
     if transect is not None:
         positions = transect.positions(observed.columns)
         if transect.kind == "category":
-            positions = curves.jittered(positions)
+            positions = marks.jittered(positions)
         where = transect.coordinates(positions)
 
     ax.axhline(0, color=style.BLUE, linewidth=1.2, zorder=1)
-    curves.draw_points(ax, where, residuals, observed.sigma, observed.weights, "residuals")
-    notes = fit.notes if data is None else fit.check(data, **arrays)
+    marks.draw_points(ax, where, residuals, observed.sigma, observed.weights, "residuals")
+    notes = fit.notes if given.data is None else fit.check(given.data, **given.arrays)
     named = [row for note in notes if note.kind == "outliers" for row in note.rows]
     if (marked := np.isin(observed.positions, named)).any():
         _mark_outliers(ax, where[marked], residuals[marked], observed.positions[marked])
     across = "fitted value" if transect is None else transect.label
     style.label_axes(ax, across, f"residual of {fit.response}")
     if transect is not None:
-        curves.set_ticks(ax, transect)
+        marks.set_ticks(ax, transect)
     if legend and (marked.any() or observed.sigma is not None or observed.weights is not None):
-        curves.add_legend(ax)
+        marks.add_legend(ax)
 
 
 def _mark_outliers(

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from bayeslin.display.plots import effects, levels
-from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.given import ROW_OPTIONS
+from bayeslin.display.plots.transect import Transect, column_count
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Fit
 
 _MOST_PANELS = 6
-ROW_OPTIONS = ("data", "sigma", "weights", "counts")
 
 
 class Panel(NamedTuple):
@@ -32,7 +30,7 @@ def default_panels(fit: Fit, options: Mapping[str, Any]) -> list[Panel]:
     # The rows may be passed without knowing whether the picture will need them.
     rowless = {name: value for name, value in given.items() if name not in ROW_OPTIONS}
     has_rows = fit.has_rows or given.get("data") is not None
-    count = sum(np.size(each.typical) for each in fit.predictors.values())
+    count = column_count(fit)
     if not fit.rows_used:
         return [Panel("coefficients", rowless)]
     if not count:

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslin.display.plots import curves, style
+from bayeslin.display.plots.bands import centre_of
+from bayeslin.display.plots.given import Given
+from bayeslin.display.plots.options import check_level
 from bayeslin.display.plots.transect import Transect
-from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,12 +39,9 @@ def smoothed(fit: Fit) -> list[str]:
 def plot_effect(
     fit: Fit,
     ax: Axes,
+    given: Given,
     *,
     x: str | None = None,
-    data: Any = None,
-    sigma: Any = None,
-    weights: Any = None,
-    counts: Any = None,
     limits: Any = None,
     level: float = 0.95,
     seed: int = 0,
@@ -54,14 +53,13 @@ def plot_effect(
     overall level. `x` is by default the smooth's predictor. The other options are those of
     `plot_fit`; `limits` moves the window, and not the range over which the mean is taken.
     """
-    if not 0 < level < 1:
-        raise InputError(f"plot: level is {level!r}. Pass a probability, such as 0.95.")
+    level = check_level(level)
     transect = Transect.along(fit, next(iter(smoothed(fit)), None) if x is None else x)
     grid = transect.grid(limits)
     whole = transect.grid(None) if limits is not None and fit.rows_used else grid
     positions = grid if whole is grid else np.append(grid, whole)
     curve = fit.curve(transect.rows(positions))
-    centre = curves.centre_of(curve)
+    centre = centre_of(curve)
     baseline = float(centre[-len(whole) :].mean())
     draws = _draws(fit, curve, seed)
     effects = draws[:, : len(grid)] - draws[:, -len(whole) :].mean(axis=1, keepdims=True)
@@ -77,7 +75,7 @@ def plot_effect(
     effect = centre[: len(grid)] - baseline
     ax.plot(where, effect, line, color=style.BLUE, linewidth=1.8, zorder=4, label="effect")
     ax.axhline(0, color=style.GREY, linewidth=0.8, linestyle=":", zorder=1.5)
-    observed = curves.rows_at_hand(fit, data, sigma=sigma, weights=weights, counts=counts)
+    observed = given.rows_at_hand(fit)
     curves.finish(ax, transect, grid, observed, limits, legend, baseline)
     ax.set_ylabel(f"effect on {fit.response}", **style.LITERAL)
 

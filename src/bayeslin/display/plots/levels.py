@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslin.display.plots import curves, style
-from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.bands import band, centre_of
+from bayeslin.display.plots.given import Given
+from bayeslin.display.plots.transect import Transect, column_count
 from bayeslin.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -31,13 +33,10 @@ def default_category(fit: Fit, beside: str | None = None) -> str | None:
 def plot_levels(
     fit: Fit,
     ax: Axes,
+    given: Given,
     *,
     x: str | None = None,
     by: str | None = None,
-    data: Any = None,
-    sigma: Any = None,
-    weights: Any = None,
-    counts: Any = None,
     limits: Any = None,
     level: float = 0.95,
     legend: bool = True,
@@ -52,9 +51,9 @@ def plot_levels(
     names, grid = across.levels, transect.grid(limits, fine=True)
     coloured = len(names) <= len(style.COLOURS)
     chosen = np.unique(np.linspace(0, len(names) - 1, _MOST_LINES).round().astype(int))
-    others = sum(np.size(each.typical) for each in fit.predictors.values()) > 2
+    others = column_count(fit) > 2
     notes = ["other predictors held at typical values"] * others
-    observed = curves.rows_at_hand(fit, data, sigma=sigma, weights=weights, counts=counts)
+    observed = given.rows_at_hand(fit)
     positions, codes, heights = _points(transect, across, observed, others)
     shown = np.isin(codes, chosen) & (grid[0] <= positions) & (positions <= grid[-1])
     if (count := int(shown.sum())) > _MOST_POINTS:
@@ -70,18 +69,21 @@ def plot_levels(
             span = np.unique(own) if len(own) else grid
         elif limits is None and len(own) and np.ptp(own) > 0:
             span = np.linspace(own.min(), own.max(), len(grid))
-        curve = fit.curve(transect.rows(span) | {across.name: np.full(len(span), names[code])})
+        curve = fit.curve(
+            rows := transect.rows(span) | {across.name: np.full(len(span), names[code])}
+        )
         if transect.kind == "category":
             step = 0.7 / len(chosen)
             shift = step * (np.searchsorted(chosen, code) + 0.5) - 0.35
             spots = spots + shift + step * np.random.default_rng(0).uniform(-0.3, 0.3, len(spots))
             ax.vlines(span + shift, *curve.interval(level), color=colour, linewidth=2.5, zorder=4)
-            ax.plot(span + shift, curves.centre_of(curve), marker, color=colour, mec="k", zorder=5)
+            ax.plot(span + shift, centre_of(curve), marker, color=colour, mec="k", zorder=5)
         else:
             where = transect.coordinates(span)
             if coloured:
-                ax.fill_between(where, *curve.interval(level), color=colour, alpha=0.22, lw=0)
-            ax.plot(where, curves.centre_of(curve), color=colour, lw=1.8 if coloured else 0.7)
+                lower, upper = band(fit.curve, rows, level)
+                ax.fill_between(where, lower, upper, color=colour, alpha=0.22, lw=0)
+            ax.plot(where, centre_of(curve), color=colour, lw=1.8 if coloured else 0.7)
         look: dict[str, Any] = {"color": colour, "marker": marker}
         up = heights[shown & (codes == code)]
         ax.scatter(transect.coordinates(spots), up, area, alpha=0.55, linewidths=0, **look)
@@ -113,7 +115,7 @@ def _points(
     positions = transect.positions(columns)
     if others:
         held = transect.rows(positions) | {across.name: columns[across.name]}
-        heights = heights - curves.centre_of(fit.curve(columns)) + curves.centre_of(fit.curve(held))
+        heights = heights - centre_of(fit.curve(columns)) + centre_of(fit.curve(held))
     return positions, across.positions(columns), heights
 
 

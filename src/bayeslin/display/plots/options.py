@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from bayeslin.errors import InputError
@@ -15,6 +15,13 @@ def check_count(n: object, name: str = "n") -> int:
     if not isinstance(n, Integral) or int(n) < 1:
         raise InputError(f"plot: {name} is {n!r}. Pass a whole number of at least 1.")
     return int(n)
+
+
+def check_level(level: Any) -> float:
+    """The option `level` as a probability."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"plot: level is {level!r}. Pass a probability, such as 0.95.")
+    return float(level)
 
 
 def check_range(limits: Any, convert: Callable[[Any], float] = float) -> tuple[float, float]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslin.display.plots import curves, style
+from bayeslin.display.plots import marks, style
+from bayeslin.display.plots.bands import centre_of, fitted_at
+from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.options import check_count
 from bayeslin.errors import InputError
 
@@ -14,56 +16,38 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from bayeslin.results.fit import Fit
-    from bayeslin.results.observed import Observed
 
 
-def plot_predicted(
-    fit: Fit,
-    ax: Axes,
-    *,
-    data: Any = None,
-    sigma: Any = None,
-    weights: Any = None,
-    counts: Any = None,
-    legend: bool = True,
-) -> None:
+def plot_predicted(fit: Fit, ax: Axes, given: Given, *, legend: bool = True) -> None:
     """Each reading against its fitted value. The options are those of `plot_fit`."""
-    observed = _rows(fit, data, sigma=sigma, weights=weights, counts=counts)
-    fitted = curves.centre_of(fit.curve(observed.columns or {"rows": observed.response}))
+    observed = given.rows(fit)
+    fitted = fitted_at(fit, observed)
     ends = [fitted.min(), fitted.max()]
     ax.plot(ends, ends, color=style.BLUE, linewidth=1.8, zorder=4, label="equality")
-    curves.draw_points(ax, fitted, observed.response, observed.sigma, observed.weights, "data")
+    marks.draw_points(ax, fitted, observed.response, observed.sigma, observed.weights, "data")
     style.label_axes(ax, "fitted value", fit.response)
     if legend:
-        curves.add_legend(ax)
+        marks.add_legend(ax)
 
 
 def plot_histogram(
-    fit: Fit,
-    ax: Axes,
-    *,
-    data: Any = None,
-    sigma: Any = None,
-    weights: Any = None,
-    counts: Any = None,
-    level: float = 0.95,
-    legend: bool = True,
+    fit: Fit, ax: Axes, given: Given, *, level: float = 0.95, legend: bool = True
 ) -> None:
     """The readings of a model with no predictor, and their level with its central interval."""
     if fit.predictors:
         raise InputError("plot: the kind 'histogram' is for y ~ 1. Draw the kind 'predicted'.")
-    response = _rows(fit, data, sigma=sigma, weights=weights, counts=counts).response
+    response = given.rows(fit).response
     bins = int(np.clip(2 * len(response) ** (1 / 3), 5, 80))
     ax.hist(response, bins, color=style.PALE_GREY, edgecolor="white", linewidth=0.5, label="data")
     centre = fit.curve({"rows": [0.0]})
     lower, upper = (float(end[0]) for end in centre.interval(level))
     label = f"{100 * level:g}% for level"
     ax.axvspan(lower, upper, 0, 0.85, color=style.MID_BLUE, alpha=0.7, linewidth=0, label=label)
-    ax.axvline(curves.centre_of(centre)[0], 0, 0.85, color=style.BLUE, linewidth=1.8, label="level")
+    ax.axvline(centre_of(centre)[0], 0, 0.85, color=style.BLUE, linewidth=1.8, label="level")
     ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     style.label_axes(ax, fit.response, "rows")
     if legend:
-        curves.add_legend(ax)
+        marks.add_legend(ax)
 
 
 def plot_coefficients(fit: Fit, ax: Axes, *, n: int = 20, level: float = 0.95) -> None:
@@ -88,9 +72,3 @@ def plot_coefficients(fit: Fit, ax: Axes, *, n: int = 20, level: float = 0.95) -
     ax.set_ylim(len(rows) - 0.4, -0.6)
     source = "coefficient" if fit.rows_used else "prior of the coefficient"
     style.label_axes(ax, f"{source}, with {100 * level:g}% interval", "")
-
-
-def _rows(fit: Fit, data: Any, **given: Any) -> Observed:
-    if not fit.rows_used:
-        raise InputError("plot: a fit without rows has no readings to draw. Add rows with update.")
-    return fit.observed(data, **{name: each for name, each in given.items() if np.ndim(each)})

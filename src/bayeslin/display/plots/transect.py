@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslin.arrays import dense
 from bayeslin.display.plots.options import check_range
 from bayeslin.display.plots.style import shorten
 from bayeslin.errors import InputError
@@ -70,7 +71,7 @@ class Transect:
 
     @property
     def holds_others(self) -> bool:
-        return sum(np.size(each.typical) for each in self.fit.predictors.values()) > 1
+        return column_count(self.fit) > 1
 
     def grid(self, limits: Any, fine: bool = False) -> NDArray[np.float64]:
         """Evenly spaced positions within `limits`, by default the range of the data.
@@ -111,8 +112,7 @@ class Transect:
         """Where the rows of a table lie along the transect."""
         values = table[self.name]
         if self.column is not None:
-            values = values[:, [self.column]]
-            values = values.toarray() if hasattr(values, "toarray") else values
+            values = dense(values[:, [self.column]])
         elif self.kind == "category":
             index = {level: i for i, level in enumerate(self.levels)}
             values = [index[str(value)] for value in values]
@@ -140,6 +140,11 @@ class Transect:
             margin = 1.0 if self.kind == "date" or low == 0 else abs(low) / 2
             return low - margin, high + margin
         return low, high
+
+
+def column_count(fit: Fit) -> int:
+    """The number of predictors, with a matrix counted by its columns."""
+    return sum(np.size(each.typical) for each in fit.predictors.values())
 
 
 def _days(date: Any) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin.display.numbers import rounded
-from bayeslin.display.plots.curves import centre_of
+from bayeslin.display.plots.bands import centre_of
 from bayeslin.display.plots.transect import Transect
 from bayeslin.errors import InputError, counted, listed
 

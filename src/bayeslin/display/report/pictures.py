@@ -30,7 +30,7 @@ def _image(fit: Fit, panel: Panel, size: tuple[float, float]) -> str:
 
     ax = (figure := Figure(size, layout="constrained")).add_subplot()
     try:
-        plots.KINDS[panel.kind](fit, ax, **panel.options)
+        plots.draw_panel(fit, ax, panel)
     except InputError as error:  # the rest of the report is still worth having
         return f'<p class="aside">No picture: {markup.escaped(str(error))}</p>'
     file = io.BytesIO()
