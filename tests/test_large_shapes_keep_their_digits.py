@@ -55,3 +55,25 @@ def test_a_gap_in_a_large_matrix_costs_one_row_in_any_layout(form):
     rest = np.delete(np.arange(120_000), 77_777)
     expected = bl.fit("y ~ X", {"X": matrix[rest].astype(float), "y": y[rest]})
     assert_same_fit(bl.fit("y ~ X", {"X": matrix, "y": y}), expected)
+
+
+def test_a_summary_too_large_to_hold_is_refused_with_the_way_out():
+    rows = np.arange(60_000)
+    data = {"g": rows % 20_000, "y": np.sin(rows)}
+    with pytest.raises(bl.InputError, match=r"too many.*\(1 \| name\)"):
+        bl.fit("y ~ C(g)", data)
+    assert len(bl.fit("y ~ (1 | g)", data).coefficient_means()) == 20_001
+
+
+@pytest.mark.parametrize("step", [100_000, 700])
+def test_a_discounted_polynomial_keeps_its_digits_far_from_its_start(step, tmp_path):
+    t = 1.7e9 + np.arange(100_000.0)
+    y = np.sin(t / 300) + np.random.default_rng(4).normal(0, 0.01, len(t))
+    fit = bl.fit("y ~ poly(t, 5)", prior=bl.Flat(), discount=0.99)
+    for start in range(0, len(t), step):
+        fit = fit.update({"t": t[start : start + step], "y": y[start : start + step]})
+    fit.save(tmp_path / "fit.json")
+    weights = 0.99 ** np.arange(len(t))[::-1]
+    expected = np.polyfit((t - t[-1]) / 500, y, 5, w=np.sqrt(weights))[-1]
+    for each in (fit, bl.load(tmp_path / "fit.json")):
+        assert_close(each.curve({"t": t[-1:]}).mean, [expected], tolerance=1e-9)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -148,18 +149,18 @@ def joined(columns: list[Column]) -> Column:
     return np.concatenate(columns)
 
 
+def _place_among(places: list[Callable[[int], str]], starts: Array, row: int) -> str:
+    which = int(np.searchsorted(starts, row, "right")) - 1
+    return places[which](row - int(starts[which]))
+
+
 def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
     """Some columns of consecutive batches, as one batch."""
     if not batches:
         return Batch(dict.fromkeys(names, np.empty(0)), 0)
     columns = {name: joined([batch.columns[name] for batch in batches]) for name in names}
     starts = np.cumsum([0, *(batch.size for batch in batches)])
-    places = [batch.place for batch in batches]
-
-    def place(row: int) -> str:
-        which = int(np.searchsorted(starts, row, "right")) - 1
-        return places[which](row - int(starts[which]))
-
+    place = partial(_place_among, [batch.place for batch in batches], starts)
     correlation = batches[0].correlation
     if correlation is not None and len(batches) > 1:
         from scipy.linalg import block_diag

@@ -71,6 +71,8 @@ class Design:
             return float(extent.centre[int(atom.label)]), 1.0
         if self.plan.degrees[atom.variable] == 1 or not extent.low < extent.high:
             return float(extent.centre), 1.0
+        if extent.spread is not None:  # the polynomials follow the rows that are remembered
+            return float(extent.centre), max(2 * extent.spread, 1e-7 * (extent.high - extent.low))
         return float(extent.low + extent.high) / 2, float(extent.high - extent.low) / 2
 
     @cached_property

@@ -1,23 +1,23 @@
 """All that a fit remembers of its rows, and how two such memories become one."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix
-from bayeslin.data.columns import Batch, Labels, bytes_in, joined_batches, row_place, stored
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Batch, Labels, joined_batches, row_place
 from bayeslin.design.design import Design, Knots
-from bayeslin.design.extent import Extent, limits
+from bayeslin.design.extent import Extent
 from bayeslin.design.maps import between
 from bayeslin.design.model import Model
-from bayeslin.design.rows import LARGEST, Rows, usable_rows
-from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError
-from bayeslin.inference.groups import Grouping
-from bayeslin.inference.summary import Summary, summarise
+from bayeslin.inference.noise import NormalNoise
+from bayeslin.inference.priors import ARD, Ridge
+from bayeslin.inference.summary import Summary
 from bayeslin.names import quoted
+
+MAX_CELLS = 12_000**2
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Digest:
                 for text, extent in self.design.extents.items()
             }
             design = Design(self.model, extents, self.design.knots)
+            check_size(design, self.summary.rows + later.summary.rows)
             summary = (
                 self.summary_in(design)
                 .faded(fading)
@@ -103,6 +104,22 @@ class Digest:
             kept = (joined_kept(kept, design.model),) if len(kept) > 256 else kept
         counts = self.read + later.read, self.incomplete + later.incomplete
         return Digest(design, summary, *counts, self.missing + later.missing, kept, size)
+
+
+def check_size(design: Design, rows: int) -> None:
+    """Refuse a summary, or a posterior covariance, that would not fit in memory."""
+    model, width = design.model, design.width
+    implicit = (
+        isinstance(model.prior, Ridge | ARD)
+        and model.noise == (NormalNoise(),)
+        and not model.bounds
+    )
+    implicit |= model.prior.needs_rank and not design.plan.penalties
+    if width * (min(rows, width) if implicit else width) > MAX_CELLS:
+        raise InputError(
+            f"{width:,} columns on {rows:,} rows are too many to hold. Pool a category of many "
+            "levels as (1 | name), use fewer terms, or use Ridge() with normal noise on fewer rows."
+        )
 
 
 def joined_kept(kept: tuple[Kept, ...], model: Model) -> Kept:
@@ -138,114 +155,3 @@ def empty(model: Model, knots: Knots) -> Digest:
     texts = (*map(quoted, model.columns), *family.variables, family.response.text)
     design = Design(model, dict.fromkeys(texts, Extent()), knots)
     return Digest(design, Summary(np.zeros((0, design.width + 1))))
-
-
-class _UnfitError(Exception):
-    """A matrix that was taken on trust has a value that is missing or too large."""
-
-
-def digest_of(model: Model, batch: Batch, knots: Knots, keep: bool, near: Design | None) -> Digest:
-    """The digest of one batch, with the centres of the design that it is `near` where they suit.
-
-    A pass over a large matrix costs as much as half the fit, so its limits are found block by
-    block while it is being summarised. Only if it proves to have gaps is it read first.
-    """
-    inside = {
-        name for node in model.family.variables.values() if node.parts for name in node.columns
-    }
-    large = [
-        name
-        for name, column in batch.columns.items()
-        if isinstance(column, np.ndarray) and column.ndim == 2 and column.size > 10**6
-        if name in model.predictors and name not in inside
-    ]
-    try:
-        return _digest(model, batch, knots, keep, near, large)
-    except _UnfitError:
-        return _digest(model, batch, knots, keep, near, [])
-
-
-def _digest(
-    model: Model, batch: Batch, knots: Knots, keep: bool, near: Design | None, sampled: list[str]
-) -> Digest:
-    rows = usable_rows(model, batch, sampled)
-    if sampled and rows.size < batch.size:
-        raise _UnfitError
-    counts = batch.size, rows.incomplete, rows.missing
-    if not rows.size:
-        nothing = empty(model, knots)
-        return Digest(nothing.design, nothing.summary, *counts)
-    if rows.extents[model.family.response.text].kind == "matrix":
-        raise InputError(
-            f"The response {model.family.response.text} is a matrix. Use fit_many for that."
-        )
-    if near is not None:
-        rows = replace(
-            rows,
-            extents={text: e.centred_like(near.extents[text]) for text, e in rows.extents.items()},
-        )
-    if model.discount:
-        ages = model.discount ** np.arange(rows.size)[::-1]
-        rows = replace(rows, counts=ages if rows.counts is None else ages * rows.counts)
-    seen: dict[str, list[Array]] = {name: [] for name in sampled}
-
-    def watch(part: slice) -> None:
-        for name in sampled:
-            seen[name].extend(ends := limits(batch.columns[name][part]))
-            if not np.abs(ends).max() < LARGEST:
-                raise _UnfitError
-
-    summary = summary_of(Design(model, rows.extents, knots), rows, watch)
-    extents = dict(rows.extents)
-    for name, ends in seen.items():
-        text = quoted(name)
-        extents[text] = replace(extents[text], low=np.min(ends, axis=0), high=np.max(ends, axis=0))
-    for text in map(quoted, model.predictors if model.is_serial else ()):
-        if extents[text].shape is None:
-            extents[text] = replace(
-                extents[text],
-                rising=bool((np.diff(np.asarray(stored(rows.values[text]), float)) > 0).all()),
-            )
-    size = sum(map(bytes_in, rows.batch.columns.values())) + 8 * rows.size**2 * model.correlated
-    kept = None
-    if keep and size <= model.kept_bytes:
-        columns = {name: column.copy() for name, column in rows.batch.columns.items()}
-        kept = (
-            Kept(Batch(columns, rows.size, correlation=rows.batch.correlation), rows.positions),
-        )
-    return Digest(Design(model, extents, knots), summary, *counts, kept, size)
-
-
-def summary_of(design: Design, rows: Rows, watch: Callable[[slice], None]) -> Summary:
-    """The summary of some rows in a design's columns. `watch` is told of each block."""
-    values = design.prepared(rows.values)
-    response = values[design.model.family.response.text]
-    centre = np.reshape(design.response.centre, (-1, 1))
-    width = design.width
-
-    def fill(part: slice, out: Array) -> None:
-        watch(part)
-        design.fill(values, part, out[:width])
-        np.subtract(response[part].T, centre, out=out[width:])
-
-    def sparse(part: slice) -> Matrix:
-        from scipy.sparse import csr_array, hstack
-
-        watch(part)
-        inner = sparse_rows(design, values, part, part.stop - part.start)
-        return hstack([inner, csr_array((response[part].T - centre).T)], format="csr")
-
-    grouping = None
-    if (places := design.plan.by_group) is not None:
-        grouping = Grouping(values[str(design.model.grouping)], design.plan.group_count, places)
-    return summarise(
-        fill,
-        rows.size,
-        width + len(centre),
-        rows.precision,
-        rows.counts,
-        grouping=grouping,
-        correlation=rows.batch.correlation,
-        serial=design.model.is_serial,
-        sparse=sparse if is_mostly_zeros(design, values) else None,
-    )

@@ -21,6 +21,7 @@ class Extent:
     levels: tuple[str, ...] = ()
     declared: bool = False
     rising: bool = False  # from each row to the next; only looked for in a series
+    spread: float | None = None  # the sd about the centre, kept only where old rows fade
 
     @property
     def finite(self) -> bool:
@@ -43,19 +44,32 @@ class Extent:
         inside = (self.low <= other.centre) & (other.centre <= self.high)
         return replace(self, centre=other.centre) if np.all(inside) else self
 
+    def weighted(self, values: Array, weights: Array) -> "Extent":
+        """This extent, with the centre and the spread of the rows that still count."""
+        if self.shape is not None:
+            return self
+        gaps = np.asarray(values, float) - values[-1]
+        shift = np.average(gaps, weights=weights)
+        spread = float(np.average((gaps - shift) ** 2, weights=weights)) ** 0.5
+        return replace(self, centre=float(values[-1] + shift), spread=spread)
+
     def union(self, other: "Extent", share: float) -> "Extent":
         """The extent of both, when `share` of the weight is in the other."""
         levels = tuple(dict.fromkeys(self.levels + other.levels))
         if self.kind == "category" and not (self.declared and other.declared):
             levels = sorted_levels(levels)
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        centre = self.centre
-        if other.centre is not centre:  # moving the centre costs time and rounding, so it lags
+        centre, spread = self.centre, None
+        if self.spread is not None and other.spread is not None:
+            gap = other.centre - centre
+            variance = (1 - share) * (self.spread**2 + share * gap**2) + share * other.spread**2
+            centre, spread = centre + share * gap, float(variance) ** 0.5
+        elif other.centre is not centre:  # moving the centre costs time and rounding, so it lags
             shift = share * (other.centre - centre)
             centre = centre + shift * (np.abs(shift) > 1e-3 * (high - low))
         rising = self.rising and other.rising and bool(self.high < other.low)
         return Extent(
-            self.kind, low, high, centre, levels, self.declared and other.declared, rising
+            self.kind, low, high, centre, levels, self.declared and other.declared, rising, spread
         )
 
 

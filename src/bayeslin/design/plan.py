@@ -1,15 +1,13 @@
 """Which columns a family needs, as far as that follows from the kinds of its variables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import Indices
 from bayeslin.design.blocks import (
-    Atom,
     Block,
     Key,
     Shapes,
@@ -23,26 +21,10 @@ from bayeslin.design.blocks import (
     names_of,
     width_of,
 )
+from bayeslin.design.working import PrintedSpan, Working
 from bayeslin.formula.terms import Candidate, Factor, Family, Term
 from bayeslin.formula.tree import Node
 from bayeslin.inference.problem import Option
-
-Combination = tuple[tuple[int, float], ...]  # of printed columns, by position
-
-
-class Working(NamedTuple):
-    """A printed column, less the lower polynomials that its candidate can express anyway.
-
-    `removed` gives each of those as a sum of printed columns. If they are all the lower ones,
-    the column is `pure`: it is the inner column of the same key. A column with a `penalty` is
-    left as it was written, and has no `name` among the ordinary ones.
-    """
-
-    key: Key
-    name: int
-    removed: tuple[tuple[Key, Combination], ...]
-    pure: bool
-    penalty: int = -1
 
 
 def _column_term(matrix: Term, column: int) -> Term:
@@ -111,7 +93,7 @@ class Plan:
                             self._name_of[key] = self._names.setdefault(name, len(self._names))
                         printed[key] = self._name_of[key]
                         own += [key] * (place >= len(given))
-        span = _PrintedSpan(printed, self.shapes)
+        span = PrintedSpan(printed, self.shapes)
         places = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
         for term in terms:
             for block in filter(is_penalised, self._of_term[term]):
@@ -221,52 +203,6 @@ class Plan:
     def name_of(self) -> Indices:
         """The printed column that each working column stands for."""
         return np.array([column.name for column in self.working], np.intp)
-
-
-class _PrintedSpan:
-    """What a candidate's printed columns can express."""
-
-    def __init__(self, printed: dict[Key, int], shapes: Shapes) -> None:
-        self._printed, self._shapes = printed, shapes
-        self._categories = list(
-            dict.fromkeys(atom.variable for key in printed for atom in key if atom.degree == 0)
-        )
-        self._known: dict[Key, Combination | None] = {}
-
-    def working(self, key: Key) -> Working:
-        lower = lower_keys(key)[:-1]
-        found = {each: combination for each in lower if (combination := self._express(each))}
-        if len(found) < len(lower):
-            found = {k: c for k, c in found.items() if all(j in found for j in lower_keys(k))}
-        return Working(key, self._printed[key], tuple(found.items()), len(found) == len(lower))
-
-    def _express(self, key: Key) -> Combination | None:
-        if key in self._printed:
-            return ((self._printed[key], 1.0),)
-        if key not in self._known:
-            self._known[key] = None  # so that a circular attempt fails
-            self._known[key] = next(filter(None, map(self._summed, self._identities(key))), None)
-        return self._known[key]
-
-    def _identities(self, key: Key) -> Iterable[list[tuple[Key, float]]]:
-        """Ways to write the column, given that a category's indicators add up to one."""
-        for variable in self._categories:
-            levels = self._shapes[variable]
-            assert isinstance(levels, tuple)
-            rest = tuple(atom for atom in key if atom.variable != variable or atom.degree)
-            each = [tuple(sorted((*rest, Atom(variable, 0, level)))) for level in levels]
-            if rest == key:
-                yield [(other, 1.0) for other in each]
-            elif key == each[0]:
-                yield [(rest, 1.0), *((other, -1.0) for other in each[1:])]
-
-    def _summed(self, identity: list[tuple[Key, float]]) -> Combination | None:
-        total: list[tuple[int, float]] = []
-        for key, sign in identity:
-            if not (combination := self._express(key)):
-                return None
-            total += [(name, sign * weight) for name, weight in combination]
-        return tuple(total)
 
 
 @lru_cache(maxsize=16)

@@ -15,10 +15,11 @@ from bayeslin.data.convert import convert
 from bayeslin.data.partitions import Partitions
 from bayeslin.data.source import Source, settled_by
 from bayeslin.design.design import Design, Knots
-from bayeslin.design.digest import Digest, digest_of, empty
+from bayeslin.design.digest import Digest, empty
 from bayeslin.design.extent import Extent
 from bayeslin.design.model import Model, array_name
 from bayeslin.design.rows import usable_rows
+from bayeslin.design.summarising import digest_of
 from bayeslin.errors import InputError
 from bayeslin.formula.family import parsed
 from bayeslin.inference.noise import NormalNoise

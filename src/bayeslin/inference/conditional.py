@@ -50,7 +50,7 @@ class Conditional:
         self.prior, self.free, self.setting = prior, free, setting
         width = len(prior.columns)
         self.own = free.places if free else np.arange(0)
-        self.others = np.setdiff1d(np.arange(width), self.own, assume_unique=True)
+        self.others = np.delete(np.arange(width), self.own)
         self.dof = setting.count - prior.flat_count
         rows, log_volume = self._stacked()
         size = len(self.others)

@@ -129,14 +129,14 @@ def _lattice(log_density: LogDensity) -> Rule:
             if place not in found:
                 found[place] = log_density(step * np.array(place))
             top = max(top, found[place])
-            if found[place] > top - 18 and len(found) < 5000:
+            if found[place] > top - 16 and len(found) < 5000:
                 around = [(i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)]
                 waiting += [each for each in around if each not in found]
         places, values = np.array(list(found)), np.array(list(found.values()))
         weights = normalised(values)
         # Every other node along an axis is a rule of twice the step, whose error is far larger.
         rough = max(abs(weights @ (-1.0) ** parity) for parity in (*places.T, places.sum(axis=1)))
-        kept = values > top - 20
+        kept = values > top - 18
         rule = Rule(step * places[kept], values[kept] + 2 * math.log(step), max(rough**2, 1e-6))
         if rough < 3e-3:
             break

@@ -109,6 +109,8 @@ class Blend(Distribution):
 
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
+        if len(self.members) == 1:
+            return self.members[0].quantile(shares)
         each = np.hstack([member.quantile(shares) for member in self.members])
         return _between(self, shares, each, self.weights)
 
@@ -187,7 +189,8 @@ class NoiseLevel(Distribution):
         """The least value whose `cdf` reaches each share."""
         from scipy.special import gammainccinv
 
-        spread = np.sqrt(self._shape / gammainccinv(self._shape, shares))
+        shapes, which = np.unique(self._shape, return_inverse=True)
+        spread = np.sqrt(shapes / gammainccinv(shapes, shares))[:, which]
         return _between(self, shares, self.scales * np.where(self._sharp, 1, spread), self.weights)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:

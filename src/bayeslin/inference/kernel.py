@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 
 from bayeslin.arrays import Array, Indices, Matrix, slices, squared_norms
 from bayeslin.inference.triangle import factor_of, fold_pairwise, inverse, solve
-from bayeslin.parallel import over_rows, serial_blas
+from bayeslin.parallel import in_threads, over_rows, serial_blas
 
 Fill = Callable[[slice, Array], None]
 """Writes some rows of the matrix, transposed, into an array of shape (width, rows)."""
@@ -34,8 +34,8 @@ def factor_rows(fill: Fill, rows: int, width: int, sparse: Sparse | None = None)
     sample, factor = max(2000, 2 * width), None
     with np.errstate(all="ignore"):
         if sparse is not None and rows > width:
-            gram_of = partial(_sparse_gram, sparse, rows, width)
-            factor = _by_cholesky(gram_of(None), gram_of)
+            plain = _sparse_gram(sparse, rows, width)
+            factor = _by_cholesky(plain, partial(_sparse_changed, sparse, rows, plain))
         elif rows >= 3 * sample:
             with serial_blas():
                 pilot = _gram(fill, range(0, rows, (rows // sample) | 1), width, None)
@@ -96,17 +96,26 @@ def _gram(fill: Fill, rows: range, width: int, change: "_Change | None") -> Arra
     return np.asarray(sum(over_rows(share, len(rows), width)))
 
 
-def _sparse_gram(sparse: Sparse, rows: int, width: int, change: "_Change | None") -> Array:
-    changed = np.arange(0) if change is None else change.columns
-    total, across, own = np.zeros((width, width)), np.zeros((width, len(changed))), 0.0
-    for part in slices(rows, max(1000, 2_000_000 // (len(changed) + 8))):
+def _sparse_gram(sparse: Sparse, rows: int, width: int) -> Array:
+    def product(part: slice) -> Matrix:
         block = sparse(part)
-        products = (block.T @ block).tocoo()
-        total[products.row, products.col] += products.data
-        if change is not None:
-            residuals = block @ change.weights.T
-            across += block.T @ residuals
-            own += residuals.T @ residuals
+        return (block.T @ block).tocoo()
+
+    total = np.zeros((width, width))
+    for each in in_threads(product, list(slices(rows, 50_000))):
+        total[each.row, each.col] += each.data
+    return total
+
+
+def _sparse_changed(sparse: Sparse, rows: int, plain: Array, change: "_Change") -> Array:
+    """The Gram matrix after a change, of which only the changed columns need the rows again."""
+    changed, total = change.columns, plain.copy()
+    across, own = np.zeros((len(plain), len(changed))), np.zeros((len(changed), len(changed)))
+    for part in slices(rows if len(changed) else 0, max(1000, 2_000_000 // (len(changed) + 8))):
+        block = sparse(part)
+        residuals = block @ change.weights.T
+        across += block.T @ residuals
+        own += residuals.T @ residuals
     across[changed] = own
     total[:, changed], total[changed] = across, across.T
     return total

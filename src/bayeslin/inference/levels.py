@@ -31,7 +31,7 @@ def refined(nodes: Array, weights: Array, *others: Array) -> tuple[Array, ...]:
     ratios = np.diff(grid)[1:] / np.diff(grid)[:-1]
     if np.abs(np.log(ratios)).max() > 0.7:  # scattered points, not a grid
         return nodes, weights, *others
-    places = np.linspace(0, len(grid) - 1, 32 * len(grid))
+    places = np.linspace(0, len(grid) - 1, 16 * len(grid))
     fine, log_mass, *rest = make_interp_spline(np.arange(len(grid)), np.array(table).T)(places).T
     steps, shares = np.array([[-(3**0.5)], [0], [3**0.5]]), np.array([1, 4, 1]) / 6  # Gauss-Hermite
     spread = ((mean + steps * sd).ravel() for mean, sd in zip(rest[::2], rest[1::2], strict=True))

@@ -1,42 +1,25 @@
 """The one question: what rows, applied to the posterior, come to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, normalised, slices
-from bayeslin.inference.bounds.one import Truncated
-from bayeslin.inference.bounds.selected import Selected
-from bayeslin.inference.bounds.tails import Between
-from bayeslin.inference.components import Part, inflation
-from bayeslin.inference.continuation import Continuation
-from bayeslin.inference.distributions import Distribution, pooled
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, slices
+from bayeslin.inference.components import Part
+from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.interpolation import interpolated
 from bayeslin.inference.kernel import block_rows
+from bayeslin.inference.marginals import Reading, mixture_of, moments_of
 from bayeslin.inference.mixture import Mixture
 from bayeslin.inference.posterior import Posterior, components_in, correlation_of
-from bayeslin.inference.student_t import precision_nodes
 from bayeslin.parallel import in_threads, over_rows
+
+__all__ = ["Projection", "Reading", "Selection", "Sweep", "Unseen"]
 
 Selection = slice | Indices
 UNSEEN = 1e-11  # the total weight of the components that quantiles leave out
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The noise in new readings: the variance `quoted`, plus `relative` times the learned one."""
-
-    quoted: Array
-    relative: Array
-    continuation: Continuation | None = None
-
-    def __getitem__(self, rows: Selection) -> "Reading":
-        return Reading(
-            self.quoted[rows], self.relative[rows], self.continuation and self.continuation[rows]
-        )
 
 
 @dataclass(frozen=True)
@@ -112,7 +95,7 @@ class Projection(Distribution):
 
         def share(whole: slice) -> None:
             for part in slices(whole.stop, self._step, whole.start):
-                means[part], variances = _moments(
+                means[part], variances = moments_of(
                     posterior, self.rows(part), reading and reading[part]
                 )
                 np.sqrt(variances, out=sds[part])
@@ -143,20 +126,7 @@ class Projection(Distribution):
         """The marginal distributions of some of the rows."""
         rows = self.rows(selection)
         rows = dense(rows) if len(self._nodes) > 8 and self.posterior.width < 3000 else rows
-        reading = self.reading and self.reading[selection]
-        pieces = [_marginals(*nodes, rows, reading) for nodes in self._nodes]
-        locations, variances, weights, dof = (
-            np.concatenate([piece[field] for piece in pieces], axis=-1) for field in range(4)
-        )
-        cuts: dict[float, list[Selected]] = {}
-        for piece, start in zip(
-            pieces, accumulate((len(p[2]) for p in pieces), initial=0), strict=False
-        ):
-            if (cut := piece[4]) is not None:
-                cuts.setdefault(cut.between.dof, []).append(replace(cut, nodes=cut.nodes + start))
-        return Mixture(
-            locations, np.sqrt(variances), weights, dof, tuple(map(Selected.joined, cuts.values()))
-        )
+        return mixture_of(self._nodes, rows, self.reading and self.reading[selection])
 
     def _each(self, ask: Callable[[Mixture, Array], Array], values: Array) -> Array:
         flat = values.ravel()
@@ -220,80 +190,3 @@ class Projection(Distribution):
         if reading.continuation is not None and correlation is not None:
             errors = reading.continuation.errors(coefficients, correlation, errors)
         return draws + errors
-
-
-def _moments(posterior: Posterior, rows: Matrix, reading: Reading | None) -> tuple[Array, Array]:
-    """Each row's mean and variance."""
-    if reading is not None and reading.continuation is not None:
-        each = []
-        for part in posterior.parts:
-            own, offset, alone = _continued(part, rows, reading)
-            mean, variance = _moments(
-                Posterior(posterior.width, [part], heavy=posterior.heavy), own, alone
-            )
-            each.append((mean + offset, np.sqrt(variance)))
-        mean, sd = pooled(posterior.weights, *np.array(each).transpose(1, 0, 2))
-        return mean, sd**2
-    means, variances = posterior.moments(rows)
-    learned = variances
-    if reading is not None:
-        learned = variances + reading.relative * posterior.noise_variance
-        variances = learned + reading.quoted * posterior.quoted_factor
-        if posterior.heavy_noise:
-            variances = np.where(reading.relative > 0, np.inf, variances)
-    return means, variances if posterior.has_variance else np.where(learned > 0, np.inf, variances)
-
-
-def _continued(part: Part, rows: Matrix, reading: Reading) -> tuple[Matrix, Array | float, Reading]:
-    """Rows, offsets and independent noise for readings that may continue a correlated series."""
-    if reading.continuation is None or (correlation := correlation_of(part)) is None:
-        return rows, 0.0, Reading(reading.quoted, reading.relative)
-    rows, offset, left = reading.continuation.given(rows, correlation)
-    return rows, offset, Reading(reading.quoted * left, reading.relative * left)
-
-
-def _marginals(
-    part: Part, nodes: Indices, weights: Array, rows: Matrix, reading: Reading | None
-) -> tuple[Array, Array, Array, Array, Selected | None]:
-    """A part's locations, squared scales, weights and degrees of freedom, and its truncation."""
-    offset: Array | float = 0.0
-    if reading is not None:
-        rows, offset, reading = _continued(part, rows, reading)
-    locations, variances = (each[:, nodes] for each in part.project(rows))
-    locations = locations + np.reshape(offset, (-1, 1))
-    dof, precisions, tails = part.dof, np.ones(1), components_in(part)[0].tails
-    whole = None
-    if isinstance(part, Truncated):
-        whole = Between(part.between.low[nodes], part.between.high[nodes], dof)
-    if reading is not None and np.isfinite(tails):
-        # The narrow kernel round each draw is folded into the noise, with its variance kept.
-        noise = reading.quoted[:, None] + reading.relative[:, None] * part.noise[nodes]
-        variances, dof = variances / inflation(tails) + noise, tails
-    elif reading is not None:
-        variances = variances + reading.relative[:, None] * part.noise[nodes]
-        if np.isfinite(dof) and reading.quoted.any():
-            # A Student-t plus a Gaussian is neither, but a Student-t is a mixture of Gaussians.
-            precisions, shares = precision_nodes(dof)
-            if whole is not None:  # data far outside the bounds call for more noise
-                far = 1 + np.mean(np.clip(0, whole.low, whole.high) ** 2) / dof
-                precisions = precisions / far
-                shares = np.exp(
-                    dof
-                    / 2
-                    * (np.log(precisions / precisions.max()) - precisions + precisions.min())
-                )
-            locations = np.repeat(locations, len(shares), axis=1)
-            variances, total = np.kron(variances, 1 / precisions), weights.sum()
-            weights, dof = np.kron(weights, shares), np.inf
-            if whole is not None:
-                before = np.repeat(whole.log_mass, len(shares))
-                sharpness = precisions**0.5
-                whole = Between(np.kron(whole.low, sharpness), np.kron(whole.high, sharpness), dof)
-                weights = total * normalised(np.log(weights + 1e-300) + whole.log_mass - before)
-        variances = variances + reading.quoted[:, None]
-    cut = None
-    if whole is not None and isinstance(part, Truncated):
-        moves = np.kron(part.cut(rows)[:, nodes], precisions**-0.5)
-        correlation = np.clip(moves / np.sqrt(np.maximum(variances, 1e-300)), -1, 1)
-        cut = Selected(np.arange(len(weights)), correlation, whole)
-    return locations, variances, weights, np.full(len(weights), dof), cut

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp
+from bayeslin.arrays import Array
 
 DEPTH = 30.0  # nodes this far below the peak, in log density, are left out
 _FARTHEST = 700.0
@@ -27,44 +27,61 @@ def trapezoid(
     until the integrand has died away, and halves the step until half the nodes give the same
     integral to within `agreement`. The error is then about the square of that.
     """
-    places = np.arange(int(np.ceil((high - low) / step)) + 2) - 1
-    values = log_density(low + step * places)
+    # `values` holds every node from `first` on, with NaN at those not worked out.
+    first = low - step
+    values = np.full(int(np.ceil((high - low) / step)) + 2, np.nan)
+    wanted = np.ones(len(values), bool)
     for _ in range(200):
-        values = np.where(np.isnan(values), -np.inf, values)
-        live = places[_worth_keeping(places, values, depth)]
-        lacking = np.setdiff1d(np.concatenate([live - 1, live + 1]), places)
-        if len(lacking):
-            ends = places[[0, -1]]
-            spread = np.arange(1, 2 + len(live) // 6)
-            beyond = [ends[0] - spread] * int(ends[0] in live)
-            beyond += [ends[1] + spread] * int(ends[1] in live)
-            lacking = np.unique(np.concatenate([lacking, *beyond]))
-            lacking = lacking[np.abs(low + step * lacking) < _FARTHEST]
-        if not len(lacking):
-            if _resolved(places, values, agreement):
+        found = log_density(first + step * np.flatnonzero(wanted))
+        values[wanted] = np.fmax(found, -np.inf)
+        live = _worth_keeping(values, depth)
+        start, stop = int(live.argmax()), len(live) - int(live[::-1].argmax())
+        spread = 1 + np.count_nonzero(live) // 6
+        below = spread * int(start == 0 and first > -_FARTHEST)
+        above = spread * int(stop == len(live) and first + step * stop < _FARTHEST)
+        if below or above:
+            values = np.concatenate([np.full(below, np.nan), values, np.full(above, np.nan)])
+            live = np.concatenate([np.ones(below, bool), live, np.ones(above, bool)])
+            first, wanted = first - below * step, live & np.isnan(values)
+            continue
+        wanted = _widened(live) & np.isnan(values)
+        if not wanted.any():
+            if _resolved(values, agreement) or len(values) > 10**7:
                 break
-            places, step = 2 * places, step / 2
-            lacking = np.unique(np.concatenate([2 * live - 1, 2 * live + 1]))
-        order = np.argsort(places := np.concatenate([places, lacking]))
-        places = places[order]
-        values = np.concatenate([values, log_density(low + step * lacking)])[order]
-    kept = values > values.max() - depth
-    return low + step * places[kept], values[kept] + np.log(step)
+            near = slice(max(start - 1, 0), stop + 1)
+            coarse, first, step = values[near], first + step * near.start, step / 2
+            values, wanted = (
+                np.full(2 * len(coarse) - 1, np.nan),
+                np.zeros(2 * len(coarse) - 1, bool),
+            )
+            values[::2], wanted[::2] = coarse, live[near]
+            wanted = _widened(wanted) & np.isnan(values)
+    kept = np.flatnonzero(values > np.fmax.reduce(values) - depth)
+    return first + step * kept, values[kept] + np.log(step)
 
 
-def _worth_keeping(places: Array, values: Array, depth: float) -> Array:
+def _widened(chosen: Array) -> Array:
+    wider = chosen.copy()
+    wider[1:] |= chosen[:-1]
+    wider[:-1] |= chosen[1:]
+    return wider
+
+
+def _worth_keeping(values: Array, depth: float) -> Array:
     """Nodes near the highest, and local peaks sharp enough to hide such a node."""
     hope = values.copy()
     with np.errstate(invalid="ignore"):
         before, after = values[1:-1] - values[:-2], values[1:-1] - values[2:]
-        peak = (before > 0) & (after >= 0) & (places[2:] - places[:-2] == 2)
-        hope[1:-1] += np.where(peak, (before + after) / 4, 0)
-    return np.asarray(hope > values.max() - depth)
+        hope[1:-1] += np.where((before > 0) & (after >= 0), (before + after) / 4, 0)
+    return hope > np.fmax.reduce(values) - depth
 
 
-def _resolved(places: Array, values: Array, agreement: float) -> bool:
+def _resolved(values: Array, agreement: float) -> bool:
+    values = np.fmax(values, -np.inf)
     top = int(values.argmax())
-    around = values[max(top - 1, 0) : top + 2]
-    even = places % 2 == 0
-    halves = log_sum_exp(values[even]) - log_sum_exp(values[~even])
-    return bool(np.sum(values[top] - around) < 1.5 and abs(halves) < 2 * agreement)
+    values = values - values[top]
+    even, odd = np.exp(values[::2]).sum(), np.exp(values[1::2]).sum()
+    return bool(
+        values[max(top - 1, 0) : top + 2].sum() > -1.5
+        and abs(even - odd) < agreement * (even + odd)
+    )

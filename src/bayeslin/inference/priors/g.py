@@ -7,31 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.errors import InputError
 from bayeslin.inference.belief import Belief, Shrunk
-from bayeslin.inference.priors.prior import Prior, positive
+from bayeslin.inference.priors.prior import FlatIntercept, positive
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.scales import BetaPrime, Fixed, InverseGamma, Scale
 from bayeslin.inference.span import Span
 
 
-class GType(Prior):
+class GType(FlatIntercept):
     """A g-prior on every term but the intercept."""
 
-    allows_saturation = True
     is_g_type = True
 
     @abstractmethod
     def scale_for(self, count: float) -> Scale:
         """The prior of g, given the number of rows."""
-
-    def check(self, candidates: Candidates) -> None:
-        """Refuse a mixture of candidates with and without the intercept."""
-        check_intercepts(candidates, self)
-
-    def is_proper(self, candidates: Candidates) -> bool:
-        """Only the intercept is flat."""
-        return candidates.intercept is None
 
     def beliefs(
         self, problem: Problem, candidates: Candidates, spans: Sequence[Span]
@@ -40,15 +30,6 @@ class GType(Prior):
         constant = [] if candidates.intercept is None else [candidates.intercept]
         flat, scale = Span(problem, np.array(constant, np.intp)), self.scale_for(problem.count)
         return [Shrunk(span, flat, scale) for span in spans]
-
-
-def check_intercepts(candidates: Candidates, prior: Prior) -> None:
-    """Refuse to compare a flat intercept with none."""
-    if len({candidates.intercept in columns for columns in candidates.columns}) > 1:
-        raise InputError(
-            f"{type(prior).__name__} has a flat intercept, so it cannot compare formulas with "
-            "and without one. Leave the prior out to use the default, or use Normal."
-        )
 
 
 @dataclass(frozen=True)

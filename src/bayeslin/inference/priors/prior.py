@@ -54,6 +54,24 @@ class Prior(ABC):
         """The prior in words, for one candidate or for several `compared`."""
 
 
+class FlatIntercept(Prior):
+    """A prior that scales with the noise, and is proper on all but the intercept."""
+
+    allows_saturation = True
+
+    def check(self, candidates: Candidates) -> None:
+        """Refuse to compare a flat intercept with none."""
+        if len({candidates.intercept in columns for columns in candidates.columns}) > 1:
+            raise InputError(
+                f"{type(self).__name__} has a flat intercept, so it cannot compare formulas with "
+                "and without one. Leave the prior out to use the default, or use Normal."
+            )
+
+    def is_proper(self, candidates: Candidates) -> bool:
+        """Whether there is no intercept."""
+        return candidates.intercept is None
+
+
 def positive(value: object, what: str, above: float = 0) -> float:
     """The value, if it is a finite number above a limit."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):

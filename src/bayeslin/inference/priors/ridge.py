@@ -8,14 +8,13 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.inference.belief import OWN, Belief, Block, Gaussian
 from bayeslin.inference.penalties import half_cauchy
-from bayeslin.inference.priors.g import check_intercepts
-from bayeslin.inference.priors.prior import Prior
+from bayeslin.inference.priors.prior import FlatIntercept
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.span import Span
 
 
 @dataclass(frozen=True)
-class Ridge(Prior):
+class Ridge(FlatIntercept):
     """Standardised coefficients ~ N(0, g σ²), with a flat intercept, and g integrated out.
 
     With p of them, √(p·g) is half-Cauchy, so the share of variance explained is Beta(1/2, 1/2).
@@ -23,15 +22,6 @@ class Ridge(Prior):
 
     name = "ridge"
     needs_rank = False
-    allows_saturation = True
-
-    def check(self, candidates: Candidates) -> None:
-        """Refuse a mixture of candidates with and without the intercept."""
-        check_intercepts(candidates, self)
-
-    def is_proper(self, candidates: Candidates) -> bool:
-        """Only the intercept is flat."""
-        return candidates.intercept is None
 
     def beliefs(
         self, problem: Problem, candidates: Candidates, spans: Sequence[Span]
