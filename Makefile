@@ -15,6 +15,7 @@ lint: .venv/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,31 @@
+site_name: bayeslin
+site_description: Exact Bayesian linear regression
+theme:
+  name: readthedocs
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - how-to/choose.md
+      - how-to/predict.md
+      - how-to/check.md
+      - how-to/groups.md
+      - how-to/streams.md
+      - moving.md
+  - Reference:
+      - reference/formulas.md
+      - reference/priors.md
+      - reference/noise.md
+      - reference/files.md
+      - reference/api.md
+      - reference/command.md
+      - saved-format.md
+      - combinations.md
+  - Background:
+      - mathematics.md
+      - performance.md
+      - architecture.md
