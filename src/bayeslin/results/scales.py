@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix, from_columns, slices
 from bayeslin.inference.belief import OWN
 from bayeslin.inference.components import CORRELATION, Part
+from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.grouped import Grouped
 from bayeslin.inference.levels import root_of, where_present
 from bayeslin.inference.noise.scatter import SCATTER
@@ -26,19 +27,20 @@ def scales_table(analysis: Analysis) -> dict[str, Any]:
     names = {OWN: "ridge"} if isinstance(analysis.model.prior, Ridge) else {}
     for name, label in (names | dict(enumerate(plan.penalties))).items():
         if (distribution := where_present(analysis.posterior, name)) is not None:
-            figures = (float(column[0]) for column in Estimate(distribution).table().values())
-            edf = _edf(analysis, name)
-            rows.append((label, *figures, edf + label.startswith("smooth(")))
+            edf = _edf(analysis, name) + label.startswith("smooth(")
+            rows.append((label, *_figures(distribution), edf))
     links = {
         CORRELATION: Link(np.tanh, np.arctanh),
         SCATTER: root_of((analysis.problem.noise_sd or 1) ** 2),
     }
     for label, link in () if analysis.settings.is_normal else links.items():
         if (distribution := where_present(analysis.posterior, label, link)) is not None:
-            rows.append(
-                (label, *(float(c[0]) for c in Estimate(distribution).table().values()), np.nan)
-            )
+            rows.append((label, *_figures(distribution), np.nan))
     return {column: [row[place] for row in rows] for place, column in enumerate(COLUMNS)}
+
+
+def _figures(distribution: Distribution) -> list[float]:
+    return [float(column[0]) for column in Estimate(distribution).table().values()]
 
 
 def _edf(analysis: Analysis, name: int) -> float:
