@@ -77,3 +77,11 @@ def test_a_discounted_polynomial_keeps_its_digits_far_from_its_start(step, tmp_p
     expected = np.polyfit((t - t[-1]) / 500, y, 5, w=np.sqrt(weights))[-1]
     for each in (fit, bl.load(tmp_path / "fit.json")):
         assert_close(each.curve({"t": t[-1:]}).mean, [expected], tolerance=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_high_powers_in_extreme_units_keep_their_sds(unit):
+    x = np.linspace(1, 3, 40)
+    y = np.sin(3 * x) + np.random.default_rng(5).normal(0, 0.1, 40)
+    plain, extreme = (bl.fit("y ~ poly(x, 9)", {"x": x * u, "y": y}) for u in (1, unit))
+    assert_close(extreme.coefficients.mul(unit ** np.arange(10), axis=0), plain.coefficients)

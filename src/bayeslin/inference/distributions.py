@@ -86,6 +86,34 @@ def pooled(weights: Array, means: Array, sds: Array) -> tuple[Array, Array]:
     return mean, np.where(np.isinf(mean), np.inf, np.sqrt(variance))
 
 
+class Scaled(Distribution):
+    """Distributions times positive `units`, whose squares need not be within floating point."""
+
+    def __init__(self, inner: Distribution, units: Array) -> None:
+        self.inner, self.units, self.size = inner, units, inner.size
+
+    @property
+    def moments(self) -> tuple[Array, Array]:
+        """The means and standard deviations."""
+        return self.inner.moments[0] * self.units, self.inner.moments[1] * self.units
+
+    def cdf(self, values: Array) -> Array:
+        """The probability of a value or less."""
+        return self.inner.cdf(values / self.units)
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density."""
+        return self.inner.logpdf(values / self.units) - np.log(self.units)
+
+    def quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share."""
+        return self.inner.quantile(shares) * self.units
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws; (count, size)."""
+        return self.inner.draw(count, rng) * self.units
+
+
 class Blend(Distribution):
     """A mixture of distributions of size one."""
 

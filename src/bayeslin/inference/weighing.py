@@ -158,9 +158,10 @@ def _accuracy(comparison: Comparison, prior: Prior) -> list[str]:
         if p > 1e-4
     )
     if errors := [each.error for each in live if each is not None and each.error is not None]:
+        ranked = ", and of a log Bayes factor," * (len(comparison.solutions) > 1)
         said.append(
-            "Some unknowns were integrated by sampling or on a lattice. The error of a log "
-            f"Bayes factor, and of a mean as a share of its sd, is about {max(errors):.1g}."
+            "Some unknowns were integrated by sampling or on a lattice. The error of a mean as a "
+            f"share of its sd{ranked} is about {max(errors):.1g}."
         )
         if max(errors) > FEWEST**-0.5:
             said[-1] += " That is large, so take the intervals as rough; fewer terms would help."

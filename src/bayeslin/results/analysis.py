@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.arrays import Array, Indices, Matrix, is_sparse
 from bayeslin.design.digest import Digest
 from bayeslin.design.model import Model
 from bayeslin.design.posing import Layout
 from bayeslin.design.revisit import rows_behind, sample_of
 from bayeslin.errors import InputError
+from bayeslin.inference.distributions import Distribution, Scaled
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.problem import Problem
 from bayeslin.inference.projection import Projection
@@ -215,9 +216,15 @@ class Analysis:
         """The rows that give the coefficients."""
         return self.layout.to_printed[self.shown]
 
-    def project(self, rows: Matrix) -> Projection:
+    def project(self, rows: Matrix) -> Distribution:
         """The products of rows of working columns with the coefficients."""
-        return Projection(self.posterior, rows.__getitem__, rows.shape[0])
+        sizes = np.ravel(abs(rows).sum(axis=1))
+        extreme = (sizes > 1e40) | ((sizes > 0) & (sizes < 1e-40))  # as for high powers of 1e20
+        if extreme.any():
+            rows = rows * (1 / (units := np.where(extreme, sizes, 1.0)))[:, None]
+            rows = rows.tocsr() if is_sparse(rows) else rows
+        projection = Projection(self.posterior, rows.__getitem__, rows.shape[0])
+        return Scaled(projection, units) if extreme.any() else projection
 
     @cached_property
     def covariance(self) -> Array:

@@ -108,7 +108,7 @@ class Fit:
 
     @property
     def scales(self) -> Any:
-        """A frame of the learned sds of ridge, smooths and group effects, with their `edf`."""
+        """A frame of the learned sds, with their `edf`, and any `scatter` and `correlation`."""
         import pandas as pd
 
         return pd.DataFrame(self._scales).set_index("name").rename_axis(None)

@@ -11,7 +11,7 @@ from bayeslin.arrays import Indices
 from bayeslin.bases.fourier import Fourier
 from bayeslin.design.blocks import Atom, Key
 from bayeslin.design.design import Design
-from bayeslin.design.plan import Working
+from bayeslin.design.working import Working
 from bayeslin.errors import listed
 from bayeslin.names import quoted
 

@@ -139,9 +139,15 @@ class _Walk:
         if not left:
             return self._leaves(nodes)
         size, count = nodes.factors.shape[1:]
-        spread = threads and count >= 16 and left >= 13
+        # Threads get shares large enough to pay, and small enough for an interrupt to be prompt.
+        spread = threads and count >= 16 and 13 <= left <= 21
         if count > 1 and (spread or count > _MOST_NODES or count * size**2 > _MOST_CELLS):
-            parts = [nodes[part] for part in slices(count, -(-count // (8 if spread else 2)))]
+            parts = [
+                nodes[part]
+                for part in slices(
+                    count, min(count // 8, 2 ** (21 - left)) if spread else -(-count // 2)
+                )
+            ]
             run = in_threads if threads else map
             return _Sums.joined(list(run(lambda part: self._below(part, term), parts)))
         columns = range(self.starts[term], self.starts[term + 1])
