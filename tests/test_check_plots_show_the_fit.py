@@ -45,7 +45,7 @@ def test_clean_residuals_have_no_marks():
 @pytest.mark.parametrize("x", ["day", "site"])
 def test_residuals_follow_dates_and_categories(rows, x):
     data = readings(n=rows) | {
-        "day": np.datetime64("2020-01-01") + np.arange(rows),
+        "day": np.datetime64("2020-01-01") + np.arange(rows, dtype="m8[D]"),
         "site": np.resize(["North", "South"], rows),
     }
     data["y"][5] = 40

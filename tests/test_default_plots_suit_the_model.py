@@ -18,7 +18,7 @@ SITES = ["_hidden", r"$\bad$"]
 DATA = readings(n=60) | {
     "site": np.resize(SITES, 60),
     "g": np.resize(list("abcdefghijklmno"), 60),
-    "day": np.datetime64("2021-03-01") + np.arange(60),
+    "day": np.datetime64("2021-03-01") + np.arange(60, dtype="m8[D]"),
     "X": np.random.default_rng(1).normal(size=(60, 25)),
 }
 

@@ -52,7 +52,7 @@ def test_an_unseen_level_is_an_error_naming_it():
         fit.predict({"site": ["North", "East"]})
 
 
-DAYS = np.datetime64("2023-03-01") + np.arange(300)
+DAYS = np.datetime64("2023-03-01") + np.arange(300, dtype="m8[D]")
 DATES = {
     "text": DAYS.astype(str).tolist(),
     "datetime64": DAYS,

@@ -75,7 +75,7 @@ def test_contrasts_of_levels_are_differences_of_means():
 
 
 def test_dates_are_differentiated_and_integrated_in_days():
-    days = np.datetime64("2024-01-01") + np.arange(40)
+    days = np.datetime64("2024-01-01") + np.arange(40, dtype="m8[D]")
     fit = bl.fit("y ~ day", {"day": days, "y": 3 + 0.5 * np.arange(40)}, sigma=0.3)
     assert_close(fit.derivative({"day": ["2024-01-20"]}, "day").mean, [0.5])
     assert_close(fit.integral("day", "2024-01-01", days[10]).mean, [55])

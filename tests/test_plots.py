@@ -130,7 +130,7 @@ def test_arrays_given_to_the_fit_can_be_passed_again_with_data(kind, name, data)
 
 
 def test_dates_get_a_calendar_axis(data):
-    data["day"] = np.datetime64("2021-03-01") + np.arange(25)
+    data["day"] = np.datetime64("2021-03-01") + np.arange(25, dtype="m8[D]")
     ax = bl.fit("y ~ day", data).plot(limits=("2021-02-01", "2021-05-01"))
     assert_allclose(ax.get_xlim(), date2num(np.array(["2021-02-01", "2021-05-01"], "M8[D]")))
     assert_allclose(artist(ax, "data").get_offsets()[:, 0], date2num(data["day"]))
