@@ -6,20 +6,11 @@ from collections.abc import Iterable
 
 SERIAL_EPOCH = 25_569  # 1970-01-01, as a spreadsheet counts days
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_LONGEST = 80  # no date is longer, and the patterns are quadratic in a run of spaces
+_MONTHS = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 _TIME = (
     r"(?:(?:T|,? +|_)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
@@ -45,6 +36,8 @@ _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
 
 
 def _parts(cell: str, compact: bool = False) -> dict[str, str] | None:
+    if len(cell) > _LONGEST:
+        return None
     for form in (*_FORMS, _COMPACT) if compact else _FORMS:
         if found := form.fullmatch(cell):
             parts = {name: text for name, text in found.groupdict().items() if text}
@@ -80,9 +73,8 @@ def days_in(cell: str, day_first: bool) -> float | None:
     if (parts := _parts(cell, compact=True)) is None:
         return None
     if "first" in parts:
-        parts["day"], parts["month"] = (
-            parts[key] for key in ("first", "other")[:: 1 if day_first else -1]
-        )
+        first, other = parts["first"], parts["other"]
+        parts["day"], parts["month"] = (first, other) if day_first else (other, first)
     year, hour, minute = (int(parts.get(key, 0)) for key in ("year", "hour", "minute"))
     year += (1900 if year >= 69 else 2000) * (len(parts["year"]) == 2)
     second = float(parts.get("second", "0").replace(",", "."))
@@ -90,9 +82,8 @@ def days_in(cell: str, day_first: bool) -> float | None:
         return None
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    zone = (60 * int(parts.get("hours", 0)) + int(parts.get("minutes", 0))) * int(
-        parts.get("sign", "+") + "1"
-    )
+    zone = 60 * int(parts.get("hours", 0)) + int(parts.get("minutes", 0))
+    zone *= -1 if parts.get("sign") == "-" else 1
     try:
         days = (
             datetime.date(year, int(parts["month"]), int(parts.get("day", 1))).toordinal() - _EPOCH

@@ -9,12 +9,14 @@ from typing import NamedTuple
 _PLAIN = str.maketrans(
     "０１２３４５６７８９．，＋－−–\u00a0\u202f\u2009’dD", "0123456789.,+---   'ee"
 )
-_ANY = re.compile(r"[-+]?(?=[.,]?[0-9])[0-9.,']+( [0-9]{3}([.,][0-9]*)?)*(e[-+]?[0-9]+)?", re.IGNORECASE)
+_ANY = re.compile(
+    r"[-+]?(?=[.,]?[0-9])[0-9.,']+( [0-9]{3}([.,][0-9]*)?)*(e[-+]?[0-9]+)?", re.IGNORECASE
+)
 _DECORATED = re.compile(
     r"[<>≤≥~≈=($€£¥ +-]*[.,]?[0-9][0-9.,' ]*(e[-+]?[0-9]+)?[^0-9]{0,8}", re.IGNORECASE
 )
 _EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
+_INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE | re.ASCII)
 
 
 class Marks(NamedTuple):
@@ -51,6 +53,11 @@ def number_in(cell: str, marks: Marks) -> float | None:
     return float(plain.replace("∞", "inf")) if _INFINITE.fullmatch(plain) else None
 
 
+def plain_number(cell: str) -> float | None:
+    """The value of a cell with either decimal mark and no thousands mark."""
+    return number_in(cell.replace(",", "."), Marks())
+
+
 def clues_in(cells: Iterable[str]) -> Counter[str]:
     """What cells say of their marks.
 
@@ -71,7 +78,10 @@ def clues_in(cells: Iterable[str]) -> Counter[str]:
 
 
 def marks_from(own: Counter[str], around: Counter[str]) -> Marks | None:
-    """A column's marks, from its own clues or else the whole table's; None if in doubt."""
+    """A column's marks, from its own clues or else the whole table's; None if in doubt.
+
+    The table's clue ";" says that semicolons separate its fields, as they do where 1.234 is 1234.
+    """
     for clues in (own, around):
         both = max(",.", ".,", key=clues.__getitem__)
         if clues[both]:
@@ -79,6 +89,6 @@ def marks_from(own: Counter[str], around: Counter[str]) -> Marks | None:
         if own["."] or own[","]:
             return Marks(max(".", ",", key=own.__getitem__))
     commas = around[","] > around["."]
-    if own[".?" if commas else ",?"]:
+    if own[".?" if commas else ",?"] or (own[".?"] and around[";"] and not around["."]):
         return None
     return Marks("," if commas else ".")

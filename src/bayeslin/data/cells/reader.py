@@ -15,6 +15,7 @@ from bayeslin.data.cells.numbers import (
     looks_numeric,
     marks_from,
     number_in,
+    plain_number,
 )
 from bayeslin.data.columns import Column, Dates, Kind, Labels, label_of
 from bayeslin.data.options import File, flag
@@ -36,10 +37,10 @@ class BadCell(InputError):
 
 
 def tidy(cell: str) -> str:
-    """A cell with its accents composed and its white space made plain."""
-    return " ".join(
-        unicodedata.normalize("NFC", cell).replace("\0", "").replace("\ufeff", "").split()
-    )
+    """A cell with its accents composed, its white space made plain, and no padding."""
+    cell = unicodedata.normalize("NFC", cell).replace("\ufeff", "").strip("\0")
+    # Within a cell, a null stands where something was lost: its two sides are not one number.
+    return " ".join(cell.replace("\0", "\ufffd").split())
 
 
 def folded(name: str) -> str:
@@ -62,22 +63,21 @@ class ColumnReader:
         self._orders: dict[str, str] = {}
         self._marks: Marks | None = None
         self._labels: dict[str, str] = {}
-        self._serial = False
+        markers = (plain_number(str(marker)) for marker in options.na)
+        self._markers = [value for value in markers if value is not None]
 
     def survey(self, text: Labels) -> None:
         """Learn from some cells."""
         times = np.bincount(text.codes + 1, minlength=len(text.levels) + 1)[1:].tolist()
-        cells = {
-            c: n
-            for c, n in zip(map(tidy, text.levels), times, strict=True)
-            if n and not self._absent(c, NO_VALUE)
-        }
+        cells: Counter[str] = Counter()
+        for cell, count in zip(map(tidy, text.levels), times, strict=True):
+            if count and not self._absent(cell, NO_VALUE):
+                cells[cell] += count
         if self.kind is None and cells:
             self.kind = self._kind_of(cells)
         if self.kind == "date":
-            self._orders = self._orders | {
-                k: v for k, v in orders_in(cells).items() if k not in self._orders
-            }
+            for order, cell in orders_in(cells).items():
+                self._orders.setdefault(order, cell)
         elif self._marks is None:
             self._clues += clues_in(cells)
             if self._clues:
@@ -97,7 +97,9 @@ class ColumnReader:
             ):
                 return "date"
         decorated = sum(n for cell, n in cells.items() if cell in numbers or is_decorated(cell))
-        if len({cell.lstrip("0123456789") for cell in cells if cell.isalnum()}) > max(6, len(numbers)):
+        if len({cell.lstrip("0123456789") for cell in cells if cell.isalnum()}) > max(
+            6, len(numbers)
+        ):
             return "category"  # identifiers such as 1993ah, and not numbers with a unit
         mixed = len(numbers) > 1 and 4 * sum(numbers.values()) >= total
         return "number" if 2 * decorated >= total or mixed else "category"
@@ -121,17 +123,9 @@ class ColumnReader:
     @property
     def in_doubt(self) -> bool:
         """Whether more cells must be seen before any can be read."""
-        return (
-            self.kind is None
-            or (
-                self.day_first
-                if self.kind == "date"
-                else self.marks
-                if self.kind == "number"
-                else ""
-            )
-            is None
-        )
+        if self.kind == "date":
+            return self.day_first is None
+        return self.kind is None or (self.kind == "number" and self.marks is None)
 
     def _absent(self, cell: str, usual: tuple[str, ...]) -> bool:
         return cell in usual or cell in self.options.na
@@ -158,15 +152,13 @@ class ColumnReader:
 
     def without_markers(self, numbers: Column) -> Column:
         """Numbers with NaN for those that mark a missing value, however many zeros they had."""
-        markers = [
-            v
-            for m in self.options.na
-            if (v := number_in(str(m).replace(",", "."), Marks())) is not None
-        ]
+        markers = self._markers
         return np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers
 
     def _number(self, cell: str) -> float:
         if (marks := self.marks) is None and clues_in([cell]):
+            if plain_number(cell) in self._markers:
+                return np.nan
             mark = "," if "," in cell else "."
             raise BadCell(
                 f'in which "{mark}" could be a decimal mark or a thousands mark. '
@@ -196,10 +188,7 @@ class ColumnReader:
             )
         if (days := days_in(cell, self.day_first is not False)) is not None:
             return days
-        if (
-            not looks_like_date(cell)
-            and (number := number_in(cell.replace(",", "."), Marks())) is not None
-        ):
+        if not looks_like_date(cell) and (number := plain_number(cell)) is not None:
             if self.options.dates == "serial":
                 return number - SERIAL_EPOCH
             raise BadCell(
@@ -229,8 +218,7 @@ class ColumnReader:
         if (first := self._labels.setdefault(key, label)) != label:
             raise BadCell(
                 f"which differs only in case or punctuation from {first!r} before it. Correct it, "
-                "or "
-                f"add {flag('labels', 'fold')} to merge such labels, or --labels keep to keep "
+                f"or add {flag('labels', 'fold')} to merge such labels, or --labels keep to keep "
                 "them apart."
             )
         return label

@@ -1,9 +1,11 @@
 """Which records under the header are rows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from bayeslin.data.cells.numbers import Marks, is_decorated, number_in
+import numpy as np
+
+from bayeslin.data.cells.numbers import is_decorated, plain_number
 from bayeslin.data.cells.reader import NO_VALUE, folded
 from bayeslin.data.tables.layout import Layout, is_value
 from bayeslin.data.tables.records import Record
@@ -14,6 +16,8 @@ _SUMMARY = re.compile(
     r"((grand|sub|overall) ?)?(totals?|sum|summe|gesamt|somme|mean|average|avg"
     r"|median|min(imum)?|max(imum)?|count|s\.?d\.?|st(d|dev|andard deviation)\.?)( ?\(.*\))?:?"
 )
+# Max, Min and SD also name people and places, so their values must bear them out.
+_NAMESAKES: dict[str, Callable[..., float]] = {"max": np.max, "min": np.min, "sd": np.std}
 
 
 def rows_among(records: Iterable[Record], layout: Layout) -> list[Record]:
@@ -47,7 +51,7 @@ def _is_footer(cells: list[str], above: Sequence[Record], layout: Layout) -> boo
     if _SUMMARY.fullmatch(folded(first)) and not any(
         len(r.cells) > place and _SUMMARY.fullmatch(folded(r.cells[place])) for r in above[:3]
     ):
-        return True
+        return not _is_namesake(folded(first), cells, above, layout)
     filled = [cell for cell in cells if cell]
     if len(filled) == 1:  # words alone, unless they are a damaged value
         return layout.width > 1 and not (
@@ -57,12 +61,34 @@ def _is_footer(cells: list[str], above: Sequence[Record], layout: Layout) -> boo
     return len(cells) != layout.width and (not values or first.endswith(":"))
 
 
+def _is_namesake(label: str, cells: list[str], above: Sequence[Record], layout: Layout) -> bool:
+    """Whether a lone row labelled like a statistic holds that statistic of no column."""
+    whole = above[0].line < layout.start + MOST_FOOTER  # a long file's last piece cannot tell
+    lone = not any(_SUMMARY.fullmatch(folded(cell)) for cell in above[-1].cells)
+    if label not in _NAMESAKES or not whole or not lone:
+        return False
+    compared = False
+    for place, found in enumerate(map(plain_number, cells)):
+        column = [
+            plain_number(cell) for record in above for cell in record.cells[place : place + 1]
+        ]
+        values = [value for value in column if value is not None and abs(value) < 1e150]
+        if found is not None and len(values) > 1:
+            compared = True
+            # Wide enough for an sd with either divisor.
+            slack = np.std(values) * (0.02 + (label == "sd") / len(values))
+            if abs(found - _NAMESAKES[label](values)) <= slack + _half_unit(cells[place]):
+                return False
+    return compared
+
+
+def _half_unit(cell: str) -> float:
+    """How far rounding to the digits shown can have moved a number."""
+    return 0.5 * 10.0 ** -len(cell.replace(",", ".").partition(".")[2])
+
+
 def _is_sum(cells: list[str], above: Sequence[Record], layout: Layout) -> bool:
     """Whether a row with no label holds nothing but the sums of the rows above."""
-
-    def value(cell: str) -> float:
-        return number_in(cell.replace(",", "."), Marks()) or 0.0
-
     if (
         len(above) < 3
         or all(cells[: layout.width])
@@ -70,18 +96,28 @@ def _is_sum(cells: list[str], above: Sequence[Record], layout: Layout) -> bool:
     ):
         return False
     sums = [
-        (value(cell), sum(value(r.cells[place]) for r in above))
+        (plain_number(cell) or 0.0, sum(plain_number(r.cells[place]) or 0.0 for r in above))
         for place, cell in enumerate(cells)
         if cell
     ]
     return all(total and abs(found - total) <= 1e-6 * abs(total) for found, total in sums)
 
 
+def _has_slipped(cells: list[str], layout: Layout) -> bool:
+    """Whether a short row ends with a word where the other rows have a value."""
+    last = cells[-1]
+    return layout.valued[len(cells) - 1] and not (
+        last in NO_VALUE or is_value(last) or is_decorated(last)
+    )
+
+
 def check_widths(rows: Iterable[Record], layout: Layout, least: int, where: str) -> None:
-    """Refuse a row with cells beyond the header, or that stops before a needed or valued column."""
+    """Refuse a row that runs beyond the header, stops too soon, or has slipped to the left."""
     least = max(least, *(place + 1 for place, able in enumerate(layout.valued) if able), 1)
+    width = layout.width
     for line, cells in rows:
-        if len(cells) < least or any(cells[layout.width :]):
+        short = len(cells) < width and (len(cells) < least or _has_slipped(cells, layout))
+        if short or any(cells[width:]):
             hint = "Add the missing fields, or remove the line."
             if len(cells) > layout.width:
                 hint = (

@@ -64,6 +64,7 @@ class Delimited(Table):
         widths = Counter(len(record.cells) for record in records if record.line >= layout.start)
         self.fields = max(widths, key=widths.__getitem__, default=layout.width)
         super().__init__(where, options, layout, named)
+        self.clues[";"] = int(self.delimiter == ";")
 
     def describe(self) -> list[str]:
         """Where the header and the rows are, and what separates the fields."""
@@ -113,16 +114,19 @@ class Delimited(Table):
 
     def _closed(self, start: str, text: IO[str]) -> str:
         """The text, carried on to the end of any quoted cell that it stops within."""
-        lines, quotes = [start], start.count('"') if '"' in start else 0
-        while quotes % 2 and len(lines) < 200 and (line := self._line(text)):
+        lines, quotes, size = [start], start.count('"') if '"' in start else 0, 0
+        while quotes % 2 and len(lines) < 200 and size < MAX_LINE and (line := self._line(text)):
             lines.append(line)
-            quotes += line.count('"')
+            quotes, size = quotes + line.count('"'), size + len(line)
         return "".join(lines)
 
     def pieces(self) -> Iterator[Piece]:
         """The head, the middle in large pieces, and the lines that could be a footer."""
         size = self._path.stat().st_size
-        with self._open() as (text, raw), progress(f"Reading {self.where}", size) as advance:
+        with (
+            self._open() as (text, raw),
+            progress(f"Reading {Path(self.where).name}", size) as advance,
+        ):
             line, done, held = self.options.skip + 1, 0, self._head(text)
             while more := text.read(arrow.BATCH_BYTES // 2):
                 more = self._closed(more + self._line(text), text)
@@ -136,7 +140,8 @@ class Delimited(Table):
                     yield _Lines(False, part, line, self)
                     line += part.count("\n")
                 held = more[cut:]
-                advance(-done + (done := raw.tell()))
+                advance(raw.tell() - done)
+                done = raw.tell()
             advance(size - done)
             yield _Lines(True, held, line, self)
 
@@ -163,7 +168,7 @@ class _Lines(Piece):
 
         if self.last or not readers or self.table.fields < self.table.layout.width:
             return None
-        if "#" in self.text and re.search(r"(?m)^\s*#", self.text):
+        if "#" in self.text and re.search(r"(?m)^[^\S\n]*#", self.text):
             return None
         # Numbers and ISO dates are tried as such, and then as text for the readers.
         for native in (True, False):
@@ -181,7 +186,7 @@ class _Lines(Piece):
                 return None
             gap = r"[^\S\n]+" if delimiter == SPACE else r"[^\S\n]{2,}|\t"
             delimiter, text = "\t", re.sub(gap, "\t", "\n".join(map(str.strip, text.split("\n"))))
-        elif f'{delimiter} "' in text if '"' in text else False:
+        elif '"' in text and f'{delimiter} "' in text:
             return None
         marks = {reader.marks for reader in readers.values() if reader.kind == "number"}
         point = marks.pop() if len(marks) == 1 else None

@@ -13,7 +13,9 @@ from bayeslin.data.tables.records import Record
 _SAMPLE = 300  # records that are enough to show a table's form
 _ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _NO_READING = re.compile(
-    r"n\.?d\.?|b\.?d\.?l?\.?|lod|loq|err(or)?|fail(ed)?|over(flow|load)?|#.*", re.IGNORECASE
+    r"n\.?d\.?|b\.?d\.?l?\.?|lod|loq|err(or)?|fail(ed)?|over(flow|load)?|#.*"
+    r"|[-+]?(inf(inity)?|∞)|true|false",
+    re.IGNORECASE,
 )
 
 
@@ -41,6 +43,9 @@ class Layout:
         """Whether a record is a comment, and not a row whose first cell begins with #."""
         if not cells[0].startswith("#") or _ERROR_CELL.fullmatch(cells[0]):
             return False
+        if re.fullmatch("#{3,}", cells[0]) and len(cells) == self.width:
+            # A spreadsheet shows this for a number that is too wide for its column.
+            return not _has_value(cells, self.valued)
         return self.valued[0] or len(cells) != self.width or cells[0][1:2] in ("", " ", "#")
 
 
@@ -92,13 +97,16 @@ def _has_value(cells: list[str], valued: Sequence[bool]) -> bool:
     )
 
 
+def _used(cells: list[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell), 0)
+
+
 def _under(header: Record, following: Sequence[Record], matched: bool) -> Layout:
     """The table below a header, after any lines of units or rules."""
     body, names = _without_comments(following), list(map(tidy, header.cells))
-    while (
-        len(names) > 1 and not names[-1] and not any(any(r.cells[len(names) - 1 :]) for r in body)
-    ):
-        names.pop()
+    if not names[-1]:
+        del names[max(1, _used(names), *(_used(record.cells) for record in body)) :]
     width = len(names)
     valued, units = _valued([record for record in body if len(record.cells) >= width], width), []
     for place, record in enumerate(body[: min(3, len(body) - 1)]):
@@ -129,7 +137,9 @@ def _is_units(cells: list[str], valued: Sequence[bool], below: Sequence[Record])
         ):
             return False
     odd = (
-        is_value(w) or re.match(r"[<>≤≥~≈]|[-+]?[.,]?\d(?!/|0\^)", w) or _NO_READING.fullmatch(w)
+        is_value(w)
+        or re.match(r"[<>≤≥~≈]|[-+]?[$€£¥]? ?[.,]?\d(?!/|0\^)", w)
+        or _NO_READING.fullmatch(w)
         for w in words
     )
     return bool(words) and not any(odd)
@@ -158,12 +168,7 @@ def _by_form(records: Sequence[Record]) -> Layout | None:
     fits = (p for p, r in enumerate(body) if _has_value(r.cells, valued) and len(r.cells) >= width)
     first = next(fits, 0)
     rows = body[first : first + _SAMPLE]
-    used = max(
-        place + 1
-        for record in rows
-        for place, cell in enumerate(record.cells[:width])
-        if cell or not place
-    )
+    used = max(1, *(_used(record.cells[:width]) for record in rows))
     above = []  # the lines of words just above the rows; a header is the fullest, and the first
     for place in range(first - 1, max(first - 4, -1), -1):
         if not used <= len(body[place].cells) <= width + 1:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from bayeslin.errors import InputError
@@ -31,13 +32,14 @@ def records_in(text: str, delimiter: str, first_line: int, where: str) -> Iterat
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     # A quote in a comment opens nothing.
     lines = (line.replace('"', "'") if line.startswith("# ") else line for line in lines)
-    reader = csv.reader(
-        lines, delimiter=" " if delimiter == SPACE else delimiter, skipinitialspace=True
-    )
+    mark = " " if delimiter == SPACE else delimiter
+    # Only a quote that is never closed takes in the empty line that is added at the end.
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=mark, skipinitialspace=True)
+    end = text.count("\n") + (not text.endswith("\n")) + 1
     done = 0
     try:
         for cells in reader:
-            if reader.line_num > done + 1 and _swallowed(cells, delimiter):
+            if reader.line_num > done + 1 and (reader.line_num == end or _swallowed(cells, mark)):
                 raise csv.Error
             line, done = first_line + done, reader.line_num
             if any(stripped := [cell.strip() for cell in cells]):
@@ -49,10 +51,11 @@ def records_in(text: str, delimiter: str, first_line: int, where: str) -> Iterat
         ) from None
 
 
-def _swallowed(cells: list[str], delimiter: str) -> bool:
+def _swallowed(cells: list[str], mark: str) -> bool:
     """Whether a cell that runs over several lines holds what look like rows of the table."""
-    mark = " " if delimiter == SPACE else delimiter
+
+    def is_row(line: str) -> bool:
+        return line.count(mark) >= max(len(cells) - 1, 1) and re.search(r"\d", line) is not None
+
     inner = (line for cell in cells for line in cell.split("\n")[1:])
-    return any(
-        line.count(mark) >= max(len(cells) - 1, 1) and re.search(r"\d", line) for line in inner
-    )
+    return any(map(is_row, inner)) or all(map(is_row, mark.join(cells).split("\n")))

@@ -45,6 +45,7 @@ class Table(Source):
     def __init__(self, where: str, options: File, layout: Layout, named: Sequence[str]) -> None:
         self.where, self.options, self.layout = where, options, layout
         self._said: set[str] = set()
+        self.clues: Counter[str] = Counter()  # to its decimal mark, before any cell is read
         self.columns = [name or f"c{place + 1}" for place, name in enumerate(layout.header)]
         shown = {
             p: name
@@ -62,8 +63,8 @@ class Table(Source):
     def _index(self) -> dict[tuple[bool, str], list[int]]:
         index: dict[tuple[bool, str], list[int]] = {}
         for place, name in enumerate(self.columns):
-            for key in ((True, name), (False, folded(name)), (False, folded(name.lstrip("# ")))):
-                index[key] = list(dict.fromkeys([*index.get(key, ()), place]))
+            for key in {(True, name), (False, folded(name)), (False, folded(name.lstrip("# ")))}:
+                index.setdefault(key, []).append(place)
         return index
 
     def _places(self, name: str) -> list[int]:
@@ -104,7 +105,7 @@ class Table(Source):
 
     def _batches(self, wanted: Wanted) -> Iterator[Batch]:
         places = {name: self._places(name)[0] for name in wanted}
-        around: Counter[str] = Counter()
+        around = self.clues.copy()
         readers = {
             name: ColumnReader(name, kind, self.options, around) for name, kind in wanted.items()
         }
