@@ -1,5 +1,6 @@
 """A node that stands for one factor becomes that factor."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -12,6 +13,8 @@ from bayeslin.formula.tree import MistakeError, Node
 
 MAX_DEGREE = 50
 TERM_MAKERS = ("poly", *BASES, "C", "maybe")
+# NumPy alone would also take "today", which moves, and a time zone, with a warning.
+_DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,6})?)?)?)?)?)?", re.ASCII)
 
 
 def factor_of(node: Node, own: Collection[str]) -> Factor:
@@ -119,16 +122,17 @@ def _constant(node: Node) -> Any:
         return float(evaluate(check(node, ()), float, {}))
 
 
+def _days(text: str) -> float:
+    if not _DATE.fullmatch(text):
+        raise ValueError(text)
+    return float((np.datetime64(text) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+
+
 def _range(node: Node) -> tuple[float, float]:
     ends = [_constant(part) for part in node.parts] if node.kind == "pair" else []
     try:
-        low, high = (
-            (np.datetime64(end) - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-            if isinstance(end, str)
-            else end
-            for end in ends
-        )
-    except (ValueError, OverflowError, UserWarning):
+        low, high = (_days(end) if isinstance(end, str) else end for end in ends)
+    except ValueError:
         low = high = np.nan
     if not -1e150 < low < high < 1e150:
         raise MistakeError(

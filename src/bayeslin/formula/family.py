@@ -19,15 +19,22 @@ MAX_CANDIDATES = 5_000
 parsed = lru_cache(maxsize=256)(parse)
 
 
+def _sides(formulas: tuple[str, ...]) -> list[tuple[Node, Node]]:
+    """Each formula's left and right sides. Too long a list is refused before any is parsed."""
+    if len(formulas) > MAX_CANDIDATES:
+        raise InputError(f"There are more than {MAX_CANDIDATES:,} formulas. List fewer.")
+    return [parsed(text) for text in formulas]
+
+
 def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool:
     """Whether any formula has such a node."""
-    nodes = (node for text in formulas for side in parsed(text) for node in _walk(side))
+    nodes = (node for pair in _sides(formulas) for side in pair for node in _walk(side))
     return any(node.kind == kind and node.value == value for node in nodes)
 
 
 def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
     """Every column that the formulas spell out, the response's first."""
-    sides = (side for text in formulas for side in parsed(text))
+    sides = (side for pair in _sides(formulas) for side in pair)
     return tuple(dict.fromkeys(name for side in sides for name in side.columns))
 
 
@@ -38,14 +45,12 @@ def family_of(formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str
     `others` is what the dot stands for, and `own` names the user's functions. Each formula has
     the same prior mass, spread evenly over its ranges.
     """
-    if len(formulas) > MAX_CANDIDATES:
-        raise InputError(f"There are more than {MAX_CANDIDATES:,} formulas. List fewer.")
-    response = parsed(formulas[0])[0]
+    sides = _sides(formulas)
+    response = sides[0][0]
     algebra = Algebra(others, own)
     candidates: list[Candidate] = []
     room = 10 * MAX_TERMS
-    for text in formulas:
-        left, right = parsed(text)
+    for text, (left, right) in zip(formulas, sides, strict=True):
         try:
             if variable(left, own) != response:
                 raise MistakeError(
@@ -59,9 +64,11 @@ def family_of(formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str
                 raise MistakeError(
                     right.at, f"There are more than {MAX_CANDIDATES:,} candidates. Narrow a range."
                 )
+            # Repeated terms count too, since each candidate is worked out from the whole text.
+            written = len(right.parts) if right.kind == "sum" else 1
             for sizes in product(*ranges.values()):
                 terms = algebra.right_side(_sized(right, dict(zip(ranges, sizes, strict=True))))
-                if len(terms) * count > room:
+                if max(len(terms), written) * count > room:
                     raise MistakeError(right.at, "The candidates have too many terms in all.")
                 checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))
                 required = tuple(term for term, optional in checked.items() if not optional)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from bayeslin.data.columns import Kind
 from bayeslin.design.design import Design
 from bayeslin.design.digest import Digest, empty
 from bayeslin.design.extent import Extent
@@ -17,10 +18,11 @@ from bayeslin.inference.lags import Lags
 from bayeslin.inference.noise import NOISES
 from bayeslin.inference.priors import PRIORS
 from bayeslin.inference.summary import Summary
-from bayeslin.storage.values import finite, floats, packed
+from bayeslin.storage.values import finite, floats, packed, squarable
 
 _PLAIN = ("sigma", "weights", "counts", "model_prior", "discount", "search", "seed")
 _TOTALS = ("rows", "count", "weight", "log_weight")
+_MOST_LOG = 1500  # the log of the ratio of any two floats is less
 
 
 def functions_used(model: Model) -> list[str]:
@@ -35,7 +37,7 @@ def encode(digest: Digest) -> dict[str, Any]:
         name: getattr(model, name)
         for name in ("formulas", *_PLAIN, "others", "grouping", "correlated")
     }
-    options["prior"] = {"name": model.prior.name, "settings": _ordered(asdict(model.prior))}
+    options["prior"] = {"name": model.prior.name, "settings": _plain(asdict(model.prior))}
     options["noise"] = [{"name": noise.name, "settings": asdict(noise)} for noise in model.noise]
     options["bounds"] = [[name, *packed(limits)] for name, *limits in model.bounds]
     options["functions"] = functions_used(model)
@@ -61,7 +63,7 @@ def encode(digest: Digest) -> dict[str, Any]:
     }
 
 
-def _ordered(settings: Any) -> Any:
+def _plain(settings: Any) -> Any:
     """Settings with NumPy's numbers made plain."""
     return {
         name: value.item() if isinstance(value, np.generic) else value
@@ -75,7 +77,7 @@ def decode(content: dict[str, Any], functions: Functions) -> Digest:
     knots = {
         text: (low, high)
         for text, ends in content["knots"].items()
-        for low, high in [finite(ends, 2).tolist()]
+        for low, high in [squarable(ends, 2).tolist()]
     }
     counts = (
         int(content["read"]),
@@ -93,18 +95,18 @@ def decode(content: dict[str, Any], functions: Functions) -> Digest:
         raise ValueError("its columns are not those of its formula")
     tops = lags = None
     if plan.by_group is not None:
-        tops = finite(saved["tops"], plan.group_count, len(plan.by_group), width)
+        tops = squarable(saved["tops"], plan.group_count, len(plan.by_group), width)
     if model.is_serial:
         pairs, first, last = (saved["lags"][name] for name in ("pairs", "first", "last"))
-        lags = Lags(finite(pairs, -1, 2 * width), finite(first, width), finite(last, width))
+        lags = Lags(
+            squarable(pairs, -1, 2 * width), squarable(first, width), squarable(last, width)
+        )
     rows, count, weight, log_weight = finite([saved[name] for name in _TOTALS], 4).tolist()
-    factor = finite(saved["factor"], -1, width)
-    if (
-        min(rows, count, weight) <= 0
-        or len(factor) > width
-        or any(not b.low < b.high for b in design.bases.values())
-    ):
+    factor = squarable(saved["factor"], -1, width)
+    if min(rows, count, weight) <= 0 or abs(log_weight) > _MOST_LOG * count or len(factor) > width:
         raise ValueError("its totals are impossible")
+    if any(not basis.low < basis.high for basis in design.bases.values()):
+        raise ValueError("a basis has no range")
     return Digest(
         design, Summary(factor, int(rows), count, weight, log_weight, tops, lags), *counts, None
     )
@@ -130,13 +132,13 @@ def _model(saved: dict[str, Any], functions: Functions) -> Model:
 
 def _extent(saved: dict[str, Any]) -> Extent:
     kind, levels = saved["kind"], tuple(map(str, saved["levels"]))
-    low, high, centre = finite(
+    low, high, centre = squarable(
         [saved[end] for end in ("low", "high", "centre")], 3, *[-1] * (kind == "matrix")
     )
-    if (
-        kind not in ("number", "date", "category", "matrix")
-        or bool(levels) != (kind == "category")
-        or np.any(low > high)
-    ):
+    if kind not in get_args(Kind) or bool(levels) != (kind == "category"):
         raise ValueError("a variable is of no known kind")
-    return Extent(kind, low, high, centre, levels, bool(saved["declared"]), bool(saved["rising"]))
+    if np.any(low > high):
+        raise ValueError("a variable's limits are out of order")
+    spread = None if saved.get("spread") is None else abs(float(squarable(saved["spread"])))
+    flags = bool(saved["declared"]), bool(saved["rising"])
+    return Extent(kind, low, high, centre, levels, *flags, spread)

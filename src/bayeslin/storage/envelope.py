@@ -31,8 +31,10 @@ def read(path: str | os.PathLike[str]) -> Any:
         with Path(path).expanduser().open("rb") as file:
             start = file.read(4096)
             ours = b'"bayeslin"' in start or b'{"bayeslin"'.startswith(start)
-            if not ours or os.fstat(file.fileno()).st_size > MAX_BYTES:
+            if not ours:
                 raise InputError(f"{path} is not a saved fit. Name a file that save() wrote.")
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise InputError(f"{path} is over 2 GiB, too large to load. Fit fewer columns.")
             whole = json.loads(start + file.read())
         version, claimed, content = whole["bayeslin"], whole.get("sha256"), whole.get("content")
         if isinstance(version, int) and version > FORMAT:

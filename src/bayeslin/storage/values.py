@@ -28,6 +28,21 @@ def floats(value: Any, *shape: int) -> Array:
 
 def finite(value: Any, *shape: int) -> Array:
     """The same, for an array that holds only ordinary numbers."""
-    if not (np.abs(array := floats(value, *shape)) < 1e300).all():
+    return between(-1e300, 1e300, value, *shape)
+
+
+def squarable(value: Any, *shape: int) -> Array:
+    """The same, for an array whose squares must not overflow."""
+    return between(-1e154, 1e154, value, *shape)
+
+
+def shares(value: Any, *shape: int) -> Array:
+    """The same, for probabilities, which rounding can take just past 1."""
+    return between(0, 1 + 1e-9, value, *shape)
+
+
+def between(low: float, high: float, value: Any, *shape: int) -> Array:
+    """The same, for an array with these limits."""
+    if not ((low <= (array := floats(value, *shape))) & (array <= high)).all():
         raise ValueError("a number is out of range")
     return array

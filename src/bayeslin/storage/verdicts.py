@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.arrays import Array
 from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.bounds.tails import Between
 from bayeslin.inference.components import Components, Part
@@ -13,7 +14,7 @@ from bayeslin.inference.posterior import Posterior, components_in
 from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.span import Span, Subspace
 from bayeslin.inference.verdict import Models, Verdict
-from bayeslin.storage.values import finite, floats, packed
+from bayeslin.storage.values import between, finite, floats, packed, shares, squarable
 
 
 def encode(verdict: Verdict) -> dict[str, Any]:
@@ -60,18 +61,24 @@ def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> V
     models = Models(
         np.arange(len(candidates))[table["candidate"]],
         np.array(table["chosen"], bool).reshape(count, len(candidates.options)),
-        *(np.array(table[name], np.intp).reshape(count) for name in ("noise", "rank")),
-        *(floats(table[name], count) for name in ("rss", "log_marginal", "probability")),
+        np.array(table["noise"], np.intp).reshape(count),
+        np.array(table["rank"], np.intp).reshape(count),
+        floats(table["rss"], count),
+        floats(table["log_marginal"], count),
+        shares(table["probability"], count),
     )
+    finite(models.log_marginal[0])  # every Bayes factor is against it
     members = [_member(each, problem) for each in saved["members"]]
-    posterior = Posterior.average(members, finite([each["weight"] for each in saved["members"]]))
+    posterior = Posterior.average(
+        members, _weights([each["weight"] for each in saved["members"]], len(members))
+    )
     columns = candidates.columns_of(models.candidate[0], models.chosen[0])
     accuracy = list(map(str, saved["accuracy"]))
     verdict = Verdict(
         models[: int(saved["shown"])],
         Span(problem, columns[candidates.penalty[columns] < 0]),
-        finite(saved["shares"], len(candidates)),
-        finite(saved["inclusion"], len(candidates.options)),
+        shares(saved["shares"], len(candidates)),
+        shares(saved["inclusion"], len(candidates.options)),
         float(saved["log_evidence"]),
         lambda: posterior,
         lambda: models,
@@ -91,9 +98,15 @@ def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> V
     )
 
 
+def _weights(saved: Any, count: int) -> Array:
+    if not (weights := shares(saved, count)).sum() > 0.5:
+        raise ValueError("the weights of a mixture do not add up to 1")
+    return weights
+
+
 def _member(saved: dict[str, Any], problem: Problem) -> Posterior:
     parts = [_decoded_part(each, problem) for each in saved["parts"]]
-    member = Posterior(problem.size, parts, finite(saved["weights"], len(parts)))
+    member = Posterior(problem.size, parts, _weights(saved["weights"], len(parts)))
     member.heavy, member.heavy_noise = map(bool, saved["heavy"])
     if saved["linked"]:
         member.level = level_of(
@@ -107,21 +120,21 @@ def _decoded_part(saved: dict[str, Any], problem: Problem) -> Part:
     rank = len(saved["offsets"][0])
     whole = Components(
         np.arange(problem.size)[saved["columns"]],
-        finite(saved["centre"], size),
-        finite(saved["axes"], size, rank),
-        finite(saved["offsets"], nodes, rank),
-        finite(saved["variances"], nodes, rank),
-        finite(saved["weights"], nodes),
-        float(saved["dof"]),
-        finite(saved["noise"], nodes),
-        finite(saved["level"], nodes),
+        squarable(saved["centre"], size),
+        squarable(saved["axes"], size, rank),
+        squarable(saved["offsets"], nodes, rank),
+        between(0, 1e300, saved["variances"], nodes, rank),
+        _weights(saved["weights"], nodes),
+        float(between(1e-300, np.inf, saved["dof"])),
+        between(0, 1e300, saved["noise"], nodes),
+        between(0, 1e300, saved["level"], nodes),
         {name: finite(values, nodes) for name, values in saved["unknowns"]},
         float(saved["tails"]),
     )
     if (cut := saved.get("cut")) is None:
         return whole
-    between = Between(floats(cut["low"], nodes), floats(cut["high"], nodes), whole.dof)
+    inside = Between(floats(cut["low"], nodes), floats(cut["high"], nodes), whole.dof)
     low, high = floats(cut["limits"], 2)
     return Truncated(
-        whole, finite(cut["direction"], nodes, rank), between, finite(cut["row"], size), (low, high)
+        whole, finite(cut["direction"], nodes, rank), inside, finite(cut["row"], size), (low, high)
     )
