@@ -21,7 +21,7 @@ def drifting(seed=0, n=60):
             "z": z,
             "y": y,
             "unix": 1.7e9 + 3600 * x,
-            "day": pd.Timestamp("2024-02-01") + pd.to_timedelta(3 * step, "D"),
+            "day": np.datetime64("2024-02-01", "us") + (3 * step).astype("m8[D]"),
             "site": np.array(["South", "North", "East"])[site],
             "g": [f"g{9 - each}" for each in g],
             "error": rng.uniform(0.3, 0.9, n),
