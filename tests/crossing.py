@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from matplotlib.figure import Figure
-from support import assert_close
 
 import bayeslin as bl
+from support import assert_close
 
 TERMS = {
     "numbers": "y ~ x + z",

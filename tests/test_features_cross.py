@@ -9,9 +9,9 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from crossing import FUNCTIONS, NOISES, PRIORS, QUESTIONS, SOURCES, TERMS, refusal, table
 
 import bayeslin as bl
+from crossing import FUNCTIONS, NOISES, PRIORS, QUESTIONS, SOURCES, TERMS, refusal, table
 
 FRAME = table()
 AXES = TERMS, PRIORS, NOISES

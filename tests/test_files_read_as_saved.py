@@ -8,12 +8,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support import assert_close, assert_same_fit
 from typer.testing import CliRunner
 
 import bayeslin as bl
 from bayeslin.cli import app
 from bayeslin.data import arrow
+from support import assert_close, assert_same_fit
 
 FORMULA = "reading ~ dose + site + day"
 DAYS = [datetime.date(2024, 1, 3) + datetime.timedelta(9 * i) for i in range(12)]
@@ -317,8 +317,9 @@ def test_predictions_echo_cells_that_a_spreadsheet_will_not_run(tmp_path):
 
 
 def test_the_command_is_quiet_under_a_closed_pipe_and_light_on_imports(tmp_path):
+    heavy = "*{'pandas', 'matplotlib'} & set(sys.modules)"
     script = "import atexit, sys; from bayeslin.cli import main; "
-    script += "atexit.register(lambda: print(*{'pandas', 'matplotlib'} & set(sys.modules), end='', file=sys.stderr)); main()"
+    script += f"atexit.register(lambda: print({heavy}, end='', file=sys.stderr)); main()"
     command = [sys.executable, "-c", script, "fit", write(tmp_path, lines()), FORMULA]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()

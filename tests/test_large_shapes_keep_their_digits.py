@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from support import assert_close, assert_same_fit
 
 import bayeslin as bl
+from support import assert_close, assert_same_fit, readings
 
 
 def least_squares(columns, y, weights):
@@ -85,3 +85,17 @@ def test_high_powers_in_extreme_units_keep_their_sds(unit):
     y = np.sin(3 * x) + np.random.default_rng(5).normal(0, 0.1, 40)
     plain, extreme = (bl.fit("y ~ poly(x, 9)", {"x": x * u, "y": y}) for u in (1, unit))
     assert_close(extreme.coefficients.mul(unit ** np.arange(10), axis=0), plain.coefficients)
+
+
+def test_a_far_origin_leaves_the_sd_of_an_average_alone():
+    x = np.linspace(0, 3, 14)
+    y = np.round((x - x**2 / 4 + np.random.default_rng(6).normal(0, 0.3, 14)) * 1024) / 1024
+    near, far = (bl.fit("y ~ poly(x, 0:3)", {"x": x, "y": y + origin}) for origin in (0, 2.0**36))
+    assert_close(far.curve({"x": x}).sd, near.curve({"x": x}).sd, tolerance=1e-10)
+
+
+def test_a_trillion_counts_give_the_flat_answer_under_a_normal_prior():
+    data = readings()
+    counts = np.full(14, 1e11)
+    fits = [bl.fit("y ~ x", data, counts=counts, prior=prior) for prior in (bl.Normal(sd=2), None)]
+    assert_close(fits[0].coefficients, fits[1].coefficients, tolerance=1e-5)

@@ -41,7 +41,9 @@ Noise = Annotated[
         metavar="NAME",
     ),
 ]
-Discount = Annotated[float | None, option("Noise", "The share of the past kept at each row, as in 0.99.")]
+Discount = Annotated[
+    float | None, option("Noise", "The share of the past kept at each row, as in 0.99.")
+]
 PriorName = Annotated[
     Text,
     option(

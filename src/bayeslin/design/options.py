@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.design.model import Model, array_name
+from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import TERM_MAKERS
@@ -65,6 +66,10 @@ def model_of(
             raise InputError(
                 f"{role} takes a column's name, or an array with a value for each row."
             )
+    if isinstance(named["sigma"], float) and not 1 / LARGEST < named["sigma"] < LARGEST:
+        raise InputError(
+            f"sigma must lie between {1 / LARGEST:g} and {LARGEST:g}. Change its units."
+        )
     if prior is not None and not isinstance(prior, Prior):
         raise InputError(f"The prior is {prior!r}. Pass one such as bayeslin.Normal(sd=10).")
     if model_prior not in (None, *MODEL_PRIORS):

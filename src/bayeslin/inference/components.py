@@ -99,15 +99,15 @@ class Components:
         out[:, self.columns] = self.centre + z @ self.axes.T
         return spread
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and a root of the covariance, over all the nodes."""
+    def moments(self) -> tuple[Array, Array, Array]:
+        """The centre, the mean's shift from it, and a root of the covariance."""
         offset = self.weights @ self.offsets
         root = self.axes * np.sqrt(self.weights @ self.variances * inflation(self.dof))
         if len(self.weights) > 1:
             between = (self.offsets - offset).T * np.sqrt(self.weights)
             between = factor_of(between.T).T if between.shape[1] > len(between) else between
             root = np.hstack([root, self.axes @ between])
-        return self.centre + self.axes @ offset, root
+        return self.centre, self.axes @ offset, root
 
     def log_density(self, coefficients: Array, log_weights: Array | None = None) -> Array:
         """The log density of each row of coefficients for `columns`."""

@@ -239,21 +239,22 @@ def prior_variances(part: Part, name: int) -> Array | None:
 
 
 def pooled_moments(
-    width: int, members: Iterable[tuple[Indices, Array, Array]], weights: Array
+    width: int, members: Iterable[tuple[Indices, Array, Array, Array]], weights: Array
 ) -> tuple[Array, Array]:
-    """The mean and covariance root of a mixture, from each member's columns, mean and root."""
-    means = np.zeros((len(weights), width))
+    """The mean and covariance root of a mixture, from its members' columns and moments."""
+    centres, shifts = np.zeros((2, len(weights), width))
     roots = []
-    for (columns, own_mean, own_root), weight, mean in zip(members, weights, means, strict=True):
-        mean[columns] = own_mean
+    for place, (columns, centre, shift, own_root) in enumerate(members):
+        centres[place, columns], shifts[place, columns], weight = centre, shift, weights[place]
         roots.append(np.zeros((own_root.shape[1], width)))
         roots[-1][:, columns] = own_root.T * np.sqrt(weight)
         if len(roots) > 1 and sum(map(len, roots)) > 8 * width:
             roots = [factor_of(np.vstack(roots))]
     # Measured from the heaviest member, so that what all agree on keeps every digit.
-    base = means[weights.argmax()]
-    shift = weights @ (means - base)
+    base = centres[weights.argmax()]
+    gaps = centres - base + shifts
+    shift = weights @ gaps
     if len(weights) > 1:
-        roots.append((means - base - shift) * np.sqrt(weights)[:, None])
+        roots.append((gaps - shift) * np.sqrt(weights)[:, None])
     root = roots[0] if len(roots) == 1 else np.vstack(roots)
     return base + shift, np.ascontiguousarray((root if len(root) <= width else factor_of(root)).T)

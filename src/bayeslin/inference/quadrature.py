@@ -46,7 +46,7 @@ def trapezoid(
             continue
         wanted = _widened(live) & np.isnan(values)
         if not wanted.any():
-            if _resolved(values, agreement) or len(values) > 10**7:
+            if _resolved(values, agreement) or np.count_nonzero(live) > 3000 or len(values) > 10**7:
                 break
             near = slice(max(start - 1, 0), stop + 1)
             coarse, first, step = values[near], first + step * near.start, step / 2
@@ -79,6 +79,7 @@ def _worth_keeping(values: Array, depth: float) -> Array:
 def _resolved(values: Array, agreement: float) -> bool:
     values = np.fmax(values, -np.inf)
     top = int(values.argmax())
+    agreement += 1e-14 * abs(values[top])  # with billions of rows, rounding sets the limit
     values = values - values[top]
     even, odd = np.exp(values[::2]).sum(), np.exp(values[1::2]).sum()
     return bool(

@@ -98,6 +98,17 @@ class Span(Subspace):
         return solve(self.factor, self.fitted)
 
     @cached_property
+    def unexplained(self) -> Array:
+        """What rounding left of `fitted` along the first column, which a large intercept loses."""
+        left = np.zeros(self.rank)
+        if self.rank:
+            row = self.factor[0]
+            left[0] = (self.fitted[0] / row[0] - self.estimate[0]) * row[0] - row[
+                1:
+            ] @ self.estimate[1:]
+        return left
+
+    @cached_property
     def exact(self) -> bool:
         """Whether the residuals are no more than rounding."""
         floors = self.problem.floors

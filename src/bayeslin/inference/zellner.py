@@ -63,7 +63,9 @@ class GPrior:
         """One component for each node in g."""
         size = span.rank - flat.rank
         if not size:
-            return replace(least_squares(span), origin=(self, span, flat))
+            return replace(
+                least_squares(span), offsets=span.unexplained[None], origin=(self, span, flat)
+            )
         kept, terms = self.terms(np.array([size]), np.array([span.rss]))
         live = terms[0] > terms.max() - 32
         kept, weights = kept[live], normalised(terms[0, live])
@@ -83,7 +85,7 @@ class GPrior:
             span.columns,
             span.estimate,
             span.inverse @ rotation,
-            offsets=-lost * (span.fitted @ rotation),
+            offsets=span.unexplained @ rotation - lost * (span.fitted @ rotation),
             variances=(1 - lost) * (noise[:, None] if self.noise_sd is None else self.noise_sd**2),
             weights=weights,
             dof=np.inf if known else self.dof,

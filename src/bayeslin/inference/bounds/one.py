@@ -88,8 +88,8 @@ class Truncated:
         """How far each row moves with z; (rows, nodes)."""
         return rows[:, self.columns] @ self.whole.axes @ self.direction.T
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and a root of the covariance, over all the nodes."""
+    def moments(self) -> tuple[Array, Array, Array]:
+        """The centre, the mean's shift from it, and a root of the covariance."""
         whole, (z, shares) = self.whole, self._nodes
         mean = shares @ z
         spread = (
@@ -111,7 +111,7 @@ class Truncated:
                 direction, direction / np.where(scales > 0, scales, 1)
             )
             roots.append(rest * np.sqrt(weight))
-        return whole.centre + whole.axes @ offset, whole.axes @ np.hstack(roots)
+        return whole.centre, whole.axes @ offset, whole.axes @ np.hstack(roots)
 
     def draw(self, nodes: Indices, rng: np.random.Generator, out: Array) -> Array:
         """Write a draw from each of the nodes, and give the factor on each one's scale."""

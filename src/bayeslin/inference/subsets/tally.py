@@ -44,8 +44,8 @@ class Tally:
     error: Array | None = None
     steps: int = 0
 
-    def moments(self, space: Space) -> tuple[Array, Array]:
-        """The mean and a root of the covariance, for the required and then the optional columns.
+    def moments(self, space: Space) -> tuple[Array, Array, Array]:
+        """The mean, no shift, and a covariance root, for the required and the optional columns.
 
         Along each required direction, the coefficient is the response's part (shrunk unless the
         direction is flat), less the optional columns' parts, plus noise.
@@ -64,7 +64,7 @@ class Tally:
         whole = np.block(
             [[back @ slopes @ root, back @ own], [root[:-1], np.zeros((len(optional), span.rank))]]
         )
-        return np.append(back @ centre, optional), whole
+        return np.append(back @ centre, optional), np.zeros(len(whole)), whole
 
 
 def _root(covariance: Array) -> Array:
