@@ -87,6 +87,11 @@ def visit(tmp_path):
         def log_message(self, *_):
             pass
 
+        def end_headers(self):
+            # A page rewritten within the second would otherwise come from the browser's cache.
+            self.send_header("Cache-Control", "no-store")
+            super().end_headers()
+
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
 
