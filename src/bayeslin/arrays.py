@@ -56,6 +56,11 @@ def normalised(log_weights: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
+def days_since_1970(dates: Array | np.datetime64) -> Array:
+    """NumPy dates on the scale that they have as predictors."""
+    return np.asarray((dates - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+
+
 def slices(stop: int, step: int, start: int = 0) -> Iterator[slice]:
     """Consecutive slices of at most `step` that cover start to stop."""
     return (slice(first, min(first + step, stop)) for first in range(start, stop, max(step, 1)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, is_sparse
+from bayeslin.arrays import Array, days_since_1970, is_sparse
 from bayeslin.data.columns import Column, Dates, Kind, Labels, as_labels, kind_of, label_of
 from bayeslin.data.text import interpret
 from bayeslin.errors import InputError
@@ -70,8 +70,7 @@ def _from_numpy(array: Array, name: str) -> Column:
     if code in "mM":
         calendar = np.datetime_data(array.dtype)[0] in "YM"
         array = array.astype(f"{code}8[D]") if calendar else array
-        days = (array - np.datetime64(0, "D") if code == "M" else array) / np.timedelta64(1, "D")
-        return Dates(days) if code == "M" else days
+        return Dates(days_since_1970(array)) if code == "M" else array / np.timedelta64(1, "D")
     return _from_objects(array.astype(str) if code == "S" else array, name)
 
 

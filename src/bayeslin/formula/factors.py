@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.arrays import days_since_1970
 from bayeslin.bases import BASES
 from bayeslin.formula.expressions import check, evaluate
 from bayeslin.formula.terms import Factor, Term
@@ -125,7 +126,7 @@ def _constant(node: Node) -> Any:
 def _days(text: str) -> float:
     if not _DATE.fullmatch(text):
         raise ValueError(text)
-    return float((np.datetime64(text) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    return float(days_since_1970(np.datetime64(text)))
 
 
 def _range(node: Node) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslin.arrays import dense
+from bayeslin.arrays import days_since_1970, dense
 from bayeslin.display.plots.options import check_range
 from bayeslin.display.plots.style import shorten
 from bayeslin.errors import InputError
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from bayeslin.results.fit import Fit
 
 _GRID_POINTS = 400
-_EPOCH = np.datetime64("1970-01-01", "us")
-_DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,7 @@ class Transect:
             index = {level: i for i, level in enumerate(self.levels)}
             values = [index[str(value)] for value in values]
         elif np.asarray(values).dtype.kind == "M":
-            values = (values - _EPOCH) / _DAY
+            values = days_since_1970(values)
         return np.asarray(values, dtype=np.float64).ravel()
 
     def coordinates(self, positions: NDArray[np.float64]) -> NDArray[Any]:
@@ -150,4 +148,4 @@ def column_count(fit: Fit) -> int:
 def _days(date: Any) -> float:
     if isinstance(date, Real):
         return float(date)
-    return float((np.datetime64(date) - _EPOCH) / _DAY)
+    return float(days_since_1970(np.datetime64(date)))
