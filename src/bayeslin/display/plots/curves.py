@@ -64,15 +64,11 @@ def plot_fit(
     ):
         if ask is None:
             continue
-        look: dict[str, Any] = {"color": colour, "label": f"{100 * level:g}% for {name}"}
-        if transect.kind == "category":
-            ax.vlines(where, *ask(rows).interval(level), linewidth=width * room, zorder=1, **look)
-        else:
-            lower, upper = band(ask, rows, level)
-            ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
-    line = "D" if transect.kind == "category" else "-"
+        ends = ask(rows).interval(level) if transect.kind == "category" else band(ask, rows, level)
+        label = f"{100 * level:g}% for {name}"
+        marks.draw_band(ax, transect, where, ends, width * room, color=colour, label=label)
     look = {"linewidth": 1.8 if len(grid) < 1000 else 0.8, "markersize": max(6 * room**0.5, 1.5)}
-    ax.plot(where, centre_of(curve), line, color=style.BLUE, zorder=4, label="curve", **look)
+    marks.draw_centre(ax, transect, where, centre_of(curve), label="curve", **look)
     finish(ax, transect, grid, observed, limits, legend)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslin.display.plots import curves, style
+from bayeslin.display.plots import curves, marks, style
 from bayeslin.display.plots.bands import centre_of
 from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.options import check_level
@@ -63,17 +63,13 @@ def plot_effect(
     baseline = float(centre[-len(whole) :].mean())
     draws = _draws(fit, curve, seed)
     effects = draws[:, : len(grid)] - draws[:, -len(whole) :].mean(axis=1, keepdims=True)
-    lower, upper = np.quantile(effects, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    ends = np.quantile(effects, [(1 - level) / 2, (1 + level) / 2], axis=0)
 
     where = transect.coordinates(grid)
-    look: dict[str, Any] = {"color": style.MID_BLUE, "label": f"{100 * level:g}% for effect"}
-    if transect.kind == "category":
-        ax.vlines(where, lower, upper, linewidth=12, zorder=1, **look)
-    else:
-        ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
-    line = "D" if transect.kind == "category" else "-"
+    label = f"{100 * level:g}% for effect"
+    marks.draw_band(ax, transect, where, ends, 12, color=style.MID_BLUE, label=label)
     effect = centre[: len(grid)] - baseline
-    ax.plot(where, effect, line, color=style.BLUE, linewidth=1.8, zorder=4, label="effect")
+    marks.draw_centre(ax, transect, where, effect, linewidth=1.8, label="effect")
     ax.axhline(0, color=style.GREY, linewidth=0.8, linestyle=":", zorder=1.5)
     observed = given.rows_at_hand(fit)
     curves.finish(ax, transect, grid, observed, limits, legend, baseline)

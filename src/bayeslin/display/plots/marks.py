@@ -1,4 +1,4 @@
-"""Points, ticks and legends, which several kinds of picture share."""
+"""Points, bands, ticks and legends, which several kinds of picture share."""
 
 from __future__ import annotations
 
@@ -19,6 +19,23 @@ _MOST_ERROR_BARS = 1_000
 _MOST_POINTS = 5_000
 _MOST_TICKS = 20
 _LETTERS_ACROSS = 44
+
+
+def draw_band(
+    ax: Axes, transect: Transect, where: Any, ends: Any, bar_width: float, **look: Any
+) -> None:
+    """Shade between the lower and upper ends, or give each level of a category a bar."""
+    lower, upper = ends
+    if transect.kind == "category":
+        ax.vlines(where, lower, upper, linewidth=bar_width, zorder=1, **look)
+    else:
+        ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
+
+
+def draw_centre(ax: Axes, transect: Transect, where: Any, heights: Any, **look: Any) -> None:
+    """A line, or a diamond at each level of a category."""
+    line = "D" if transect.kind == "category" else "-"
+    ax.plot(where, heights, line, color=style.BLUE, zorder=4, **look)
 
 
 def set_ticks(ax: Axes, transect: Transect) -> None:
