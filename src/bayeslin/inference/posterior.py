@@ -106,9 +106,8 @@ class Posterior:
         """
         if self._moments is not None:
             mean, root = self._moments
-            return np.asarray(rows @ mean), squared_norms(rows @ root, 1) if is_sparse(
-                rows
-            ) else squared_norms(root.T @ rows.T)
+            spread = (rows @ root).T if is_sparse(rows) else root.T @ rows.T
+            return np.asarray(rows @ mean), squared_norms(spread)
         base, shift, square = None, np.zeros(rows.shape[0]), np.zeros(rows.shape[0])
         for part, weights, locations, variances in self._nodes(rows):
             base = locations[:, [weights.argmax()]] if base is None else base
