@@ -16,7 +16,7 @@ import numpy as np
 from scipy import stats
 
 import bayeslin as bl
-from bayeslin.bases.smooth import Smooth
+from bayeslin.model.terms.smooth import Smooth
 from benchmarks.harness import Row, Target
 
 ROWS, GROUPS, SPLINES = 12, 4, 6

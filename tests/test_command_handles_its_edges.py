@@ -79,7 +79,7 @@ def test_a_formula_without_quotes_is_recognised():
 
 
 def test_rows_that_the_fit_does_not_keep_are_read_again_for_the_report(folder, monkeypatch):
-    monkeypatch.setattr("bayeslin.design.model.Model.kept_bytes", 0)
+    monkeypatch.setattr("bayeslin.design.spec.ModelSpec.kept_bytes", 0)
     assert "does not keep its rows" in run("fit run.csv y~x --report run.html --plot run.png")
     assert "not at hand" not in (folder / "run.html").read_text(encoding="utf-8")
     monkeypatch.setattr(targets, "_MOST_CELLS", 10)

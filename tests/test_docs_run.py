@@ -26,9 +26,9 @@ from matplotlib import pyplot
 from typer.testing import CliRunner
 
 import bayeslin as bl
-from bayeslin.bases import BASES
 from bayeslin.cli.commands import app
 from bayeslin.display.plots import KINDS
+from bayeslin.model.terms import BASES
 
 matplotlib.use("Agg")
 

@@ -4,8 +4,8 @@ from bayeslin.data.options import File
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.fitting import fit, load
 from bayeslin.fitting_many import fit_many
-from bayeslin.inference.noise import Student
-from bayeslin.inference.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
+from bayeslin.model.noise import Student
+from bayeslin.model.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.fit import Fit
 from bayeslin.results.loo import Loo

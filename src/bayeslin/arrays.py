@@ -26,15 +26,15 @@ def dense(matrix: Matrix) -> Array:
 def from_columns(columns: Sequence[dict[int, float]], height: int) -> Matrix:
     """A matrix from each column's nonzero entries; sparse once that is the cheaper form."""
     rows = [row for column in columns for row in column]
-    places = [place for place, column in enumerate(columns) for _ in column]
+    indices = [index for index, column in enumerate(columns) for _ in column]
     values = [value for column in columns for value in column.values()]
     shape = (height, len(columns))
     if height * len(columns) > 40_000:
         from scipy.sparse import csr_array
 
-        return csr_array((values, (rows, places)), shape=shape)
+        return csr_array((values, (rows, indices)), shape=shape)
     matrix = np.zeros(shape)
-    matrix[rows, places] = values
+    matrix[rows, indices] = values
     return matrix
 
 

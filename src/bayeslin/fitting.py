@@ -6,13 +6,13 @@ from typing import Any
 
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
-from bayeslin.design.digest import empty
-from bayeslin.design.model import Model
 from bayeslin.design.options import model_of
-from bayeslin.design.reading import Arrays, knotted, needs_range, read, with_others
+from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
-from bayeslin.inference.noise import Noise
-from bayeslin.inference.priors import Prior
+from bayeslin.model.noise import Noise
+from bayeslin.model.priors import Prior
+from bayeslin.reading.data_summary import empty
+from bayeslin.reading.fold import Arrays, knotted, needs_range, read, with_others
 from bayeslin.results import saving
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.fit import Fit
@@ -77,18 +77,18 @@ def fit(
     return fit_source(model, open_source(data, model.named), arrays)
 
 
-def fit_source(model: Model, source: Source, arrays: Arrays) -> Fit:
-    """Read the rows into a digest. The posterior follows when it is first asked for."""
-    digest = read(with_others(model, source), source, arrays)
-    if not digest.read and (layout := source.describe()):
+def fit_source(model: ModelSpec, source: Source, arrays: Arrays) -> Fit:
+    """Read the rows into a summary. The posterior follows when it is first asked for."""
+    summary = read(with_others(model, source), source, arrays)
+    if not summary.read and (layout := source.describe()):
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
-    if not digest.summary.rows and digest.read and digest.incomplete == digest.read:
+    if not summary.statistics.rows and summary.read and summary.incomplete == summary.read:
         raise InputError(
-            f"Every row lacks a value in {listed(map(repr, digest.missing))}, so none can be used. "
+            f"Every row lacks a value in {listed(map(repr, summary.missing))}, so none can be used. "
             "Check those columns, or take them out of the formula."
         )
-    analysis = Analysis(digest)
-    if digest.summary.rows:
+    analysis = Analysis(summary)
+    if summary.statistics.rows:
         analysis.check()
     return Fit(analysis)
 

@@ -19,15 +19,15 @@ from bayeslin.data.columns import (
 )
 from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
-from bayeslin.design.model import Model
 from bayeslin.design.options import model_of
-from bayeslin.design.reading import batches_of, with_others
 from bayeslin.design.rows import gaps_in, taken, usable_rows
+from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
 from bayeslin.fitting import fit_source
+from bayeslin.reading.fold import batches_of, with_others
+from bayeslin.results.batched import can_batch, together
 from bayeslin.results.fit import Fit
-from bayeslin.results.many import Fits, Together
-from bayeslin.results.together import can_batch, together
+from bayeslin.results.many import BatchedTables, Fits
 
 
 def fit_many(
@@ -48,7 +48,9 @@ def fit_many(
     if not batch.size:
         raise InputError("The data have no rows, so there is nothing to fit. Check their source.")
     matrices = [
-        name for name in model.family.response.columns if kind_of(batch.columns[name]) == "matrix"
+        name
+        for name in model.model_space.response.columns
+        if kind_of(batch.columns[name]) == "matrix"
     ]
     if bool(matrices) == bool(names):
         raise InputError(
@@ -64,7 +66,7 @@ def _names(by: Any) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _by_response(model: Model, batch: Batch, matrices: list[str]) -> Fits:
+def _by_response(model: ModelSpec, batch: Batch, matrices: list[str]) -> Fits:
     responses = {name: dense(batch.columns[name]) for name in matrices}
     count = responses[matrices[0]].shape[1]
     if any(matrix.shape[1] != count for matrix in responses.values()):
@@ -83,19 +85,19 @@ def _by_response(model: Model, batch: Batch, matrices: list[str]) -> Fits:
         model, replace(batch, columns={**batch.columns, **complete}), None, len(whole)
     )
     return Fits(
-        range(count), ["response"], make, found and replace(found, places=whole[found.places])
+        range(count), ["response"], make, found and replace(found, indices=whole[found.indices])
     )
 
 
-def _by_group(model: Model, batch: Batch, names: list[str]) -> Fits:
+def _by_group(model: ModelSpec, batch: Batch, names: list[str]) -> Fits:
     each = [_keys(batch, name) for name in names]
     distinct, codes = np.unique(
         np.ravel_multi_index([c for _, c in each], [len(k) for k, _ in each]), return_inverse=True
     )
-    places = np.unravel_index(distinct, [len(keys) for keys, _ in each])
+    indices = np.unravel_index(distinct, [len(keys) for keys, _ in each])
     tuples = list(
         zip(
-            *([keys[p] for p in own] for (keys, _), own in zip(each, places, strict=True)),
+            *([keys[p] for p in own] for (keys, _), own in zip(each, indices, strict=True)),
             strict=True,
         )
     )
@@ -126,16 +128,18 @@ def _keys(batch: Batch, name: str) -> tuple[list[Hashable], Array]:
     return [*keys, None], np.where(gaps, len(keys), codes)
 
 
-def _fit_response(model: Model, batch: Batch, responses: dict[str, Array], place: int) -> Fit:
-    own = {name: matrix[:, place] for name, matrix in responses.items()}
+def _fit_response(model: ModelSpec, batch: Batch, responses: dict[str, Array], index: int) -> Fit:
+    own = {name: matrix[:, index] for name, matrix in responses.items()}
     return fit_source(model, Ready(replace(batch, columns={**batch.columns, **own})), {})
 
 
-def _fit_group(model: Model, batch: Batch, order: Array, starts: Array, place: int) -> Fit:
-    return fit_source(model, Ready(taken(batch, order[starts[place] : starts[place + 1]])), {})
+def _fit_group(model: ModelSpec, batch: Batch, order: Array, starts: Array, index: int) -> Fit:
+    return fit_source(model, Ready(taken(batch, order[starts[index] : starts[index + 1]])), {})
 
 
-def _together(model: Model, batch: Batch, codes: Array | None, count: int) -> Together | None:
+def _together(
+    model: ModelSpec, batch: Batch, codes: Array | None, count: int
+) -> BatchedTables | None:
     if not can_batch(model) or not count:
         return None
     try:

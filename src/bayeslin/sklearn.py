@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bayeslin as bl
 from bayeslin.arrays import Array
-from bayeslin.inference.priors import Prior
+from bayeslin.model.priors import Prior
 from bayeslin.names import quoted
 
 _HAS_GAPS = "Input X contains NaN. Drop those rows, or impute their values."

@@ -7,7 +7,7 @@ import typer
 
 import bayeslin as bl
 from bayeslin.errors import InputError, unknown
-from bayeslin.inference.priors import PRIORS, Prior
+from bayeslin.model.priors import PRIORS, Prior
 
 
 def option(panel: str, words: str, *names: str, metavar: str | None = None) -> Any:
@@ -18,7 +18,7 @@ def option(panel: str, words: str, *names: str, metavar: str | None = None) -> A
 
 
 Text = str | None
-Model = Annotated[Path, typer.Argument(help="A file written by --save.", show_default=False)]
+ModelSpec = Annotated[Path, typer.Argument(help="A file written by --save.", show_default=False)]
 Formulas = Annotated[
     list[str],
     typer.Argument(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, combinations_with_replacement, product
 from typing import Any, NamedTuple, TypeAlias
 
-from bayeslin.bases import BASES
 from bayeslin.errors import InputError
 from bayeslin.formula.terms import Factor, Term
 from bayeslin.formula.tree import Node
+from bayeslin.model.terms import BASES
 
 MAX_COLUMNS = 100_000
 
@@ -32,7 +32,7 @@ Key: TypeAlias = tuple[Atom, ...]  # sorted; the empty key is the constant
 
 
 @dataclass(frozen=True)
-class Part:
+class FactorColumns:
     """The columns that one factor brings: `kind` is power, matrix, levels, group or a basis."""
 
     kind: str
@@ -43,7 +43,7 @@ class Part:
     options: tuple[tuple[str, Any], ...] = ()
 
 
-Block: TypeAlias = tuple[Part, ...]  # all products of one column from each part
+Block: TypeAlias = tuple[FactorColumns, ...]  # all products of one column from each part
 
 
 def keys_of(block: Block) -> list[Key]:
@@ -72,11 +72,11 @@ def check_width(width: int) -> None:
         )
 
 
-def power(node: Node, degree: int) -> Part:
+def power(node: Node, degree: int) -> FactorColumns:
     """The part for a variable to a power."""
     bare = node.kind in ("name", "call", "index")
     name = node.label if degree == 1 else f"{node.label if bare else f'({node.text})'}^{degree}"
-    return Part("power", node.text, (Atom(node.text, degree),), (name,), degree)
+    return FactorColumns("power", node.text, (Atom(node.text, degree),), (name,), degree)
 
 
 def blocks_of(term: Term, shapes: Shapes, nodes: Mapping[str, Node]) -> list[Block]:
@@ -90,7 +90,7 @@ def blocks_of(term: Term, shapes: Shapes, nodes: Mapping[str, Node]) -> list[Blo
 
 def _collected(block: Block, nodes: Mapping[str, Node]) -> Block:
     """The block with powers of one variable multiplied together."""
-    parts: dict[Any, Part] = {}
+    parts: dict[Any, FactorColumns] = {}
     for part in block:
         slot = part.variable if part.kind in ("power", "levels") else part
         if part.kind == "power" and slot in parts:
@@ -113,7 +113,7 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
     if factor.kind == "power" and factor.size == 1 and column is None and isinstance(shape, tuple):
         stem = node.parts[0].label if node.kind == "call" else node.label
         atoms = tuple(Atom(node.text, 0, level) for level in shape)
-        return [(Part("levels", node.text, atoms, tuple(f"{stem}[{v}]" for v in shape)),)]
+        return [(FactorColumns("levels", node.text, atoms, tuple(f"{stem}[{v}]" for v in shape)),)]
     if (
         factor.kind == "power"
         and factor.size == 1
@@ -123,7 +123,13 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
         columns = range(shape) if column is None else [column]
         check_width(len(columns))
         atoms = tuple(Atom(node.text, 1, str(j)) for j in columns)
-        return [(Part("matrix", node.text, atoms, tuple(f"{node.label}[{j}]" for j in columns)),)]
+        return [
+            (
+                FactorColumns(
+                    "matrix", node.text, atoms, tuple(f"{node.label}[{j}]" for j in columns)
+                ),
+            )
+        ]
     if column is not None:
         raise InputError(f"There is no {factor.source.text}: {node.text} has no such column.")
     for each in factor.variables:
@@ -146,7 +152,7 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
         names = tuple(basis(size, dict(factor.options)).labels(factor.source.text, node.text))
         variant = " with constant" if "constant" in dict(factor.options) else ""
         atoms = tuple(Atom(node.text, -1, name + variant) for name in names)
-        pieces.append((Part(factor.kind, node.text, atoms, names, size, factor.options),))
+        pieces.append((FactorColumns(factor.kind, node.text, atoms, names, size, factor.options),))
     return pieces
 
 
@@ -162,7 +168,7 @@ def _group_block(factor: Factor, shapes: Shapes) -> Block:
     atoms = (*(Atom(group.text, 0, level) for level in levels), Atom(group.text, -1, "unseen"))
     stem = f"{slopes[0].label if slopes else 1}|{group.parts[0].label}"
     names = (*(f"{stem}[{level}]" for level in levels), stem)
-    return Part("group", group.text, atoms, names), *(power(slope, 1) for slope in slopes)
+    return FactorColumns("group", group.text, atoms, names), *(power(slope, 1) for slope in slopes)
 
 
 def is_penalised(block: Block) -> bool:
@@ -186,19 +192,19 @@ def coded(blocks: list[Block]) -> list[list[Block]]:
     than the first. A block takes the subsets not yet taken, and shows every level of a category
     where it takes a subset both with and without it.
     """
-    taken: set[tuple[frozenset[Part], frozenset[Part]]] = set()
+    taken: set[tuple[frozenset[FactorColumns], frozenset[FactorColumns]]] = set()
     result: list[list[Block]] = [[] for _ in blocks]
     categories = [[part for part in block if part.kind == "levels"] for block in blocks]
-    for place in sorted(range(len(blocks)), key=lambda place: len(categories[place])):
-        block, own = blocks[place], categories[place]
+    for index in sorted(range(len(blocks)), key=lambda index: len(categories[index])):
+        block, own = blocks[index], categories[index]
         numeric = frozenset(block).difference(own)
-        pieces: list[dict[Part, bool]] = []  # whether each category shows all its levels
+        pieces: list[dict[FactorColumns, bool]] = []  # whether each category shows all its levels
         for size in range(len(own) + 1):
             for subset in combinations(own, size):
                 if (numeric, frozenset(subset)) not in taken:
                     taken.add((numeric, frozenset(subset)))
                     _absorb(pieces, dict.fromkeys(subset, False))
-        result[place] = [
+        result[index] = [
             tuple(
                 part if piece.get(part, True) else _without_first(part)
                 for part in block
@@ -209,7 +215,7 @@ def coded(blocks: list[Block]) -> list[list[Block]]:
     return result
 
 
-def _absorb(pieces: list[dict[Part, bool]], new: dict[Part, bool]) -> None:
+def _absorb(pieces: list[dict[FactorColumns, bool]], new: dict[FactorColumns, bool]) -> None:
     for part, whole in new.items():
         rest = {other: state for other, state in new.items() if other != part}
         if not whole and rest in pieces:
@@ -219,7 +225,7 @@ def _absorb(pieces: list[dict[Part, bool]], new: dict[Part, bool]) -> None:
     pieces.append(new)
 
 
-def _without_first(part: Part) -> Part:
+def _without_first(part: FactorColumns) -> FactorColumns:
     return replace(part, atoms=part.atoms[1:], names=part.names[1:])
 
 

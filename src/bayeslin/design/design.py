@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, dense
-from bayeslin.bases import BASES, Basis
 from bayeslin.data.columns import Column, Labels, stored
-from bayeslin.design.blocks import Atom, Block, Part, width_of
+from bayeslin.design.blocks import Atom, Block, FactorColumns, width_of
 from bayeslin.design.extent import Extent
-from bayeslin.design.model import Model
 from bayeslin.design.plan import Plan, plan_for
+from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
+from bayeslin.model.terms import BASES, Basis
 
 Knots = Mapping[str, tuple[float, float]]
 Values = Mapping[str, Any]
@@ -24,7 +24,7 @@ Values = Mapping[str, Any]
 class Design:
     """Turns values into inner columns. `knots` is the range that each variable's bases cover."""
 
-    model: Model
+    model: ModelSpec
     extents: Mapping[str, Extent]
     knots: Knots
 
@@ -35,7 +35,7 @@ class Design:
         """Whether the two make the same inner columns and the same shifted response."""
         if self.plan is not other.plan:
             return False
-        for text in (*self.model.family.variables, self.model.family.response.text):
+        for text in (*self.model.model_space.variables, self.model.model_space.response.text):
             mine, theirs = self.extents[text], other.extents[text]
             if self.plan.degrees.get(text, 1) > 1:
                 if self.frame(Atom(text, 1)) != other.frame(Atom(text, 1)):
@@ -47,10 +47,10 @@ class Design:
     @cached_property
     def plan(self) -> Plan:
         """Which columns there are."""
-        family = self.model.family
+        model_space = self.model.model_space
         return plan_for(
-            family,
-            tuple(self.extents[text].shape for text in family.variables),
+            model_space,
+            tuple(self.extents[text].shape for text in model_space.variables),
             self.model.grouping,
         )
 
@@ -62,7 +62,7 @@ class Design:
     @property
     def response(self) -> Extent:
         """Where the response lies. The summary holds it less its centre."""
-        return self.extents[self.model.family.response.text]
+        return self.extents[self.model.model_space.response.text]
 
     def frame(self, atom: Atom) -> tuple[float, float]:
         """The centre and scale in u = (x - centre) / scale, for a polynomial atom."""
@@ -76,7 +76,7 @@ class Design:
         return float(extent.low + extent.high) / 2, float(extent.high - extent.low) / 2
 
     @cached_property
-    def bases(self) -> dict[Part, Basis]:
+    def bases(self) -> dict[FactorColumns, Basis]:
         """The basis behind each part that has one."""
         bases = {}
         for part in {part for block in self.plan.blocks for part in block if part.kind in BASES}:
@@ -129,11 +129,11 @@ class Design:
         start = 0
         for block, width in self._blocks:
             parts = [self.part_columns(part, values, slice(0, size), made) for part in block]
-            for place, part in enumerate(block):
+            for index, part in enumerate(block):
                 if part.variable in slopes:
                     moved = self._slope(part, values[part.variable], slopes[part.variable])
                     term = np.empty((width, size))
-                    _multiply([*parts[:place], moved, *parts[place + 1 :]], term)
+                    _multiply([*parts[:index], moved, *parts[index + 1 :]], term)
                     out[start : start + width] += term
             start += width
         return out
@@ -144,7 +144,7 @@ class Design:
 
     def part_columns(
         self,
-        part: Part,
+        part: FactorColumns,
         values: Values,
         rows: slice | Array,
         made: dict[Any, Array],
@@ -189,7 +189,7 @@ class Design:
         np.multiply(made[variable, 0], made[variable, degree - 1], out=out)
         out -= made[variable, degree - 2] if degree > 2 else 1
 
-    def _slope(self, part: Part, x: Array, slope: Array) -> Array:
+    def _slope(self, part: FactorColumns, x: Array, slope: Array) -> Array:
         if part.kind == "matrix":
             return np.asarray(slope[:, columns_chosen(part)].T)
         if part.kind != "power":
@@ -199,7 +199,7 @@ class Design:
         return np.asarray(polynomial((np.asarray(x, float) - centre) / scale) * slope / scale)[None]
 
 
-def columns_chosen(part: Part) -> slice:
+def columns_chosen(part: FactorColumns) -> slice:
     """The columns of its matrix that a part takes."""
     first = int(part.atoms[0].label)
     return slice(first, first + len(part.atoms))

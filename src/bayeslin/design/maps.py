@@ -8,14 +8,14 @@ from itertools import product
 import numpy as np
 
 from bayeslin.arrays import EPSILON, Array, Matrix, from_columns
-from bayeslin.bases.polynomial import (
+from bayeslin.design.blocks import Atom, Key, width_of, with_degree
+from bayeslin.design.design import Design
+from bayeslin.model.terms.polynomial import (
     Table,
     chebyshev_in_chebyshev,
     chebyshev_in_powers,
     powers_in_chebyshev,
 )
-from bayeslin.design.blocks import Atom, Key, width_of, with_degree
-from bayeslin.design.design import Design
 
 ROUNDING = 1e-13  # what a factorisation may lose, relative to a column's length
 
@@ -77,8 +77,8 @@ def to_printed(design: Design) -> Matrix:
     in_powers = _expander(design, lambda atom, top: chebyshev_in_powers(*design.frame(atom), top))
     plan = design.plan
     columns: list[dict[int, float]] = [{} for _ in range(plan.size)]
-    for name, place in enumerate(plan.extra_names, len(plan.names)):
-        columns[place][name] = 1.0
+    for name, index in enumerate(plan.extra_names, len(plan.names)):
+        columns[index][name] = 1.0
     for column, entries in zip(plan.working, columns, strict=False):
         if column.penalty >= 0:
             continue
@@ -109,9 +109,9 @@ def between(old: Design, new: Design) -> Matrix:
         slope = scale / new_scale if atom.label or extent.low < extent.high else 0.0
         return chebyshev_in_chebyshev((centre - new_centre) / new_scale, slope, top)
 
-    expand, place = _expander(new, table), old.plan.place
+    expand, index = _expander(new, table), old.plan.place
     columns = [
-        {place[k]: weight for k, weight in expand(key).items() if k in place}
+        {index[k]: weight for k, weight in expand(key).items() if k in index}
         for key in new.plan.keys
     ]
     shifts = np.atleast_1d(old.response.centre - new.response.centre)
@@ -126,8 +126,8 @@ def rounding(design: Design, lengths: Array) -> Array:
     size. So Celsius and kelvin are found to be one column, and Unix times are not.
     """
     plan = design.plan
-    floors = ROUNDING * lengths
-    floors[design.width :] += 2 * EPSILON * np.abs(design.response.centre) * lengths[0]
+    rounding_error = ROUNDING * lengths
+    rounding_error[design.width :] += 2 * EPSILON * np.abs(design.response.centre) * lengths[0]
     start = 0
     for block in plan.blocks:
         columns = slice(start, start := start + width_of(block))
@@ -135,21 +135,23 @@ def rounding(design: Design, lengths: Array) -> Array:
             if part in design.bases:
                 extent = design.extents[part.variable]
                 steps = max(-extent.low, extent.high) / design.bases[part].detail
-                floors[columns] += (ROUNDING + 2 * EPSILON * steps) * lengths[columns].max()
+                rounding_error[columns] += (ROUNDING + 2 * EPSILON * steps) * lengths[columns].max()
         if len(block) == 1 and block[0].kind == "matrix":
             chosen = [int(atom.label) for atom in block[0].atoms]
             centres = design.extents[block[0].variable].centre[chosen]
-            floors[columns] += 2 * EPSILON * np.abs(centres) * lengths[0]
+            rounding_error[columns] += 2 * EPSILON * np.abs(centres) * lengths[0]
         elif any(part.kind in ("power", "matrix") for part in block):
-            floors[columns] += [_inherited(design, key, lengths) for key in plan.keys[columns]]
-    return floors
+            rounding_error[columns] += [
+                _inherited(design, key, lengths) for key in plan.keys[columns]
+            ]
+    return rounding_error
 
 
 def _inherited(design: Design, key: Key, lengths: Array) -> float:
     total = 0.0
-    for place, atom in enumerate(key):
+    for index, atom in enumerate(key):
         if atom.degree > 0:
             centre, scale = design.frame(atom)
-            lower = (*key[:place], *with_degree(atom, atom.degree - 1), *key[place + 1 :])
+            lower = (*key[:index], *with_degree(atom, atom.degree - 1), *key[index + 1 :])
             total += atom.degree * abs(centre) / scale * lengths[design.plan.place[lower]]
     return 2 * EPSILON * total

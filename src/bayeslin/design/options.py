@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.design.model import Model, array_name
 from bayeslin.design.rows import LARGEST
+from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import TERM_MAKERS
-from bayeslin.formula.family import uses
-from bayeslin.inference.noise import NOISES, Noise, NormalNoise
-from bayeslin.inference.priors import ARD, Default, Flat, Normal, Prior
-from bayeslin.inference.priors.prior import positive
+from bayeslin.formula.model_space import uses
+from bayeslin.model.noise import NOISES, Noise, NormalNoise
+from bayeslin.model.priors import ARD, Default, Flat, Normal, Prior
+from bayeslin.model.priors.prior import positive
 
 MODEL_PRIORS = ("uniform", "beta-binomial")
 SEARCHES = ("auto", "exact", "stochastic")
@@ -43,7 +43,7 @@ def model_of(
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
-) -> tuple[Model, dict[str, Any]]:
+) -> tuple[ModelSpec, dict[str, Any]]:
     """The model that the keywords describe, and the arrays among them."""
     formulas = tuple(formula) if isinstance(formula, list | tuple) else (formula,)
     if not formulas or not all(isinstance(text, str) for text in formulas):
@@ -83,7 +83,7 @@ def model_of(
             )
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed must be a whole number, zero or more, not {seed!r}.")
-    model = Model(
+    model = ModelSpec(
         formulas,
         None if uses(formulas, "dot") else (),
         correlated=np.ndim(sigma) == 2,
@@ -111,7 +111,7 @@ def _noises(given: Any) -> tuple[Noise, ...]:
     return tuple(dict.fromkeys(noises))
 
 
-def _check_noise(model: Model) -> None:
+def _check_noise(model: ModelSpec) -> None:
     names = {noise.name for noise in model.noise}
     if "scatter" in names and model.sigma is None:
         raise InputError(
@@ -133,7 +133,7 @@ def _check_noise(model: Model) -> None:
         )
 
 
-def _check_discount(model: Model) -> None:
+def _check_discount(model: ModelSpec) -> None:
     if model.discount is None:
         return
     if model.discount > 1:

@@ -22,9 +22,9 @@ from bayeslin.design.blocks import (
     width_of,
 )
 from bayeslin.design.working import PrintedSpan, Working
-from bayeslin.formula.terms import Candidate, Factor, Family, Term
+from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
 from bayeslin.formula.tree import Node
-from bayeslin.inference.problem import Option
+from bayeslin.summary.problem import Option
 
 
 def _column_term(matrix: Term, column: int) -> Term:
@@ -40,21 +40,21 @@ class Plan:
     working column, which inference multiplies by the groups itself.
     """
 
-    def __init__(self, family: Family, shapes: Shapes, grouping: str | None) -> None:
-        self.family, self.shapes, self.grouping = family, shapes, grouping
+    def __init__(self, model_space: ModelSpace, shapes: Shapes, grouping: str | None) -> None:
+        self.model_space, self.shapes, self.grouping = model_space, shapes, grouping
         self._of_term: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
-        for term in family.terms:
-            self._of_term[term] = blocks_of(term, shapes, family.variables)
+        for term in model_space.terms:
+            self._of_term[term] = blocks_of(term, shapes, model_space.variables)
             for block in self._of_term[term]:
-                for lower in lowered(self._ungrouped(block), family.variables):
+                for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
                         inner[frozenset(lower)] = lower
                         check_width(width := width + width_of(lower))
         self.blocks = tuple(inner.values())
         self.keys = [key for block in self.blocks for key in keys_of(block)]
-        self.place = {key: place for place, key in reversed(list(enumerate(self.keys)))}
+        self.place = {key: index for index, key in reversed(list(enumerate(self.keys)))}
         self._names: dict[str, int] = {}
         self._name_of: dict[Key, int] = {}
         self._working: dict[Working, int] = {}
@@ -67,8 +67,8 @@ class Plan:
         self.candidates: list[Indices] = []
         self.optional: list[tuple[int, ...]] = []
         # Coefficients are listed as the largest candidate of a range has them.
-        self._columns_of(max(family.candidates, key=lambda each: len(each.at_top)).terms)
-        for candidate in family.candidates:
+        self._columns_of(max(model_space.candidates, key=lambda each: len(each.at_top)).terms)
+        for candidate in model_space.candidates:
             self.candidates.append(self._columns_of(candidate.terms))
             self.optional.append(self._options_of(candidate))
         self.optional_terms = [term for term, _, _ in self._options]
@@ -85,20 +85,20 @@ class Plan:
         blocks = coded(given + added)
         printed: dict[Key, int] = {}
         own = []
-        for place, pieces in enumerate(blocks):
+        for index, pieces in enumerate(blocks):
             for block in pieces:
                 for key, name in zip(keys_of(block), names_of(block), strict=True):
                     if key not in printed:
                         if key not in self._name_of:
                             self._name_of[key] = self._names.setdefault(name, len(self._names))
                         printed[key] = self._name_of[key]
-                        own += [key] * (place >= len(given))
+                        own += [key] * (index >= len(given))
         span = PrintedSpan(printed, self.shapes)
-        places = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
+        indices = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
         for term in terms:
             for block in filter(is_penalised, self._of_term[term]):
-                places += self._penalised(term, block)
-        return np.array(places, np.intp)
+                indices += self._penalised(term, block)
+        return np.array(indices, np.intp)
 
     def _ungrouped(self, block: Block) -> Block:
         return tuple(p for p in block if p.kind != "group" or p.variable != self.grouping)
@@ -113,16 +113,16 @@ class Plan:
             Working(key, -1, (), len(lower_keys(key)) == 1, self._penalties[term])
             for key in keys_of(self._ungrouped(block))
         )
-        places = [self._working.setdefault(column, len(self._working)) for column in columns]
+        indices = [self._working.setdefault(column, len(self._working)) for column in columns]
         if group is None:
-            self.penalised_names |= zip(places, names_of(block), strict=True)
-            return places
-        self.unseen[places[-1]] = group.variable
+            self.penalised_names |= zip(indices, names_of(block), strict=True)
+            return indices
+        self.unseen[indices[-1]] = group.variable
         if group.variable == self.grouping:
-            self.effects[places[0]] = group.names[:-1]
+            self.effects[indices[0]] = group.names[:-1]
         else:
-            self.penalised_names |= zip(places[:-1], group.names, strict=False)
-        return places
+            self.penalised_names |= zip(indices[:-1], group.names, strict=False)
+        return indices
 
     @cached_property
     def penalty(self) -> Indices:
@@ -132,7 +132,7 @@ class Plan:
     @cached_property
     def by_group(self) -> Indices | None:
         """The inner columns that the effects are made of, if there are any."""
-        keys = (lower for place in self.effects for lower in lower_keys(self.working[place].key))
+        keys = (lower for index in self.effects for lower in lower_keys(self.working[index].key))
         return np.unique([self.place[key] for key in keys]) if self.effects else None
 
     @property
@@ -140,11 +140,11 @@ class Plan:
         """The number of groups that each effect has."""
         return len(next(iter(self.effects.values()), ()))
 
-    def slots(self, place: int) -> Indices:
+    def slots(self, index: int) -> Indices:
         """The coefficients of a working column: its own, or an effect's, the unseen group last."""
-        if place not in self.effects:
-            return np.array([place])
-        first = len(self.working) + list(self.effects).index(place) * (self.group_count + 1)
+        if index not in self.effects:
+            return np.array([index])
+        first = len(self.working) + list(self.effects).index(index) * (self.group_count + 1)
         return np.arange(first, first + self.group_count + 1)
 
     @property
@@ -156,8 +156,8 @@ class Plan:
     def extra_names(self) -> dict[int, str]:
         """The name of each penalised coefficient. They are printed after the ordinary ones."""
         names = dict(self.penalised_names)
-        for place, levels in self.effects.items():
-            names |= zip(self.slots(place).tolist(), levels, strict=False)
+        for index, levels in self.effects.items():
+            names |= zip(self.slots(index).tolist(), levels, strict=False)
         return names
 
     def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
@@ -207,7 +207,7 @@ class Plan:
 
 @lru_cache(maxsize=16)
 def plan_for(
-    family: Family, shapes: tuple[tuple[str, ...] | int | None, ...], grouping: str | None
+    model_space: ModelSpace, shapes: tuple[tuple[str, ...] | int | None, ...], grouping: str | None
 ) -> Plan:
     """The plan, given the shape of each of the family's variables in turn."""
-    return Plan(family, dict(zip(family.variables, shapes, strict=True)), grouping)
+    return Plan(model_space, dict(zip(model_space.variables, shapes, strict=True)), grouping)

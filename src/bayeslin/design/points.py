@@ -8,15 +8,15 @@ import numpy as np
 from bayeslin.arrays import Array, Matrix, dense, slices
 from bayeslin.data.columns import Batch, Column, Labels, kind_of, stored
 from bayeslin.design.design import Design
-from bayeslin.design.digest import check_alike
 from bayeslin.design.extent import Extent, measure
 from bayeslin.design.rows import check_finite, gaps_in, numbers_in, taken, values_of
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import slope
-from bayeslin.inference.kernel import block_rows
 from bayeslin.names import quoted
+from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import over_rows
+from bayeslin.reading.data_summary import check_alike
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Points:
 def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Points:
     """The inner columns of a batch, or their derivatives by one of its columns."""
     size = batch.size
-    groups = {text: np.zeros(size, np.intp) for text in design.model.family.groupings}
+    groups = {text: np.zeros(size, np.intp) for text in design.model.model_space.groupings}
     if not size:
         return Points(np.zeros((0, design.width)), None, np.zeros(0, bool), groups)
     batch = replace(batch, columns={n: batch.columns[n] for n in design.model.predictors})
@@ -54,7 +54,7 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
         for text, codes in groups.items():
             codes[~absent] = present.groups[text]
         return Points(inner, absent, outside, groups)
-    variables, functions = design.model.family.variables, design.model.functions
+    variables, functions = design.model.model_space.variables, design.model.functions
     values = values_of(variables.values(), batch, functions)
     outside = np.zeros(size, bool)
     for text, column in values.items():

@@ -11,7 +11,7 @@ from bayeslin.arrays import Array, dense, is_sparse
 from bayeslin.data.columns import Batch, Column, Labels, as_labels, stored
 from bayeslin.data.text import interpret
 from bayeslin.design.extent import Extent, measure
-from bayeslin.design.model import Model, is_category
+from bayeslin.design.spec import ModelSpec, is_category
 from bayeslin.errors import InputError
 from bayeslin.formula.expressions import Functions, evaluate
 from bayeslin.formula.tree import Node
@@ -52,7 +52,7 @@ class Rows:
         return np.asarray(self.precision * self.counts)
 
 
-def usable_rows(model: Model, batch: Batch, sampled: Collection[str] = ()) -> Rows:
+def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -> Rows:
     """Drop rows that are incomplete or have no weight, and refuse those that are wrong.
 
     The `sampled` columns are judged by a few of their rows, and the caller must check the rest.
@@ -75,8 +75,10 @@ def usable_rows(model: Model, batch: Batch, sampled: Collection[str] = ()) -> Ro
         if not batch.size:
             return Rows(batch, {}, {}, None, None, positions, +missing, incomplete)
         extents = _measured(batch, ())
-    family = model.family
-    values = values_of([*family.variables.values(), family.response], batch, model.functions)
+    model_space = model.model_space
+    values = values_of(
+        [*model_space.variables.values(), model_space.response], batch, model.functions
+    )
     by_text = {quoted(name): extent for name, extent in extents.items()}
     for text, column in values.items():
         if text not in by_text:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, is_sparse
-from bayeslin.design.blocks import Block, Part, width_of
+from bayeslin.design.blocks import Block, FactorColumns, width_of
 from bayeslin.design.design import Design, Values, columns_chosen
 
 
@@ -32,23 +32,23 @@ def sparse_rows(design: Design, values: Values, rows: slice | Array, size: int) 
             centre = sparse.csr_array(design.extents[block[0].variable].centre[None, chosen])
             pieces.append(matrix[rows][:, chosen] - sparse.csr_array(np.ones((size, 1))) @ centre)
             continue
-        places, entries = np.zeros((size, 1), np.intp), np.ones((size, 1))
+        indices, entries = np.zeros((size, 1), np.intp), np.ones((size, 1))
         for part in block:
             width = len(part.atoms)
             if _is_indicator(part):
-                places = places * width + values[part.variable][rows, None] % width
+                indices = indices * width + values[part.variable][rows, None] % width
             else:
                 own = design.part_columns(part, values, rows, {}).T[:, None]
-                places = (places[..., None] * width + np.arange(width)).reshape(size, -1)
+                indices = (indices[..., None] * width + np.arange(width)).reshape(size, -1)
                 entries = (entries[..., None] * own).reshape(size, -1)
-        starts = np.arange(size + 1) * places.shape[1]
+        starts = np.arange(size + 1) * indices.shape[1]
         pieces.append(
-            sparse.csr_array((entries.ravel(), places.ravel(), starts), (size, width_of(block)))
+            sparse.csr_array((entries.ravel(), indices.ravel(), starts), (size, width_of(block)))
         )
     return sparse.hstack(pieces, format="csr")
 
 
-def _is_indicator(part: Part) -> bool:
+def _is_indicator(part: FactorColumns) -> bool:
     return part.kind in ("levels", "group")
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from bayeslin.display.numbers import plain, probability, with_uncertainty
 from bayeslin.errors import TooFewRowsError, counted
+from bayeslin.formatting.numbers import plain, probability, with_uncertainty
 
 if TYPE_CHECKING:
     from bayeslin.results.estimate import Estimate

@@ -130,7 +130,7 @@ def _stepped_own(node: Node, function: Callable[..., Any], values: list[Any]) ->
     """
     real = [np.real(value) for value in values]
     result = _call_own(node, function, real).astype(complex)
-    for place, value in enumerate(values):
+    for index, value in enumerate(values):
         if not np.iscomplexobj(value):
             continue
         shape = (-1,) + (1,) * (result.ndim - 1)
@@ -138,7 +138,7 @@ def _stepped_own(node: Node, function: Callable[..., Any], values: list[Any]) ->
         above, below = (
             np.array(
                 [
-                    _call_own(node, function, [*real[:place], moved, *real[place + 1 :]])
+                    _call_own(node, function, [*real[:index], moved, *real[index + 1 :]])
                     for moved in value.real + sign * steps
                 ]
             )

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import days_since_1970
-from bayeslin.bases import BASES
 from bayeslin.formula.expressions import check, evaluate
 from bayeslin.formula.terms import Factor, Term
 from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.model.terms import BASES
 
 MAX_DEGREE = 50
 TERM_MAKERS = ("poly", *BASES, "C", "maybe")

@@ -82,7 +82,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class ModelSpace:
     """Every candidate for one response."""
 
     response: Node

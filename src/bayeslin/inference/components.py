@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, squared_norms
-from bayeslin.inference.triangle import factor_of
+from bayeslin.numerics.linalg.triangular import qr_factor
 
 CORRELATION = "correlation"  # the name of artanh ρ among the unknowns
 
@@ -105,7 +105,7 @@ class Components:
         root = self.axes * np.sqrt(self.weights @ self.variances * inflation(self.dof))
         if len(self.weights) > 1:
             between = (self.offsets - offset).T * np.sqrt(self.weights)
-            between = factor_of(between.T).T if between.shape[1] > len(between) else between
+            between = qr_factor(between.T).T if between.shape[1] > len(between) else between
             root = np.hstack([root, self.axes @ between])
         return self.centre, self.axes @ offset, root
 

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
-from bayeslin.inference.belief import Block, Gaussian
 from bayeslin.inference.components import Components
 from bayeslin.inference.quadrature import trapezoid
-from bayeslin.inference.scales import Fixed
-from bayeslin.inference.triangle import factor_of, inverse, log_determinant, solve
 from bayeslin.inference.wide import Wide
+from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
+from bayeslin.model.variance import Fixed
+from bayeslin.numerics.linalg.triangular import inverse, log_determinant, qr_factor, solve
 
 WIDE = 300  # unseen directions beyond this many are not written out
 
@@ -27,14 +27,14 @@ WIDE = 300  # unseen directions beyond this many are not written out
 class Setting:
     """What is held fixed. `factor` is that of the whitened [coordinates, response].
 
-    `log_volume` is what whitening adds to the log likelihood. `sd` is the noise sd, or None to
+    `log_det` is what whitening adds to the log likelihood. `sd` is the noise sd, or None to
     integrate it out. `noise` is the part of a given variance that was not quoted. `values` are the
     log g of the blocks, and any other unknowns, by name. A misfit below `least` is rounding.
     """
 
     factor: Array
     count: float
-    log_volume: float
+    log_det: float
     sd: float | None
     noise: float
     values: Mapping[int | str, float]
@@ -45,45 +45,47 @@ class Conditional:
     """The solution at one setting. `shift` moves the nodes of g, to spread them over many calls."""
 
     def __init__(
-        self, prior: Gaussian, free: Block | None, setting: Setting, shift: float = 0.0
+        self, prior: GaussianPrior, free: ScaledBlock | None, setting: Setting, shift: float = 0.0
     ) -> None:
         self.prior, self.free, self.setting = prior, free, setting
         width = len(prior.columns)
-        self.own = free.places if free else np.arange(0)
+        self.own = free.indices if free else np.arange(0)
         self.others = np.delete(np.arange(width), self.own)
         self.dof = setting.count - prior.flat_count
-        rows, log_volume = self._stacked()
+        rows, log_det = self._stacked()
         size = len(self.others)
         ordered = rows[:, np.concatenate([self.others, self.own, [width]])]
-        factor = factor_of(ordered)
+        factor = qr_factor(ordered)
         self.top, rest = factor[:size], factor[size:, size:]
-        log_volume += setting.log_volume - log_determinant(self.top[:, :size])
+        log_det += setting.log_det - log_determinant(self.top[:, :size])
         self.block = rest[:, :-1]
         self.left, self.lengths, self.right = _singular(self.block)
         self.along = self.left.T @ rest[:, -1]
         self.rss = max(float(np.sum((rest[:, -1] - self.left @ self.along) ** 2)), setting.least)
         self.log_g, terms = self._nodes(shift)
         self.weights = normalised(terms)
-        self.log_marginal = float(log_sum_exp(terms)) + log_volume
+        self.log_marginal = float(log_sum_exp(terms)) + log_det
 
     def _stacked(self) -> tuple[Array, float]:
         prior, setting = self.prior, self.setting
-        rows, log_volume = [setting.factor], 0.0
+        rows, log_det = [setting.factor], 0.0
         for block in prior.blocks:
             if block is not self.free:
                 log_g = setting.values[block.name]
-                rows.append(np.zeros((len(block.places), rows[0].shape[1])))
-                rows[-1][np.arange(len(block.places)), block.places] = math.exp(-log_g / 2)
-                log_volume -= len(block.places) * log_g / 2
-        if prior.anchor is not None:
+                rows.append(np.zeros((len(block.indices), rows[0].shape[1])))
+                rows[-1][np.arange(len(block.indices)), block.indices] = math.exp(-log_g / 2)
+                log_det -= len(block.indices) * log_g / 2
+        if prior.prior_rows is not None:
             assert setting.sd is not None
-            rows.append(setting.sd * np.column_stack([prior.anchor.matrix, prior.anchor.target]))
-            log_volume += prior.anchor.log_jacobian + len(rows[-1]) * math.log(setting.sd)
+            rows.append(
+                setting.sd * np.column_stack([prior.prior_rows.matrix, prior.prior_rows.target])
+            )
+            log_det += prior.prior_rows.log_jacobian + len(rows[-1]) * math.log(setting.sd)
         if len(rows) == 1:
-            return rows[0], log_volume
+            return rows[0], log_det
         # Householder keeps the digits of light rows only if the heavy ones come first.
         stack = np.vstack(rows)
-        return stack[np.argsort(-np.abs(stack[:, :-1]).sum(axis=1))], log_volume
+        return stack[np.argsort(-np.abs(stack[:, :-1]).sum(axis=1))], log_det
 
     def _misfit(self, log_g: Array) -> tuple[Array, Array]:
         """The misfit, and g s² along each direction."""
@@ -91,12 +93,12 @@ class Conditional:
         return self.rss + (1 / (1 + gain)) @ self.along**2, gain
 
     def _log_likelihood(self, log_g: Array) -> Array:
-        misfit, gain = self._misfit(log_g)
+        penalised_rss, gain = self._misfit(log_g)
         sd, half = self.setting.sd, self.dof / 2
         if sd is None:
-            fit = math.lgamma(half) - half * np.log(math.pi * misfit)
+            fit = math.lgamma(half) - half * np.log(math.pi * penalised_rss)
         else:
-            fit = -half * math.log(2 * math.pi * sd**2) - misfit / (2 * sd**2)
+            fit = -half * math.log(2 * math.pi * sd**2) - penalised_rss / (2 * sd**2)
         return fit - np.log1p(gain).sum(axis=1) / 2
 
     def _nodes(self, shift: float) -> tuple[Array, Array]:
@@ -129,8 +131,12 @@ class Conditional:
     def part(self, log_g: Array, weights: Array, compact: bool) -> Components | Wide:
         """The posterior at nodes of g. If `compact`, a very wide block's prior stays implicit."""
         prior, setting, size = self.prior, self.setting, len(self.others)
-        misfit, gain = self._misfit(log_g)
-        level = misfit / self.dof if setting.sd is None else np.full(len(misfit), setting.sd**2)
+        penalised_rss, gain = self._misfit(log_g)
+        level = (
+            penalised_rss / self.dof
+            if setting.sd is None
+            else np.full(len(penalised_rss), setting.sd**2)
+        )
         g = np.exp(log_g)[:, None]
         seen = self.block.T @ (self.left / self.lengths) if self.right is None else self.right
         unseen = len(self.own) - len(self.lengths)
@@ -179,7 +185,7 @@ def _singular(block: Array) -> tuple[Array, Array, Array | None]:
         return np.zeros((len(block), 0)), np.zeros(0), np.zeros((block.shape[1], 0))
     wide = block.shape[1] > len(block) + WIDE
     left, lengths, right = np.linalg.svd(
-        factor_of(block.T).T if wide else block, full_matrices=False
+        qr_factor(block.T).T if wide else block, full_matrices=False
     )
     real = lengths > 1e-13 * lengths[0] + 1e-150
     return left[:, real], lengths[real], None if wide else right[real].T

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.inference.quadrature import DEPTH, trapezoid
-from bayeslin.inference.student_t import student_log_density
+from bayeslin.numerics.distributions.student_t import student_log_density
 
 LogDensity = Callable[[Array], float]
 _STRETCH = 3.0
@@ -84,9 +84,9 @@ def _peak(log_density: LogDensity, unknowns: Sequence[Unknown]) -> tuple[Array, 
     """The highest point, by scans along the axes and then Newton's method, and -Hessian there."""
     point = np.array([(each.low + each.high) / 2 for each in unknowns])
     size = len(point)
-    for place in [*range(size)] * 2:
+    for index in [*range(size)] * 2:
         trials = np.repeat(point[None], 9, axis=0)
-        trials[1:, place] = np.linspace(unknowns[place].low, unknowns[place].high, 8)
+        trials[1:, index] = np.linspace(unknowns[index].low, unknowns[index].high, 8)
         point = max(trials, key=log_density)
     height, steps = log_density(point), np.full(size, 0.3)
     for _ in range(40):
@@ -125,19 +125,19 @@ def _lattice(log_density: LogDensity) -> Rule:
         top = max(found.values(), default=-np.inf)
         waiting = list(found) or [(0, 0)]
         while waiting:
-            i, j = place = waiting.pop()
-            if place not in found:
-                found[place] = log_density(step * np.array(place))
-            top = max(top, found[place])
-            if found[place] > top - 16 and len(found) < 5000:
+            i, j = index = waiting.pop()
+            if index not in found:
+                found[index] = log_density(step * np.array(index))
+            top = max(top, found[index])
+            if found[index] > top - 16 and len(found) < 5000:
                 around = [(i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)]
                 waiting += [each for each in around if each not in found]
-        places, values = np.array(list(found)), np.array(list(found.values()))
+        indices, values = np.array(list(found)), np.array(list(found.values()))
         weights = normalised(values)
         # Every other node along an axis is a rule of twice the step, whose error is far larger.
-        rough = max(abs(weights @ (-1.0) ** parity) for parity in (*places.T, places.sum(axis=1)))
+        rough = max(abs(weights @ (-1.0) ** parity) for parity in (*indices.T, indices.sum(axis=1)))
         kept = values > top - 18
-        rule = Rule(step * places[kept], values[kept] + 2 * math.log(step), max(rough**2, 1e-6))
+        rule = Rule(step * indices[kept], values[kept] + 2 * math.log(step), max(rough**2, 1e-6))
         if rough < 3e-3:
             break
         found, step = {(2 * i, 2 * j): value for (i, j), value in found.items()}, step / 2

@@ -12,22 +12,22 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
-from bayeslin.inference.belief import Block, Gaussian
 from bayeslin.inference.components import CORRELATION, Components, Part
 from bayeslin.inference.conditional import Conditional, Setting
 from bayeslin.inference.cubature import Rule, Unknown, integrate
-from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.grouped import Given, Grouped
-from bayeslin.inference.groups import whitened
 from bayeslin.inference.levels import NOISE, linked, noise_along, root_of
-from bayeslin.inference.noise.noise import Noise, NormalNoise
-from bayeslin.inference.noise.scatter import SCATTER
 from bayeslin.inference.posterior import Posterior, Solution
-from bayeslin.inference.problem import Problem
 from bayeslin.inference.quadrature import DEPTH
-from bayeslin.inference.scales import Fixed
-from bayeslin.inference.span import Span
-from bayeslin.inference.triangle import factor_of
+from bayeslin.model.noise.noise import Noise, NormalNoise
+from bayeslin.model.noise.scatter import SCATTER
+from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
+from bayeslin.model.variance import Fixed
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.groups import whitened
+from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
 
 _NORMAL = NormalNoise()
 Guide = Callable[[Components], float]
@@ -36,7 +36,7 @@ Values = Mapping[int | str, float]
 
 def solve_gaussian(
     problem: Problem,
-    prior: Gaussian,
+    prior: GaussianPrior,
     noise: Noise = _NORMAL,
     *,
     seed: int = 0,
@@ -72,11 +72,13 @@ def solve_gaussian(
 
 
 class _Solver:
-    def __init__(self, problem: Problem, prior: Gaussian, noise: Noise, spectral: bool) -> None:
+    def __init__(
+        self, problem: Problem, prior: GaussianPrior, noise: Noise, spectral: bool
+    ) -> None:
         self.problem, self.prior = problem, prior
         varying = [block for block in prior.blocks if not isinstance(block.scale, Fixed)]
         varying = varying or list(prior.blocks) if spectral else []
-        self.free = max(varying, key=lambda block: len(block.places), default=None)
+        self.free = max(varying, key=lambda block: len(block.indices), default=None)
         outer = [block for block in (*prior.blocks, *prior.grouped) if block is not self.free]
         self.fixed = {b.name: b.scale.centre for b in outer if isinstance(b.scale, Fixed)}
         self.unknowns = [_scale_of(block) for block in outer if block.name not in self.fixed]
@@ -87,17 +89,21 @@ class _Solver:
         source = problem.groups.pooled if prior.grouped and problem.groups else problem.factor
         self.factor = self._own(source)
         if len(self.factor) > self.factor.shape[1]:
-            self.factor = factor_of(self.factor)
+            self.factor = qr_factor(self.factor)
         self.numeric_noise = (
-            prior.anchor is not None and problem.noise_sd is None and problem.rows > 0
+            prior.prior_rows is not None and problem.noise_sd is None and problem.rows > 0
         )
         if self.numeric_noise:
             self.unknowns.insert(0, self._noise_level())
         if prior.grouped and problem.groups:
-            tops = np.pad(problem.groups.tops, [(0, 1), (0, 0), (0, 0)])  # and one unseen group
-            self.effects = np.concatenate([block.places for block in prior.grouped])
-            self.loads = tops[:, :, self.effects].transpose(1, 2, 0).copy()
-            self.tops = tops[:, :, np.append(prior.columns, -1)].transpose(1, 2, 0).copy()
+            group_blocks = np.pad(
+                problem.groups.group_blocks, [(0, 1), (0, 0), (0, 0)]
+            )  # and one unseen group
+            self.effects = np.concatenate([block.indices for block in prior.grouped])
+            self.loads = group_blocks[:, :, self.effects].transpose(1, 2, 0).copy()
+            self.group_blocks = (
+                group_blocks[:, :, np.append(prior.columns, -1)].transpose(1, 2, 0).copy()
+            )
         self.at = lru_cache(maxsize=1 if self.factor.size > 10_000 else 2_000)(self._at)
 
     def _own(self, rows: Array) -> Array:
@@ -108,10 +114,10 @@ class _Solver:
 
     def _noise_level(self) -> Unknown:
         """A prior far from the data makes a second peak, where the noise explains the gap."""
-        problem, anchor = self.problem, self.prior.anchor
-        assert anchor is not None
+        problem, prior_rows = self.problem, self.prior.prior_rows
+        assert prior_rows is not None
         rss = Span(problem, self.prior.columns[self.prior.unblocked]).rss
-        pull = np.linalg.lstsq(anchor.matrix, anchor.target)[0]
+        pull = np.linalg.lstsq(prior_rows.matrix, prior_rows.target)[0]
         far = max(np.sum((self._own(problem.factor) @ np.append(pull, -1)) ** 2), rss)
         low, high = (math.log(max(each, 1e-300) / problem.count) for each in (rss, far))
         return Unknown(
@@ -126,25 +132,25 @@ class _Solver:
 
     def _rotated(self, values: Values) -> tuple[Array, Array, Array, Array]:
         sds = np.exp([values[block.name] / 2 for block in self.prior.grouped])
-        return *whitened(self.tops, self.loads * sds[:, None]), sds
+        return *whitened(self.group_blocks, self.loads * sds[:, None]), sds
 
     def _at(self, point: tuple[float, ...]) -> Conditional:
         problem, values = self.problem, self._values(point)
-        factor, log_volume = self.factor, problem.log_weight / 2
+        factor, log_det = self.factor, problem.log_weight / 2
         extra = 0.0
         if self.whiten:
             rows, volume, extra = self.whiten(values)
-            factor, log_volume = self._in_coordinates(rows), log_volume + volume
+            factor, log_det = self._in_coordinates(rows), log_det + volume
         if self.prior.grouped:
             upper, _, rest, _ = self._rotated(values)
-            rows = factor_of(rest.transpose(1, 0, 2).reshape(rest.shape[1], -1).T)
+            rows = qr_factor(rest.transpose(1, 0, 2).reshape(rest.shape[1], -1).T)
             factor = np.vstack([factor, self._in_coordinates(rows)])
-            log_volume -= float(np.log(upper.diagonal()).sum())
+            log_det -= float(np.log(upper.diagonal()).sum())
         noise = math.exp(values[NOISE]) if self.numeric_noise else extra
         sd = math.sqrt(noise) if self.numeric_noise else problem.noise_sd
         sd = sd if problem.rows else sd or 1.0
-        least = max(problem.floors[-1] ** 2, 1e-200)
-        setting = Setting(factor, problem.count, log_volume, sd, noise, values, least)
+        least = max(problem.rounding_error[-1] ** 2, 1e-200)
+        setting = Setting(factor, problem.count, log_det, sd, noise, values, least)
         return Conditional(self.prior, self.free, setting, shift=1e3 * sum(point) % 0.5)
 
     def _given(self, point: tuple[float, ...]) -> Given:
@@ -155,8 +161,8 @@ class _Solver:
         problem, prior, weights = self.problem, self.prior, normalised(rule.log_weights)
         points = [tuple(point) for point in rule.points]
         each = []
-        for place, (point, share) in enumerate(zip(points, weights, strict=True)):
-            draw: float | None = (place * 0.6180339887 + 0.5) % 1
+        for index, (point, share) in enumerate(zip(points, weights, strict=True)):
+            draw: float | None = (index * 0.6180339887 + 0.5) % 1
             draw = draw if len(point) > 2 or (len(point) == 2 and share < 1e-5) else None
             conditional = self.at(point)
             each.append(
@@ -191,6 +197,6 @@ def level_of(
     return None
 
 
-def _scale_of(block: Block) -> Unknown:
+def _scale_of(block: ScaledBlock) -> Unknown:
     centre = block.scale.centre
     return Unknown(block.name, block.scale.log_density, centre - 6, centre + 10)

@@ -28,9 +28,9 @@ class Given:
         right = np.concatenate(
             [np.broadcast_to(np.eye(size)[..., None], factor.shape), rest], axis=1
         )
-        for place in reversed(range(size)):
-            right[place] -= np.einsum("jg,jkg->kg", factor[place, place + 1 :], right[place + 1 :])
-            right[place] /= factor[place, place]
+        for index in reversed(range(size)):
+            right[index] -= np.einsum("jg,jkg->kg", factor[index, index + 1 :], right[index + 1 :])
+            right[index] /= factor[index, index]
         right *= sds[:, None, None]
         return cls(right[:, -1], right[:, size:-1], right[:, :size])
 

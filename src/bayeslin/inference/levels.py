@@ -3,9 +3,9 @@
 import numpy as np
 
 from bayeslin.arrays import Array, normalised
-from bayeslin.inference.distributions import Blend, Distribution, NoiseLevel
 from bayeslin.inference.posterior import Posterior, components_in
-from bayeslin.inference.tabulated import Link, Linked
+from bayeslin.numerics.distributions.distribution import Blend, Distribution, NoiseLevel
+from bayeslin.numerics.distributions.tabulated import Link, Linked
 
 NOISE = "noise"  # the name of log σ² where that is integrated numerically
 
@@ -31,8 +31,8 @@ def refined(nodes: Array, weights: Array, *others: Array) -> tuple[Array, ...]:
     ratios = np.diff(grid)[1:] / np.diff(grid)[:-1]
     if np.abs(np.log(ratios)).max() > 0.7:  # scattered points, not a grid
         return nodes, weights, *others
-    places = np.linspace(0, len(grid) - 1, 16 * len(grid))
-    fine, log_mass, *rest = make_interp_spline(np.arange(len(grid)), np.array(table).T)(places).T
+    indices = np.linspace(0, len(grid) - 1, 16 * len(grid))
+    fine, log_mass, *rest = make_interp_spline(np.arange(len(grid)), np.array(table).T)(indices).T
     steps, shares = np.array([[-(3**0.5)], [0], [3**0.5]]), np.array([1, 4, 1]) / 6  # Gauss-Hermite
     spread = ((mean + steps * sd).ravel() for mean, sd in zip(rest[::2], rest[1::2], strict=True))
     return np.tile(fine, 3), np.kron(shares, normalised(log_mass)), *spread

@@ -7,14 +7,14 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, normalised
 from bayeslin.inference.bounds.one import Truncated
-from bayeslin.inference.bounds.selected import Selected
-from bayeslin.inference.bounds.tails import Between
 from bayeslin.inference.components import Part, inflation
 from bayeslin.inference.continuation import Continuation
-from bayeslin.inference.distributions import pooled
-from bayeslin.inference.mixture import Mixture
 from bayeslin.inference.posterior import Posterior, components_in, correlation_of
-from bayeslin.inference.student_t import precision_nodes
+from bayeslin.numerics.distributions.distribution import pooled
+from bayeslin.numerics.distributions.selection_t import SelectionT
+from bayeslin.numerics.distributions.student_t import precision_nodes
+from bayeslin.numerics.distributions.t_mixture import Mixture
+from bayeslin.numerics.distributions.truncated_t import TruncatedT
 
 
 @dataclass(frozen=True)
@@ -65,24 +65,24 @@ def mixture_of(
     nodes: Sequence[tuple[Part, Indices, Array]], rows: Matrix, reading: Reading | None
 ) -> Mixture:
     """Each row's distribution, over some nodes of some parts with the weights given."""
-    pieces = [_marginal(part, places, weights, rows, reading) for part, places, weights in nodes]
-    cuts: dict[float, list[Selected]] = {}
+    pieces = [_marginal(part, indices, weights, rows, reading) for part, indices, weights in nodes]
+    cuts: dict[float, list[SelectionT]] = {}
     start = 0
     for piece in pieces:
         if piece.between is not None:
             scales = np.sqrt(np.maximum(piece.variances, 1e-300))
-            places, correlation = (
+            indices, correlation = (
                 start + np.arange(len(piece.weights)),
                 np.clip(piece.moves / scales, -1, 1),
             )
-            cuts.setdefault(piece.dof, []).append(Selected(places, correlation, piece.between))
+            cuts.setdefault(piece.dof, []).append(SelectionT(indices, correlation, piece.between))
         start += len(piece.weights)
     return Mixture(
         np.hstack([piece.locations for piece in pieces]),
         np.sqrt(np.hstack([piece.variances for piece in pieces])),
         np.concatenate([piece.weights for piece in pieces]),
         np.repeat([piece.dof for piece in pieces], [len(piece.weights) for piece in pieces]),
-        tuple(map(Selected.joined, cuts.values())),
+        tuple(map(SelectionT.joined, cuts.values())),
     )
 
 
@@ -97,7 +97,7 @@ class _Piece:
     variances: Array
     weights: Array
     dof: float
-    between: Between | None = None
+    between: TruncatedT | None = None
     moves: Array | float = 0.0
 
     def as_gaussians(self) -> "_Piece":
@@ -109,7 +109,9 @@ class _Piece:
                 1 + np.mean(np.clip(0, whole.low, whole.high) ** 2) / self.dof
             )
             sharpness = np.sqrt(precisions)
-            between = Between(np.kron(whole.low, sharpness), np.kron(whole.high, sharpness), np.inf)
+            between = TruncatedT(
+                np.kron(whole.low, sharpness), np.kron(whole.high, sharpness), np.inf
+            )
             before = np.log(self.weights) - whole.log_mass
             prior = np.add.outer(before, self.dof / 2 * (np.log(precisions) - precisions)).ravel()
             weights = self.weights.sum() * normalised(prior + between.log_mass)
@@ -134,7 +136,7 @@ def _marginal(
     locations, variances = (each[:, nodes] for each in part.project(rows))
     piece = _Piece(locations + np.reshape(offset, (-1, 1)), variances, weights, part.dof)
     if isinstance(part, Truncated):
-        between = Between(part.between.low[nodes], part.between.high[nodes], part.dof)
+        between = TruncatedT(part.between.low[nodes], part.between.high[nodes], part.dof)
         piece = replace(piece, between=between, moves=part.cut(rows)[:, nodes])
     if reading is None:
         return piece

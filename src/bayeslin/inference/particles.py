@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, normalised
 from bayeslin.inference.components import Components
-from bayeslin.inference.triangle import factor_of
+from bayeslin.numerics.linalg.triangular import qr_factor
 
 KEPT = 2048
 FEWEST = 300  # effective draws; weights more uneven than this are flattened
@@ -31,11 +31,11 @@ def smoothed(
     while weights @ weights > 1 / FEWEST:
         weights = normalised(log_weights := 0.9 * log_weights)
     centre = weights @ draws
-    spread = factor_of((draws - centre) * np.sqrt(weights)[:, None])
+    spread = qr_factor((draws - centre) * np.sqrt(weights)[:, None])
     # Resampling in order of size keeps the tails, and the noise level, evenly represented.
     order = np.argsort(level if noise.any() or not len(columns) else draws[:, -1])
-    places = np.searchsorted(np.cumsum(weights[order]), (np.arange(KEPT) + rng.random()) / KEPT)
-    chosen, times = np.unique(order[np.minimum(places, len(order) - 1)], return_counts=True)
+    indices = np.searchsorted(np.cumsum(weights[order]), (np.arange(KEPT) + rng.random()) / KEPT)
+    chosen, times = np.unique(order[np.minimum(indices, len(order) - 1)], return_counts=True)
     shares = times / KEPT
     axes, offsets, kernel = np.eye(len(columns)), draws[chosen] - centre, 0.0
     if not sharp:

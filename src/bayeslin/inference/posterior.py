@@ -11,10 +11,10 @@ from bayeslin.arrays import Array, Indices, Matrix, is_sparse, log_sum_exp, squa
 from bayeslin.errors import InputError
 from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.components import CORRELATION, Components, Part, inflation
-from bayeslin.inference.distributions import Blend, Distribution, NoiseLevel
 from bayeslin.inference.grouped import Grouped
-from bayeslin.inference.triangle import factor_of
 from bayeslin.inference.wide import Wide
+from bayeslin.numerics.distributions.distribution import Blend, Distribution, NoiseLevel
+from bayeslin.numerics.linalg.triangular import qr_factor
 
 NEGLIGIBLE = 1e-100  # a candidate less probable than this is left out of the average
 
@@ -243,12 +243,12 @@ def pooled_moments(
     """The mean and covariance root of a mixture, from its members' columns and moments."""
     centres, shifts = np.zeros((2, len(weights), width))
     roots = []
-    for place, (columns, centre, shift, own_root) in enumerate(members):
-        centres[place, columns], shifts[place, columns], weight = centre, shift, weights[place]
+    for index, (columns, centre, shift, own_root) in enumerate(members):
+        centres[index, columns], shifts[index, columns], weight = centre, shift, weights[index]
         roots.append(np.zeros((own_root.shape[1], width)))
         roots[-1][:, columns] = own_root.T * np.sqrt(weight)
         if len(roots) > 1 and sum(map(len, roots)) > 8 * width:
-            roots = [factor_of(np.vstack(roots))]
+            roots = [qr_factor(np.vstack(roots))]
     # Measured from the heaviest member, so that what all agree on keeps every digit.
     base = centres[weights.argmax()]
     gaps = centres - base + shifts
@@ -256,4 +256,4 @@ def pooled_moments(
     if len(weights) > 1:
         roots.append((gaps - shift) * np.sqrt(weights)[:, None])
     root = roots[0] if len(roots) == 1 else np.vstack(roots)
-    return base + shift, np.ascontiguousarray((root if len(root) <= width else factor_of(root)).T)
+    return base + shift, np.ascontiguousarray((root if len(root) <= width else qr_factor(root)).T)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayeslin.inference.noise import Noise, NormalNoise
+from bayeslin.model.noise import Noise, NormalNoise
 
 
 @dataclass(frozen=True)

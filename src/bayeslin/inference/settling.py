@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.inference.problem import Problem
-from bayeslin.inference.scales import InverseGamma, Scale
+from bayeslin.model.variance import InverseGamma, VariancePrior
+from bayeslin.summary.problem import Problem
 
 SET_ASIDE = 1e-6
 GAIN = 100.0
@@ -29,6 +29,6 @@ def is_huge(problem: Problem, before: float, after: float) -> bool:
     return before - after >= GAIN * problem.count * problem.noise_sd**2
 
 
-def settled_scale(problem: Problem) -> Scale:
+def settled_scale(problem: Problem) -> VariancePrior:
     """The prior of g once something has settled: Zellner-Siow at scale 2."""
     return InverseGamma(math.log(4 * problem.count))

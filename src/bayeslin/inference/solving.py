@@ -9,19 +9,19 @@ import numpy as np
 
 from bayeslin.arrays import Indices
 from bayeslin.errors import InputError, TooFewRowsError, counted
-from bayeslin.inference.belief import Belief, Gaussian, Shrunk
 from bayeslin.inference.bounds.apply import bounded
+from bayeslin.inference.conditionals.g_prior import GPriorIntegral, least_squares
 from bayeslin.inference.gaussian import Guide, solve_gaussian
-from bayeslin.inference.noise import Noise, NormalNoise
-from bayeslin.inference.penalties import with_penalties
 from bayeslin.inference.posterior import Posterior, Solution
-from bayeslin.inference.problem import Candidates, Problem
-from bayeslin.inference.scales import Fixed
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.span import Span, dependent
-from bayeslin.inference.zellner import GPrior, least_squares
+from bayeslin.model.noise import Noise, NormalNoise
+from bayeslin.model.priors.forms import CoefficientPrior, GaussianPrior, GPrior
+from bayeslin.model.priors.penalties import with_penalties
+from bayeslin.model.variance import Fixed
 from bayeslin.parallel import serial_blas
 from bayeslin.progress import progress
+from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.span import Span, dependent
 
 
 @dataclass(frozen=True)
@@ -34,20 +34,23 @@ class Solver:
     weighed: bool
 
     def solutions(
-        self, beliefs: Sequence[Belief], columns: Sequence[Indices], noises: Sequence[Noise]
+        self,
+        coefficient_priors: Sequence[CoefficientPrior],
+        columns: Sequence[Indices],
+        noises: Sequence[Noise],
     ) -> list[Solution]:
         """For priors on the ordinary columns of candidates that have these columns in all."""
         problem, settings = self.problem, self.settings
         shrunk = [
             replace(b, scale=b.scale.times(settings.stretch**2))
-            for b in beliefs
-            if isinstance(b, Shrunk)
+            for b in coefficient_priors
+            if isinstance(b, GPrior)
         ]
         if shrunk and settings.is_normal and not (self.candidates.penalty >= 0).any():
             return list(map(self._bounded, self._in_closed_form(shrunk), shrunk))
         solutions = []
-        with progress("Weighing candidates", len(beliefs)) as advance, serial_blas():
-            for belief, own, noise in zip(beliefs, columns, noises, strict=True):
+        with progress("Weighing candidates", len(coefficient_priors)) as advance, serial_blas():
+            for belief, own, noise in zip(coefficient_priors, columns, noises, strict=True):
                 prior = with_penalties(
                     problem, self.candidates, self._determined(belief.gaussian), own
                 )
@@ -61,12 +64,14 @@ class Solver:
                 advance(1)
         return solutions
 
-    def _solve(self, prior: Gaussian, problem: Problem, noise: Noise) -> Solution:
+    def _solve(self, prior: GaussianPrior, problem: Problem, noise: Noise) -> Solution:
         compact = self.candidates.bounds is None and self.settings.is_normal
         solution = solve_gaussian(problem, prior, noise, seed=self.settings.seed, compact=compact)
         return self._bounded(solution, prior, problem, noise)
 
-    def exact(self, spans: list[Span], beliefs: Sequence[Belief]) -> list[Solution | None]:
+    def exact(
+        self, spans: list[Span], coefficient_priors: Sequence[CoefficientPrior]
+    ) -> list[Solution | None]:
         """If some candidates leave only rounding, the smallest of them take all the probability."""
         problem = self.problem
         if problem.noise_sd is not None:
@@ -78,39 +83,39 @@ class Solver:
             self._bounded(Solution(0.0, partial(self._exact_posterior, span, belief)), belief)
             if span.rank == smallest and span in exact
             else None
-            for span, belief in zip(spans, beliefs, strict=True)
+            for span, belief in zip(spans, coefficient_priors, strict=True)
         ]
 
-    def _exact_posterior(self, span: Span, belief: Belief) -> Posterior:
+    def _exact_posterior(self, span: Span, belief: CoefficientPrior) -> Posterior:
         problem = self.problem
-        if isinstance(belief, Shrunk) and isinstance(belief.scale, Fixed):
+        if isinstance(belief, GPrior) and isinstance(belief.scale, Fixed):
             if span.rank > belief.flat.rank:  # a fixed g shrinks even an exact fit
                 return _shrunk_posterior(belief)
-        elif isinstance(belief, Gaussian) and len(span.redundant):  # the prior still has a say
-            tiny = max(problem.floors[-1], 1e-100) / math.sqrt(problem.count)
+        elif isinstance(belief, GaussianPrior) and len(span.redundant):  # the prior still has a say
+            tiny = max(problem.rounding_error[-1], 1e-100) / math.sqrt(problem.count)
             return solve_gaussian(replace(problem, noise_sd=tiny), belief).posterior
         return Posterior(problem.size, [least_squares(span)])
 
-    def _in_closed_form(self, beliefs: list[Shrunk]) -> list[Solution]:
-        problem, flat = self.problem, beliefs[0].flat
-        sizes = np.array([belief.span.rank - flat.rank for belief in beliefs])
-        scores = np.zeros(len(beliefs))
+    def _in_closed_form(self, coefficient_priors: list[GPrior]) -> list[Solution]:
+        problem, flat = self.problem, coefficient_priors[0].flat
+        sizes = np.array([belief.span.rank - flat.rank for belief in coefficient_priors])
+        scores = np.zeros(len(coefficient_priors))
         if sizes.any():
-            rule = GPrior.beyond(problem, flat, beliefs[0].scale)
+            rule = GPriorIntegral.beyond(problem, flat, coefficient_priors[0].scale)
             scores = rule.log_bayes_factors(
-                sizes, np.array([belief.span.rss for belief in beliefs])
+                sizes, np.array([belief.span.rss for belief in coefficient_priors])
             )
         if not flat.rank and problem.noise_sd is not None:
             scores += problem.log_likelihood(np.array(flat.rss))
         return [
             Solution(score, partial(_shrunk_posterior, belief))
-            for score, belief in zip(scores.tolist(), beliefs, strict=True)
+            for score, belief in zip(scores.tolist(), coefficient_priors, strict=True)
         ]
 
     def _bounded(
         self,
         solution: Solution,
-        belief: Belief,
+        belief: CoefficientPrior,
         problem: Problem | None = None,
         noise: Noise | None = None,
     ) -> Solution:
@@ -124,13 +129,15 @@ class Solver:
 
         return bounded(solution, prior, bounds, self.weighed, seed, again)
 
-    def _determined(self, prior: Gaussian) -> Gaussian:
+    def _determined(self, prior: GaussianPrior) -> GaussianPrior:
         """The prior, if the data determine every direction that its anchor leaves flat."""
         problem = self.problem
-        if prior.anchor is not None and prior.flat_count:
-            flat = np.linalg.qr(prior.anchor.matrix.T, mode="complete")[0][:, -prior.flat_count :]
-            floors = problem.floors[prior.columns] @ np.abs(flat)
-            if dependent(problem.factor[:, prior.columns] @ flat, floors).any():
+        if prior.prior_rows is not None and prior.flat_count:
+            flat = np.linalg.qr(prior.prior_rows.matrix.T, mode="complete")[0][
+                :, -prior.flat_count :
+            ]
+            rounding_error = problem.rounding_error[prior.columns] @ np.abs(flat)
+            if dependent(problem.factor[:, prior.columns] @ flat, rounding_error).any():
                 if problem.rows <= prior.flat_count:
                     raise too_few_rows(problem, prior.flat_count)
                 raise InputError(
@@ -140,9 +147,9 @@ class Solver:
         return prior
 
 
-def _shrunk_posterior(belief: Shrunk) -> Posterior:
+def _shrunk_posterior(belief: GPrior) -> Posterior:
     problem = belief.span.problem
-    rule = GPrior.beyond(problem, belief.flat, belief.scale)
+    rule = GPriorIntegral.beyond(problem, belief.flat, belief.scale)
     return Posterior(problem.size, [rule.posterior(belief.span, belief.flat)])
 
 

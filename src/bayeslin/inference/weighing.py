@@ -8,16 +8,16 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.errors import InputError
-from bayeslin.inference.comparison import Comparison, compare
-from bayeslin.inference.noise import Student
+from bayeslin.inference.comparison import ModelComparison, Models, union
+from bayeslin.inference.listed import Listed, compare
 from bayeslin.inference.particles import FEWEST
-from bayeslin.inference.penalties import unpenalised_fit
-from bayeslin.inference.priors import Prior
-from bayeslin.inference.problem import Candidates, Problem
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.subsets.search import check_search, search_subsets
 from bayeslin.inference.subsets.space import log_size_prior
-from bayeslin.inference.verdict import Models, Verdict, union
+from bayeslin.model.noise import Student
+from bayeslin.model.priors import Prior
+from bayeslin.model.priors.penalties import unpenalised_fit
+from bayeslin.summary.problem import Candidates, Problem
 
 MAX_LISTED = 4096
 MAX_SAMPLED = 256
@@ -48,15 +48,17 @@ def _searchable(candidates: Candidates, prior: Prior, settings: Settings) -> boo
     return settings.is_normal and prior.is_g_type and candidates.is_plain
 
 
-def weigh(problem: Problem, candidates: Candidates, prior: Prior, settings: Settings) -> Verdict:
-    """The verdict on the candidates and all their subsets."""
+def compare_models(
+    problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
+) -> ModelComparison:
+    """The comparison on the candidates and all their subsets."""
     check(candidates, prior, settings)
     if not candidates.options or not _searchable(candidates, prior, settings) or not problem.rows:
         return _listed(problem, candidates, prior, settings, *_every_subset(candidates, settings))
-    verdict = search_subsets(problem, candidates, prior, settings)
-    if not verdict.exact:
-        return verdict
-    leaders = verdict.models
+    comparison = search_subsets(problem, candidates, prior, settings)
+    if not comparison.exact:
+        return comparison
+    leaders = comparison.models
     return _listed(
         problem,
         candidates,
@@ -78,7 +80,7 @@ def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, 
             candidates.log_mass,
         )
     origins, rows, masses = [], [], []
-    for place, optional in enumerate(candidates.optional):
+    for index, optional in enumerate(candidates.optional):
         chosen = np.zeros((2 ** len(optional), len(candidates.options)), bool)
         chosen[:, list(optional)] = list(product([False, True], repeat=len(optional)))
         for option in optional:
@@ -87,9 +89,9 @@ def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, 
             ]
             chosen = chosen[~chosen[:, option] | chosen[:, parents].all(axis=1)]
         mass = log_size_prior(len(optional), settings.uniform)[chosen.sum(axis=1)]
-        origins.append(np.full(len(chosen), place))
+        origins.append(np.full(len(chosen), index))
         rows.append(chosen)
-        masses.append(candidates.log_mass[place] + mass - log_sum_exp(mass))
+        masses.append(candidates.log_mass[index] + mass - log_sum_exp(mass))
     return np.concatenate(origins), np.vstack(rows), np.concatenate(masses)
 
 
@@ -101,21 +103,21 @@ def _listed(
     origin: Indices,
     chosen: Array,
     log_mass: Array,
-) -> Verdict:
+) -> ModelComparison:
     noise = np.tile(np.arange(len(settings.noises)), len(origin))
     origin, chosen, log_mass = (
         np.repeat(each, len(settings.noises), axis=0) for each in (origin, chosen, log_mass)
     )
-    columns = [candidates.columns[place] for place in origin]
+    columns = [candidates.columns[index] for index in origin]
     if candidates.options:
         columns = [candidates.columns_of(*model) for model in zip(origin, chosen, strict=True)]
     listed = replace(candidates, columns=columns, log_mass=log_mass)
-    comparison = compare(problem, listed, prior, settings, [settings.noises[n] for n in noise])
-    weighed, spans = np.array(comparison.weighed), comparison.spans
-    scores = comparison.log_marginal + comparison.log_mass
+    listed_models = compare(problem, listed, prior, settings, [settings.noises[n] for n in noise])
+    weighed, spans = np.array(listed_models.weighed), listed_models.spans
+    scores = listed_models.log_marginal + listed_models.log_mass
     order = np.argsort(-scores, kind="stable")
-    sizes = [(span.rank, 0.0 if comparison.exact and span.exact else span.rss) for span in spans]
-    fitted = [listed.columns[place] for place in weighed]
+    sizes = [(span.rank, 0.0 if listed_models.exact and span.exact else span.rss) for span in spans]
+    fitted = [listed.columns[index] for index in weighed]
     penalised = [columns[candidates.penalty[columns] >= 0] for columns in fitted]
     if any(map(len, penalised)):
         sizes = [unpenalised_fit(problem, columns) for columns in fitted]
@@ -125,40 +127,40 @@ def _listed(
         noise[weighed],
         np.array([rank for rank, _ in sizes]),
         np.array([rss for _, rss in sizes]),
-        comparison.log_marginal,
-        comparison.probability,
+        listed_models.log_marginal,
+        listed_models.probability,
     )[order]
     if prior.needs_rank:
         fitted = [*(span.columns for span in spans), *penalised]
-    return Verdict(
+    return ModelComparison(
         models[:MAX_SHOWN] if candidates.options else models,
         spans[order[0]],
         np.bincount(models.candidate, models.probability, len(candidates)),
         models.probability @ models.chosen,
-        float(log_sum_exp(scores) - log_sum_exp(comparison.log_mass))
+        float(log_sum_exp(scores) - log_sum_exp(listed_models.log_mass))
         if prior.is_proper(candidates)
         else math.nan,
-        lambda: comparison.posterior,
+        lambda: listed_models.posterior,
         lambda: models,
         union(fitted),
         union([span.redundant[: None if prior.needs_rank else 0] for span in spans]),
-        accuracy=lambda: _accuracy(comparison, prior),
-        left_out=sorted({int(origin[place]) for place in comparison.left_out}),
-        duplicates={int(origin[a]): int(origin[b]) for a, b in comparison.duplicates.items()},
-        exact=comparison.exact,
-        settled=comparison.settled,
+        accuracy=lambda: _accuracy(listed_models, prior),
+        left_out=sorted({int(origin[index]) for index in listed_models.left_out}),
+        duplicates={int(origin[a]): int(origin[b]) for a, b in listed_models.duplicates.items()},
+        exact=listed_models.exact,
+        settled=listed_models.settled,
     )
 
 
-def _accuracy(comparison: Comparison, prior: Prior) -> list[str]:
+def _accuracy(listed_models: Listed, prior: Prior) -> list[str]:
     said = [prior.caveat] if prior.caveat else []
     live = (
         each
-        for each, p in zip(comparison.solutions, comparison.probability, strict=True)
+        for each, p in zip(listed_models.solutions, listed_models.probability, strict=True)
         if p > 1e-4
     )
     if errors := [each.error for each in live if each is not None and each.error is not None]:
-        ranked = ", and of a log Bayes factor," * (len(comparison.solutions) > 1)
+        ranked = ", and of a log Bayes factor," * (len(listed_models.solutions) > 1)
         said.append(
             "Some unknowns were integrated by sampling or on a lattice. The error of a mean as a "
             f"share of its sd{ranked} is about {max(errors):.1g}."

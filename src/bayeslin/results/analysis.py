@@ -1,4 +1,4 @@
-"""What follows from a digest, each piece worked out when it is first asked for."""
+"""What follows from a summary, each piece worked out when it is first asked for."""
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -7,62 +7,62 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, is_sparse
-from bayeslin.design.digest import Digest
-from bayeslin.design.model import Model
-from bayeslin.design.posing import Layout
-from bayeslin.design.revisit import rows_behind, sample_of
+from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
-from bayeslin.inference.distributions import Distribution, Scaled
+from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.posterior import Posterior
-from bayeslin.inference.problem import Problem
-from bayeslin.inference.projection import Projection
-from bayeslin.inference.sample import Sample
+from bayeslin.inference.posterior_.projection import Projection
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.span import Span
-from bayeslin.inference.verdict import Verdict
-from bayeslin.inference.weighing import check, weigh
+from bayeslin.inference.weighing import check, compare_models
+from bayeslin.numerics.distributions.distribution import Distribution, Scaled
+from bayeslin.reading.data_summary import DataSummary
+from bayeslin.reading.stored_rows import observations_of, rows_behind
 from bayeslin.results.selection import Selection
+from bayeslin.summary.observations import Observations
+from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
 
 
 @dataclass(frozen=True)
 class Saved:
     """What a file holds in place of the rows, for a noise model that needs them."""
 
-    verdict: Verdict
+    comparison: ModelComparison
     log_likelihood: Array
     best: "Analysis | None"
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """The comparison and the posterior of a digest, with names attached.
+    """The comparison and the posterior of a summary, with names attached.
 
     Every sd of the prior is multiplied by `stretch`.
     """
 
-    digest: Digest
+    summary: DataSummary
     stretch: float = 1.0
     saved: Saved | None = None
 
     @property
-    def model(self) -> Model:
+    def model(self) -> ModelSpec:
         """What was asked for."""
-        return self.digest.model
+        return self.summary.model
 
     @cached_property
-    def layout(self) -> Layout:
+    def basis_map(self) -> BasisMap:
         """The working columns."""
-        return Layout(self.digest.design)
+        return BasisMap(self.summary.design)
 
     @cached_property
     def problem(self) -> Problem:
         """The rows, as inference takes them."""
-        layout, digest = self.layout, self.digest
+        basis_map, summary = self.basis_map, self.summary
 
-        def sample() -> Sample:
-            return sample_of(layout, digest, rows_behind(digest, None, {}))
+        def sample() -> Observations:
+            return observations_of(basis_map, summary, rows_behind(summary, None, {}))
 
-        return self.layout.problem(self.digest.summary, cache(sample))
+        return self.basis_map.problem(self.summary.statistics, cache(sample))
 
     @property
     def settings(self) -> Settings:
@@ -74,59 +74,63 @@ class Analysis:
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
-        check(self.layout.candidates, self.model.prior, self.settings)
+        check(self.basis_map.candidates, self.model.prior, self.settings)
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def comparison(self) -> ModelComparison:
         """What weighing the candidates came to."""
         if self.saved and self.stretch == 1:
-            return self.saved.verdict
-        return weigh(self.problem, self.layout.candidates, self.model.prior, self.settings)
+            return self.saved.comparison
+        return compare_models(
+            self.problem, self.basis_map.candidates, self.model.prior, self.settings
+        )
 
     @cached_property
     def selection(self) -> Selection:
-        """The verdict by term."""
-        return Selection(self.digest.design.plan, self.verdict)
+        """The comparison by term."""
+        return Selection(self.summary.design.plan, self.comparison)
 
     @property
     def posterior(self) -> Posterior:
         """The posterior of the working coefficients, averaged over the candidates."""
-        return self.verdict.posterior
+        return self.comparison.posterior
 
     @cached_property
     def is_proper(self) -> bool:
         """Whether every prior is proper, so that the evidence has an absolute value."""
-        proper = self.model.prior.is_proper(self.layout.candidates)
+        proper = self.model.prior.is_proper(self.basis_map.candidates)
         return proper and self.model.sigma is not None
 
-    def columns_of(self, place: int) -> Indices:
+    def columns_of(self, index: int) -> Indices:
         """The working columns of a row of the table of models."""
-        models = self.verdict.models
-        return self.layout.candidates.columns_of(models.candidate[place], models.chosen[place])
+        models = self.comparison.models
+        return self.basis_map.candidates.columns_of(models.candidate[index], models.chosen[index])
 
-    def alone(self, place: int) -> "Analysis":
+    def alone(self, index: int) -> "Analysis":
         """A row of the table of models, fitted alone to the same rows with the same options."""
         model, row, columns = (
             self.model,
-            self.verdict.models[place : place + 1],
-            self.columns_of(place),
+            self.comparison.models[index : index + 1],
+            self.columns_of(index),
         )
         if model.is_single:
             return self
-        if self.saved and self.saved.best and not place:
+        if self.saved and self.saved.best and not index:
             return self.saved.best
-        names = {self.digest.design.plan.names[name] for name in self.layout.printed(columns)[0]}
+        names = {
+            self.summary.design.plan.names[name] for name in self.basis_map.printed(columns)[0]
+        }
         model = replace(
             model,
             formulas=tuple(self.selection.formulas(row)),
             noise=(model.noise[row.noise[0]],),
-            prior=model.prior.within(self.layout.candidates, columns),
+            prior=model.prior.within(self.basis_map.candidates, columns),
             bounds=tuple(bound for bound in model.bounds if bound[0] in names),
             model_prior=None,
             search="auto",
         )
-        grouping = model.grouping if model.grouping in model.family.groupings else ""
-        return Analysis(self.digest.narrowed(replace(model, grouping=grouping)))
+        grouping = model.grouping if model.grouping in model.model_space.groupings else ""
+        return Analysis(self.summary.narrowed(replace(model, grouping=grouping)))
 
     @cached_property
     def labels(self) -> list[str]:
@@ -142,11 +146,11 @@ class Analysis:
     @cached_property
     def models(self) -> dict[str, Any]:
         """The columns of the table of models."""
-        models = self.verdict.models
+        models = self.comparison.models
         log_marginal = models.log_marginal
         table: dict[str, Any] = {"formula": self.selection.formulas(models)}
         if len(noises := self.model.noise) > 1:
-            table["noise"] = [noises[place].label for place in models.noise]
+            table["noise"] = [noises[index].label for index in models.noise]
         table |= {
             "size": models.rank,
             "log_likelihood": self._log_likelihoods(),
@@ -162,13 +166,13 @@ class Analysis:
         """Each model's log likelihood, maximised over its coefficients and its noise."""
         if self.saved:
             return self.saved.log_likelihood
-        models = self.verdict.models
+        models = self.comparison.models
         values = self.problem.log_likelihood(models.rss)
-        for place in range(0 if self.settings.is_normal or not self.problem.rows else len(models)):
-            if np.isfinite(values[place]):
-                noise = self.model.noise[models.noise[place]]
-                values[place] = noise.highest(
-                    self.problem, Span(self.problem, self.columns_of(place))
+        for index in range(0 if self.settings.is_normal or not self.problem.rows else len(models)):
+            if np.isfinite(values[index]):
+                noise = self.model.noise[models.noise[index]]
+                values[index] = noise.highest(
+                    self.problem, Span(self.problem, self.columns_of(index))
                 )
         return values
 
@@ -181,13 +185,13 @@ class Analysis:
                 f"With {cause} the evidence has no absolute value. To compare formulas, pass "
                 "them as a list and read `models`; or give both sigma= and prior=Normal(sd=...)."
             )
-        return self.verdict.log_evidence
+        return self.comparison.log_evidence
 
     @cached_property
     def relations(self) -> Array:
         """Sums of the winner's working columns that are zero in every row, one to a column."""
-        span = self.verdict.winner
-        redundant = np.intersect1d(span.redundant, self.verdict.redundant)
+        span = self.comparison.winner
+        redundant = np.intersect1d(span.redundant, self.comparison.redundant)
         relations = np.zeros((self.problem.size, len(redundant)))
         if len(redundant):
             relations[span.columns] = (
@@ -200,21 +204,21 @@ class Analysis:
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
         return np.flatnonzero(
-            abs(self.layout.to_printed[:, self.layout.coefficients_of(self.verdict.used)]).sum(
-                axis=1
-            )
+            abs(
+                self.basis_map.to_printed[:, self.basis_map.coefficients_of(self.comparison.used)]
+            ).sum(axis=1)
         )
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the coefficients."""
-        names = [*self.digest.design.plan.names, *self.digest.design.plan.extra_names.values()]
-        return [names[place] for place in self.shown]
+        names = [*self.summary.design.plan.names, *self.summary.design.plan.extra_names.values()]
+        return [names[index] for index in self.shown]
 
     @cached_property
     def to_coefficients(self) -> Matrix:
         """The rows that give the coefficients."""
-        return self.layout.to_printed[self.shown]
+        return self.basis_map.to_printed[self.shown]
 
     def project(self, rows: Matrix) -> Distribution:
         """The products of rows of working columns with the coefficients."""

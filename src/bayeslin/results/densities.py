@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, dense, squared_norms
 from bayeslin.errors import InputError, listed, unknown
-from bayeslin.inference.triangle import log_determinant
+from bayeslin.numerics.linalg.triangular import log_determinant
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import floats_of
 
@@ -15,10 +15,10 @@ from bayeslin.results.arguments import floats_of
 def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
     """The log posterior density."""
     _one_candidate(analysis)
-    if analysis.verdict.exact:
+    if analysis.comparison.exact:
         raise InputError("The fit is exact, so its coefficients have no density. Give sigma=.")
-    working, shape = _working(analysis, coefficients, analysis.names, analysis.verdict.used)
-    jacobian = log_determinant(analysis.layout.printed(analysis.verdict.used)[1])
+    working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)
+    jacobian = log_determinant(analysis.basis_map.printed(analysis.comparison.used)[1])
     return (analysis.posterior.log_density(working) - jacobian).reshape(shape)[()]
 
 
@@ -28,17 +28,17 @@ def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
     if not analysis.settings.is_normal:
         raise InputError("The likelihood is given for normal noise only. Use logpdf() or draw().")
     problem = analysis.problem
-    working, shape = _working(analysis, coefficients, analysis.names, analysis.verdict.used)
+    working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)
     residuals = working @ problem.factor[:, :-1].T - problem.factor[:, -1]
     return problem.log_likelihood(squared_norms(residuals, 1)).reshape(shape)[()]
 
 
 def _one_candidate(analysis: Analysis) -> None:
-    if analysis.digest.design.plan.penalties:
+    if analysis.summary.design.plan.penalties:
         raise InputError("With smooths or group effects no density is given. Use draw().")
     if not analysis.names:
         raise InputError("The model has no coefficients to have a density. Add a term.")
-    if len(analysis.verdict.models) > 1:
+    if len(analysis.comparison.models) > 1:
         raise InputError(
             "The candidates have different coefficients, so there is no one density. "
             "Use fit.best, or fit one formula."
@@ -69,8 +69,8 @@ def _working(
             f"The last axis has {printed.shape[-1]} values, and the coefficients are "
             f"{listed(names)}. Give one value for each."
         )
-    own = analysis.layout.design.plan.name_of[columns]
-    matrix = dense(analysis.layout.to_printed[own][:, columns])
+    own = analysis.basis_map.design.plan.name_of[columns]
+    matrix = dense(analysis.basis_map.to_printed[own][:, columns])
     rows = printed.reshape(-1, len(names))[:, np.searchsorted(analysis.shown, own)]
     working = np.zeros((len(rows), analysis.problem.width))
     working[:, columns] = np.linalg.solve(matrix, rows.T).T

@@ -6,14 +6,14 @@ import numpy as np
 
 from bayeslin.arrays import Array, slices
 from bayeslin.data.columns import kind_of, stored
-from bayeslin.design.revisit import sample_of
 from bayeslin.design.rows import Rows
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.inference.checks import patterns
 from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
-from bayeslin.inference.noise import Autoregressive, NormalNoise, Student
-from bayeslin.inference.projection import Projection
+from bayeslin.inference.posterior_.projection import Projection
+from bayeslin.model.noise import Autoregressive, NormalNoise, Student
+from bayeslin.reading.stored_rows import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 
@@ -24,8 +24,11 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
     """For each row, the posterior probability that its error is beyond three noise scales."""
     if not rows.size:
         raise TooFewRowsError("The fit has no rows to judge. Add some with update().")
-    sample, posterior = sample_of(analysis.layout, analysis.digest, rows), analysis.posterior
-    if analysis.verdict.exact:
+    sample, posterior = (
+        observations_of(analysis.basis_map, analysis.summary, rows),
+        analysis.posterior,
+    )
+    if analysis.comparison.exact:
         return np.zeros(len(sample))
     coefficients, noise, _ = posterior.draw(2000, np.random.default_rng(analysis.model.seed))
     quoted = (analysis.problem.noise_sd or 0.0) ** 2
@@ -46,14 +49,14 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
 
 def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     """Outliers, autocorrelation, error bars that do not match the scatter, and changing spread."""
-    if analysis.verdict.exact or not rows.size:
+    if analysis.comparison.exact or not rows.size:
         return
-    noise = analysis.model.noise[analysis.verdict.models.noise[0]]
+    noise = analysis.model.noise[analysis.comparison.models.noise[0]]
     best = analysis if isinstance(noise, Student) else analysis.alone(0)
-    if not best.posterior.has_variance or best.verdict.exact:
+    if not best.posterior.has_variance or best.comparison.exact:
         return
     residuals = residuals_of(
-        best.problem, best.posterior, sample_of(best.layout, best.digest, rows)
+        best.problem, best.posterior, observations_of(best.basis_map, best.summary, rows)
     )
     plain = isinstance(noise, NormalNoise) and analysis.model.counts is None
     if isinstance(noise, Student):
@@ -69,13 +72,13 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         advice = 'Check them at their source. If they are real, try noise="student".'
     if len(found):
         assert rows.positions is not None
-        places = tuple(rows.positions[found].tolist())
-        named = f"Row{'s' * (len(places) > 1)} {listed(place + 1 for place in places)}"
+        indices = tuple(rows.positions[found].tolist())
+        named = f"Row{'s' * (len(indices) > 1)} {listed(index + 1 for index in indices)}"
         yield Note(
             "outliers",
-            f"{named} (counting from 1) {'lie' if len(places) > 1 else 'lies'} far from the fit "
+            f"{named} (counting from 1) {'lie' if len(indices) > 1 else 'lies'} far from the fit "
             f"of the others. {advice}",
-            places,
+            indices,
         )
     kept = (
         np.setdiff1d(np.arange(rows.size), found, assume_unique=True) if len(found) else slice(None)

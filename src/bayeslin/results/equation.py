@@ -15,9 +15,9 @@ from numpy.polynomial import Chebyshev, Polynomial
 from bayeslin.arrays import Indices
 from bayeslin.design.blocks import Atom, Key
 from bayeslin.design.design import Design
-from bayeslin.display.numbers import to_step
+from bayeslin.formatting.numbers import to_step
 from bayeslin.results.analysis import Analysis
-from bayeslin.results.spelling import Spelling
+from bayeslin.results.formatter import EquationFormatter
 
 MOST_TERMS = 24
 _MOST_DIGITS = 11  # beyond these, powers are taken about the middle of the data
@@ -28,77 +28,79 @@ Terms = dict[Key, float]
 
 def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     """The most probable model's posterior mean. `best` fits it alone, if it is short enough."""
-    spelling = Spelling(analysis.digest.design)
-    count = len(_written(analysis, spelling, analysis.columns_of(0)))
-    response = analysis.model.family.response.text
+    formatter = EquationFormatter(analysis.summary.design)
+    count = len(_written(analysis, formatter, analysis.columns_of(0)))
+    response = analysis.model.model_space.response.text
     if count > MOST_TERMS:
         return f"{response} = a sum of {count:,} terms, too many to write out"
     analysis = best()
-    spelling, used = Spelling(analysis.digest.design), analysis.verdict.used
-    terms, steps, spelling = _rounding(analysis, spelling, _written(analysis, spelling, used))
+    formatter, used = EquationFormatter(analysis.summary.design), analysis.comparison.used
+    terms, steps, formatter = _rounding(analysis, formatter, _written(analysis, formatter, used))
     numbers = {key: to_step(value, steps[key]) for key, value in terms.items()}
     shown = {key: number for key, number in numbers.items() if float(number)}
-    unwritten = spelling.unwritten(used)
+    unwritten = formatter.unwritten(used)
     pieces = [
-        *("*".join([number, *spelling.factors(key)]) for key, number in shown.items()),
+        *("*".join([number, *formatter.factors(key)]) for key, number in shown.items()),
         *(f"{{{term}}}" for term in unwritten),
     ]
     right = "".join(
-        piece if not place else f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"
-        for place, piece in enumerate(pieces)
+        piece if not index else f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"
+        for index, piece in enumerate(pieces)
     )
-    remarks = spelling.remarks(shown)
+    remarks = formatter.remarks(shown)
     if unwritten:
         remarks.append("braces stand for fitted terms that are not written out")
     return f"{response} = {right or 0}" + f", where {'; '.join(remarks)}" * bool(remarks)
 
 
-def _written(analysis: Analysis, spelling: Spelling, columns: Indices) -> Indices:
-    working = analysis.digest.design.plan.working
-    return np.array([c for c in columns if spelling.can_write(working[c])], np.intp)
+def _written(analysis: Analysis, formatter: EquationFormatter, columns: Indices) -> Indices:
+    working = analysis.summary.design.plan.working
+    return np.array([c for c in columns if formatter.can_write(working[c])], np.intp)
 
 
 def _rounding(
-    analysis: Analysis, spelling: Spelling, columns: Indices
-) -> tuple[Terms, Terms, Spelling]:
+    analysis: Analysis, formatter: EquationFormatter, columns: Indices
+) -> tuple[Terms, Terms, EquationFormatter]:
     """The coefficients, the step to which each may be rounded, and how to spell their columns."""
     if not len(columns):
-        return {}, {}, spelling
-    plan = analysis.digest.design.plan
+        return {}, {}, formatter
+    plan = analysis.summary.design.plan
     keys = [plan.working[column].key for column in columns]
-    means, variances = analysis.posterior.moments(analysis.layout.to_printed[plan.name_of[columns]])
+    means, variances = analysis.posterior.moments(
+        analysis.basis_map.to_printed[plan.name_of[columns]]
+    )
     terms = dict(zip(keys, means.tolist(), strict=True))
     allowed = _SHARE * _smallest_sd(analysis) / len(keys)
     # A tight prior, or a curve through the origin, can be surer than the noise alone suggests.
     own = {
         key: _SHARE * math.sqrt(variance)
         for key, variance in zip(keys, variances, strict=True)
-        if variance > 0 and not analysis.verdict.exact
+        if variance > 0 and not analysis.comparison.exact
     }
-    if (size := _size(terms, spelling)) > allowed * 10**_MOST_DIGITS:
-        shifted = spelling.about_the_middle()
+    if (size := _size(terms, formatter)) > allowed * 10**_MOST_DIGITS:
+        shifted = formatter.about_the_middle()
         others = _expanded(analysis, columns, shifted.origins)
         if 100 * _size(others, shifted) < size:
-            terms, spelling, own = others, shifted, {}
-    steps = {key: min(allowed / spelling.reach(key), own.get(key, math.inf)) for key in terms}
-    return terms, steps, spelling
+            terms, formatter, own = others, shifted, {}
+    steps = {key: min(allowed / formatter.reach(key), own.get(key, math.inf)) for key in terms}
+    return terms, steps, formatter
 
 
 def _smallest_sd(analysis: Analysis) -> float:
     """The sd of the mean of all rows, which the curve's seldom undercuts."""
-    problem, response = analysis.problem, analysis.digest.design.response
+    problem, response = analysis.problem, analysis.summary.design.response
     if not problem.rows:
         return 1e-6
-    if analysis.verdict.exact:
+    if analysis.comparison.exact:
         largest = max(abs(response.low), abs(response.high))
         return float(max(1e-7 * (response.high - response.low), 1e-11 * largest)) or 1e-9
     variance = analysis.posterior.noise_variance + (problem.noise_sd or 0.0) ** 2
     return math.sqrt(variance / problem.count)
 
 
-def _size(terms: Terms, spelling: Spelling) -> float:
+def _size(terms: Terms, formatter: EquationFormatter) -> float:
     """How large the terms get before they cancel."""
-    return sum(abs(value) * spelling.reach(key) for key, value in terms.items())
+    return sum(abs(value) * formatter.reach(key) for key, value in terms.items())
 
 
 def _expanded(analysis: Analysis, columns: Indices, origins: Mapping[str, float]) -> Terms:
@@ -106,13 +108,13 @@ def _expanded(analysis: Analysis, columns: Indices, origins: Mapping[str, float]
 
     They come from the well-conditioned inner columns, since the printed ones have lost the digits.
     """
-    design = analysis.digest.design
-    inner = analysis.layout.to_inner[:, columns] @ analysis.posterior.mean[columns]
+    design = analysis.summary.design
+    inner = analysis.basis_map.to_inner[:, columns] @ analysis.posterior.mean[columns]
     terms: Terms = defaultdict(float)
-    for place in np.flatnonzero(inner):
-        for choice in product(*(_powers(design, a, origins) for a in design.plan.keys[place])):
+    for index in np.flatnonzero(inner):
+        for choice in product(*(_powers(design, a, origins) for a in design.plan.keys[index])):
             key = tuple(atom for atom, _ in choice if atom is not None)
-            terms[key] += float(inner[place]) * math.prod(weight for _, weight in choice)
+            terms[key] += float(inner[index]) * math.prod(weight for _, weight in choice)
     return dict(terms)
 
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from bayeslin.arrays import Array
 from bayeslin.display import notebook, text
 from bayeslin.errors import InputError
-from bayeslin.inference.distributions import Distribution
-from bayeslin.inference.projection import Projection
+from bayeslin.inference.posterior_.projection import Projection
+from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.data.source import Wanted
-from bayeslin.design.digest import Digest
-from bayeslin.design.merging import merge
 from bayeslin.design.options import arrays_of
-from bayeslin.design.revisit import rows_behind
 from bayeslin.design.rows import Rows
-from bayeslin.design.stream import Stream
 from bayeslin.display import notebook, text
 from bayeslin.errors import InputError, TooFewRowsError, unknown
+from bayeslin.reading.data_summary import DataSummary
+from bayeslin.reading.merging import merge
+from bayeslin.reading.stored_rows import rows_behind
+from bayeslin.reading.stream import Stream
 from bayeslin.results import (
     densities,
     diagnosis,
@@ -27,18 +27,18 @@ from bayeslin.results import (
     saving,
     sensitivity,
 )
-from bayeslin.results.along import numeric_predictor
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import checked_count, generator
+from bayeslin.results.arviz import to_tree
 from bayeslin.results.equation import equation_of
 from bayeslin.results.estimate import Estimate
-from bayeslin.results.exchange import to_tree
 from bayeslin.results.invert import invert
 from bayeslin.results.loo import Loo
 from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
 from bayeslin.results.paragraph import paragraph
 from bayeslin.results.readings import noise_level
+from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table
 from bayeslin.writing import write_atomically
 
@@ -56,19 +56,19 @@ class Fit:
         raise AttributeError("A Fit cannot be changed. Use update(), or fit again.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restored, (saving.pickled(self._analysis), dict(self._digest.model.functions))
+        return restored, (saving.pickled(self._analysis), dict(self._summary.model.functions))
 
     @cached_property
     def _analysis(self) -> Analysis:
-        return Analysis(self._stream.digest)
+        return Analysis(self._stream.summary)
 
     @cached_property
     def _stream(self) -> Stream:
-        return Stream(self._analysis.digest)
+        return Stream(self._analysis.summary)
 
     @property
-    def _digest(self) -> Digest:
-        return self._analysis.digest
+    def _summary(self) -> DataSummary:
+        return self._analysis.summary
 
     @property
     def models(self) -> Any:
@@ -80,7 +80,7 @@ class Fit:
     @cached_property
     def best(self) -> "Fit":
         """The most probable candidate fitted alone. Its intervals ignore the selection."""
-        return self if self._digest.model.is_single else Fit(self._analysis.alone(0))
+        return self if self._summary.model.is_single else Fit(self._analysis.alone(0))
 
     @property
     def coefficients(self) -> Any:
@@ -141,12 +141,12 @@ class Fit:
         if limit is None:
             found["coefficients"] = self.table("coefficients")
         else:
-            count = int(np.sum(analysis.shown < len(self._digest.design.plan.names)))
+            count = int(np.sum(analysis.shown < len(self._summary.design.plan.names)))
             first = Estimate(analysis.project(analysis.to_coefficients[: min(count, limit)]))
             found["coefficients"] = {"name": analysis.names[:count], **first.table()}
         if self._scales["name"]:
             found["scales"] = self._scales
-        if analysis.model.family.has_maybe:
+        if analysis.model.model_space.has_maybe:
             found["inclusion"] = self.table("inclusion")
         return {
             title: {name: np.asarray(column).tolist() for name, column in table.items()}
@@ -183,7 +183,7 @@ class Fit:
         import pandas as pd
 
         selection = self._analysis.selection
-        return pd.DataFrame(selection.present(selection.verdict.models), columns=selection.names)
+        return pd.DataFrame(selection.present(selection.comparison.models), columns=selection.names)
 
     @property
     def log_evidence(self) -> float:
@@ -198,7 +198,7 @@ class Fit:
     @property
     def rows_used(self) -> int:
         """The number of rows that were complete and had positive weight."""
-        return self._digest.summary.rows
+        return self._summary.statistics.rows
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -220,11 +220,11 @@ class Fit:
         return *found, *diagnosis.on_residuals(analysis, self._rows(data, arrays))
 
     def _rows(self, data: Any, arrays: dict[str, Any]) -> Rows:
-        return rows_behind(self._digest, data, arrays_of(**arrays))
+        return rows_behind(self._summary, data, arrays_of(**arrays))
 
     def loo(self, data: Any = None, **arrays: Any) -> Loo:
         """Each row as predicted by all the others, for the average and for each model."""
-        if self._digest.model.discount:
+        if self._summary.model.discount:
             raise InputError(
                 "loo() does not combine with discount=, where rows count by their age."
             )
@@ -259,21 +259,21 @@ class Fit:
     @property
     def response(self) -> str:
         """The left side of the formula."""
-        return self._digest.model.family.response.label
+        return self._summary.model.model_space.response.label
 
     @property
     def predictors(self) -> dict[str, observed.Predictor]:
         """The columns that the terms read, and where each lies."""
-        return observed.predictors(self._digest)
+        return observed.predictors(self._summary)
 
     @property
     def has_rows(self) -> bool:
         """Whether the fit keeps a copy of its rows, as it does up to 32 MB."""
-        return self._digest.kept is not None
+        return self._summary.kept is not None
 
     def observed(self, data: Any = None, **arrays: Any) -> observed.Observed:
         """The rows used, as arrays. Pass `data` again if the fit does not keep them."""
-        return observed.observed(self._digest, self._rows(data, arrays))
+        return observed.observed(self._summary, self._rows(data, arrays))
 
     def columns_needed(
         self, offered: Sequence[str] | None, *, sigma: Any, weights: Any, curve: bool
@@ -334,7 +334,7 @@ class Fit:
         return pd.DataFrame(draws, columns=analysis.names)
 
     def _generator(self, seed: Any) -> np.random.Generator:
-        return generator(self._digest.model.seed if seed is None else seed)
+        return generator(self._summary.model.seed if seed is None else seed)
 
     def logpdf(self, coefficients: Any) -> Array:
         """The log posterior density of coefficients given by name, or along the last axis."""
@@ -360,7 +360,7 @@ class Fit:
         """The fit of this one's rows followed by the other's. Both must be of the same model."""
         if not isinstance(other, Fit):
             raise InputError("merge takes another Fit. To add rows, use update().")
-        return Fit(Analysis(merge(self._digest, other._digest)))
+        return Fit(Analysis(merge(self._summary, other._summary)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file for `bayeslin.load`, with no code and no rows in it."""

@@ -8,14 +8,14 @@ import numpy as np
 from bayeslin.arrays import Array, dense, slices
 from bayeslin.design.points import points_of
 from bayeslin.errors import InputError, unknown
-from bayeslin.results.along import Along
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.reference_grid import ReferenceGrid
 
 
 def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Estimate:
     """The area under the curve between two values of one predictor, or between each pair."""
-    along = Along.of(analysis, x, at)
+    along = ReferenceGrid.of(analysis, x, at)
     starts, stops = along.numbers(start), along.numbers(stop)
     if len({len(starts), len(stops)} - {1}) > 1 or not np.isfinite([*starts, *stops]).all():
         raise InputError("The limits of an integral must be finite, and come in pairs.")
@@ -28,17 +28,17 @@ def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Esti
     rows = np.array([areas[a:b].sum(axis=0) for a, b in zip(first, last, strict=True)])
     rows *= np.sign(ends[1] - ends[0])[:, None]
     within = (ends >= along.extent.low) & (ends <= along.extent.high)
-    middle = points_of(analysis.digest.design, along.batch(ends.mean(axis=0)))
+    middle = points_of(analysis.summary.design, along.batch(ends.mean(axis=0)))
     outside = ~within.all(axis=0) | middle.outside
     return Estimate(
-        analysis.project(analysis.layout.rows(rows, middle.group(analysis.model.grouping))),
+        analysis.project(analysis.basis_map.rows(rows, middle.group(analysis.model.grouping))),
         outside=outside.copy,
     )
 
 
-def _areas(along: Along, edges: Array) -> Array:
+def _areas(along: ReferenceGrid, edges: Array) -> Array:
     """The integral of each inner column over each cell, by Gauss's rule on ever smaller halves."""
-    design = along.analysis.digest.design
+    design = along.analysis.summary.design
     nodes, weights = np.polynomial.legendre.leggauss(12)
 
     def gauss(left: Array, right: Array) -> Array:
@@ -78,15 +78,15 @@ def _areas(along: Along, edges: Array) -> Array:
 def contrast(analysis: Analysis, given: Any) -> Estimate:
     """Sums of coefficients, each given as a mapping from names to multipliers."""
     contrasts = given if isinstance(given, list | tuple) else [given]
-    place = {name: place for place, name in enumerate(analysis.names)}
-    rows = np.zeros((len(contrasts), len(place)))
+    index = {name: index for index, name in enumerate(analysis.names)}
+    rows = np.zeros((len(contrasts), len(index)))
     for row, each in zip(rows, contrasts, strict=True):
         if not isinstance(each, Mapping) and not hasattr(each, "items"):
             raise InputError('A contrast maps names to multipliers, as in {"a": 1, "b": -1}.')
         for name, multiplier in each.items():
-            if name not in place:
-                raise InputError(unknown("coefficient", name, place))
+            if name not in index:
+                raise InputError(unknown("coefficient", name, index))
             if not isinstance(multiplier, int | float | np.number) or not np.isfinite(multiplier):
                 raise InputError(f"The multiplier of {name} must be a number, not {multiplier!r}.")
-            row[place[name]] = multiplier
+            row[index[name]] = multiplier
     return Estimate(analysis.project(np.asarray(rows @ analysis.to_coefficients)))

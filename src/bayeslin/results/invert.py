@@ -10,23 +10,23 @@ from bayeslin.data.columns import Batch, date_text, row_place
 from bayeslin.data.convert import convert
 from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError, TooFewRowsError, listed
-from bayeslin.inference.inversion import density_along, modes
-from bayeslin.inference.mixture import Mixture
-from bayeslin.inference.projection import Reading
-from bayeslin.inference.tabulated import Curve, Tabulated
-from bayeslin.results.along import Along
+from bayeslin.inference.posterior_.inversion import density_along, modes
+from bayeslin.inference.posterior_.projection import Reading
+from bayeslin.numerics.distributions.t_mixture import Mixture
+from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
 from bayeslin.results.questions import index_of, projection_at
 from bayeslin.results.readings import noise_given, reading_at
+from bayeslin.results.reference_grid import ReferenceGrid
 
 
 def invert(
     analysis: Analysis, y: Any, *, sigma: Any, weights: Any, x: str | None, at: Any
 ) -> Estimate:
     """The posterior of x for each reading, under a flat prior over the range of the data."""
-    along = Along.of(analysis, x, at)
+    along = ReferenceGrid.of(analysis, x, at)
     low, high = along.extent.low, along.extent.high
     if not low < high:
         raise TooFewRowsError(f"The fit has seen no range of {along.name} to search. Add rows.")
@@ -59,7 +59,7 @@ def invert(
     return Estimate(found, index=index_of(y), outside=outside.copy, notes=notes)
 
 
-def _mixture(along: Along, noise: Reading, row: int, x: Array) -> Mixture:
+def _mixture(along: ReferenceGrid, noise: Reading, row: int, x: Array) -> Mixture:
     projection, _ = projection_at(along.analysis, along.batch(x), noise[np.full(len(x), row)])
     mixture = projection.mixture(slice(None))
     if not mixture.scales.all():
@@ -67,7 +67,7 @@ def _mixture(along: Along, noise: Reading, row: int, x: Array) -> Mixture:
     return mixture
 
 
-def _on_dates(along: Along, means: Array) -> Note:
+def _on_dates(along: ReferenceGrid, means: Array) -> Note:
     dates = listed((date_text(round(mean * 1440) / 1440) for mean in means[np.isfinite(means)]), 4)
     return Note(
         "dates",
@@ -77,7 +77,11 @@ def _on_dates(along: Along, means: Array) -> Note:
 
 
 def _notes(
-    along: Along, readings: Array, curves: list[Curve | None], outside: Array, heights: Array
+    along: ReferenceGrid,
+    readings: Array,
+    curves: list[Curve | None],
+    outside: Array,
+    heights: Array,
 ) -> tuple[Note, ...]:
     notes = []
     if outside.any():

@@ -6,25 +6,25 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.design.revisit import sample_of
 from bayeslin.design.rows import Rows
 from bayeslin.display import notebook, tables, text
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.inference.checks.loo import leave_one_out
+from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
-from bayeslin.inference.verdict import Verdict
+from bayeslin.reading.stored_rows import observations_of
 from bayeslin.results.analysis import Analysis
 
 MOST_CANDIDATES = 20
 
 
-def _is_exact(verdict: Verdict) -> bool:
+def _is_exact(comparison: ModelComparison) -> bool:
     """Whether the posterior's parts are the whole posterior, and not a sample of it."""
-    if not isinstance(verdict.posterior, Averaged):
-        return not verdict.accuracy()
-    count = len(verdict.posterior.parts)
-    whole = bool(verdict.models.probability[:count].sum() > 1 - 1e-9)
-    return verdict.error is None and count <= MOST_IN_FULL and whole
+    if not isinstance(comparison.posterior, Averaged):
+        return not comparison.accuracy()
+    count = len(comparison.posterior.parts)
+    whole = bool(comparison.models.probability[:count].sum() > 1 - 1e-9)
+    return comparison.error is None and count <= MOST_IN_FULL and whole
 
 
 class Loo:
@@ -36,16 +36,16 @@ class Loo:
     def __init__(self, analysis: Analysis, rows: Rows) -> None:
         if not rows.size:
             raise TooFewRowsError("The fit has no rows to leave out. Add some with update().")
-        if analysis.verdict.exact:
+        if analysis.comparison.exact:
             raise InputError("The fit is exact, so a reading has no density. Give sigma=.")
         self._analysis, self._rows = analysis, rows
-        sample = sample_of(analysis.layout, analysis.digest, rows)
+        sample = observations_of(analysis.basis_map, analysis.summary, rows)
         if sample.counts.min() < 1:
             raise InputError("loo() leaves out one reading, so every count must be at least 1.")
         table, sampled = leave_one_out(analysis.problem, analysis.posterior, sample)
         self._density, self._residual, self._cdf = table
         self._counts = np.where(np.isnan(self._density), 0, sample.counts)
-        self.exact = not sampled and _is_exact(analysis.verdict)
+        self.exact = not sampled and _is_exact(analysis.comparison)
 
     def _mean(self, values: Array) -> float:
         total = self._counts.sum()
@@ -89,10 +89,12 @@ class Loo:
     def candidates(self) -> dict[str, "Loo"]:
         """The results of each model fitted alone; with maybe(), of the 20 most probable."""
         analysis = self._analysis
-        labels = analysis.labels[: MOST_CANDIDATES if analysis.model.family.has_maybe else None]
+        labels = analysis.labels[
+            : MOST_CANDIDATES if analysis.model.model_space.has_maybe else None
+        ]
         if analysis.model.is_single:
             return {labels[0]: self}
-        return {label: Loo(analysis.alone(place), self._rows) for place, label in enumerate(labels)}
+        return {label: Loo(analysis.alone(index), self._rows) for index, label in enumerate(labels)}
 
     def table(self) -> dict[str, list[Any]]:
         """The columns of `models`."""

@@ -17,10 +17,10 @@ Columns = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Together:
-    """Tables for the keys at `places`, worked out at once. Each column is (keys, rows)."""
+class BatchedTables:
+    """Tables for the keys at `indices`, worked out at once. Each column is (keys, rows)."""
 
-    places: Array
+    indices: Array
     tables: dict[str, Columns]
 
 
@@ -35,36 +35,36 @@ class Fits(Mapping[Hashable, Fit]):
         keys: Sequence[Hashable],
         names: Sequence[str],
         make: Callable[[int], Fit],
-        together: Together | None,
+        together: BatchedTables | None,
     ) -> None:
         self._keys, self._names, self._make, self._together = keys, list(names), make, together
         self._made: dict[int, Fit] = {}
 
-    def _fit(self, place: int) -> Fit:
-        if place not in self._made:
-            self._made[place] = self._make(place)
-        return self._made[place]
+    def _fit(self, index: int) -> Fit:
+        if index not in self._made:
+            self._made[index] = self._make(index)
+        return self._made[index]
 
     @cached_property
     def _apart(self) -> list[int]:
-        done = self._together.places if self._together else np.arange(0)
+        done = self._together.indices if self._together else np.arange(0)
         return np.setdiff1d(np.arange(len(self._keys)), done, assume_unique=True).tolist()
 
     @cached_property
     def _failures(self) -> dict[int, str]:
         failures = {}
         with progress("Fitting", len(self._apart)) as advance:
-            for place in self._apart:
+            for index in self._apart:
                 try:
-                    self._fit(place).table("models")
+                    self._fit(index).table("models")
                 except InputError as error:
-                    failures[place] = str(error)
+                    failures[index] = str(error)
                 advance(1)
         return failures
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:
-        return {key: place for place, key in enumerate(self._keys) if place not in self._failures}
+        return {key: index for index, key in enumerate(self._keys) if index not in self._failures}
 
     def __getitem__(self, key: Hashable) -> Fit:
         if key not in self._places and key in self._keys:
@@ -87,7 +87,7 @@ class Fits(Mapping[Hashable, Fit]):
 
     def statuses(self) -> dict[Hashable, str]:
         """ "ok" for each key, or the reason that it could not be fitted."""
-        return {key: self._failures.get(place, "ok") for place, key in enumerate(self._keys)}
+        return {key: self._failures.get(index, "ok") for index, key in enumerate(self._keys)}
 
     @property
     def status(self) -> Any:
@@ -112,9 +112,9 @@ class Fits(Mapping[Hashable, Fit]):
         pieces = []
         if self._together is not None:
             table = self._together.tables[title]
-            places = np.repeat(self._together.places, np.shape(next(iter(table.values())))[1])
+            indices = np.repeat(self._together.indices, np.shape(next(iter(table.values())))[1])
             pieces.append(
-                {"place": places} | {name: np.ravel(column) for name, column in table.items()}
+                {"place": indices} | {name: np.ravel(column) for name, column in table.items()}
             )
         for place in (place for place in self._apart if place not in self._failures):
             table = self._fit(place).table(title)
@@ -122,18 +122,18 @@ class Fits(Mapping[Hashable, Fit]):
         if not pieces:
             raise InputError(f"Nothing could be fitted. {next(iter(self._failures.values()), '')}")
         columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[-1]}
-        order = np.argsort(places := columns.pop("place"), kind="stable")
-        places, columns = places[order], {name: column[order] for name, column in columns.items()}
+        order = np.argsort(indices := columns.pop("place"), kind="stable")
+        indices, columns = indices[order], {name: column[order] for name, column in columns.items()}
         labels = (
             columns.pop(inner)
             if inner in columns
-            else np.arange(len(places)) - np.searchsorted(places, places)
+            else np.arange(len(indices)) - np.searchsorted(indices, indices)
         )
         outer = self._index if len(self._names) > 1 else pd.MultiIndex.from_arrays([self._index])
         codes, levels = pd.factorize(labels)
         index = pd.MultiIndex(
             [*outer.levels, levels],
-            [*(c[places] for c in outer.codes), codes],
+            [*(c[indices] for c in outer.codes), codes],
             names=[*self._names, inner],
             verify_integrity=False,
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayeslin.design.model import Model
+from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.results.analysis import Analysis
 
@@ -22,7 +22,7 @@ class Method:
 def method_of(analysis: Analysis) -> Method:
     """The method behind an analysis."""
     model = analysis.model
-    compared = not model.family.is_single
+    compared = not model.model_space.is_single
     noise = ", or ".join(each.describe() for each in model.noise)
     if model.correlated:
         noise += ", with the given covariance"
@@ -40,23 +40,23 @@ def method_of(analysis: Analysis) -> Method:
         noise += f"; counts from {origin(model.counts)}"
     spread = "equal for each formula, then uniform within its ranges"
     model_prior = ("uniform" if len(model.formulas) == 1 else spread) if compared else None
-    if model.family.has_maybe:
+    if model.model_space.has_maybe:
         subsets = "uniform" if model.model_prior == "uniform" else "beta-binomial(1, 1)"
-        within = f"{model_prior}; within each, " * (len(model.family.candidates) > 1)
+        within = f"{model_prior}; within each, " * (len(model.model_space.candidates) > 1)
         model_prior = f"{within}{subsets} over the subsets"
     try:
-        accuracy = tuple(analysis.verdict.accuracy())
+        accuracy = tuple(analysis.comparison.accuracy())
     except TooFewRowsError:
         accuracy = ()
     prior = model.prior.describe(compared)
-    if penalties := analysis.digest.design.plan.penalties:
+    if penalties := analysis.summary.design.plan.penalties:
         prior = f"normal with a half-Cauchy scale on {listed(penalties)}; otherwise {prior}"
     if model.bounds:
         prior += f"; with {bounds_in_words(model)}"
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
 
 
-def bounds_in_words(model: Model) -> str:
+def bounds_in_words(model: ModelSpec) -> str:
     """The bounds as inequalities."""
     each = (
         f"{low:g} ≤ {name} ≤ {high:g}".removeprefix("-inf ≤ ").removesuffix(" ≤ inf")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayeslin.errors import counted, listed
-from bayeslin.inference.span import Span
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
+from bayeslin.summary.span import Span
 
 UNCHECKED = Note(
     "unchecked",
@@ -18,19 +18,19 @@ UNCHECKED = Note(
 
 def on_rows(analysis: Analysis) -> Iterator[Note]:
     """What happened to the rows."""
-    digest = analysis.digest
-    if digest.incomplete:
-        gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in digest.missing.items())
+    summary = analysis.summary
+    if summary.incomplete:
+        gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in summary.missing.items())
         yield Note(
             "missing",
-            f"{counted(digest.incomplete, 'row')} of {digest.read:,} left out for missing values "
-            f"in {gaps}." + " The series is taken to run on across them." * digest.model.is_serial,
+            f"{counted(summary.incomplete, 'row')} of {summary.read:,} left out for missing values "
+            f"in {gaps}." + " The series is taken to run on across them." * summary.model.is_serial,
         )
 
 
 def on_knots(analysis: Analysis) -> Iterator[Note]:
     """Rows beyond the range that a basis covers."""
-    design = analysis.digest.design
+    design = analysis.summary.design
     ranges = {(part.variable, b.low, b.high) for part, b in design.bases.items() if b.has_knots}
     for variable, low, high in sorted(ranges):
         if (extent := design.extents[variable]).low < low or extent.high > high:
@@ -44,37 +44,39 @@ def on_knots(analysis: Analysis) -> Iterator[Note]:
 
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
-    verdict, texts = analysis.verdict, analysis.model.family.texts
-    plan = analysis.digest.design.plan
-    if verdict.left_out:
+    comparison, texts = analysis.comparison, analysis.model.model_space.texts
+    plan = analysis.summary.design.plan
+    if comparison.left_out:
         yield Note(
             "left-out",
-            f"Left out for want of rows: {'some subsets of ' * plan.family.has_maybe}"
-            f"{listed(texts[place] for place in verdict.left_out)}. "
+            f"Left out for want of rows: {'some subsets of ' * plan.model_space.has_maybe}"
+            f"{listed(texts[index] for index in comparison.left_out)}. "
             "Add rows, or give the noise with sigma= if it is known.",
         )
-    if verdict.duplicates:
-        pairs = (f"{texts[twin]} is {texts[first]}" for twin, first in verdict.duplicates.items())
+    if comparison.duplicates:
+        pairs = (
+            f"{texts[twin]} is {texts[first]}" for twin, first in comparison.duplicates.items()
+        )
         yield Note("duplicate", f"Candidates that fit the same curves count once: {listed(pairs)}.")
-    if len(redundant := verdict.redundant):
-        names = dict.fromkeys(plan.names[place] for place in plan.name_of[redundant])
+    if len(redundant := comparison.redundant):
+        names = dict.fromkeys(plan.names[index] for index in plan.name_of[redundant])
         yield Note(
             "redundant",
             f"Redundant in these rows: {listed(names)}. Beside earlier terms that can express "
             "the same, they are neither fitted nor charged for, and those terms carry the effect.",
         )
-    if verdict.exact:
+    if comparison.exact:
         yield Note(
             "exact",
             f"The fit is exact: the data show no noise about {analysis.models['formula'][0]}, so "
             "they give no error bars. If the readings have a known precision, pass sigma=.",
         )
-    if (settled := verdict.settled) is not None:
-        winner = verdict.winner
+    if (settled := comparison.settled) is not None:
+        winner = comparison.winner
         inside = [
             c for c in winner.columns if settled.contains(Span(winner.problem, np.array([c])))
         ]
-        what = listed(plan.names[place] for place in plan.name_of[inside])
+        what = listed(plan.names[index] for index in plan.name_of[inside])
         if len(inside) < settled.rank:
             what = f"the {settled.rank} directions that the leading candidates share"
         yield Note(

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Column, Kind, Labels, stored
-from bayeslin.design.digest import Digest
 from bayeslin.design.rows import Rows
 from bayeslin.names import quoted
+from bayeslin.reading.data_summary import DataSummary
 
 
 @dataclass(frozen=True)
@@ -34,29 +34,31 @@ class Observed:
     positions: Array
 
 
-def predictors(digest: Digest) -> dict[str, Predictor]:
+def predictors(summary: DataSummary) -> dict[str, Predictor]:
     """Each predictor, by name."""
-    extents = {name: digest.design.extents[quoted(name)] for name in digest.model.predictors}
+    extents = {name: summary.design.extents[quoted(name)] for name in summary.model.predictors}
     return {
         name: Predictor(e.kind, e.low, e.high, e.levels, e.levels[0] if e.levels else e.centre)
         for name, e in extents.items()
     }
 
 
-def observed(digest: Digest, rows: Rows) -> Observed:
+def observed(summary: DataSummary, rows: Rows) -> Observed:
     """The rows of a fit as plain arrays."""
-    model = digest.model
+    model = summary.model
 
     def column(text: str) -> Any:
         return _plain(rows.values[text]) if rows.size else np.empty(0)
 
-    response = column(model.family.response.text)
+    response = column(model.model_space.response.text)
     sigma = weights = None
     if model.sigma is not None:
         per_row = isinstance(model.sigma, str)
         sigma = column(quoted(str(model.sigma))) if per_row else np.full(len(response), model.sigma)
     if model.weights is not None and rows.size:
-        weights = column(quoted(model.weights)) * digest.summary.count / digest.summary.weight
+        weights = (
+            column(quoted(model.weights)) * summary.statistics.count / summary.statistics.weight
+        )
     columns = {name: column(quoted(name)) for name in model.predictors}
     return Observed(columns, response, sigma, weights, np.asarray(rows.positions))
 

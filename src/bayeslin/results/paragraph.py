@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from bayeslin.errors import TooFewRowsError, counted, listed
-from bayeslin.inference.noise import Autoregressive, Noise, Scatter, Student
-from bayeslin.inference.priors import ARD, Default, HyperG, Ridge, Zellner, ZellnerSiow
 from bayeslin.inference.settling import GAIN, SET_ASIDE
+from bayeslin.model.noise import Autoregressive, Noise, Scatter, Student
+from bayeslin.model.priors import ARD, Default, HyperG, Ridge, Zellner, ZellnerSiow
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.method import bounds_in_words, method_of, origin
 
@@ -28,25 +28,25 @@ def paragraph(analysis: Analysis) -> str:
 def _models(analysis: Analysis) -> Iterator[str]:
     from importlib.metadata import version
 
-    digest, model = analysis.digest, analysis.model
-    gaps = f", after leaving out {digest.incomplete:,} with missing values" * bool(
-        digest.incomplete
+    summary, model = analysis.summary, analysis.model
+    gaps = f", after leaving out {summary.incomplete:,} with missing values" * bool(
+        summary.incomplete
     )
     yield (
-        f"We fitted {listed(model.formulas, 20)} to {counted(digest.summary.rows, 'observation')} "
+        f"We fitted {listed(model.formulas, 20)} to {counted(summary.statistics.rows, 'observation')} "
         f"by Bayesian linear regression (bayeslin {version('bayeslin')}){gaps}."
     )
-    kinds = {factor.kind for term in model.family.terms for factor in term.factors}
+    kinds = {factor.kind for term in model.model_space.terms for factor in term.factors}
     glossary = [words for kind, words in _BASES.items() if kind in kinds]
-    if len(model.family.candidates) > len(model.formulas):
+    if len(model.model_space.candidates) > len(model.formulas):
         glossary.append("a range a:b gives one candidate for each size")
-    if model.family.has_maybe:
+    if model.model_space.has_maybe:
         glossary.append("maybe() gives one candidate for each subset of its terms")
     if any("." in formula for formula in model.formulas) and model.others:
         glossary.append(f"the dot stands for {listed(model.others, 50)}")
     if glossary:
         yield f"In this notation, {'; '.join(glossary)}."
-    if any(extent.kind == "date" for extent in digest.design.extents.values()):
+    if any(extent.kind == "date" for extent in summary.design.extents.values()):
         yield "Dates were counted in days since 1970-01-01."
     if model.counts:
         yield f"Each row stood for as many observations as {origin(model.counts)} says."
@@ -60,7 +60,7 @@ def _noise(analysis: Analysis) -> Iterator[str]:
     if len(laws) == 1:
         yield f"The errors were taken to be {laws[0]}."
     else:
-        each = "; ".join(f"({place}) {law}" for place, law in enumerate(laws, 1))
+        each = "; ".join(f"({index}) {law}" for index, law in enumerate(laws, 1))
         yield f"These error models were compared, with equal prior probability: {each}."
     scale = "scale" if any(isinstance(n, Student) for n in model.noise) else "standard deviation"
     if model.correlated:
@@ -94,10 +94,10 @@ def _law(noise: Noise, correlated: bool) -> str:
 
 def _prior(analysis: Analysis) -> Iterator[str]:
     model, prior = analysis.model, analysis.model.prior
-    which = "unpenalised coefficients" if analysis.digest.design.plan.penalties else "coefficients"
+    which = "unpenalised coefficients" if analysis.summary.design.plan.penalties else "coefficients"
     rest = f"Any intercept had a flat prior, and the other {which}"
     g_prior = "N(0, gσ²(XᵀX)⁻¹)"
-    if isinstance(prior, Default) and model.family.is_single:
+    if isinstance(prior, Default) and model.model_space.is_single:
         yield f"The {which} had a flat prior."
     elif isinstance(prior, Default):
         yield (
@@ -126,7 +126,7 @@ def _prior(analysis: Analysis) -> Iterator[str]:
             "uncertainty of that choice."
         )
     else:
-        words = prior.describe(not model.family.is_single)
+        words = prior.describe(not model.model_space.is_single)
         yield f"The prior on the {which}, in the units of the data, was {words}."
     if model.bounds:
         mass = ", and renormalised within those bounds wherever it was proper"
@@ -136,7 +136,7 @@ def _prior(analysis: Analysis) -> Iterator[str]:
 def _settling(analysis: Analysis) -> Iterator[str]:
     """This step depends on the data, so a paper must own up to it when it was taken."""
     try:
-        if analysis.verdict.settled is None:
+        if analysis.comparison.settled is None:
             return
     except TooFewRowsError:
         return
@@ -154,7 +154,7 @@ def _settling(analysis: Analysis) -> Iterator[str]:
 
 
 def _penalties(analysis: Analysis) -> Iterator[str]:
-    names = analysis.digest.design.plan.penalties
+    names = analysis.summary.design.plan.penalties
     if smooths := [name for name in names if name.startswith("smooth(")]:
         yield (
             f"Each smooth, here {listed(smooths, 20)}, was a penalised spline on evenly spaced "

@@ -12,11 +12,11 @@ from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, s
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.points import Points, points_of
-from bayeslin.design.reading import kinds_in
 from bayeslin.design.rows import taken
-from bayeslin.inference.kernel import block_rows
-from bayeslin.inference.projection import Projection, Reading, Selection, Sweep, Unseen
+from bayeslin.inference.posterior_.projection import Projection, Reading, Selection, Sweep, Unseen
 from bayeslin.names import quoted
+from bayeslin.numerics.linalg.tall_qr import block_rows
+from bayeslin.reading.fold import kinds_in
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.readings import continuation_of, noise_given, reading_at, without_gaps
@@ -40,7 +40,7 @@ def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) 
 
 def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
     """The columns that new rows need."""
-    return kinds_in(analysis.digest.design, analysis.model.predictors)
+    return kinds_in(analysis.summary.design, analysis.model.predictors)
 
 
 def reading_kinds(
@@ -67,19 +67,23 @@ def projection_at(
     analysis: Analysis, batch: Batch, reading: Reading | None = None, slope_by: str | None = None
 ) -> tuple[Projection, Points]:
     """The distribution at each row of a batch, and the rows' columns."""
-    posterior, layout, plan = analysis.posterior, analysis.layout, analysis.digest.design.plan
-    points = points_of(layout.design, batch, slope_by)
+    posterior, basis_map, plan = (
+        analysis.posterior,
+        analysis.basis_map,
+        analysis.summary.design.plan,
+    )
+    points = points_of(basis_map.design, batch, slope_by)
     absent = points.absent
     if reading is not None:
         reading, absent = without_gaps(reading, absent)
 
     def rows(selection: Selection) -> Matrix:
-        return layout.rows(points.inner[selection], points.group(plan.grouping, selection))
+        return basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
 
     projection = Projection(posterior, rows, batch.size, reading, absent)
     projection.unseen = [
-        Unseen(int(plan.slots(place)[-1]), int(plan.penalty[place]), points.groups[text])
-        for place, text in plan.unseen.items()
+        Unseen(int(plan.slots(index)[-1]), int(plan.penalty[index]), points.groups[text])
+        for index, text in plan.unseen.items()
     ]
     return projection, points
 
@@ -104,7 +108,7 @@ def _sweep(
     analysis: Analysis, batch: Batch, reading: Reading | None, slope_by: str | None
 ) -> Sweep | None:
     """The rows as a function of one number, if that is all that differs between them."""
-    design = analysis.digest.design
+    design = analysis.summary.design
     if reading is not None and (
         reading.continuation or np.ptp(reading.quoted) or np.ptp(reading.relative)
     ):
@@ -115,7 +119,7 @@ def _sweep(
     varying = list(islice((name for name, c in columns.items() if (c != c[0]).any()), 2))
     if len(varying) != 1 or kind_of(batch.columns[name := varying[0]]) not in ("number", "date"):
         return None
-    if any(node.kind != "name" for node in analysis.model.family.variables.values()):
+    if any(node.kind != "name" for node in analysis.model.model_space.variables.values()):
         return None  # an expression may be undefined or jump between the rows
     x = np.array(stored(batch.columns[name]), float)
     first = taken(batch, np.zeros(1, np.intp))

@@ -12,10 +12,10 @@ from bayeslin.data.convert import convert
 from bayeslin.design.rows import LARGEST, check_positive
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.inference.continuation import Continuation
-from bayeslin.inference.distributions import NoiseLevel
-from bayeslin.inference.noise import Scatter
-from bayeslin.inference.projection import Reading
+from bayeslin.inference.posterior_.projection import Reading
+from bayeslin.model.noise import Scatter
 from bayeslin.names import quoted
+from bayeslin.numerics.distributions.distribution import NoiseLevel
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import floats_of
 from bayeslin.results.estimate import Estimate
@@ -82,8 +82,8 @@ def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> Readi
         return Reading(
             np.broadcast_to(values**2, size), zeros if analysis.model.sigma is None else ones
         )
-    summary = analysis.digest.summary
-    return Reading(zeros, np.broadcast_to(summary.weight / summary.count / values, size))
+    statistics = analysis.summary.statistics
+    return Reading(zeros, np.broadcast_to(statistics.weight / statistics.count / values, size))
 
 
 def without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Array | None]:
@@ -101,7 +101,7 @@ def continuation_of(
     analysis: Analysis, batch: Batch, reading: Reading, ahead: Any
 ) -> Continuation | None:
     """How far each new row is past the end of the series: as given, or by a predictor that rose."""
-    problem, extents = analysis.problem, analysis.digest.design.extents
+    problem, extents = analysis.problem, analysis.summary.design.extents
     if problem.lags is None or not analysis.model.is_serial:
         if ahead is not None:
             raise InputError('ahead= continues a series fitted with noise="ar1". Leave it out.')

@@ -8,7 +8,7 @@ from bayeslin.design.options import checked_functions
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.expressions import Functions
 from bayeslin.results.analysis import Analysis, Saved
-from bayeslin.storage import digests, envelope, verdicts
+from bayeslin.storage import envelope, summaries, verdicts
 from bayeslin.storage.values import floats, packed
 
 
@@ -18,10 +18,10 @@ def save(analysis: Analysis, path: str | os.PathLike[str]) -> None:
 
 
 def _encoded(analysis: Analysis) -> dict[str, Any]:
-    content = digests.encode(analysis.digest)
-    if analysis.model.needs_rows and analysis.digest.summary.rows:
+    content = summaries.encode(analysis.summary)
+    if analysis.model.needs_rows and analysis.summary.statistics.rows:
         try:
-            content["posterior"] = verdicts.encode(analysis.verdict)
+            content["posterior"] = verdicts.encode(analysis.comparison)
         except TooFewRowsError as error:
             raise TooFewRowsError(f"This noise model is saved as its posterior. {error}") from None
         content["log_likelihood"] = packed(analysis.models["log_likelihood"])
@@ -45,23 +45,25 @@ def load(path: str | os.PathLike[str], functions: Functions | None) -> Analysis:
 
 
 def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
-    analysis = Analysis(digests.decode(content, functions))
-    if not analysis.digest.summary.rows:
+    analysis = Analysis(summaries.decode(content, functions))
+    if not analysis.summary.statistics.rows:
         return analysis
     analysis.check()
     if not analysis.model.needs_rows:
         return analysis
-    verdict = verdicts.decode(content["posterior"], analysis.problem, analysis.layout.candidates)
+    comparison = verdicts.decode(
+        content["posterior"], analysis.problem, analysis.basis_map.candidates
+    )
     best = None if analysis.model.is_single else _decoded(content["best"], functions)
     return Analysis(
-        analysis.digest,
-        saved=Saved(verdict, floats(content["log_likelihood"], len(verdict.models)), best),
+        analysis.summary,
+        saved=Saved(comparison, floats(content["log_likelihood"], len(comparison.models)), best),
     )
 
 
 def pickled(analysis: Analysis) -> Any:
-    """What a pickle must hold: the digest with its rows, or what was loaded in their place."""
-    return json.loads(json.dumps(_encoded(analysis))) if analysis.saved else analysis.digest
+    """What a pickle must hold: the summary with its rows, or what was loaded in their place."""
+    return json.loads(json.dumps(_encoded(analysis))) if analysis.saved else analysis.summary
 
 
 def unpickled(state: Any, functions: Functions) -> Analysis:

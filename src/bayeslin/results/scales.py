@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, from_columns, slices
-from bayeslin.inference.belief import OWN
 from bayeslin.inference.components import CORRELATION, Part
-from bayeslin.inference.distributions import Distribution
 from bayeslin.inference.grouped import Grouped
 from bayeslin.inference.levels import root_of, where_present
-from bayeslin.inference.noise.scatter import SCATTER
 from bayeslin.inference.posterior import components_in, prior_variances
-from bayeslin.inference.priors import Ridge
-from bayeslin.inference.priors.ridge import standardised
-from bayeslin.inference.tabulated import Link
+from bayeslin.model.noise.scatter import SCATTER
+from bayeslin.model.priors import Ridge
+from bayeslin.model.priors.forms import OWN
+from bayeslin.model.priors.ridge import standardised
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.tabulated import Link
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 
@@ -23,7 +23,7 @@ COLUMNS = ("name", "mean", "sd", "lower", "upper", "edf")
 
 def scales_table(analysis: Analysis) -> dict[str, Any]:
     """One row for each scale, averaged over the models that have it."""
-    plan, rows = analysis.digest.design.plan, []
+    plan, rows = analysis.summary.design.plan, []
     names = {OWN: "ridge"} if isinstance(analysis.model.prior, Ridge) else {}
     for name, label in (names | dict(enumerate(plan.penalties))).items():
         if (distribution := where_present(analysis.posterior, name)) is not None:
@@ -36,7 +36,7 @@ def scales_table(analysis: Analysis) -> dict[str, Any]:
     for label, link in () if analysis.settings.is_normal else links.items():
         if (distribution := where_present(analysis.posterior, label, link)) is not None:
             rows.append((label, *_figures(distribution), np.nan))
-    return {column: [row[place] for row in rows] for place, column in enumerate(COLUMNS)}
+    return {column: [row[index] for row in rows] for index, column in enumerate(COLUMNS)}
 
 
 def _figures(distribution: Distribution) -> list[float]:
@@ -63,8 +63,8 @@ def _variance_left(
 ) -> tuple[int, Array]:
     """The size of a block, and the sum of its coordinates' squared scales at each node."""
     if isinstance(part, Grouped) and name != OWN:
-        for place in np.flatnonzero(part.slots[:, 0] == analysis.layout.penalised(name)[0]):
-            return part.slots.shape[1] - 1, part.totals[1][place]
+        for index in np.flatnonzero(part.slots[:, 0] == analysis.basis_map.penalised(name)[0]):
+            return part.slots.shape[1] - 1, part.totals[1][index]
     columns = components_in(part)[0].columns
     if (key := columns.tobytes()) not in known:
         known[key] = _coordinates(analysis, name, columns)
@@ -75,18 +75,18 @@ def _variance_left(
 
 def _coordinates(analysis: Analysis, name: int, columns: Indices) -> Matrix:
     """The rows that give a block's coordinates, in a model that has these columns."""
-    layout, width = analysis.layout, analysis.posterior.width
+    basis_map, width = analysis.basis_map, analysis.posterior.width
     if name != OWN:
-        return from_columns([{int(column): 1.0} for column in layout.penalised(name)], width).T
-    columns = columns[layout.candidates.penalty[columns] < 0]
-    transform, places = standardised(analysis.problem, layout.candidates, columns)
+        return from_columns([{int(column): 1.0} for column in basis_map.penalised(name)], width).T
+    columns = columns[basis_map.candidates.penalty[columns] < 0]
+    transform, indices = standardised(analysis.problem, basis_map.candidates, columns)
     if transform.ndim == 1:
-        entries = [{int(columns[j]): 1 / transform[j]} for j in places if transform[j]]
+        entries = [{int(columns[j]): 1 / transform[j]} for j in indices if transform[j]]
         return from_columns(entries, width).T
     # A constant column has no coefficient, so its coordinate does not count.
     live = np.count_nonzero(transform, axis=0) > 0
     rows = np.zeros((len(columns), width))
     rows[:, columns] = np.linalg.inv(
-        np.where(live, transform, layout.candidates.unprinted(columns))
+        np.where(live, transform, basis_map.candidates.unprinted(columns))
     )
-    return rows[places[live[places]]]
+    return rows[indices[live[indices]]]

@@ -10,24 +10,24 @@ from bayeslin.arrays import Array
 from bayeslin.design.plan import Plan
 from bayeslin.errors import listed
 from bayeslin.formula.terms import Candidate, Term
-from bayeslin.inference.verdict import Models, Verdict
+from bayeslin.inference.comparison import ModelComparison, Models
 from bayeslin.results.note import Note
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The verdict by term. A term may be required in one candidate and optional in another."""
+    """The comparison by term. A term may be required in one candidate and optional in another."""
 
     plan: Plan
-    verdict: Verdict
+    comparison: ModelComparison
 
     @cached_property
     def _places(self) -> dict[Term, int]:
-        required = (term for each in self.plan.family.candidates for term in each.terms)
+        required = (term for each in self.plan.model_space.candidates for term in each.terms)
         terms = dict.fromkeys(
             term for term in (*required, *self.plan.optional_terms) if term.factors
         )
-        return {term: place for place, term in enumerate(terms)}
+        return {term: index for index, term in enumerate(terms)}
 
     @property
     def names(self) -> list[str]:
@@ -36,7 +36,7 @@ class Selection:
 
     def _by_term(self, by_candidate: Array, by_option: Array) -> Array:
         total = np.zeros((len(self._places), *by_option.shape[1:]), by_option.dtype)
-        for candidate, share in zip(self.plan.family.candidates, by_candidate, strict=True):
+        for candidate, share in zip(self.plan.model_space.candidates, by_candidate, strict=True):
             total[[self._places[term] for term in candidate.terms if term.factors]] += share
         np.add.at(total, [self._places[term] for term in self.plan.optional_terms], by_option)
         return total
@@ -44,37 +44,44 @@ class Selection:
     @property
     def inclusion(self) -> Array:
         """The probability that each term is in the model."""
-        return np.minimum(self._by_term(self.verdict.shares, self.verdict.inclusion), 1)
+        return np.minimum(self._by_term(self.comparison.shares, self.comparison.inclusion), 1)
 
     @property
     def error(self) -> Array:
         """The Monte Carlo error of each of those."""
-        error = 0 * self.verdict.inclusion if self.verdict.error is None else self.verdict.error
-        return np.sqrt(self._by_term(0 * self.verdict.shares, error**2))
+        error = (
+            0 * self.comparison.inclusion
+            if self.comparison.error is None
+            else self.comparison.error
+        )
+        return np.sqrt(self._by_term(0 * self.comparison.shares, error**2))
 
     def present(self, models: Models) -> Array:
         """Whether each model (a row) has each term (a column)."""
-        candidates = np.arange(len(self.verdict.shares))[:, None]
+        candidates = np.arange(len(self.comparison.shares))[:, None]
         return self._by_term(candidates == models.candidate, models.chosen.T).T
 
     def formulas(self, models: Models) -> list[str]:
         """The formula that fits each model alone."""
-        family, optional = self.plan.family, self.plan.optional_terms
+        model_space, optional = self.plan.model_space, self.plan.optional_terms
         if not optional:
-            return [family.texts[place] for place in models.candidate]
+            return [model_space.texts[index] for index in models.candidate]
         texts = []
-        for place, chosen in zip(models.candidate, models.chosen, strict=True):
-            terms = (*family.candidates[place].terms, *(optional[o] for o in chosen.nonzero()[0]))
-            texts.append(Candidate(terms).text(family.response))
+        for index, chosen in zip(models.candidate, models.chosen, strict=True):
+            terms = (
+                *model_space.candidates[index].terms,
+                *(optional[o] for o in chosen.nonzero()[0]),
+            )
+            texts.append(Candidate(terms).text(model_space.response))
         return texts
 
     def substitutes(self) -> Iterator[Note]:
         """Terms that are each doubtful while one of them is surely needed."""
-        inclusion = self.verdict.inclusion
+        inclusion = self.comparison.inclusion
         doubtful = [int(o) for o in np.argsort(-inclusion) if 0.1 < inclusion[o] < 0.9][:40]
         if len(doubtful) < 2:
             return
-        sample = self.verdict.sample()
+        sample = self.comparison.sample()
 
         def none_of(group: list[int]) -> Array:
             return sample.probability * ~sample.chosen[:, group].any(axis=1)

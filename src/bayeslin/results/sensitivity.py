@@ -1,4 +1,4 @@
-"""How much the verdict owes to the prior."""
+"""How much the comparison owes to the prior."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.errors import InputError, listed
 from bayeslin.inference.checks.conflict import conflict
-from bayeslin.inference.priors import ARD
+from bayeslin.model.priors import ARD
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
@@ -31,23 +31,23 @@ def sensitivity(analysis: Analysis, scales: Any) -> Any:
 
 
 def _probabilities(analysis: Analysis) -> dict[str, float]:
-    if analysis.model.family.has_maybe:
+    if analysis.model.model_space.has_maybe:
         return dict(zip(analysis.selection.names, analysis.selection.inclusion, strict=True))
-    return dict(zip(analysis.labels, analysis.verdict.models.probability, strict=True))
+    return dict(zip(analysis.labels, analysis.comparison.models.probability, strict=True))
 
 
 def on_prior(analysis: Analysis) -> Iterator[Note]:
     """A winner at the top of its range or at the prior's mercy, and a rejected prior."""
-    verdict, family = analysis.verdict, analysis.model.family
-    if verdict.exact or not analysis.problem.rows:
+    comparison, model_space = analysis.comparison, analysis.model.model_space
+    if comparison.exact or not analysis.problem.rows:
         return
-    if tops := family.candidates[verdict.models.candidate[0]].at_top:
+    if group_blocks := model_space.candidates[comparison.models.candidate[0]].at_top:
         yield Note(
             "top-of-range",
-            f"The winner has the largest size offered in {listed(tops)}, so a larger one may do "
+            f"The winner has the largest size offered in {listed(group_blocks)}, so a larger one may do "
             "better. Widen the range, or try another basis.",
         )
-    if len(family.candidates) > 1 and not family.has_maybe and not analysis.saved:
+    if len(model_space.candidates) > 1 and not model_space.has_maybe and not analysis.saved:
         winner, rivals = analysis.labels[0], []
         for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):
             other = _probabilities(replace(analysis, stretch=stretch))
@@ -63,11 +63,15 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
 
 
 def _conflicts(analysis: Analysis) -> Iterator[Note]:
-    model, candidates, span = analysis.model, analysis.layout.candidates, analysis.verdict.winner
-    if not analysis.digest.design.plan.penalties and not isinstance(model.prior, ARD):
+    model, candidates, span = (
+        analysis.model,
+        analysis.basis_map.candidates,
+        analysis.comparison.winner,
+    )
+    if not analysis.summary.design.plan.penalties and not isinstance(model.prior, ARD):
         alone = replace(candidates, columns=[analysis.columns_of(0)])
-        (belief,) = model.prior.beliefs(analysis.problem, alone, [span])
-        if (belief.gaussian.anchor or belief.gaussian.blocks) and (
+        (belief,) = model.prior.coefficient_priors(analysis.problem, alone, [span])
+        if (belief.gaussian.prior_rows or belief.gaussian.blocks) and (
             distance := conflict(span, belief.gaussian)
         ):
             yield Note(
@@ -76,9 +80,9 @@ def _conflicts(analysis: Analysis) -> Iterator[Note]:
                 "it pulls the estimates hard. Check its units, widen it, or leave it out.",
             )
     if model.bounds and not analysis.saved:
-        free = Analysis(analysis.digest.narrowed(replace(model, bounds=())))
-        rows = free.layout.to_printed[
-            [free.digest.design.plan.names.index(n) for n, _, _ in model.bounds]
+        free = Analysis(analysis.summary.narrowed(replace(model, bounds=())))
+        rows = free.basis_map.to_printed[
+            [free.summary.design.plan.names.index(n) for n, _, _ in model.bounds]
         ]
         ends = np.clip([limits for _, *limits in model.bounds], -1e300, 1e300).T
         low, high = Estimate(free.project(rows)).cdf(np.nextafter(ends, [[-np.inf], [np.inf]]))

@@ -1,4 +1,4 @@
-"""A verdict as JSON, for the noise models whose posterior does not follow from the summary."""
+"""A comparison as JSON, for the noise models whose posterior does not follow from the summary."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,26 +7,26 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.inference.bounds.one import Truncated
-from bayeslin.inference.bounds.tails import Between
+from bayeslin.inference.comparison import ModelComparison, Models
 from bayeslin.inference.components import Components, Part
 from bayeslin.inference.gaussian import level_of
 from bayeslin.inference.posterior import Posterior, components_in
-from bayeslin.inference.problem import Candidates, Problem
-from bayeslin.inference.span import Span, Subspace
-from bayeslin.inference.verdict import Models, Verdict
+from bayeslin.numerics.distributions.truncated_t import TruncatedT
 from bayeslin.storage.values import between, finite, floats, packed, shares, squarable
+from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.span import Span, Subspace
 
 
-def encode(verdict: Verdict) -> dict[str, Any]:
+def encode(comparison: ModelComparison) -> dict[str, Any]:
     """The table of models and the posterior of each."""
     plain = ("shares", "inclusion", "log_evidence", "used", "redundant", "left_out", "exact")
     return {
-        **{name: packed(getattr(verdict, name)) for name in plain},
-        "models": {name: packed(column) for name, column in vars(verdict.sample()).items()},
-        "shown": len(verdict.models),
-        "duplicates": list(verdict.duplicates.items()),
-        "settled": verdict.settled and packed(verdict.settled.basis),
-        "accuracy": verdict.accuracy(),
+        **{name: packed(getattr(comparison, name)) for name in plain},
+        "models": {name: packed(column) for name, column in vars(comparison.sample()).items()},
+        "shown": len(comparison.models),
+        "duplicates": list(comparison.duplicates.items()),
+        "settled": comparison.settled and packed(comparison.settled.basis),
+        "accuracy": comparison.accuracy(),
         "members": [
             {
                 "weight": float(weight),
@@ -35,7 +35,7 @@ def encode(verdict: Verdict) -> dict[str, Any]:
                 "weights": packed(member.weights),
                 "parts": [_encoded_part(part) for part in member.parts],
             }
-            for member, weight in verdict.posterior.members
+            for member, weight in comparison.posterior.members
         ],
     }
 
@@ -55,8 +55,8 @@ def _encoded_part(part: Part) -> dict[str, Any]:
     return saved
 
 
-def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> Verdict:
-    """The verdict on these candidates."""
+def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> ModelComparison:
+    """The comparison on these candidates."""
     table, count = saved["models"], len(saved["models"]["rank"])
     models = Models(
         np.arange(len(candidates))[table["candidate"]],
@@ -74,7 +74,7 @@ def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> V
     )
     columns = candidates.columns_of(models.candidate[0], models.chosen[0])
     accuracy = list(map(str, saved["accuracy"]))
-    verdict = Verdict(
+    comparison = ModelComparison(
         models[: int(saved["shown"])],
         Span(problem, columns[candidates.penalty[columns] < 0]),
         shares(saved["shares"], len(candidates)),
@@ -92,9 +92,9 @@ def decode(saved: dict[str, Any], problem: Problem, candidates: Candidates) -> V
         exact=bool(saved["exact"]),
     )
     if saved["settled"] is None:
-        return verdict
+        return comparison
     return replace(
-        verdict, settled=Subspace(problem, finite(saved["settled"], len(problem.factor), -1))
+        comparison, settled=Subspace(problem, finite(saved["settled"], len(problem.factor), -1))
     )
 
 
@@ -133,7 +133,7 @@ def _decoded_part(saved: dict[str, Any], problem: Problem) -> Part:
     )
     if (cut := saved.get("cut")) is None:
         return whole
-    inside = Between(floats(cut["low"], nodes), floats(cut["high"], nodes), whole.dof)
+    inside = TruncatedT(floats(cut["low"], nodes), floats(cut["high"], nodes), whole.dof)
     low, high = floats(cut["limits"], 2)
     return Truncated(
         whole, finite(cut["direction"], nodes, rank), inside, finite(cut["row"], size), (low, high)

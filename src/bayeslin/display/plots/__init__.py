@@ -133,7 +133,7 @@ def _arranged(figure: Figure, count: int) -> list[Axes]:
     rows = math.ceil(count / 3)
     columns = math.ceil(count / rows)
     figure.set_size_inches((6.4, 4.2) if count == 1 else (4.2 * columns, 3.6 * rows))
-    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
 def _draw(fit: Fit, axes: list[Axes], panels: list[Panel]) -> Any:
@@ -157,7 +157,7 @@ def _check_request(kind: str, options: dict[str, Any]) -> None:
     parameters = inspect.signature(KINDS[kind]).parameters.values()
     allowed = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
     if _shows_rows(kind):
-        allowed[(place := int("x" in allowed)) : place] = ROW_OPTIONS
+        allowed[(index := int("x" in allowed)) : index] = ROW_OPTIONS
     for name in options:
         if name not in allowed:
             raise InputError(

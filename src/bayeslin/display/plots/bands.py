@@ -47,13 +47,13 @@ def band(ask: Callable[[Any], Estimate], rows: dict[str, Any], level: float) -> 
 
     offsets = np.full((2, size), np.nan)
 
-    def solve(places: Indices) -> None:
-        ends = ask({name: column[places] for name, column in rows.items()}).interval(level)
-        offsets[:, places] = (ends - mean[places]) / sd[places]
+    def solve(indices: Indices) -> None:
+        ends = ask({name: column[indices] for name, column in rows.items()}).interval(level)
+        offsets[:, indices] = (ends - mean[indices]) / sd[indices]
 
-    def interpolated(places: Indices) -> Array:
+    def interpolated(indices: Indices) -> Array:
         known = np.flatnonzero(~np.isnan(offsets[0]))
-        return np.array([np.interp(places, known, each[known]) for each in offsets])
+        return np.array([np.interp(indices, known, each[known]) for each in offsets])
 
     solve(edges := np.linspace(0, size - 1, _FIRST_POINTS).round().astype(np.intp))
     left, right = edges[:-1], edges[1:]

@@ -90,8 +90,8 @@ def plot_sensitivity(
     n = check_count(n)
     table = fit.sensitivity(scales).sort_index()
     leading = table.columns.isin(table.max().nlargest(n).index)
-    for place, (name, shares) in enumerate(table.loc[:, leading].items()):
-        turn, colour = divmod(place, len(_COLOURS))
+    for index, (name, shares) in enumerate(table.loc[:, leading].items()):
+        turn, colour = divmod(index, len(_COLOURS))
         look: dict[str, Any] = {"color": _COLOURS[colour], "linestyle": _DASHES[turn % 3]}
         ax.plot(
             table.index, shares, marker="o", markersize=3, label=style.shorten(name, 40), **look

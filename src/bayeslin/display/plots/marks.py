@@ -41,9 +41,9 @@ def draw_centre(ax: Axes, transect: Transect, where: Any, heights: Any, **look: 
 def set_ticks(ax: Axes, transect: Transect) -> None:
     """Name the levels of a category, or give dates a calendar."""
     if transect.kind == "category":
-        places = range(0, len(transect.levels), 1 + (len(transect.levels) - 1) // _MOST_TICKS)
-        names = [style.shorten(transect.levels[place], 24) for place in places]
-        ax.set_xticks(places, names, **style.LITERAL)
+        indices = range(0, len(transect.levels), 1 + (len(transect.levels) - 1) // _MOST_TICKS)
+        names = [style.shorten(transect.levels[index], 24) for index in indices]
+        ax.set_xticks(indices, names, **style.LITERAL)
         if len(names) * (max(map(len, names)) + 1) > _LETTERS_ACROSS:
             for label in ax.get_xticklabels():
                 label.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")

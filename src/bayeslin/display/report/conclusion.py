@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin.display.numbers import rounded
 from bayeslin.display.plots.bands import centre_of
 from bayeslin.display.plots.transect import Transect
 from bayeslin.errors import InputError, counted, listed
+from bayeslin.formatting.numbers import rounded
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Fit
@@ -101,11 +101,11 @@ def _shape(fit: Fit) -> str:
     except InputError:  # an expression may be undefined between the rows
         return ""
 
-    def point(place: np.intp) -> str:
-        where = rounded(grid[place], grid[-1] - grid[0])
+    def point(index: np.intp) -> str:
+        where = rounded(grid[index], grid[-1] - grid[0])
         if transect.kind == "date":
-            where = str(transect.coordinates(grid)[place].astype("datetime64[D]"))
-        height = rounded(heights[place], heights.max() - heights.min())
+            where = str(transect.coordinates(grid)[index].astype("datetime64[D]"))
+        height = rounded(heights[index], heights.max() - heights.min())
         return f"{height}, near {transect.label} = {where}"
 
     return (

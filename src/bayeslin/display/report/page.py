@@ -53,12 +53,12 @@ def page(fit: Fit, data: Any = None, **arrays: Any) -> str:
 
 def _body(fit: Fit, notes: Sequence[Note], rows: dict[str, Any]) -> Iterator[str]:
     contents = tables.if_solved(fit, models=12, coefficients=100)
-    verdict = conclusion(fit) if contents else "There are too few rows to conclude anything."
+    comparison = conclusion(fit) if contents else "There are too few rows to conclude anything."
     if notes:
-        verdict += (
+        comparison += (
             f" See the {'note' if len(notes) == 1 else 'notes'} below before relying on this."
         )
-    yield f'<p class="conclusion">{markup.escaped(verdict)}</p>'
+    yield f'<p class="conclusion">{markup.escaped(comparison)}</p>'
     if contents:
         yield from _results(fit, contents, rows)
     if notes:

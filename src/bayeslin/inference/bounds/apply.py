@@ -9,22 +9,22 @@ import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.errors import InputError, listed
-from bayeslin.inference.belief import Gaussian
 from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.bounds.several import draw_within
-from bayeslin.inference.bounds.tails import Between
 from bayeslin.inference.components import Components
 from bayeslin.inference.gaussian import Guide
 from bayeslin.inference.posterior import Posterior, Solution
-from bayeslin.inference.problem import Bounds
-from bayeslin.inference.triangle import factor_of
+from bayeslin.model.priors.forms import GaussianPrior
+from bayeslin.numerics.distributions.truncated_t import TruncatedT
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.problem import Bounds
 
 DRAWS = 16_384
 
 
 def bounded(
     solution: Solution,
-    prior: Gaussian,
+    prior: GaussianPrior,
     bounds: Bounds,
     weighed: bool,
     seed: int,
@@ -37,10 +37,10 @@ def bounded(
     """
     rows = bounds.rows[:, prior.columns]
     present = np.abs(prior.of_coordinates(rows)).sum(axis=1) > 0
-    for place in np.flatnonzero(~present):
-        if not bounds.low[place] <= 0 <= bounds.high[place]:
+    for index in np.flatnonzero(~present):
+        if not bounds.low[index] <= 0 <= bounds.high[index]:
             raise InputError(
-                f"{bounds.labels[place]} is zero in some candidates, so its bounds must admit "
+                f"{bounds.labels[index]} is zero in some candidates, so its bounds must admit "
                 "zero. Widen them, or put the term in every candidate."
             )
     if not present.any():
@@ -121,21 +121,21 @@ def _draws(
     Draws are shared among the components by the mass that a pilot finds in each.
     """
     nodes = [
-        _Node(part, place, log_share + math.log(weight))
+        _Node(part, index, log_share + math.log(weight))
         for part, log_share in zip(parts, log_shares, strict=True)
-        for place, weight in enumerate(part.weights)
+        for index, weight in enumerate(part.weights)
         if weight > 0
     ]
     if len(nodes) > max(
         400, len(parts)
     ):  # too many to try each, so a systematic sample stands for them
         edges = np.cumsum(normalised(np.array([node.log_weight for node in nodes])))
-        places, times = np.unique(
+        indices, times = np.unique(
             np.searchsorted(edges, (np.arange(400) + rng.random()) / 400), return_counts=True
         )
         nodes = [
             _Node(nodes[p].part, nodes[p].place, math.log(n / 400))
-            for p, n in zip(places, times, strict=True)
+            for p, n in zip(indices, times, strict=True)
         ]
     pilot = normalised(np.array([log_sum_exp(node.draw(bounds, 64, rng)[2]) for node in nodes]))
     by_part: dict[int, list[tuple[_Node, int]]] = {}
@@ -157,7 +157,7 @@ def _points(
     each = (node.draw(bounds, count, rng) for node, count in nodes)
     draws, spread, log_weights = map(np.concatenate, zip(*each, strict=True))
     part = nodes[0][0].part
-    places = np.repeat([node.place for node, _ in nodes], [count for _, count in nodes])
+    indices = np.repeat([node.place for node, _ in nodes], [count for _, count in nodes])
     return log_weights, Components(
         part.columns,
         np.zeros(draws.shape[1]),
@@ -166,23 +166,23 @@ def _points(
         variances=np.zeros_like(draws),
         weights=normalised(log_weights),
         dof=np.inf,
-        noise=part.noise[places] * spread**2,
-        level=part.level[places] * spread**2,
-        unknowns={name: values[places] for name, values in part.unknowns.items()},
+        noise=part.noise[indices] * spread**2,
+        level=part.level[indices] * spread**2,
+        unknowns={name: values[indices] for name, values in part.unknowns.items()},
     )
 
 
-def _log_prior_mass(prior: Gaussian, bounds: Bounds, rng: np.random.Generator) -> float:
+def _log_prior_mass(prior: GaussianPrior, bounds: Bounds, rng: np.random.Generator) -> float:
     """The prior mass within the bounds. A flat coefficient's is the same for every candidate."""
     rows, free = prior.of_coordinates(bounds.rows[:, prior.columns]), prior.unblocked
     mean, root, flat = np.zeros(len(rows)), np.delete(rows, free, axis=1), rows[:, free]
-    if prior.anchor is not None:
-        root = np.linalg.lstsq(prior.anchor.matrix[:, free].T, flat.T)[0].T
-        mean, flat = root @ prior.anchor.target, flat - root @ prior.anchor.matrix[:, free]
+    if prior.prior_rows is not None:
+        root = np.linalg.lstsq(prior.prior_rows.matrix[:, free].T, flat.T)[0].T
+        mean, flat = root @ prior.prior_rows.target, flat - root @ prior.prior_rows.matrix[:, free]
     proper = np.abs(flat).sum(axis=1) <= 1e-8 * np.abs(rows).sum(axis=1)
     bounds, mean, root = bounds[proper], mean[proper], root[proper]
     limits = np.append(bounds.low, bounds.high)
-    if prior.anchor is None and limits[np.isfinite(limits)].any():
+    if prior.prior_rows is None and limits[np.isfinite(limits)].any():
         raise InputError(
             f"The prior of {listed(bounds.labels)} scales with the noise, so the evidence can take "
             "only zero as a limit. Use (0, None) or (None, 0), a Normal prior, or one formula."
@@ -190,9 +190,9 @@ def _log_prior_mass(prior: Gaussian, bounds: Bounds, rng: np.random.Generator) -
     if len(mean) < 2:
         sd = np.sqrt(np.sum(root**2, axis=1))
         return float(
-            Between((bounds.low - mean) / sd, (bounds.high - mean) / sd, np.inf).log_mass.sum()
+            TruncatedT((bounds.low - mean) / sd, (bounds.high - mean) / sd, np.inf).log_mass.sum()
         )
     log_weights = draw_within(
-        factor_of(root.T), bounds.low - mean, bounds.high - mean, np.inf, DRAWS, rng
+        qr_factor(root.T), bounds.low - mean, bounds.high - mean, np.inf, DRAWS, rng
     )[2]
     return float(log_sum_exp(log_weights)) - math.log(DRAWS)

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, normalised
-from bayeslin.inference.bounds.tails import Between, unit_rule, widening
 from bayeslin.inference.components import Components
+from bayeslin.numerics.distributions.truncated_t import TruncatedT, unit_rule, widening
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Truncated:
 
     whole: Components
     direction: Array
-    between: Between
+    between: TruncatedT
     row: Array
     limits: tuple[float, float]
 
@@ -37,7 +37,7 @@ class Truncated:
         if not variances.all():
             return whole, 0.0 if ((low <= locations) & (locations <= high)).all() else -np.inf
         scales = np.sqrt(variances)
-        between = Between((low - locations) / scales, (high - locations) / scales, whole.dof)
+        between = TruncatedT((low - locations) / scales, (high - locations) / scales, whole.dof)
         if between.log_mass.min() > -1e-15:
             return whole, 0.0
         masses = between.log_mass + np.log(whole.weights)
@@ -116,7 +116,7 @@ class Truncated:
     def draw(self, nodes: Indices, rng: np.random.Generator, out: Array) -> Array:
         """Write a draw from each of the nodes, and give the factor on each one's scale."""
         whole = self.whole
-        z = Between(self.between.low[nodes], self.between.high[nodes], self.dof).at_share(
+        z = TruncatedT(self.between.low[nodes], self.between.high[nodes], self.dof).at_share(
             rng.random(len(nodes))
         )
         spread = np.sqrt(widening(z, self.dof))

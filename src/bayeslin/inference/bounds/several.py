@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.inference.bounds.tails import Between
 from bayeslin.inference.cubature import even_points
-from bayeslin.inference.triangle import solve
+from bayeslin.numerics.distributions.truncated_t import TruncatedT
+from bayeslin.numerics.linalg.triangular import solve
 
 
 def draw_within(
@@ -39,14 +39,14 @@ def draw_within(
         precision = gammaincinv(shape, points[:, -1]) / rate
         log_weights += _log_gamma(precision, dof / 2, dof / 2) - _log_gamma(precision, shape, rate)
     sharpness, z = np.sqrt(precision), np.zeros((size, count))
-    for place in range(size):
-        so_far, shift = root[place, :place] @ z[:place], tilt[place] * sharpness
+    for index in range(size):
+        so_far, shift = root[index, :index] @ z[:index], tilt[index] * sharpness
         ends = [
-            (end[place] * sharpness - so_far) / root[place, place] - shift for end in (low, high)
+            (end[index] * sharpness - so_far) / root[index, index] - shift for end in (low, high)
         ]
-        between = Between(np.minimum(*ends), np.maximum(*ends), np.inf)
-        z[place] = shift + between.at_share(points[:, place])
-        log_weights += between.log_mass + shift * (shift / 2 - z[place])
+        between = TruncatedT(np.minimum(*ends), np.maximum(*ends), np.inf)
+        z[index] = shift + between.at_share(points[:, index])
+        log_weights += between.log_mass + shift * (shift / 2 - z[index])
     return (z / sharpness).T, 1 / sharpness, log_weights
 
 

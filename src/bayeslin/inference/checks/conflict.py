@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from bayeslin.inference.belief import Gaussian
 from bayeslin.inference.conditional import Conditional, Setting
-from bayeslin.inference.scales import Fixed
-from bayeslin.inference.span import Span
+from bayeslin.model.priors.forms import GaussianPrior
+from bayeslin.model.variance import Fixed
+from bayeslin.summary.span import Span
 
 
-def conflict(span: Span, prior: Gaussian) -> float | None:
+def conflict(span: Span, prior: GaussianPrior) -> float | None:
     """How many prior sds the data lie from a prior of fixed width, if that is past belief.
 
     The misfit that the prior adds to least squares is χ² if the coefficients came from it.
@@ -28,9 +28,9 @@ def conflict(span: Span, prior: Gaussian) -> float | None:
         [prior.of_coordinates(problem.factor[:, prior.columns]), problem.factor[:, -1]]
     )
     values: dict[int | str, float] = {block.name: block.scale.centre for block in prior.blocks}
-    misfit = Conditional(
+    penalised_rss = Conditional(
         prior, None, Setting(factor, problem.count, 0.0, sd, 0.0, values, 1e-300)
     ).rss
-    added = max(misfit - span.rss, 0) / sd**2
+    added = max(penalised_rss - span.rss, 0) / sd**2
     surprising = fdtrc(size, spare if problem.noise_sd is None else 1e9, added / size) < 0.002
     return math.sqrt(added) if surprising else None

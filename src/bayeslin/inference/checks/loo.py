@@ -14,14 +14,14 @@ import numpy as np
 from bayeslin.arrays import Array, Matrix, dense, log_sum_exp, slices, squared_norms
 from bayeslin.inference.bounds.one import Truncated
 from bayeslin.inference.components import Components, Part
-from bayeslin.inference.kernel import block_rows
+from bayeslin.inference.conditionals.g_prior import GPriorIntegral, flat_first
 from bayeslin.inference.posterior import Posterior, components_in, correlation_of
-from bayeslin.inference.problem import Problem
-from bayeslin.inference.sample import Sample
-from bayeslin.inference.span import Span, Subspace
-from bayeslin.inference.student_t import cdf_and_density, student_log_density
-from bayeslin.inference.zellner import GPrior, flat_first
+from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
+from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import in_threads
+from bayeslin.summary.observations import Observations
+from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span, Subspace
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class _Nodes:
     log_weights: Array | None = None
 
 
-def leave_one_out(problem: Problem, posterior: Posterior, sample: Sample) -> tuple[Array, bool]:
+def leave_one_out(
+    problem: Problem, posterior: Posterior, sample: Observations
+) -> tuple[Array, bool]:
     """Each row's log density, residual and cdf, (3, rows); and whether draws were needed."""
     rng = np.random.default_rng(0)
     pairs = [(p, w) for p, w in zip(posterior.parts, posterior.weights, strict=True) if w > 1e-60]
@@ -81,7 +83,7 @@ def _conjugate(part: Part, count: int, width: int, rng: np.random.Generator) -> 
 class _Independent:
     """Rows less what the other rows' noise says of theirs, so that each is independent of those."""
 
-    def __init__(self, problem: Problem, sample: Sample) -> None:
+    def __init__(self, problem: Problem, sample: Observations) -> None:
         self.problem, self.sample = problem, sample
         self._last: tuple[slice, Matrix] | None = None
 
@@ -102,9 +104,9 @@ class _Independent:
             if (last := self._last) is None or last[0] != rows:
                 last = self._last = rows, sample.rows(rows)
             return last[1], sample.response[rows], variances
-        places, own = np.arange(rows.start, rows.stop), sample.whole[rows].copy()
-        spread = 1 + correlation**2 * ((places > 0) & (places < len(sample) - 1))
-        for near in (places - 1, places + 1):
+        indices, own = np.arange(rows.start, rows.stop), sample.whole[rows].copy()
+        spread = 1 + correlation**2 * ((indices > 0) & (indices < len(sample) - 1))
+        for near in (indices - 1, indices + 1):
             real = np.clip(near, 0, len(sample) - 1)
             pull = (
                 (near == real) * correlation / spread * np.sqrt(sample.precision[real] * variances)
@@ -133,7 +135,7 @@ def _without(part: Part, share: float, independent: _Independent, rows: slice) -
 
 
 def _rebuilt(
-    rule: GPrior,
+    rule: GPriorIntegral,
     span: Span,
     flat: Subspace,
     share: float,
@@ -176,11 +178,15 @@ def _rebuilt(
             + size / 2 * np.log(kept)
             - rule.log_bayes_factors(np.array([size]), np.array([span.rss]))
         )
-    misfit = rss + (flat_rss - rss) * kept
+    penalised_rss = rss + (flat_rss - rss) * kept
     if rule.noise_sd is None:
-        fit, level = -dof / 2 * np.log(misfit / flat_rss), misfit / dof
+        fit, level = -dof / 2 * np.log(penalised_rss / flat_rss), penalised_rss / dof
     else:
-        fit, level, dof = (flat_rss - misfit) / (2 * rule.noise_sd**2), rule.noise_sd**2, np.inf
+        fit, level, dof = (
+            (flat_rss - penalised_rss) / (2 * rule.noise_sd**2),
+            rule.noise_sd**2,
+            np.inf,
+        )
     log_weights = log_weights + fit + math.log(share)
     live = (log_weights > log_weights.max(axis=1, keepdims=True) - 25).any(axis=0) | (
         kept == kept[0]

@@ -76,7 +76,7 @@ def _best_sets(left: Array, own: Array, most: int) -> Iterator[list[int]]:
             pairs = (squares + squares.T - 2 * left * np.outer(own, own)) / np.where(
                 room > 1e-6, room, np.inf
             )
-            chosen = [int(place) for place in np.unravel_index(pairs.argmax(), pairs.shape)]
+            chosen = [int(index) for index in np.unravel_index(pairs.argmax(), pairs.shape)]
         for _ in range(2 * size if 2 < size <= 6 else 0):
             chosen = [*chosen[1:], int(_gains(left, own, chosen[1:]).argmax())]
         yield chosen

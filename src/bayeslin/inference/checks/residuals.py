@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, slices
-from bayeslin.inference.kernel import block_rows
 from bayeslin.inference.posterior import Posterior, correlation_of
-from bayeslin.inference.problem import Problem
-from bayeslin.inference.sample import Sample
-from bayeslin.inference.triangle import solve
+from bayeslin.numerics.linalg.tall_qr import block_rows
+from bayeslin.numerics.linalg.triangular import solve
 from bayeslin.parallel import in_threads
+from bayeslin.summary.observations import Observations
+from bayeslin.summary.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ def _at_typical_correlation(posterior: Posterior) -> tuple[Posterior, float | No
     nodes = np.array([correlation_of(part) for part in posterior.parts], float)
     rho = float(nodes[np.abs(nodes - posterior.weights @ nodes).argmin()])
     chosen = np.flatnonzero(nodes == rho).tolist()
-    parts, weights = [posterior.parts[place] for place in chosen], posterior.weights[chosen]
+    parts, weights = [posterior.parts[index] for index in chosen], posterior.weights[chosen]
     return Posterior(posterior.width, parts, weights / weights.sum()), rho
 
 
-def residuals_of(problem: Problem, posterior: Posterior, sample: Sample) -> Residuals:
+def residuals_of(problem: Problem, posterior: Posterior, sample: Observations) -> Residuals:
     """The residuals about the posterior mean, at the posterior's typical noise."""
     posterior, rho = _at_typical_correlation(posterior)
     learned, quoted = posterior.noise_variance, (problem.noise_sd or 0.0) ** 2

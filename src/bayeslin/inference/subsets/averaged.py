@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.inference.comparison import Models
 from bayeslin.inference.components import Components, inflation
+from bayeslin.inference.conditionals.g_prior import flat_first
 from bayeslin.inference.posterior import Posterior, pooled_moments
-from bayeslin.inference.span import Span
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import Tally
-from bayeslin.inference.verdict import Models
-from bayeslin.inference.zellner import flat_first
+from bayeslin.summary.span import Span
 
 MOST_IN_FULL = 512  # up to this many models, each keeps all its components in g
 
@@ -27,7 +27,7 @@ class Averaged(Posterior):
         first = next(iter(tallies.values()))[0]
         self._rule, self.width = first.rule, first.required.problem.width
         self.has_variance = self._rule.noise_sd is not None or self._rule.dof > 2
-        noise = sum(shares[place] * tally.noise for place, (_, tally) in tallies.items())
+        noise = sum(shares[index] * tally.noise for index, (_, tally) in tallies.items())
         self.quoted_factor = 1.0
         self.noise_variance = float(noise) if self._rule.noise_sd is None else 0.0
 
@@ -48,8 +48,8 @@ class Averaged(Posterior):
     def parts(self) -> Sequence[Components]:  # type: ignore[override]
         """The sampled models' posteriors."""
         models, parts = self._sample(), []
-        for place, chosen in zip(models.candidate, models.chosen, strict=True):
-            space = self._tallies[place][0]
+        for index, chosen in zip(models.candidate, models.chosen, strict=True):
+            space = self._tallies[index][0]
             own = space.columns[np.repeat(chosen[space.ids], space.widths)]
             span = Span(space.required.problem, np.append(space.required.columns, own))
             few = len(models) <= MOST_IN_FULL

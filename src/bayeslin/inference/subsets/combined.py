@@ -1,4 +1,4 @@
-"""The tallies of several candidates become one verdict."""
+"""The tallies of several candidates become one comparison."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
-from bayeslin.inference.problem import Candidates
-from bayeslin.inference.span import Span
+from bayeslin.inference.comparison import ModelComparison, Models, union
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
 from bayeslin.inference.subsets.gibbs import TARGET_ERROR
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally
-from bayeslin.inference.verdict import Models, Verdict, union
+from bayeslin.summary.problem import Candidates
+from bayeslin.summary.span import Span
 
 
 class Combined:
@@ -29,37 +29,37 @@ class Combined:
         )
         self.log_mass = np.full(len(candidates), -np.inf)
         totals = self.log_mass.copy()
-        for place, (space, tally) in tallies.items():
-            self.log_mass[place] = candidates.log_mass[place] - (
+        for index, (space, tally) in tallies.items():
+            self.log_mass[index] = candidates.log_mass[index] - (
                 space.log_allowed() if differ else 0
             )
-            totals[place] = self.log_mass[place] + tally.log_total
+            totals[index] = self.log_mass[index] + tally.log_total
         self.log_total, self.shares = float(log_sum_exp(totals)), normalised(totals)
         problem = spaces[0].required.problem
         proper = problem.noise_sd is not None and not spaces[0].flat.rank
         self.offset = float(problem.log_likelihood(np.array(spaces[0].flat.rss))) if proper else 0.0
         self.inclusion: Array = np.zeros(len(candidates.options)) + sum(
-            self.shares[place] * self._spread(place, tally.inclusion)
-            for place, (_, tally) in tallies.items()
+            self.shares[index] * self._spread(index, tally.inclusion)
+            for index, (_, tally) in tallies.items()
         )
 
-    def _spread(self, place: int, values: Array, sure: float = 1) -> Array:
+    def _spread(self, index: int, values: Array, sure: float = 1) -> Array:
         """Values by a space's terms, as values by all options."""
         spread = np.zeros((*values.shape[:-1], len(self.candidates.options)), values.dtype)
-        spread[..., [o for o in self.candidates.optional[place] if o in self.sure]] = sure
-        spread[..., self.tallies[place][0].ids] = values
+        spread[..., [o for o in self.candidates.optional[index] if o in self.sure]] = sure
+        spread[..., self.tallies[index][0].ids] = values
         return spread
 
-    def _models(self, place: int, subsets: Subsets) -> Models:
-        prior = self.tallies[place][0].log_prior[subsets.chosen.sum(axis=1)]
+    def _models(self, index: int, subsets: Subsets) -> Models:
+        prior = self.tallies[index][0].log_prior[subsets.chosen.sum(axis=1)]
         return Models(
-            np.full(len(prior), place),
-            self._spread(place, subsets.chosen),
+            np.full(len(prior), index),
+            self._spread(index, subsets.chosen),
             np.zeros(len(prior), np.intp),
             subsets.rank,
             subsets.rss,
             subsets.log_weight - prior + self.offset,
-            np.exp(subsets.log_weight + self.log_mass[place] - self.log_total),
+            np.exp(subsets.log_weight + self.log_mass[index] - self.log_total),
         )
 
     def sample(self) -> Models:
@@ -80,24 +80,24 @@ class Combined:
         """Whether the sample holds all the probability."""
         return all(tally.whole for _, tally in self.tallies.values())
 
-    def verdict(self) -> Verdict:
-        """The verdict on all the candidates' subsets."""
+    def comparison(self) -> ModelComparison:
+        """The comparison on all the candidates' subsets."""
         tallies, candidates = self.tallies, self.candidates
-        parts = [self._models(place, tally.top) for place, (_, tally) in tallies.items()]
+        parts = [self._models(index, tally.top) for index, (_, tally) in tallies.items()]
         weights = np.concatenate(
             [t.top.log_weight + self.log_mass[p] for p, (_, t) in tallies.items()]
         )
         models = Models.joined(parts)[np.argsort(-weights, kind="stable")[:SHOWN]]
         problem = next(iter(tallies.values()))[0].required.problem
         errors = [
-            self.shares[place] * self._spread(place, tally.error, 0)
-            for place, (_, tally) in tallies.items()
+            self.shares[index] * self._spread(index, tally.error, 0)
+            for index, (_, tally) in tallies.items()
             if tally.error is not None
         ]
         error = np.sqrt(np.sum(np.square(errors), axis=0)) if errors else None
         sample = cache(self.sample)
         spaces = [space for space, _ in tallies.values()]
-        return Verdict(
+        return ModelComparison(
             models,
             Span(problem, candidates.columns_of(models.candidate[0], models.chosen[0])),
             self.shares,

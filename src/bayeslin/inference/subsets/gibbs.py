@@ -91,8 +91,8 @@ class _Chains:
         spread = around.root @ around.root.transpose(0, 2, 1)
         products[:, :size, :size] += spread * (noise[1] * time)[:, None, None]
         width = len(self.products)
-        places = np.hstack([around.places, np.tile([width - 2, width - 1], (count, 1))])
-        cells = places[:, :, None] * width + places[:, None, :]
+        indices = np.hstack([around.indices, np.tile([width - 2, width - 1], (count, 1))])
+        cells = indices[:, :, None] * width + indices[:, None, :]
         np.add.at(self.products.ravel(), cells.ravel(), products.ravel())
 
 

@@ -13,12 +13,12 @@ _NEW = 1e-9  # the share of a column that must be its own
 
 @dataclass(frozen=True)
 class Around:
-    """Subsets down the first axis. `places` are their columns, padded with one that is zero.
+    """Subsets down the first axis. `indices` are their columns, padded with one that is zero.
 
     `root` times its transpose is (XᵀX)⁻¹. `near_rank` and `near_rss` have a column for each term.
     """
 
-    places: Indices
+    indices: Indices
     estimate: Array
     root: Array
     rank: Array
@@ -45,12 +45,12 @@ class Neighbours:
             if len(terms := np.flatnonzero(space.widths == width)) and width
         ]
 
-    def _inverse_factors(self, places: Indices, ridge: Array) -> Array:
+    def _inverse_factors(self, indices: Indices, ridge: Array) -> Array:
         """L⁻¹ for each subset's Gram matrix LLᵀ, a row at a time for all subsets at once."""
-        size, count = places.shape
+        size, count = indices.shape
         inverse = np.zeros((size, size, count))
         for row in range(size):
-            gram = self.gram.take(places[: row + 1] * len(self.gram) + places[row])
+            gram = self.gram.take(indices[: row + 1] * len(self.gram) + indices[row])
             known = inverse[:row, :row]
             along = np.einsum("ijc,jc->ic", known, gram[:-1])
             new = np.maximum(gram[-1] - squared_norms(along), 0) + ridge[row]
@@ -64,20 +64,20 @@ class Neighbours:
         count, spare = active.shape
         sizes = active.sum(axis=1)
         filled = np.arange(max(sizes.max(), 1)) < sizes[:, None]
-        places = np.full(filled.shape, spare)
-        places[filled] = np.nonzero(active)[1]
-        inverse = self._inverse_factors(places.T, np.where(filled, _RIDGE, 1.0).T)
+        indices = np.full(filled.shape, spare)
+        indices[filled] = np.nonzero(active)[1]
+        inverse = self._inverse_factors(indices.T, np.where(filled, _RIDGE, 1.0).T)
         new = filled & (np.einsum("cii->ci", inverse) ** 2 < 1 / _NEW)
         root = inverse.transpose(0, 2, 1) * new[:, None, :]
-        estimate = (root @ (inverse @ self.along[places][..., None]))[..., 0]
-        residual = self.response - (estimate[:, None, :] @ self.columns[places])[:, 0]
+        estimate = (root @ (inverse @ self.along[indices][..., None]))[..., 0]
+        residual = self.response - (estimate[:, None, :] @ self.columns[indices])[:, 0]
         rank, rss = self.space.required.rank + new.sum(axis=1), squared_norms(residual, 1)
 
         # For a column outside, its parts along the subset; for one inside, its row of the root.
-        parts = inverse @ self.gram[places]
+        parts = inverse @ self.gram[indices]
         pulls = residual @ self.columns.T
         each = np.arange(count)[:, None]
-        parts[each, :, places], pulls[each, places] = inverse.transpose(0, 2, 1), estimate
+        parts[each, :, indices], pulls[each, indices] = inverse.transpose(0, 2, 1), estimate
         near_rank = np.repeat(rank[:, None], chosen.shape[1], axis=1)
         near_rss = np.repeat(rss[:, None], chosen.shape[1], axis=1)
         own = np.einsum("ckp,ckp->cp", parts, parts)
@@ -97,4 +97,4 @@ class Neighbours:
             sign = np.where(inside[..., 0], -1, 1)
             near_rank[:, terms] += sign * counts.sum(axis=2)
             near_rss[:, terms] -= sign * (counts * squares / np.maximum(values, _NEW)).sum(axis=2)
-        return Around(places, estimate, root, rank, rss, near_rank, np.maximum(near_rss, 0))
+        return Around(indices, estimate, root, rank, rss, near_rank, np.maximum(near_rss, 0))

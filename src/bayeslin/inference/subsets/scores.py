@@ -14,8 +14,8 @@ import numpy as np
 
 from bayeslin.arrays import Array, slices
 from bayeslin.inference.components import inflation
-from bayeslin.inference.scales import Fixed
-from bayeslin.inference.zellner import GPrior
+from bayeslin.inference.conditionals.g_prior import GPriorIntegral
+from bayeslin.model.variance import Fixed
 
 _STEP = 0.02
 # The cubic through four equally spaced values, in powers of the distance from the second.
@@ -25,7 +25,7 @@ _CUBIC = np.linalg.inv(np.vander(np.arange(-1.0, 3.0), increasing=True))
 class Scores:
     """For models of up to `most` directions, none of which leaves less than `least`."""
 
-    def __init__(self, rule: GPrior, most: int, least: float) -> None:
+    def __init__(self, rule: GPriorIntegral, most: int, least: float) -> None:
         self.rule, self.most, self.least = rule, most, least
         self._dof = rule.dof if rule.noise_sd is None else math.inf
         if not isinstance(rule.scale, Fixed):

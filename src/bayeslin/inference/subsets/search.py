@@ -10,23 +10,23 @@ import numpy as np
 
 from bayeslin.arrays import Array, normalised
 from bayeslin.errors import InputError
-from bayeslin.inference.belief import Shrunk
-from bayeslin.inference.comparison import answerable
-from bayeslin.inference.priors import Prior
-from bayeslin.inference.problem import Candidates, Problem
-from bayeslin.inference.scales import Fixed, Scale
+from bayeslin.inference.comparison import ModelComparison
+from bayeslin.inference.conditionals.g_prior import GPriorIntegral
+from bayeslin.inference.listed import answerable
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.settling import SET_ASIDE, contenders, is_huge, settled_scale
 from bayeslin.inference.solving import too_few_rows
-from bayeslin.inference.span import Span, Subspace, shared_by
 from bayeslin.inference.subsets.combined import Combined
 from bayeslin.inference.subsets.gibbs import sample_subsets
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tree import enumerate_subsets
-from bayeslin.inference.verdict import Verdict
-from bayeslin.inference.zellner import GPrior
+from bayeslin.model.priors import Prior
+from bayeslin.model.priors.forms import GPrior
+from bayeslin.model.variance import Fixed, VariancePrior
 from bayeslin.parallel import serial_blas
 from bayeslin.progress import progress
+from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.span import Span, Subspace, shared_by
 
 AUTO_TERMS = 25
 EXACT_TERMS = 30
@@ -54,19 +54,21 @@ class _Round:
     prior: Prior
     settings: Settings
 
-    def required(self, place: int, sure: Collection[int]) -> Span:
+    def required(self, index: int, sure: Collection[int]) -> Span:
         chosen = np.zeros(len(self.candidates.options), bool)
-        chosen[[option for option in self.candidates.optional[place] if option in sure]] = True
-        return Span(self.problem, self.candidates.columns_of(place, chosen))
+        chosen[[option for option in self.candidates.optional[index] if option in sure]] = True
+        return Span(self.problem, self.candidates.columns_of(index, chosen))
 
-    def space(self, place: int, sure: Collection[int], flat: Subspace, scale: Scale) -> Space:
+    def space(
+        self, index: int, sure: Collection[int], flat: Subspace, scale: VariancePrior
+    ) -> Space:
         problem, options = self.problem, self.candidates.options
-        ids = self._ordered([o for o in self.candidates.optional[place] if o not in sure])
+        ids = self._ordered([o for o in self.candidates.optional[index] if o not in sure])
         spare = problem.noise_sd is not None or self.prior.allows_saturation
         return Space(
-            self.required(place, sure),
+            self.required(index, sure),
             flat,
-            GPrior.beyond(problem, flat, scale.times(self.settings.stretch**2)),
+            GPriorIntegral.beyond(problem, flat, scale.times(self.settings.stretch**2)),
             ids,
             [options[option] for option in ids],
             self.settings.uniform,
@@ -89,68 +91,72 @@ class _Round:
             graph.done(ordered[-1])
         return ordered
 
-    def verdict(
-        self, alive: list[int], sure: Collection[int], flat: Subspace, scale: Scale
-    ) -> Verdict:
-        spaces = {place: self.space(place, sure, flat, scale) for place in alive}
+    def comparison(
+        self, alive: list[int], sure: Collection[int], flat: Subspace, scale: VariancePrior
+    ) -> ModelComparison:
+        spaces = {index: self.space(index, sure, flat, scale) for index in alive}
         work = sum(2.0 ** min(len(space.ids), EXACT_TERMS) for space in spaces.values())
         most = {"auto": AUTO_TERMS, "exact": EXACT_TERMS, "stochastic": 0}[self.settings.search]
         tallies = {}
         with progress("Weighing subsets", work) as advance, serial_blas():
-            for place, space in spaces.items():
+            for index, space in spaces.items():
                 run = enumerate_subsets if len(space.ids) <= most else sample_subsets
-                tallies[place] = space, run(space, self.settings.seed, advance)
-        return Combined(self.candidates, tallies, sure).verdict()
+                tallies[index] = space, run(space, self.settings.seed, advance)
+        return Combined(self.candidates, tallies, sure).comparison()
 
 
 def search_subsets(
     problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
-) -> Verdict:
-    """The verdict on every subset. If it is `exact`, its models are the smallest exact fits."""
+) -> ModelComparison:
+    """The comparison on every subset. If it is `exact`, its models are the smallest exact fits."""
     rounds = _Round(problem, candidates, prior, settings)
-    spans = [rounds.required(place, ()) for place in range(len(candidates))]
-    alive = [place for place, span in enumerate(spans) if answerable(span, prior, proper=False)]
+    spans = [rounds.required(index, ()) for index in range(len(candidates))]
+    alive = [index for index, span in enumerate(spans) if answerable(span, prior, proper=False)]
     if not alive:
         raise too_few_rows(problem, min(map(len, candidates.columns)))
-    belief = prior.beliefs(problem, candidates, [spans[place] for place in alive])[0]
-    assert isinstance(belief, Shrunk)
-    flat, left_out = belief.flat, [place for place in range(len(spans)) if place not in alive]
-    verdict = rounds.verdict(alive, (), flat, belief.scale)
+    belief = prior.coefficient_priors(problem, candidates, [spans[index] for index in alive])[0]
+    assert isinstance(belief, GPrior)
+    flat, left_out = belief.flat, [index for index in range(len(spans)) if index not in alive]
+    comparison = rounds.comparison(alive, (), flat, belief.scale)
     if problem.noise_sd is None:
-        probe = verdict
-        if isinstance(belief.scale, Fixed) and _is_exact(Span(problem, verdict.used)):
+        probe = comparison
+        if isinstance(belief.scale, Fixed) and _is_exact(Span(problem, comparison.used)):
             # A fixed g gains little from an exact fit, so a heavy-tailed prior looks for them.
-            probe = rounds.verdict(alive, (), flat, settled_scale(problem))
+            probe = rounds.comparison(alive, (), flat, settled_scale(problem))
         if _is_exact(probe.winner):
             return _smallest_exact(problem, candidates, probe)
     while prior.by_span:
-        sure, leading = _beyond_doubt(verdict)
-        shared = shared_by([rounds.required(place, sure) for place in leading])
+        sure, leading = _beyond_doubt(comparison)
+        shared = shared_by([rounds.required(index, sure) for index in leading])
         if shared.rank <= flat.rank or not is_huge(problem, flat.rss, shared.rss):
             break
         flat = shared
-        alive = [place for place in alive if rounds.required(place, sure).contains(flat)]
-        verdict = replace(rounds.verdict(alive, sure, flat, settled_scale(problem)), settled=flat)
-    return replace(verdict, left_out=left_out)
+        alive = [index for index in alive if rounds.required(index, sure).contains(flat)]
+        comparison = replace(
+            rounds.comparison(alive, sure, flat, settled_scale(problem)), settled=flat
+        )
+    return replace(comparison, left_out=left_out)
 
 
 def _is_exact(span: Span) -> bool:
     return span.rank < span.problem.count and span.exact
 
 
-def _smallest_exact(problem: Problem, candidates: Candidates, verdict: Verdict) -> Verdict:
-    models = verdict.models[verdict.models.rank == verdict.winner.rank]
+def _smallest_exact(
+    problem: Problem, candidates: Candidates, comparison: ModelComparison
+) -> ModelComparison:
+    models = comparison.models[comparison.models.rank == comparison.winner.rank]
     columns = map(candidates.columns_of, models.candidate, models.chosen)
     models = models[np.array([_is_exact(Span(problem, each)) for each in columns])]
     priors = np.log(np.maximum(models.probability, 1e-300)) - models.log_marginal
-    return replace(verdict, models=replace(models, probability=normalised(priors)), exact=True)
+    return replace(comparison, models=replace(models, probability=normalised(priors)), exact=True)
 
 
-def _beyond_doubt(verdict: Verdict) -> tuple[set[int], Array]:
+def _beyond_doubt(comparison: ModelComparison) -> tuple[set[int], Array]:
     """The options that every contender has, and the candidates that contend."""
-    models = verdict.models
+    models = comparison.models
     beyond = 1 - models.probability.sum()
-    if verdict.error is None and beyond < SET_ASIDE:
+    if comparison.error is None and beyond < SET_ASIDE:
         leaders = models[contenders(models.probability, max(beyond, 0))]
         return set(np.flatnonzero(leaders.chosen.all(axis=0))), np.unique(leaders.candidate)
-    return set(np.flatnonzero(verdict.inclusion >= 1 - SET_ASIDE)), contenders(verdict.shares)
+    return set(np.flatnonzero(comparison.inclusion >= 1 - SET_ASIDE)), contenders(comparison.shares)

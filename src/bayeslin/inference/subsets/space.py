@@ -9,11 +9,11 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp, squared_norms
 from bayeslin.errors import InputError
-from bayeslin.inference.problem import Option
-from bayeslin.inference.span import Span, Subspace
+from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.subsets.scores import Scores
-from bayeslin.inference.triangle import factor_of
-from bayeslin.inference.zellner import GPrior
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.problem import Option
+from bayeslin.summary.span import Span, Subspace
 
 
 def log_size_prior(terms: int, uniform: bool) -> Array:
@@ -33,7 +33,7 @@ class Space:
 
     required: Span
     flat: Subspace
-    rule: GPrior
+    rule: GPriorIntegral
     ids: Sequence[int]
     options: Sequence[Option]
     uniform: bool
@@ -52,8 +52,8 @@ class Space:
     @cached_property
     def parents(self) -> list[list[int]]:
         """For each term, the places of those that it needs."""
-        place = {option: place for place, option in enumerate(self.ids)}
-        return [[place[p] for p in each.parents if p in place] for each in self.options]
+        index = {option: index for index, option in enumerate(self.ids)}
+        return [[index[p] for p in each.parents if p in index] for each in self.options]
 
     @cached_property
     def _own(self) -> Array:
@@ -62,7 +62,7 @@ class Space:
     @cached_property
     def factor(self) -> Array:
         """The factor of the optional columns and the response, less their required parts."""
-        return factor_of(self.required.outside(self._own))
+        return qr_factor(self.required.outside(self._own))
 
     @cached_property
     def along_required(self) -> Array:
@@ -72,8 +72,8 @@ class Space:
     @cached_property
     def tolerances(self) -> Array:
         """The length below which what is new in each column is only rounding."""
-        floors = self.required.problem.floors[self.columns]
-        return np.maximum(30 * floors, 1e-10 * np.sqrt(squared_norms(self.factor[:, :-1])))
+        rounding_error = self.required.problem.rounding_error[self.columns]
+        return np.maximum(30 * rounding_error, 1e-10 * np.sqrt(squared_norms(self.factor[:, :-1])))
 
     @cached_property
     def full(self) -> Span:
@@ -84,7 +84,7 @@ class Space:
     def scores(self) -> Scores:
         """Bayes factors by the number of directions beyond the flat ones."""
         problem, full = self.required.problem, self.full
-        least = max(full.rss, problem.floors[-1] ** 2, 1e-28 * self.rule.rss, 1e-300)
+        least = max(full.rss, problem.rounding_error[-1] ** 2, 1e-28 * self.rule.rss, 1e-300)
         return Scores(self.rule, full.rank - self.flat.rank, least)
 
     @cached_property

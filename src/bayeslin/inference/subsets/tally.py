@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.inference.conditionals.g_prior import flat_first
 from bayeslin.inference.subsets.space import Space
-from bayeslin.inference.zellner import flat_first
 
 SHOWN = 1000  # models kept for the table
 SAMPLED = 2000  # models kept to stand for all, in intervals and draws

@@ -16,7 +16,7 @@ import numpy as np
 from bayeslin.arrays import Array, slices
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import SAMPLED, SHOWN, Subsets, Tally, priority_sample
-from bayeslin.inference.triangle import squared_up
+from bayeslin.numerics.linalg.triangular import squared_up
 from bayeslin.parallel import in_threads
 
 _MOST_NODES = 2**15
@@ -227,18 +227,18 @@ class _Walk:
         size = len(within) + width
         products = np.empty((size, size, count))
         products[width:, width:] = within
-        for place in reversed(range(width)):
-            row, inverse = steps[place]
-            reference = self.reference[columns[place] :]
-            slopes = np.empty((size - place - 1, count))  # of this coefficient on the rest of v
+        for index in reversed(range(width)):
+            row, inverse = steps[index]
+            reference = self.reference[columns[index] :]
+            slopes = np.empty((size - index - 1, count))  # of this coefficient on the rest of v
             np.multiply(row[:-1], -inverse, out=slopes[:-2])
             np.negative(np.multiply(row[-1], inverse, out=slopes[-2]), out=slopes[-1])
             if reference.any():
                 slopes[-2] += reference[1:] @ slopes[:-2] - reference[0]
-            cross = products[place, place + 1 :]
-            np.einsum("ijn,jn->in", products[place + 1 :, place + 1 :], slopes, out=cross)
-            products[place + 1 :, place] = cross
-            products[place, place] = np.einsum("in,in->n", cross, slopes) + noise * inverse**2
+            cross = products[index, index + 1 :]
+            np.einsum("ijn,jn->in", products[index + 1 :, index + 1 :], slopes, out=cross)
+            products[index + 1 :, index] = cross
+            products[index, index] = np.einsum("in,in->n", cross, slopes) + noise * inverse**2
         products[width:, width:] += without
         if (reference := self.reference[columns.start : columns.stop]).any():
             products[:width, width:] -= (cross := reference[:, None, None] * without[-2])
@@ -252,18 +252,18 @@ def _drop(factors: Array, out: Array | None) -> Array:
     size = len(factors) - 1
     out = np.zeros((size, size, factors.shape[2])) if out is None else out
     loose = factors[0, 1:]
-    for place in range(size):
-        row = factors[place + 1, place + 1 :]
+    for index in range(size):
+        row = factors[index + 1, index + 1 :]
         length = row[0] * row[0]
         length += loose[0] * loose[0]
-        np.sqrt(length, out=out[place, place])
-        if place < size - 1:
-            length = out[place, place]
+        np.sqrt(length, out=out[index, index])
+        if index < size - 1:
+            length = out[index, index]
             if not length.all():
                 row, length = np.vstack([row[0] + (length == 0), row[1:]]), length + (length == 0)
             cosine, sine = row[0] / length, loose[0] / length
-            np.multiply(row[1:], cosine, out=out[place, place + 1 :])
-            out[place, place + 1 :] += loose[1:] * sine
+            np.multiply(row[1:], cosine, out=out[index, index + 1 :])
+            out[index, index + 1 :] += loose[1:] * sine
             loose = loose[1:] * cosine
             loose -= row[1:] * sine
     return out

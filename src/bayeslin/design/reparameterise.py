@@ -1,0 +1,162 @@
+"""A summary is posed as a problem for inference, in working columns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, dense, squared_norms
+from bayeslin.design.design import Design
+from bayeslin.design.maps import rounding, to_inner, to_printed
+from bayeslin.errors import InputError, unknown
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.groups import Groups
+from bayeslin.summary.observations import Observations
+from bayeslin.summary.problem import Bounds, Candidates, Problem
+from bayeslin.summary.statistics import SufficientStatistics
+
+
+@dataclass(frozen=True)
+class BasisMap:
+    """A design's working columns, and their ties to the inner and the printed ones."""
+
+    design: Design
+
+    @cached_property
+    def to_inner(self) -> Matrix:
+        """Each working column as a sum of inner columns."""
+        return to_inner(self.design)
+
+    @cached_property
+    def to_printed(self) -> Matrix:
+        """The matrix that takes working coefficients to printed ones."""
+        return to_printed(self.design)
+
+    def working(self, inner: Matrix) -> Matrix:
+        """Rows of inner columns as rows of working columns."""
+        plan = self.design.plan
+        if plan.selection is None:
+            return inner @ self.to_inner
+        return inner if plan.in_order else inner[:, plan.selection]
+
+    def rows(self, inner: Matrix, groups: Array | None) -> Matrix:
+        """Rows of inner columns as rows that apply to the coefficients, given each row's group."""
+        plan, working = self.design.plan, self.working(inner)
+        if not plan.effects:
+            return working
+        from scipy.sparse import csr_array
+
+        working = dense(working)
+        count, width = working.shape
+        indices = [np.broadcast_to(np.arange(width), working.shape)]
+        indices += [plan.slots(effect)[groups] for effect in plan.effects]
+        values = np.hstack([working, working[:, list(plan.effects)]])
+        starts = np.arange(count + 1) * values.shape[1]
+        return csr_array(
+            (values.ravel(), np.column_stack(indices).ravel(), starts), (count, plan.size)
+        )
+
+    def coefficients_of(self, columns: Indices) -> Indices:
+        """The coefficients that some working columns have."""
+        plan = self.design.plan
+        return np.concatenate([columns, *(plan.slots(c) for c in plan.effects if c in columns)])
+
+    def penalised(self, name: int) -> Indices:
+        """The printed coefficients that have one penalty."""
+        plan = self.design.plan
+        own = self.coefficients_of(np.flatnonzero(plan.penalty == name))
+        return own[np.isin(own, list(plan.extra_names))]
+
+    def printed(self, columns: Indices) -> tuple[Indices, Array]:
+        """The printed coefficients of the ordinary among some columns, and the matrix to them."""
+        columns = columns[self.design.plan.penalty[columns] < 0]
+        names = self.design.plan.name_of[columns]
+        return names, dense(self.to_printed[names][:, columns])
+
+    def unprinted(self, columns: Indices) -> Array:
+        """The inverse of that matrix; its diagonal alone if the rest only moves the intercept."""
+        plan = self.design.plan
+        matrix = self.to_printed[plan.name_of[columns]][:, columns]
+        first = int(len(columns) > 0 and not plan.working[columns[0]].key)
+        if (matrix[first:] != 0).sum() == len(columns) - first:
+            return 1 / matrix.diagonal()
+        return np.linalg.inv(dense(matrix))
+
+    def _bounds(self) -> Bounds | None:
+        if not (given := self.design.model.bounds):
+            return None
+        names, labels = self.design.plan.names, [name for name, _, _ in given]
+        for label in labels:
+            if label not in names:
+                raise InputError("In bounds=: " + unknown("ordinary coefficient", label, names))
+        rows = dense(self.to_printed[[names.index(label) for label in labels]])
+        return Bounds(np.array(labels), rows, *np.array([limits[1:] for limits in given]).T)
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        """The candidates, as inference takes them."""
+        plan = self.design.plan
+        return Candidates(
+            plan.candidates,
+            np.log([candidate.mass for candidate in plan.model_space.candidates]),
+            plan.names,
+            self.printed,
+            next(
+                (
+                    index
+                    for index, column in enumerate(plan.working)
+                    if not column.key and column.penalty < 0
+                ),
+                None,
+            ),
+            plan.options,
+            plan.optional,
+            plan.penalty,
+            self.unprinted,
+            self._bounds(),
+        )
+
+    def problem(
+        self, statistics: SufficientStatistics, sample: Callable[[], Observations]
+    ) -> Problem:
+        """The problem that a summary in the design's inner columns poses."""
+        design, sigma = self.design, self.design.model.sigma
+        plan = design.plan
+        mean_weight = statistics.weight / statistics.count if statistics.rows else 1.0
+        rounding_error, groups = np.zeros(len(plan.working) + 1), None
+        factor = np.zeros((0, len(rounding_error)))
+
+        def posed(inner: Array) -> Array:
+            response = inner[:, -1] + design.response.centre * inner[:, 0]
+            return np.column_stack([self.working(inner[:, :-1]), response]) / math.sqrt(mean_weight)
+
+        if statistics.rows:
+            whole = statistics.ungrouped().factor
+            factor, rounding_error = (
+                posed(whole),
+                rounding(design, np.sqrt(squared_norms(whole) / mean_weight)),
+            )
+        if statistics.rows and not plan.in_order:
+            factor, rounding_error = (
+                qr_factor(factor),
+                np.append(rounding_error[:-1] @ abs(self.to_inner), rounding_error[-1]),
+            )
+        if statistics.group_blocks is not None:
+            group_blocks = posed(statistics.group_blocks.reshape(-1, design.width + 1)).reshape(
+                *statistics.group_blocks.shape[:2], -1
+            )
+            groups = Groups(posed(statistics.factor), group_blocks, np.array(list(plan.effects)))
+        return Problem(
+            factor,
+            rounding_error,
+            statistics.rows,
+            statistics.count,
+            statistics.log_weight - statistics.count * math.log(mean_weight),
+            1 / math.sqrt(mean_weight) if isinstance(sigma, str) else sigma,
+            sample,
+            groups,
+            statistics.lags and statistics.lags.mapped(posed),
+            bool(design.model.bounds),
+        )

@@ -1,0 +1,139 @@
+"""Formulas, with their ranges, become the family of candidates."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+
+from bayeslin.errors import InputError
+from bayeslin.formula.algebra import MAX_TERMS, Algebra
+from bayeslin.formula.factors import variable, whole_number
+from bayeslin.formula.grammar import parse
+from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, Term
+from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.model.terms import BASES
+
+MAX_CANDIDATES = 5_000
+
+parsed = lru_cache(maxsize=256)(parse)
+
+
+def _sides(formulas: tuple[str, ...]) -> list[tuple[Node, Node]]:
+    """Each formula's left and right sides. Too long a list is refused before any is parsed."""
+    if len(formulas) > MAX_CANDIDATES:
+        raise InputError(f"There are more than {MAX_CANDIDATES:,} formulas. List fewer.")
+    return [parsed(text) for text in formulas]
+
+
+def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool:
+    """Whether any formula has such a node."""
+    nodes = (node for pair in _sides(formulas) for side in pair for node in _walk(side))
+    return any(node.kind == kind and node.value == value for node in nodes)
+
+
+def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
+    """Every column that the formulas spell out, the response's first."""
+    sides = (side for pair in _sides(formulas) for side in pair)
+    return tuple(dict.fromkeys(name for side in sides for name in side.columns))
+
+
+@lru_cache(maxsize=64)
+def model_space_of(
+    formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str, ...]
+) -> ModelSpace:
+    """The candidates of the formulas.
+
+    `others` is what the dot stands for, and `own` names the user's functions. Each formula has
+    the same prior mass, spread evenly over its ranges.
+    """
+    sides = _sides(formulas)
+    response = sides[0][0]
+    algebra = Algebra(others, own)
+    candidates: list[Candidate] = []
+    room = 10 * MAX_TERMS
+    for text, (left, right) in zip(formulas, sides, strict=True):
+        try:
+            if variable(left, own) != response:
+                raise MistakeError(
+                    left.at,
+                    f"The formulas have different responses, {response.text} and {left.text}, "
+                    "so their evidence cannot be compared. Fit them separately.",
+                )
+            ranges = _ranges(right, own)
+            count = math.prod(map(len, ranges.values()))
+            if len(candidates) + count > MAX_CANDIDATES:
+                raise MistakeError(
+                    right.at, f"There are more than {MAX_CANDIDATES:,} candidates. Narrow a range."
+                )
+            # Repeated terms count too, since each candidate is worked out from the whole text.
+            written = len(right.parts) if right.kind == "sum" else 1
+            for sizes in product(*ranges.values()):
+                terms = algebra.right_side(_sized(right, dict(zip(ranges, sizes, strict=True))))
+                if max(len(terms), written) * count > room:
+                    raise MistakeError(right.at, "The candidates have too many terms in all.")
+                checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))
+                required = tuple(term for term, optional in checked.items() if not optional)
+                optional = tuple(term for term, optional in checked.items() if optional)
+                ends = zip(ranges.items(), sizes, strict=True)
+                tops = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
+                candidates.append(Candidate(required, optional, 1 / count, tops))
+            room -= len(terms) * count
+        except MistakeError as mistake:
+            raise mistake.within(text) from None
+    return ModelSpace(response, tuple(candidates))
+
+
+def _checked(terms: tuple[Term, ...], response: Node) -> tuple[Term, ...]:
+    for term in terms:
+        for factor in term.factors:
+            if response in factor.variables:
+                raise MistakeError(
+                    factor.source.at, f"{response.text} is on both sides. Remove it from the terms."
+                )
+    return terms if INTERCEPT in terms else tuple(map(_with_constant, terms))
+
+
+def _with_constant(term: Term) -> Term:
+    """Without an intercept, a basis that leaves the constant to it takes the constant back."""
+    if len(term.factors) != 1 or term.factors[0].kind not in BASES:
+        return term
+    (factor,) = term.factors
+    if not BASES[factor.kind].omits_constant:
+        return term
+    return Term((replace(factor, options=(("constant", True), *factor.options)),))
+
+
+def _walk(node: Node) -> Iterator[Node]:
+    yield node
+    for part in node.parts:
+        yield from _walk(part)
+
+
+def _ranges(side: Node, own: tuple[str, ...]) -> dict[tuple[Node, int], range]:
+    """Each range by its call and position, so that a call written twice moves as one."""
+    ranges = {}
+    for call in _walk(side):
+        if call.kind != "call" or call.value not in ("poly", *BASES, *own):
+            continue
+        for position, part in enumerate(call.parts):
+            argument = part.parts[0] if part.kind == "keyword" else part
+            if argument.kind == "colon" and not argument.columns:
+                ends = [whole_number(end, 10**6, "Each end of a range") for end in argument.parts]
+                if len(ends) != 2 or ends[0] > ends[1]:
+                    raise MistakeError(argument.at, "A range goes from low to high, as in 0:9.")
+                ranges[call, position] = range(ends[0], ends[1] + 1)
+    return ranges
+
+
+def _sized(node: Node, sizes: dict[tuple[Node, int], int]) -> Node:
+    if not sizes or not node.parts:
+        return node
+    parts = []
+    for position, part in enumerate(node.parts):
+        if node.kind == "call" and (node, position) in sizes:
+            number = Node("number", float(sizes[node, position]), at=part.at)
+            parts.append(replace(part, parts=(number,)) if part.kind == "keyword" else number)
+        else:
+            parts.append(_sized(part, sizes))
+    return replace(node, parts=tuple(parts))

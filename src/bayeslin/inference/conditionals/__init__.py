@@ -1,0 +1,1 @@
+"""The back ends: the coefficients and the noise level, given the hyperparameters."""

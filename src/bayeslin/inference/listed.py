@@ -1,0 +1,158 @@
+"""Which candidates the data support, and the posterior averaged over them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, normalised
+from bayeslin.inference.posterior import NEGLIGIBLE, Posterior, Solution
+from bayeslin.inference.settings import Settings
+from bayeslin.inference.settling import contenders, is_huge, settled_scale
+from bayeslin.inference.solving import Solver, too_few_rows
+from bayeslin.model.noise import Noise
+from bayeslin.model.priors import Prior
+from bayeslin.model.priors.forms import GPrior
+from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.span import Span, Subspace, shared_by
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The comparison on the candidates that were `weighed`, which the other fields follow.
+
+    A candidate that an exact fit or a `settled` span rules out has no solution. The others are
+    `left_out` for want of rows, or are `duplicates` of the candidate given.
+    """
+
+    weighed: list[int]
+    spans: list[Span]
+    solutions: Sequence[Solution | None]
+    log_mass: Array
+    left_out: list[int] = field(default_factory=list)
+    duplicates: dict[int, int] = field(default_factory=dict)
+    exact: bool = False
+    settled: Subspace | None = None
+
+    @cached_property
+    def log_marginal(self) -> Array:
+        """Each one's log marginal likelihood, up to the improper part that all share."""
+        return np.array([each.log_marginal if each else np.nan for each in self.solutions])
+
+    @cached_property
+    def probability(self) -> Array:
+        """Each one's posterior probability."""
+        return normalised(np.fmax(self.log_marginal + self.log_mass, -np.inf))
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The posterior averaged over the candidates."""
+        live = self.probability > NEGLIGIBLE
+        each = [s.posterior for s, kept in zip(self.solutions, live, strict=True) if s and kept]
+        return Posterior.average(each, self.probability[live])
+
+
+def compare(
+    problem: Problem,
+    candidates: Candidates,
+    prior: Prior,
+    settings: Settings,
+    noises: Sequence[Noise],
+) -> Listed:
+    """Weigh the candidates, each under its own noise model."""
+    ordinary = candidates.columns
+    if penalised := bool((candidates.penalty >= 0).any()):
+        ordinary = [columns[candidates.penalty[columns] < 0] for columns in ordinary]
+    spans = [Span(problem, columns) for columns in ordinary]
+    proper = prior.is_proper(candidates) and not penalised
+    weighed = [index for index, span in enumerate(spans) if answerable(span, prior, proper)]
+    if not weighed:
+        raise too_few_rows(problem, min(map(len, ordinary)))
+    left_out = sorted(set(range(len(spans))).difference(weighed))
+    log_mass = candidates.log_mass.copy()
+    duplicates = (
+        _duplicates(candidates, noises, spans, weighed)
+        if prior.by_span and not candidates.options
+        else {}
+    )
+    for twin, first in duplicates.items():
+        log_mass[first] = max(log_mass[first], log_mass[twin])
+    weighed = [index for index in weighed if index not in duplicates]
+    spans = [spans[index] for index in weighed]
+    coefficient_priors = prior.coefficient_priors(
+        problem, replace(candidates, columns=[ordinary[p] for p in weighed]), spans
+    )
+    columns = [candidates.columns[index] for index in weighed]
+    noises = [noises[index] for index in weighed]
+    solver = Solver(
+        problem, candidates, settings, len(weighed) > 1 or (proper and problem.noise_sd is not None)
+    )
+    listed_models = Listed(weighed, spans, [], log_mass[weighed], left_out, duplicates)
+    if exact := solver.exact(spans, coefficient_priors):
+        return replace(listed_models, solutions=exact, exact=True)
+    listed_models = replace(
+        listed_models, solutions=solver.solutions(coefficient_priors, columns, noises)
+    )
+    if (
+        prior.by_span
+        and not penalised
+        and isinstance(first_belief := coefficient_priors[0], GPrior)
+    ):
+        return _settled(solver, listed_models, first_belief.flat, noises)
+    return listed_models
+
+
+def answerable(span: Span, prior: Prior, proper: bool) -> bool:
+    """Whether there are enough rows for the candidate."""
+    problem = span.problem
+    if not problem.rows:
+        return proper and not prior.needs_rank
+    if prior.needs_rank and len(span.redundant) and span.rank >= problem.rows:
+        return False
+    if problem.noise_sd is not None or span.rank < problem.count:
+        return True
+    return prior.allows_saturation and problem.count > 1
+
+
+def _duplicates(
+    candidates: Candidates, noises: Sequence[Noise], spans: list[Span], weighed: list[int]
+) -> dict[int, int]:
+    """Each candidate that spans what an earlier one does, with that one."""
+    found: dict[int, int] = {}
+    by_rank: dict[tuple[object, ...], list[int]] = {}
+    for index in weighed:
+        span, penalties = spans[index], candidates.penalty[candidates.columns[index]].tolist()
+        earlier = by_rank.setdefault((span.rank, noises[index], frozenset(penalties) | {-1}), [])
+        slack = 1e-6 * math.sqrt(span.problem.leading.rss[0])
+        alike = (e for e in earlier if abs(spans[e].rss ** 0.5 - span.rss**0.5) <= slack)
+        if (first := next((e for e in alike if spans[e].contains(span)), None)) is None:
+            earlier.append(index)
+        else:
+            found[index] = first
+    return found
+
+
+def _settled(
+    solver: Solver, listed_models: Listed, flat: Subspace, noises: Sequence[Noise]
+) -> Listed:
+    """Make flat whatever huge effect the contenders share, and weigh again, until none is left."""
+    problem, spans = solver.problem, listed_models.spans
+    while len(spans) > 1:
+        shared = shared_by([spans[index] for index in contenders(listed_models.probability)])
+        if shared.rank <= flat.rank or not is_huge(problem, flat.rss, shared.rss):
+            break
+        flat = shared
+        holders = [span for span in spans if span.contains(flat)]
+        own = [noise for span, noise in zip(spans, noises, strict=True) if span.contains(flat)]
+        coefficient_priors = [GPrior(span, flat, settled_scale(problem)) for span in holders]
+        solved = dict(
+            zip(
+                holders,
+                solver.solutions(coefficient_priors, [span.columns for span in holders], own),
+                strict=True,
+            )
+        )
+        listed_models = replace(listed_models, solutions=list(map(solved.get, spans)), settled=flat)
+    return listed_models

@@ -1,0 +1,36 @@
+"""The default rule."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bayeslin.model.priors.forms import CoefficientPrior, GPrior
+from bayeslin.model.priors.prior import Prior
+from bayeslin.model.variance import InverseGamma
+from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.span import Span, shared_by
+
+
+@dataclass(frozen=True)
+class Default(Prior):
+    """Flat on what all candidates can express, and Zellner-Siow on the rest of each."""
+
+    name = "default"
+    by_span = True
+    is_g_type = True
+
+    def coefficient_priors(
+        self,
+        problem: Problem,
+        candidates: Candidates,
+        spans: Sequence[Span],
+    ) -> Sequence[CoefficientPrior]:
+        """The prior of each candidate before anything has settled."""
+        shared, scale = shared_by(spans), InverseGamma(math.log(problem.count))
+        return [GPrior(span, shared, scale) for span in spans]
+
+    def describe(self, compared: bool) -> str:
+        """The prior in words."""
+        if compared:
+            return "flat on what all candidates share, Zellner-Siow on the rest"
+        return "flat on every coefficient"

@@ -1,0 +1,129 @@
+"""One candidate's prior, in the forms that the integrals take."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.inference.conditionals.g_prior import flat_first
+from bayeslin.model.variance import VariancePrior
+from bayeslin.summary.span import Span, Subspace
+
+OWN = -1  # the name of the block that a prior puts on the ordinary terms
+
+
+@dataclass(frozen=True)
+class ScaledBlock:
+    """The coordinates at `indices` are independent N(0, g σ²), and g has the prior `scale`."""
+
+    name: int
+    indices: Indices
+    scale: VariancePrior
+
+
+@dataclass(frozen=True)
+class PriorRows:
+    """A prior independent of the noise: matrix·coordinates ~ N(target, I).
+
+    `log_jacobian` is the log determinant that makes it a density of the coordinates.
+    """
+
+    matrix: Array
+    target: Array
+    log_jacobian: float
+
+
+@dataclass(frozen=True)
+class GaussianPrior:
+    """The coefficients of `columns` are `transform` times some coordinates.
+
+    A 1-D transform is a diagonal. A coordinate that is in no block, and that the anchor does not
+    see, is flat. Each of `grouped` is an effect by group of the one column at its `indices`.
+    """
+
+    columns: Indices
+    transform: Array
+    blocks: tuple[ScaledBlock, ...] = ()
+    prior_rows: PriorRows | None = None
+    grouped: tuple[ScaledBlock, ...] = ()
+
+    @property
+    def gaussian(self) -> "GaussianPrior":
+        """Itself."""
+        return self
+
+    @property
+    def unblocked(self) -> Indices:
+        """The coordinates that are in no block."""
+        free = np.ones(len(self.columns), bool)
+        for block in self.blocks:
+            free[block.indices] = False
+        return np.flatnonzero(free)
+
+    @property
+    def flat_count(self) -> int:
+        """The number of flat directions."""
+        return len(self.unblocked) - (len(self.prior_rows.matrix) if self.prior_rows else 0)
+
+    def of_coordinates(self, rows: Array) -> Array:
+        """Rows that apply to the coefficients, as rows that apply to the coordinates."""
+        return rows * self.transform if self.transform.ndim == 1 else rows @ self.transform
+
+    def to_coefficients(self, vectors: Array) -> Array:
+        """Columns of coordinates as columns of coefficients."""
+        return (
+            self.transform[:, None] * vectors
+            if self.transform.ndim == 1
+            else self.transform @ vectors
+        )
+
+    def stretched(self, factor: float) -> "GaussianPrior":
+        """The prior with every sd multiplied by a factor."""
+        blocks, grouped = (
+            tuple(replace(b, scale=b.scale.times(factor**2)) for b in each)
+            for each in (self.blocks, self.grouped)
+        )
+        prior_rows = self.prior_rows
+        if prior_rows is not None:
+            jacobian = prior_rows.log_jacobian - len(prior_rows.matrix) * np.log(factor)
+            prior_rows = PriorRows(prior_rows.matrix / factor, prior_rows.target / factor, jacobian)
+        return replace(self, blocks=blocks, prior_rows=prior_rows, grouped=grouped)
+
+    def with_block(self, name: int, columns: Indices, scale: VariancePrior) -> "GaussianPrior":
+        """The prior with more columns, which are a block of their own."""
+        old, new = len(self.columns), len(columns)
+        if self.transform.ndim == 1:
+            transform: Array = np.append(self.transform, np.ones(new))
+        else:
+            transform = np.eye(old + new)
+            transform[:old, :old] = self.transform
+        prior_rows = self.prior_rows and replace(
+            self.prior_rows, matrix=np.pad(self.prior_rows.matrix, [(0, 0), (0, new)])
+        )
+        blocks = (*self.blocks, ScaledBlock(name, np.arange(old, old + new), scale))
+        return GaussianPrior(
+            np.append(self.columns, columns), transform, blocks, prior_rows, self.grouped
+        )
+
+
+@dataclass(frozen=True)
+class GPrior:
+    """The flat prior on `flat`, and a g-prior on the rest of the span."""
+
+    span: Span
+    flat: Subspace
+    scale: VariancePrior
+
+    @property
+    def gaussian(self) -> GaussianPrior:
+        """The same prior in orthonormal coordinates."""
+        if self.flat is self.span:
+            return GaussianPrior(self.span.columns, self.span.inverse)
+        indices = np.arange(self.flat.rank, self.span.rank)
+        blocks = (ScaledBlock(OWN, indices, self.scale),) if len(indices) else ()
+        return GaussianPrior(
+            self.span.columns, self.span.inverse @ flat_first(self.span, self.flat), blocks
+        )
+
+
+CoefficientPrior = GaussianPrior | GPrior

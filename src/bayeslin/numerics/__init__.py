@@ -1,0 +1,1 @@
+"""Linear algebra, distributions and integration, which know nothing of regression."""

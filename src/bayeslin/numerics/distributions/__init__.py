@@ -1,0 +1,1 @@
+"""One-dimensional distributions, a vector at a time."""

@@ -1,0 +1,107 @@
+"""Any linear function of the coefficients when one of them is bounded: a selection Student-t."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
+from bayeslin.numerics.distributions.truncated_t import RULE, TruncatedT, widening
+
+
+@dataclass(frozen=True)
+class SelectionT:
+    """Standard Student-t values, (rows, nodes), with the `correlation` to a z kept `between`."""
+
+    nodes: Indices
+    correlation: Array
+    between: TruncatedT
+
+    @classmethod
+    def joined(cls, cuts: list["SelectionT"]) -> "SelectionT":
+        """Several with the same degrees of freedom, as one."""
+        fields = ((cut.nodes, cut.correlation, cut.between.low, cut.between.high) for cut in cuts)
+        nodes, correlation, low, high = map(np.hstack, zip(*fields, strict=True))
+        return cls(nodes, correlation, TruncatedT(low, high, cuts[0].between.dof))
+
+    def __getitem__(self, rows: Indices) -> "SelectionT":
+        return replace(self, correlation=self.correlation[rows])
+
+    def mirrored(self, sign: Array) -> "SelectionT":
+        """For the values times a sign for each row."""
+        return replace(self, correlation=self.correlation * sign[:, None])
+
+    @cached_property
+    def _rest(self) -> Array:
+        return (
+            np.sqrt(np.maximum(1 - self.correlation**2, 0)) * (np.abs(self.correlation) < 1 - 1e-15)
+            + 1e-100
+        )
+
+    def bracket(self, shares: Array) -> tuple[Array, Array, Array]:
+        """Values below, near and above each node's quantile."""
+        from scipy.special import stdtrit
+
+        dof, tail = self.between.dof, (shares if np.ptp(shares) else shares[:1])[:, None] / 3
+        ends = self.between.at_share(np.array([tail, 1 - tail]) + np.zeros(len(self.between.low)))
+        slack = (
+            -stdtrit(min(dof + 1, 1e18), tail)
+            * self._rest
+            * np.sqrt(widening(ends, dof).max(axis=0))
+        )
+        low, high = np.sort(ends * self.correlation, axis=0)
+        return low - slack, low - slack / 2, high + slack
+
+    def log_density(self, values: Array) -> Array:
+        """The plain density, times the chance of the limits given the value, over their mass."""
+        between = self.between
+        values = np.clip(values, -1e100, 1e100)
+        scale = self._rest * np.sqrt(widening(values, between.dof))
+        low, high = (
+            (end - self.correlation * values) / scale for end in (between.low, between.high)
+        )
+        given = TruncatedT(
+            np.where(np.abs(low) > 1e30, low * np.inf, low),
+            np.where(np.abs(high) > 1e30, high * np.inf, high),
+            between.dof + 1,
+        )
+        return student_log_density(values, between.dof) + given.log_mass - between.log_mass
+
+    def cdf(self, values: Array) -> Array:
+        """The chance given z, averaged over z on either side of where that chance steps."""
+        between, (shares, weights) = self.between, RULE
+        plain = between.at_rule
+        result = self._average(
+            values, self.correlation, self._rest, plain[:, None], weights[:, None, None]
+        )
+        width = np.abs(plain[shares.searchsorted(0.84)] - plain[shares.searchsorted(0.16) - 1])
+        # The bounded coefficient itself needs no integral.
+        itself = self._rest < 1e-50
+        if itself.any():
+            with np.errstate(divide="ignore", invalid="ignore"):
+                below = between.cdf(np.where(itself, values / self.correlation, 0))
+            result = np.where(itself, np.where(self.correlation > 0, below, 1 - below), result)
+        rows, nodes = np.nonzero((self._rest < 0.4 * width * np.abs(self.correlation)) & ~itself)
+        if len(rows):
+            own = TruncatedT(between.low[nodes], between.high[nodes], between.dof)
+            value, correlation = values[rows, nodes], self.correlation[rows, nodes]
+            step = own.share_at(value / correlation)
+            z = own.at_share(np.vstack([np.outer(shares, step), step + np.outer(shares, 1 - step)]))
+            split = np.vstack([np.outer(weights, step), np.outer(weights, 1 - step)])
+            result[rows, nodes] = self._average(
+                value, correlation, self._rest[rows, nodes], z, split
+            )
+        return result
+
+    def _average(
+        self, values: Array, correlation: Array, rest: Array, z: Array, weights: Array
+    ) -> Array:
+        from scipy.special import stdtr
+
+        dof = self.between.dof
+        standard = np.clip(
+            (values - correlation * z) / (rest * np.sqrt(widening(z, dof))), -1e9, 1e9
+        )
+        chance = cdf_and_density(standard, dof + 1)[0] if dof >= 2 else stdtr(dof + 1, standard)
+        return (chance * weights).sum(axis=0)

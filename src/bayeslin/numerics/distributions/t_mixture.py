@@ -1,0 +1,123 @@
+"""Mixtures of Student-t distributions, one mixture to a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.numerics.distributions.distribution import find_quantiles
+from bayeslin.numerics.distributions.selection_t import SelectionT
+from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """`locations` and `scales` are (rows, nodes); `weights` and `dof` are (nodes,).
+
+    A zero scale is a point mass, and an infinite dof a Gaussian. The nodes in `cuts` have been
+    truncated in a variable that is correlated with this one.
+    """
+
+    locations: Array
+    scales: Array
+    weights: Array
+    dof: Array
+    cuts: tuple[SelectionT, ...] = ()
+
+    def __getitem__(self, rows: Indices) -> "Mixture":
+        return Mixture(
+            self.locations[rows],
+            self.scales[rows],
+            self.weights,
+            self.dof,
+            tuple(cut[rows] for cut in self.cuts),
+        )
+
+    @cached_property
+    def _gaussian(self) -> bool:
+        return bool(np.isinf(self.dof).all())
+
+    def _standard(self, values: Array) -> Array:
+        gap = values[:, None] - self.locations
+        if self.scales.all():
+            return np.asarray(gap / self.scales)
+        with np.errstate(all="ignore"):
+            return np.where((self.scales == 0) & (gap == 0), np.inf, gap / self.scales)
+
+    def node_cdfs(self, values: Array) -> Array:
+        """Each node's cdf at one value for each row."""
+        from scipy.special import ndtr, stdtr
+
+        z = self._standard(values)
+        each = ndtr(z) if self._gaussian else stdtr(self.dof, z)
+        for cut in self.cuts:
+            each[:, cut.nodes] = cut.cdf(np.clip(z[:, cut.nodes], -1e100, 1e100))
+        return each
+
+    def cdf(self, values: Array) -> Array:
+        """The cdf at one value for each row."""
+        return np.asarray(np.minimum(self.node_cdfs(values) @ self.weights, 1))
+
+    def _log_densities(self, values: Array) -> Array:
+        with np.errstate(all="ignore"):
+            each = student_log_density(z := self._standard(values), self.dof)
+            for cut in self.cuts:
+                each[:, cut.nodes] = cut.log_density(z[:, cut.nodes])
+            each -= np.log(self.scales)
+        return np.asarray(each if self.scales.all() else np.where(self.scales == 0, -np.inf, each))
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density at one value for each row; infinite at a point mass."""
+        smooth = log_sum_exp(self._log_densities(values) + np.log(self.weights))
+        struck = ((self.scales == 0) & (self.locations == values[:, None])).any(axis=1)
+        return np.where(struck, np.inf, smooth)
+
+    def quantile(self, shares: Array) -> Array:
+        """The quantile at one share for each row."""
+        # The upper tail is found as the lower tail of the mirror image, which has more digits.
+        sign = np.where(shares > 0.5, -1.0, 1.0)
+        cuts = tuple(cut.mirrored(sign) for cut in self.cuts)
+        mirrored = Mixture(
+            self.locations * sign[:, None], self.scales, self.weights, self.dof, cuts
+        )
+        return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares)) + 0.0
+
+    def _lower_quantile(self, shares: Array) -> Array:
+        from scipy.special import ndtri, stdtrit
+
+        if not self.scales.any():
+            order = np.argsort(self.locations, axis=1)
+            index = (np.cumsum(self.weights[order], axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
+            return np.take_along_axis(self.locations, order, 1)[np.arange(len(shares)), index]
+        share = shares[:1, None] if np.ptp(shares) == 0 else shares[:, None]
+        dofs, which = np.unique(self.dof, return_inverse=True)
+        standard = np.where(np.isinf(dofs), ndtri(share), stdtrit(np.minimum(dofs, 1e300), share))
+        below = each = above = self.locations + self.scales * standard[:, which]
+        if self.cuts:
+            below, each, above = ends = np.array([each] * 3)
+            for cut in self.cuts:
+                spread = self.scales[:, cut.nodes] * np.array(cut.bracket(shares))
+                ends[:, :, cut.nodes] = self.locations[:, cut.nodes] + spread
+        elif len(self.weights) == 1:
+            return each[:, 0]
+        low, high = below.min(axis=1), above.max(axis=1)
+        tabled = each.size > 4000 and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
+        if atoms := not self.scales.all():
+            masses = (self.scales == 0) * self.weights
+            point = self.locations[np.arange(len(shares)), masses.argmax(axis=1)]
+            mass = (masses * (self.locations == point[:, None])).sum(axis=1)
+            reached = self.cdf(point)
+            low = np.where((mass > 0) & (shares > reached - mass), point, low)
+            high = np.where((mass > 0) & (shares <= reached), point, high)
+
+        def curve(values: Array, rows: Indices) -> tuple[Array, Array]:
+            part = self if len(rows) == len(shares) else self[rows]
+            if self.cuts or not tabled:
+                return part.cdf(values), np.exp(part._log_densities(values)) @ self.weights
+            spread = np.where(part.scales == 0, np.inf, part.scales) if atoms else part.scales
+            z = np.clip(part._standard(values), -1e9, 1e9) if atoms else part._standard(values)
+            cdf, density = cdf_and_density(z, float(dofs[0]))
+            return cdf @ self.weights, (density / spread) @ self.weights
+
+        return find_quantiles(curve, shares, (low, high), each @ self.weights)

@@ -1,0 +1,162 @@
+"""Distributions known by their densities on a grid."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.numerics.distributions.distribution import Distribution, find_quantiles, pooled
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A density, up to a constant, that is a parabola across each pair of steps of a grid.
+
+    The grid has an odd number of points, and each odd point is midway between its neighbours.
+    """
+
+    grid: Array
+    density: Array
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Simpson's three weights for each cell; (cells, 3)."""
+        ends = np.column_stack([self.density[:-1:2], 4 * self.density[1::2], self.density[2::2]])
+        return np.asarray(ends * np.diff(self.grid[::2])[:, None] / 6)
+
+    @cached_property
+    def _below(self) -> Array:
+        return np.append(0, np.cumsum(self._weights.sum(axis=1)))
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and standard deviation."""
+        points = np.column_stack([self.grid[:-1:2], self.grid[1::2], self.grid[2::2]])
+        mean = np.average(points, weights=self._weights)
+        return float(mean), float(np.average((points - mean) ** 2, weights=self._weights) ** 0.5)
+
+    def at(self, values: Array) -> tuple[Array, Array]:
+        """The cdf and the density."""
+        edges = self.grid[::2]
+        within = np.clip(values, edges[0], edges[-1])
+        cell = np.minimum(np.searchsorted(edges, within, "right") - 1, len(edges) - 2)
+        width = edges[cell + 1] - edges[cell]
+        t = (within - edges[cell]) / width
+        left, middle, right = (self.density[2 * cell + step] for step in range(3))
+        slope, bend = 4 * middle - 3 * left - right, 2 * (left + right) - 4 * middle
+        mass = self._below[cell] + width * t * (left + t * (slope / 2 + t * bend / 3))
+        density = np.maximum(left + t * (slope + t * bend), 0) * (values == within)
+        return np.clip(mass / self._below[-1], 0, 1), density / self._below[-1]
+
+    def quantile(self, shares: Array) -> Array:
+        """The values at which the cdf reaches the shares."""
+        edges, below = self.grid[::2], self._below / self._below[-1]
+        cell = np.clip(np.searchsorted(below, shares) - 1, 0, len(edges) - 2)
+
+        def curve(values: Array, _: Indices) -> tuple[Array, Array]:
+            return self.at(values)
+
+        start = np.interp(shares, below, edges)
+        return find_quantiles(curve, shares, (edges[cell], edges[cell + 1]), start)
+
+
+class Tabulated(Distribution):
+    """Independent distributions, one for each curve. None stands for a missing one."""
+
+    def __init__(self, curves: Sequence[Curve | None]) -> None:
+        self.curves, self.size = curves, len(curves)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The means and standard deviations."""
+        pairs = [curve.moments() if curve else (np.nan, np.nan) for curve in self.curves]
+        means, sds = np.reshape(pairs, (-1, 2)).T
+        return means, sds
+
+    def _each(self, ask: Callable[[Curve, Array], Array], values: Array) -> Array:
+        out = np.full(values.shape, np.nan)
+        for index, curve in enumerate(self.curves):
+            if curve is not None:
+                out[:, index] = ask(curve, values[:, index])
+        return out
+
+    def cdf(self, values: Array) -> Array:
+        """The probability of a value or less."""
+        return self._each(lambda curve, at: curve.at(at)[0], values)
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self._each(lambda curve, at: curve.at(at)[1], values)))
+
+    def quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share."""
+        return self._each(Curve.quantile, shares)
+
+
+@dataclass(frozen=True)
+class Link:
+    """An increasing function and its inverse."""
+
+    forward: Callable[[Array], Array]
+    backward: Callable[[Array], Array]
+
+
+class Linked(Distribution):
+    """A function of an unknown that is known by its weights at evenly spaced nodes.
+
+    Only the moments of order below `orders` exist.
+    """
+
+    def __init__(self, nodes: Array, weights: Array, link: Link, orders: float = np.inf) -> None:
+        self._nodes, self._weights, self._link, self._orders = nodes, weights, link, orders
+
+    @cached_property
+    def _curve(self) -> Curve:
+        from scipy.interpolate import make_interp_spline
+
+        nodes, step = self._nodes, np.diff(self._nodes).min()
+        grid, density = np.zeros(0), np.zeros(0)
+        for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) > 1.5 * step) + 1):
+            if len(run) > 1:
+                spline = make_interp_spline(
+                    nodes[run], np.log(self._weights[run]), min(9, len(run) - 1)
+                )
+                fine = np.linspace(nodes[run[0]], nodes[run[-1]], 64 * len(run) + 1)
+                bridge = (grid[-1:] + fine[0]) / 2  # an empty cell spans the gap between two peaks
+                grid = np.concatenate([grid, bridge, fine])
+                density = np.concatenate([density, 0 * bridge, np.exp(spline(fine))])
+        return Curve(grid, density)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The means and standard deviations."""
+        values = self._link.forward(self._nodes)[:, None]
+        mean, sd = pooled(self._weights, values, 0 * values)
+        return np.where(self._orders > 1, mean, np.inf), np.where(self._orders > 2, sd, np.inf)
+
+    def _unknown(self, values: Array) -> Array:
+        ends = self._link.forward(self._nodes[[0, -1]])
+        with np.errstate(all="ignore"):
+            inside = np.nan_to_num(self._link.backward(np.clip(values, *ends)), nan=self._nodes[0])
+        return np.where(
+            values < ends[0],
+            self._nodes[0] - 1,
+            np.where(values > ends[1], self._nodes[-1] + 1, inside),
+        )
+
+    def cdf(self, values: Array) -> Array:
+        """The probability of a value or less."""
+        return self._curve.at(self._unknown(values))[0]
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density."""
+        unknown = self._unknown(values)
+        slope = np.imag(self._link.forward(unknown + 1e-20j)) * 1e20
+        with np.errstate(divide="ignore"):
+            return np.log(self._curve.at(unknown)[1] / np.maximum(slope, 1e-300))
+
+    def quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share."""
+        return self._link.forward(self._curve.quantile(shares[:, 0]))[:, None]

@@ -1,0 +1,165 @@
+"""All that a fit remembers of its rows, and how two such memories become one."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Batch, Labels, joined_batches, row_place
+from bayeslin.design.design import Design, Knots
+from bayeslin.design.extent import Extent
+from bayeslin.design.maps import between
+from bayeslin.design.spec import ModelSpec
+from bayeslin.errors import InputError
+from bayeslin.model.noise import NormalNoise
+from bayeslin.model.priors import ARD, Ridge
+from bayeslin.names import quoted
+from bayeslin.summary.statistics import SufficientStatistics
+
+MAX_CELLS = 12_000**2
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A copy of some usable rows, with the place of each among all the rows read."""
+
+    batch: Batch
+    positions: Array | None
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """A design and the summary of the rows in it.
+
+    Of the rows `read`, some were `incomplete`, with gaps in the columns that `missing` counts.
+    `kept` is None once the rows would take more than 32 MB.
+    """
+
+    design: Design
+    statistics: SufficientStatistics
+    read: int = 0
+    incomplete: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    kept: tuple[Kept, ...] | None = ()
+    kept_bytes: int = 0
+
+    @property
+    def model(self) -> ModelSpec:
+        """What was asked for."""
+        return self.design.model
+
+    def statistics_in(self, design: Design) -> SufficientStatistics:
+        """The summary of these rows in another design's columns."""
+        if self.design.matches(design):
+            return self.statistics
+        statistics = self.statistics.mapped(between(self.design, design))
+        if statistics.group_blocks is None or design.plan.by_group is None:
+            return statistics.ungrouped()
+        old, new = (
+            each.extents[str(design.model.grouping)].levels for each in (self.design, design)
+        )
+        if old == new:
+            return statistics
+        group_blocks = np.zeros((len(new), *statistics.group_blocks.shape[1:]))
+        group_blocks[Labels(np.arange(len(old)), old).coded_as(new)] = statistics.group_blocks
+        return replace(statistics, group_blocks=group_blocks)
+
+    def narrowed(self, model: ModelSpec) -> "DataSummary":
+        """The summary of the same rows for a model that needs no other columns."""
+        if not self.statistics.rows:
+            return replace(empty(model, self.design.knots), read=self.read)
+        texts = (
+            *map(quoted, model.columns),
+            *model.model_space.variables,
+            model.model_space.response.text,
+        )
+        design = Design(
+            model, {text: self.design.extents[text] for text in texts}, self.design.knots
+        )
+        return replace(
+            self,
+            design=design,
+            statistics=self.statistics_in(design).triangular(design.plan.by_group),
+        )
+
+    def merged(self, later: "DataSummary") -> "DataSummary":
+        """The summary of these rows followed by the later ones."""
+        if self.statistics.rows and later.statistics.rows:
+            fading = (self.model.discount or 1.0) ** later.statistics.rows
+            share = later.statistics.weight / (
+                fading * self.statistics.weight + later.statistics.weight
+            )
+            extents = {
+                text: _union(text, extent, later.design.extents[text], share)
+                for text, extent in self.design.extents.items()
+            }
+            design = Design(self.model, extents, self.design.knots)
+            check_size(design, self.statistics.rows + later.statistics.rows)
+            statistics = (
+                self.statistics_in(design)
+                .faded(fading)
+                .stacked(later.statistics_in(design), design.plan.by_group)
+            )
+        else:
+            chosen = later if later.statistics.rows else self
+            design, statistics = chosen.design, chosen.statistics
+        size = self.kept_bytes + later.kept_bytes
+        kept = None
+        if self.kept is not None and later.kept is not None and size <= self.model.kept_bytes:
+            kept = (*self.kept, *(replace(k, offset=k.offset + self.read) for k in later.kept))
+            kept = (joined_kept(kept, design.model),) if len(kept) > 256 else kept
+        counts = self.read + later.read, self.incomplete + later.incomplete
+        return DataSummary(design, statistics, *counts, self.missing + later.missing, kept, size)
+
+
+def check_size(design: Design, rows: int) -> None:
+    """Refuse a summary, or a posterior covariance, that would not fit in memory."""
+    model, width = design.model, design.width
+    implicit = (
+        isinstance(model.prior, Ridge | ARD)
+        and model.noise == (NormalNoise(),)
+        and not model.bounds
+    )
+    implicit |= model.prior.needs_rank and not design.plan.penalties
+    if width * (min(rows, width) if implicit else width) > MAX_CELLS:
+        raise InputError(
+            f"{width:,} columns on {rows:,} rows are too many to hold. Pool a category of many "
+            "levels as (1 | name), use fewer terms, or use Ridge() with normal noise on fewer rows."
+        )
+
+
+def joined_kept(kept: tuple[Kept, ...], model: ModelSpec) -> Kept:
+    """Several copies of rows as one."""
+    indices = (
+        (np.arange(k.batch.size) if k.positions is None else k.positions) + k.offset for k in kept
+    )
+    batch = joined_batches([each.batch for each in kept], model.columns)
+    return Kept(replace(batch, place=row_place), np.concatenate([np.arange(0), *indices]))
+
+
+def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
+    check_alike(text, first, second)
+    return first.union(second, share)
+
+
+def check_alike(text: str, first: Extent, second: Extent) -> None:
+    """Refuse a variable that has changed its kind or its width."""
+    was, now = (
+        f"a matrix of {extent.shape} columns" if extent.kind == "matrix" else f"a {extent.kind}"
+        for extent in (first, second)
+    )
+    if was != now:
+        raise InputError(
+            f"{text} was {was} in the earlier rows and is {now} in these. Give it one form "
+            "throughout; C(name) makes a column a category whatever it holds."
+        )
+
+
+def empty(model: ModelSpec, knots: Knots) -> DataSummary:
+    """The summary of no rows, in which every variable is taken for a number."""
+    model_space = model.model_space
+    texts = (*map(quoted, model.columns), *model_space.variables, model_space.response.text)
+    design = Design(model, dict.fromkeys(texts, Extent()), knots)
+    return DataSummary(design, SufficientStatistics(np.zeros((0, design.width + 1))))

@@ -1,0 +1,194 @@
+"""A source is read, batch by batch, into a summary."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense
+from bayeslin.data.columns import Batch, Kind, bytes_in, joined_batches, row_place, stored
+from bayeslin.data.convert import convert
+from bayeslin.data.partitions import Partitions
+from bayeslin.data.source import Source, settled_by
+from bayeslin.design.design import Design, Knots
+from bayeslin.design.extent import Extent
+from bayeslin.design.rows import usable_rows
+from bayeslin.design.spec import ModelSpec, array_name
+from bayeslin.errors import InputError
+from bayeslin.formula.model_space import parsed
+from bayeslin.model.noise import NormalNoise
+from bayeslin.model.terms import BASES
+from bayeslin.names import quoted
+from bayeslin.numerics.linalg.triangular import check_covariance, fold_pairwise
+from bayeslin.reading.data_summary import DataSummary, empty
+from bayeslin.reading.summarising import summary_of
+
+Arrays = Mapping[str, Any]
+"""Arrays given as sigma, weights or counts, by role."""
+
+
+def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> ModelSpec:
+    """The model, with its dot standing for the source's otherwise unused columns."""
+    if model.others is not None:
+        return model
+    used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values(), *apart}
+    return replace(model, others=tuple(name for name in source.names if name not in used))
+
+
+def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
+    """The model, with the variable that has the most groups chosen to be kept apart."""
+    model_space = model.model_space
+    if model.grouping is not None or not model_space.groupings:
+        return model
+    # Bounds and the other noise models work on plain columns only.
+    if model.bounds or model.correlated or model.noise != (NormalNoise(),):
+        return replace(model, grouping="")
+    columns = {
+        text: batch.columns[model_space.variables[text].columns[0]]
+        for text in model_space.groupings
+    }
+    sizes = {
+        text: len(np.unique(stored(column))) if len(columns) > 1 else 0
+        for text, column in columns.items()
+    }
+    return replace(model, grouping=max(sizes, key=sizes.__getitem__))
+
+
+def kinds_in(design: Design, wanted: Mapping[str, Kind | None]) -> dict[str, Kind | None]:
+    """The wanted columns, each with the kind that it had in the rows so far."""
+    extents = {name: design.extents[quoted(name)] for name in wanted}
+    return {name: e.kind if e.finite else wanted[name] for name, e in extents.items()}
+
+
+def batches_of(
+    model: ModelSpec, source: Source, wanted: Mapping[str, Kind | None], arrays: Arrays
+) -> Iterator[Batch]:
+    """The source's batches, with the arrays joined to them as columns."""
+    if model.correlated and "sigma" in arrays:
+        sds, correlation = _split_covariance(arrays["sigma"])
+        batches = batches_of(
+            replace(model, correlated=False), source, wanted, {**arrays, "sigma": sds}
+        )
+        yield replace(joined_batches(list(batches), wanted), correlation=correlation)
+        return
+    extra = {}
+    for role, name in model.per_row.items():
+        if role in arrays:
+            extra[name] = convert(arrays[role], role, "number", row_place)
+        elif name == array_name(role) and name in wanted and name not in source.names:
+            raise InputError(f"The fit was given {role} as an array. Pass {role}= for these rows.")
+    if unused := set(arrays) - set(model.per_row):
+        raise InputError(f"The fit has no per-row {unused.pop()}, so these rows cannot have any.")
+    start = 0
+    for batch in source.batches({n: kind for n, kind in wanted.items() if n not in extra}):
+        rows = slice(start, start := start + batch.size)
+        if all(start <= stored(column).shape[0] for column in extra.values()):
+            added = {name: column[rows] for name, column in extra.items()}
+            yield replace(batch, columns={**batch.columns, **added}) if extra else batch
+    for name, column in extra.items():
+        if (length := stored(column).shape[0]) != start:
+            raise InputError(
+                f"{name.rstrip('=')} has {length:,} values and the data have {start:,} rows. "
+                "Give one for each row."
+            )
+
+
+def _split_covariance(given: Any) -> tuple[Array, Array]:
+    """The standard deviations and the correlation matrix."""
+    matrix = np.asarray(dense(given), float)
+    if matrix.ndim == 1:
+        return matrix, np.eye(len(matrix))
+    check_covariance(matrix, "A sigma with two axes")
+    sds = np.sqrt(matrix.diagonal())
+    return sds, matrix / sds / sds[:, None]
+
+
+def knotted(model: ModelSpec) -> list[str]:
+    """The variables whose bases take their range from the data."""
+    factors = (factor for term in model.model_space.terms for factor in term.factors)
+    return list(
+        dict.fromkeys(
+            factor.variables[0].text
+            for factor in factors
+            if factor.kind in BASES
+            and BASES[factor.kind].has_knots
+            and "range" not in dict(factor.options)
+        )
+    )
+
+
+def needs_range(variable: str, why: str) -> InputError:
+    """The error for a basis that cannot find its range."""
+    return InputError(
+        f"The basis of {variable} is spread over the range of the data, and {why}. "
+        f"Give the range yourself, as in spline({variable}, 9, range=(0, 10))."
+    )
+
+
+def read(
+    model: ModelSpec, source: Source, arrays: Arrays, before: Design | None = None
+) -> DataSummary:
+    """The summary of a source, in the knots and kinds of the design `before` if there is one."""
+    wanted = model.columns if before is None else kinds_in(before, model.columns)
+    if isinstance(source, Partitions) and not arrays:
+        if None in wanted.values() or (model.model_space.groupings and model.grouping is None):
+            for first in islice(source.batches(wanted), 1):
+                model, wanted = with_grouping(model, first), settled_by(wanted, first)
+        over = partial(source.reduce, wanted)
+        room = model.kept_bytes / source.count
+    else:
+
+        def over(work: Callable[[Iterator[Batch]], Any], join: Callable[[Any, Any], Any]) -> Any:  # type: ignore[misc]
+            return work(batches_of(model, source, wanted, arrays))
+
+        room = model.kept_bytes
+    knots = before.knots if before else {}
+    if not before and (variables := knotted(model)):
+        if not source.repeatable:
+            raise needs_range(variables[0], "this stream can be read only once")
+        knots = _knots(variables, over(partial(_extents, model), _both))
+    return over(partial(_summary, model, knots, before, room), DataSummary.merged)
+
+
+def _summary(
+    model: ModelSpec, knots: Knots, near: Design | None, room: float, batches: Iterator[Batch]
+) -> DataSummary:
+    """The summary of some batches, which keeps their rows if those fit in the room."""
+
+    def summaries() -> Iterator[DataSummary]:
+        size, settled, last = 0, model, near
+        for batch in batches:
+            settled = with_grouping(settled, batch)
+            size += sum(map(bytes_in, batch.columns.values()))
+            yield (summary := summary_of(settled, batch, knots, size <= room, last))
+            last = summary.design if summary.statistics.rows else last
+
+    return fold_pairwise(summaries(), DataSummary.merged) or empty(model, knots)
+
+
+def _extents(model: ModelSpec, batches: Iterator[Batch]) -> Mapping[str, Extent]:
+    extents: Mapping[str, Extent] = {}
+    for batch in batches:
+        found = usable_rows(model, batch).extents
+        extents = _both(extents, {text: found[text] for text in knotted(model) if found})
+    return extents
+
+
+def _both(first: Mapping[str, Extent], second: Mapping[str, Extent]) -> Mapping[str, Extent]:
+    return (
+        {text: first[text].union(second[text], 0.0) for text in first}
+        if first and second
+        else first or second
+    )
+
+
+def _knots(variables: list[str], extents: Mapping[str, Extent]) -> Knots:
+    for text in variables:
+        if text not in extents:
+            raise needs_range(text, "there are no usable rows")
+        if extents[text].shape is None and extents[text].low == extents[text].high:
+            raise needs_range(text, f"{text} is {extents[text].low:g} in every row")
+    return {t: (float(e.low), float(e.high)) for t, e in extents.items() if e.shape is None}

@@ -1,0 +1,38 @@
+"""Two fits' summaries become one, if they are of the same model."""
+
+from dataclasses import fields
+
+from bayeslin.errors import InputError
+from bayeslin.reading.data_summary import DataSummary
+from bayeslin.reading.stream import check_extensible
+
+
+def merge(first: DataSummary, second: DataSummary) -> DataSummary:
+    """The summary of the first's rows followed by the second's."""
+    one, other = first.model, second.model
+    if one.discount or other.discount:
+        raise InputError("A fit with discount= forgets by age, so it cannot merge. Use update().")
+    for field in fields(one):
+        mine, theirs = getattr(one, field.name), getattr(other, field.name)
+        if field.name == "functions":
+            mine, theirs = sorted(mine), sorted(theirs)
+        elif field.name in ("formulas", "others") and None not in (one.others, other.others):
+            mine, theirs = one.model_space.texts, other.model_space.texts
+        elif field.name in ("others", "grouping", "seed") and (
+            None in (mine, theirs) or field.name == "seed"
+        ):
+            continue
+        if mine != theirs:
+            raise InputError(
+                f"The fits differ in their {field.name.replace('_', ' ')}: {mine!r} and "
+                f"{theirs!r}. Fit the parts alike, or add the rows with update()."
+            )
+    for variable, knots in first.design.knots.items():
+        if knots != (different := second.design.knots.get(variable, knots)):
+            raise InputError(
+                f"The fits have different knots for {variable}, over {knots} and {different}. Give "
+                "both the same range=(low, high) in the formula, or add the rows with update()."
+            )
+    check_extensible(first)
+    check_extensible(second)
+    return first.merged(second)

@@ -1,0 +1,83 @@
+"""The rows behind a summary, kept or given again."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.data.columns import joined_batches
+from bayeslin.data.sources import open_source
+from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.rows import Rows, usable_rows
+from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
+from bayeslin.errors import InputError
+from bayeslin.reading.data_summary import DataSummary, joined_kept
+from bayeslin.reading.fold import Arrays, batches_of, kinds_in
+from bayeslin.summary.observations import Observations
+
+
+def rows_behind(summary: DataSummary, data: Any, arrays: Arrays) -> Rows:
+    """All the rows of a fit, with their positions among the rows read."""
+    model = summary.model
+    if data is None and summary.kept is None:
+        raise InputError(
+            "This needs the rows, and the fit does not keep them (they took more than 32 MB, "
+            "or it was loaded from a file). Pass them again as data=."
+        )
+    if data is None and arrays:
+        raise InputError(f"{next(iter(arrays))}= goes with data=. Pass both, or neither.")
+    positions: Array | None = None
+    if data is None:
+        kept = joined_kept(summary.kept or (), model)
+        batch, positions = kept.batch, kept.positions
+    else:
+        wanted = kinds_in(summary.design, model.columns)
+        batch = joined_batches(
+            list(batches_of(model, open_source(data, model.named), wanted, arrays)), wanted
+        )
+    rows = usable_rows(model, batch)
+    if positions is None:
+        positions = np.arange(rows.size) if rows.positions is None else rows.positions
+    _check_same(summary, rows)
+    return replace(rows, positions=positions)
+
+
+def _check_same(summary: DataSummary, rows: Rows) -> None:
+    if rows.size != summary.statistics.rows:
+        raise InputError(
+            f"The fit used {summary.statistics.rows:,} rows and these data have {rows.size:,}. "
+            "Pass the same rows that were fitted."
+        )
+    for text, found in rows.extents.items():
+        known = summary.design.extents[text]
+        slack = 1e-6 * (known.high - known.low) + 1e-12 * np.abs(known.high)
+        if (
+            found.shape != known.shape and set(found.levels) != set(known.levels or [""])
+        ) or np.any(np.abs([found.low - known.low, found.high - known.high]) > slack):
+            raise InputError(f"{text} differs from what was fitted. Pass the same rows again.")
+
+
+def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Observations:
+    """The rows as inference takes them. Their columns are made when they are asked for."""
+    design, statistics = basis_map.design, summary.statistics
+    values, grouping = design.prepared(rows.values), design.model.grouping
+
+    sparse = is_mostly_zeros(design, values)
+
+    def some(selection: slice | Indices) -> Matrix:
+        count = len(range(rows.size)[selection] if isinstance(selection, slice) else selection)
+        if sparse:
+            inner = sparse_rows(design, values, selection, count)
+        else:
+            design.fill(values, selection, (inner := np.empty((count, design.width), order="F")).T)
+        return basis_map.rows(inner, values[grouping][selection] if grouping else None)
+
+    ones = np.broadcast_to(1.0, rows.size)
+    return Observations(
+        some,
+        np.asarray(values[design.model.model_space.response.text], float),
+        ones if rows.precision is None else rows.precision * (statistics.count / statistics.weight),
+        ones if rows.counts is None else rows.counts,
+        rows.batch.correlation,
+    )

@@ -1,0 +1,111 @@
+"""The block-arrow form of a summary, which makes the cost of group effects linear in the groups.
+
+A few columns z have effects by group. Each group keeps only its rows' parts along z, which is one
+row of `group_blocks` for each z. What is left of all the groups is pooled in one factor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, slices
+from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows, stacked
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each row's group, out of `count`, and the places of the columns z."""
+
+    codes: Array
+    count: int
+    indices: Indices
+
+
+def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tuple[Array, Array]:
+    """The pooled factor and the tops, (groups, z, width), of the rows that `fill` writes."""
+    from scipy.sparse import csc_array
+
+    codes, count = grouping.codes, grouping.count
+    parts = list(slices(rows, max(block_rows(width), count)))
+
+    def block(part: slice) -> Array:
+        fill(part, out := np.empty((width, part.stop - part.start)))
+        return out
+
+    basis = np.hstack([block(part)[grouping.indices] for part in parts])
+    for index, vector in enumerate(basis):  # Gram-Schmidt, twice over, in every group at once
+        before = np.bincount(codes, vector**2, count)
+        for earlier in [*basis[:index]] * 2:
+            vector -= earlier * np.bincount(codes, earlier * vector, count)[codes]
+        after = np.bincount(codes, vector**2, count)
+        vector /= np.sqrt(np.where(after > 1e-26 * before, after, np.inf))[codes]
+    group_blocks = np.zeros((count, len(basis), width))
+    for part in parts:
+        values, size = block(part).T, part.stop - part.start
+        for index, vector in enumerate(basis):
+            sums = csc_array((vector[part], codes[part], np.arange(size + 1)), shape=(count, size))
+            group_blocks[:, index] += sums @ values
+
+    def residual(part: slice, out: Array) -> None:
+        fill(part, out)
+        for index, vector in enumerate(basis):
+            out -= group_blocks[codes[part], index].T * vector[part]
+
+    return factor_rows(residual, rows, width), group_blocks
+
+
+def regrouped(rows: Array, indices: Indices) -> tuple[Array, Array]:
+    """Some rows for each group, (groups, any, width), as tops and as rows to pool."""
+    rotation = np.linalg.qr(rows[:, :, indices], mode="complete")[0]
+    rows = rotation.transpose(0, 2, 1) @ rows
+    return rows[:, : len(indices)], rows[:, len(indices) :].reshape(-1, rows.shape[2])
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A problem's `pooled` factor and `group_blocks`. `effects` are the columns with effects by group.
+
+    Their coefficients follow the problem's own: for each effect, one for each group and then one
+    for a group that has not been seen.
+    """
+
+    pooled: Array
+    group_blocks: Array
+    effects: Indices
+
+    @property
+    def count(self) -> int:
+        """The number of groups."""
+        return len(self.group_blocks)
+
+    def slots(self, column: int) -> Indices:
+        """The places of an effect's coefficients."""
+        first = self.pooled.shape[1] - 1 + self.effects.tolist().index(column) * (self.count + 1)
+        return np.arange(first, first + self.count + 1)
+
+    def without(self, columns: Indices) -> tuple[int, Array]:
+        """The rank of some effects, and the factor of what they leave."""
+        vectors, lengths, _ = np.linalg.svd(self.group_blocks[:, :, columns], full_matrices=False)
+        real = lengths > 1e-12 * lengths[:, :1]
+        vectors = vectors * real[:, None, :]
+        left = self.group_blocks - vectors @ (vectors.transpose(0, 2, 1) @ self.group_blocks)
+        return int(real.sum()), stacked(self.pooled, left.reshape(-1, left.shape[2]))
+
+
+def whitened(group_blocks: Array, loads: Array) -> tuple[Array, Array, Array]:
+    """Take group effects u ~ N(0, I) out of rows tops = loads·u + noise; groups on the last axis.
+
+    Givens rotations turn [[loads, tops], [I, 0]] into [[R, S], [0, W]]. So R·u = S given the other
+    coefficients, and W is what the group says of those. Returns R, S and W.
+    """
+    size, count = loads.shape[1:]
+    upper = np.zeros((size, size + group_blocks.shape[1], count))
+    upper[range(size), range(size)] = 1
+    lower = np.concatenate([loads, group_blocks], axis=1)
+    for row in lower:
+        for index in range(size):
+            top, loose = upper[index, index:], row[index:]
+            length = np.sqrt(top[0] ** 2 + loose[0] ** 2)
+            cosine, sine = top[0] / length, loose[0] / length
+            top[:], loose[:] = cosine * top + sine * loose, cosine * loose - sine * top
+    return upper[:, :size], upper[:, size:], lower[:, size:]

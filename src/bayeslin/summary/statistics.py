@@ -1,0 +1,129 @@
+"""All that the rows have to say about any linear model of their columns."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.numerics.linalg.tall_qr import Fill, Sparse, factor_rows, stacked
+from bayeslin.numerics.linalg.triangular import log_determinant, qr_factor, solve
+from bayeslin.summary.groups import Grouping, regrouped, split_by_group
+from bayeslin.summary.lags import Lags
+
+
+@dataclass(frozen=True)
+class SufficientStatistics:
+    """The factor of √(c·w)·[columns, responses], for rows with counts c and precisions w.
+
+    `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w. With effects by group, some of
+    the factor's rows are kept apart in `group_blocks`, (groups, rows, columns). A series also has `lags`.
+    """
+
+    factor: Array
+    rows: int = 0
+    count: float = 0.0
+    weight: float = 0.0
+    log_weight: float = 0.0
+    group_blocks: Array | None = None
+    lags: Lags | None = None
+
+    def mapped(self, matrix: Matrix) -> "SufficientStatistics":
+        """The summary of the columns times a matrix. Its factor may not be triangular."""
+        group_blocks = self.group_blocks
+        if group_blocks is not None:
+            group_blocks = np.asarray(
+                group_blocks.reshape(-1, group_blocks.shape[2]) @ matrix
+            ).reshape(*group_blocks.shape[:2], -1)
+        lags = self.lags and self.lags.mapped(lambda rows: np.asarray(rows @ matrix))
+        return replace(
+            self, factor=np.asarray(self.factor @ matrix), group_blocks=group_blocks, lags=lags
+        )
+
+    def faded(self, share: float) -> "SufficientStatistics":
+        """The summary of the same rows, each counting for only a share of what it did."""
+        if share == 1:
+            return self
+        totals = share * self.count, share * self.weight, share * self.log_weight
+        group_blocks = None if self.group_blocks is None else self.group_blocks * share**0.5
+        return SufficientStatistics(self.factor * share**0.5, self.rows, *totals, group_blocks)
+
+    def ungrouped(self) -> "SufficientStatistics":
+        """The same summary with no rows kept apart."""
+        if self.group_blocks is None:
+            return self
+        return replace(
+            self,
+            factor=stacked(self.factor, self.group_blocks.reshape(-1, self.group_blocks.shape[2])),
+            group_blocks=None,
+        )
+
+    def triangular(self, by_group: Indices | None) -> "SufficientStatistics":
+        """The same summary, compact. `by_group` are the columns that have effects by group."""
+        if self.group_blocks is None or by_group is None:
+            return replace(self, factor=qr_factor(self.factor))
+        group_blocks, rest = regrouped(self.group_blocks, by_group)
+        return replace(self, factor=stacked(self.factor, rest), group_blocks=group_blocks)
+
+    def stacked(
+        self, other: "SufficientStatistics", by_group: Indices | None
+    ) -> "SufficientStatistics":
+        """The summary of both sets of rows."""
+        return SufficientStatistics(
+            np.vstack([self.factor, other.factor]),
+            self.rows + other.rows,
+            self.count + other.count,
+            self.weight + other.weight,
+            self.log_weight + other.log_weight,
+            None
+            if self.group_blocks is None or other.group_blocks is None
+            else np.hstack([self.group_blocks, other.group_blocks]),
+            self.lags and other.lags and self.lags.followed_by(other.lags),
+        ).triangular(by_group)
+
+
+def statistics_of(
+    fill: Fill,
+    rows: int,
+    width: int,
+    precision: Array | None,
+    counts: Array | None,
+    *,
+    grouping: Grouping | None = None,
+    correlation: Array | None = None,
+    serial: bool = False,
+    sparse: Sparse | None = None,
+) -> SufficientStatistics:
+    """The summary of the rows that `fill` writes. None stands for all ones."""
+    count = float(rows if counts is None else counts.sum())
+    counts = None if counts is None or (counts == 1).all() else counts
+    weights, log_weight = counts, 0.0
+    if precision is not None:
+        weights = precision if counts is None else precision * counts
+        log_weight = float(
+            np.log(precision).sum() if counts is None else counts @ np.log(precision)
+        )
+
+    def weighted(part: slice, out: Array) -> None:
+        fill(part, out)
+        if weights is not None:
+            out *= np.sqrt(weights[part])
+
+    totals = rows, count, count if weights is None else float(weights.sum()), log_weight
+    if correlation is not None:
+        weighted(slice(0, rows), matrix := np.empty((width, rows)))
+        root = np.linalg.cholesky(correlation).T
+        whitened = SufficientStatistics(qr_factor(solve(root, matrix.T, transposed=True)), *totals)
+        return replace(whitened, log_weight=log_weight - 2 * log_determinant(root))
+    if serial:
+        lags = Lags.of(weighted, rows, width)
+        return SufficientStatistics(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)
+    if grouping is None:
+        scaled = sparse if sparse is None or weights is None else partial(_scaled, sparse, weights)
+        return SufficientStatistics(factor_rows(weighted, rows, width, scaled), *totals)
+    factor, group_blocks = split_by_group(weighted, rows, width, grouping)
+    return SufficientStatistics(factor, *totals, group_blocks)
+
+
+def _scaled(sparse: Sparse, weights: Array, part: slice) -> Matrix:
+    return sparse(part) * np.sqrt(weights[part])[:, None]
