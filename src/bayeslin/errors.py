@@ -1,5 +1,7 @@
 """The errors that a user can mend."""
 
+import math
+import numbers
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -32,3 +34,12 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     hint = f" Did you mean {by_folded[near[0]]!r}?" if near else ""
     options = listed(map(repr, by_folded.values()), 12) or "none"
     return f"There is no {what} {name!r}.{hint} The choices are {options}."
+
+
+def positive(value: object, what: str, above: float = 0) -> float:
+    """The value, if it is a finite number above a limit."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InputError(f"{what} must be a number, and it is {value!r}.")
+    if not above < float(value) < math.inf:
+        raise InputError(f"{what} must be finite and above {above:g}, and it is {value}.")
+    return float(value)

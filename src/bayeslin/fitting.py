@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from bayeslin.api import Fit
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
@@ -13,9 +14,8 @@ from bayeslin.model.noise import Noise
 from bayeslin.model.priors import Prior
 from bayeslin.reading.data_summary import empty
 from bayeslin.reading.fold import Arrays, knotted, needs_range, read, with_others
-from bayeslin.results import saving
 from bayeslin.results.analysis import Analysis
-from bayeslin.results.fit import Fit
+from bayeslin.storage import saving
 
 
 def fit(
@@ -71,8 +71,8 @@ def fit(
     if data is None:
         if arrays:
             raise InputError(f"There are no data for the array of {listed(arrays)}. Name a column.")
-        for variable in knotted(model):
-            raise needs_range(variable, "there are no data")
+        if variables := knotted(model):
+            raise needs_range(variables[0], "there are no data")
         return Fit(Analysis(empty(model, {})))
     return fit_source(model, open_source(data, model.named), arrays)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.api import Fit
 from bayeslin.arrays import Array, dense
 from bayeslin.data.columns import (
     Batch,
@@ -24,10 +25,9 @@ from bayeslin.design.rows import gaps_in, taken, usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
 from bayeslin.fitting import fit_source
+from bayeslin.many import Fits
 from bayeslin.reading.fold import batches_of, with_others
-from bayeslin.results.batched import can_batch, together
-from bayeslin.results.fit import Fit
-from bayeslin.results.many import BatchedTables, Fits
+from bayeslin.results.batched import BatchedTables, batched_least_squares, can_batch
 
 
 def fit_many(
@@ -81,9 +81,7 @@ def _by_response(model: ModelSpec, batch: Batch, matrices: list[str]) -> Fits:
         name: matrix if len(whole) == count else matrix[:, whole]
         for name, matrix in responses.items()
     }
-    found = _together(
-        model, replace(batch, columns={**batch.columns, **complete}), None, len(whole)
-    )
+    found = _batched(model, replace(batch, columns={**batch.columns, **complete}), None, len(whole))
     return Fits(
         range(count), ["response"], make, found and replace(found, indices=whole[found.indices])
     )
@@ -105,7 +103,7 @@ def _by_group(model: ModelSpec, batch: Batch, names: list[str]) -> Fits:
     starts = np.searchsorted(codes[order], np.arange(len(tuples) + 1))
     make = partial(_fit_group, model, batch, order, starts)
     keys: list[Hashable] = [key if len(names) > 1 else key[0] for key in tuples]
-    return Fits(keys, names, make, _together(model, batch, codes, len(keys)))
+    return Fits(keys, names, make, _batched(model, batch, codes, len(keys)))
 
 
 def _keys(batch: Batch, name: str) -> tuple[list[Hashable], Array]:
@@ -137,7 +135,7 @@ def _fit_group(model: ModelSpec, batch: Batch, order: Array, starts: Array, inde
     return fit_source(model, Ready(taken(batch, order[starts[index] : starts[index + 1]])), {})
 
 
-def _together(
+def _batched(
     model: ModelSpec, batch: Batch, codes: Array | None, count: int
 ) -> BatchedTables | None:
     if not can_batch(model) or not count:
@@ -150,4 +148,4 @@ def _together(
         return None
     if codes is not None and rows.positions is not None:
         codes = codes[rows.positions]
-    return together(model, rows, codes, count) if rows.size else None
+    return batched_least_squares(model, rows, codes, count) if rows.size else None

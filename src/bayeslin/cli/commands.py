@@ -23,8 +23,8 @@ from bayeslin.data.files import paths_of
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
-from bayeslin.display.text import printable
 from bayeslin.errors import InputError
+from bayeslin.formatting.text import printable
 
 _EXAMPLES = """\b
 Examples:

@@ -2,8 +2,8 @@
 
 import re
 
-from bayeslin.display.text import printable
 from bayeslin.errors import listed
+from bayeslin.formatting.text import printable
 
 _PYTHON = re.compile(
     r"(?<![\w'`-])(?:"

@@ -9,7 +9,8 @@ from typing import Any
 
 import bayeslin as bl
 from bayeslin.data.columns import date_text
-from bayeslin.display import tables, terminal, text
+from bayeslin.display import terminal
+from bayeslin.formatting import tables, text
 
 
 def records(table: dict[str, Any]) -> list[dict[str, Any]]:
@@ -108,7 +109,7 @@ def show_inverted(
         ]
         headings = ["sd (days)" if each == "sd" else each for each in content.headings]
         content = tables.Table("", headings, cells)
-    notes = (text.note(note) for note in estimate.notes if note.kind != "dates")
+    notes = (text.hanging("Note: ", note.text) for note in estimate.notes if note.kind != "dates")
     print(text.table(content), *notes, sep="\n")
 
 

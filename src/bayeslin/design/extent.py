@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, dense, is_sparse
 from bayeslin.data.columns import Column, Kind, Labels, kind_of, sorted_levels, stored
+from bayeslin.errors import InputError
 from bayeslin.parallel import over_rows
 
 
@@ -110,3 +111,16 @@ def limits(matrix: Array) -> tuple[Array, Array]:
     ends = np.vstack([wide.min(axis=0), wide.max(axis=0), matrix[-fold:].ravel()])
     ends = ends.reshape(-1, width)
     return ends.min(axis=0).astype(float), ends.max(axis=0).astype(float)
+
+
+def check_alike(text: str, first: Extent, second: Extent) -> None:
+    """Refuse a variable that has changed its kind or its width."""
+    was, now = (
+        f"a matrix of {extent.shape} columns" if extent.kind == "matrix" else f"a {extent.kind}"
+        for extent in (first, second)
+    )
+    if was != now:
+        raise InputError(
+            f"{text} was {was} in the earlier rows and is {now} in these. Give it one form "
+            "throughout; C(name) makes a column a category whatever it holds."
+        )

@@ -8,13 +8,12 @@ import numpy as np
 
 from bayeslin.design.rows import LARGEST
 from bayeslin.design.spec import ModelSpec, array_name
-from bayeslin.errors import InputError, unknown
+from bayeslin.errors import InputError, positive, unknown
 from bayeslin.formula.expressions import ELEMENTARY
-from bayeslin.formula.factors import TERM_MAKERS
+from bayeslin.formula.factors import term_makers
 from bayeslin.formula.model_space import uses
-from bayeslin.model.noise import NOISES, Noise, NormalNoise
-from bayeslin.model.priors import ARD, Default, Flat, Normal, Prior
-from bayeslin.model.priors.prior import positive
+from bayeslin.model.noise import NOISES, Noise, Stated
+from bayeslin.model.priors import Default, Prior
 
 MODEL_PRIORS = ("uniform", "beta-binomial")
 SEARCHES = ("auto", "exact", "stochastic")
@@ -112,24 +111,18 @@ def _noises(given: Any) -> tuple[Noise, ...]:
 
 
 def _check_noise(model: ModelSpec) -> None:
-    names = {noise.name for noise in model.noise}
-    if "scatter" in names and model.sigma is None:
+    stated = Stated(model.sigma is not None, model.correlated, model.counts is not None)
+    for noise in model.noise:
+        noise.check(stated)
+    if stated.counts and stated.covariance:
         raise InputError(
-            'noise="scatter" adds to quoted error bars, so it needs sigma=. Without them the '
-            "normal noise model already learns the level."
+            "counts= does not combine with a full covariance, where each row is one reading with "
+            "its own place. Repeat the rows."
         )
-    for name in names & {"ar1", "student"} if model.correlated else ():
+    if len(model.noise) > 1 and model.prior.is_maximised:
         raise InputError(
-            f'noise="{name}" does not combine with a full covariance. Give sigma as sds.'
-        )
-    if model.counts and (model.correlated or "ar1" in names):
-        raise InputError(
-            'counts= does not combine with noise="ar1" or a full covariance, where each row is one '
-            "reading with its own place. Repeat the rows, or use weights."
-        )
-    if len(names) > 1 and isinstance(model.prior, ARD):
-        raise InputError(
-            "ARD cannot rank noise models, because its evidence is maximised. Fit one."
+            f"{type(model.prior).__name__} cannot rank noise models, because its evidence is "
+            "maximised. Fit one."
         )
 
 
@@ -140,11 +133,11 @@ def _check_discount(model: ModelSpec) -> None:
         raise InputError(
             f"discount is the share kept at each row, such as 0.99, not {model.discount:g}."
         )
-    if not isinstance(model.prior, Normal | Flat):
+    if not model.prior.is_fixed:
         raise InputError(
             "discount= forgets towards a fixed prior. Add prior=Normal(sd=...) or Flat()."
         )
-    if model.correlated or model.noise != (NormalNoise(),):
+    if model.correlated or not model.has_white_noise:
         raise InputError(
             "discount= needs independent normal noise. Leave out noise= or the covariance."
         )
@@ -180,6 +173,6 @@ def checked_functions(
     if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
         raise InputError('functions maps names to functions, as in {"bump": bump}.')
     for name in functions:
-        if name in ELEMENTARY or name in TERM_MAKERS:
+        if name in ELEMENTARY or name in term_makers():
             raise InputError(f"Formulas already have a function {name}(). Give yours another name.")
     return dict(functions)

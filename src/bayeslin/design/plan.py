@@ -24,7 +24,7 @@ from bayeslin.design.blocks import (
 from bayeslin.design.working import PrintedSpan, Working
 from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
 from bayeslin.formula.tree import Node
-from bayeslin.summary.problem import Option
+from bayeslin.summary.candidates import Option
 
 
 def _column_term(matrix: Term, column: int) -> Term:
@@ -42,12 +42,12 @@ class Plan:
 
     def __init__(self, model_space: ModelSpace, shapes: Shapes, grouping: str | None) -> None:
         self.model_space, self.shapes, self.grouping = model_space, shapes, grouping
-        self._of_term: dict[Term, list[Block]] = {}
+        self.blocks_of: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
         for term in model_space.terms:
-            self._of_term[term] = blocks_of(term, shapes, model_space.variables)
-            for block in self._of_term[term]:
+            self.blocks_of[term] = blocks_of(term, shapes, model_space.variables)
+            for block in self.blocks_of[term]:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
                         inner[frozenset(lower)] = lower
@@ -79,7 +79,7 @@ class Plan:
     def _columns_of(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> Indices:
         """The working columns of some terms, in a model that also has those `beside`."""
         given, added = (
-            [block for term in each for block in self._of_term[term] if not is_penalised(block)]
+            [block for term in each for block in self.blocks_of[term] if not is_penalised(block)]
             for each in (beside, terms)
         )
         blocks = coded(given + added)
@@ -96,7 +96,7 @@ class Plan:
         span = PrintedSpan(printed, self.shapes)
         indices = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
         for term in terms:
-            for block in filter(is_penalised, self._of_term[term]):
+            for block in filter(is_penalised, self.blocks_of[term]):
                 indices += self._penalised(term, block)
         return np.array(indices, np.intp)
 
@@ -123,6 +123,11 @@ class Plan:
         else:
             self.penalised_names |= zip(indices[:-1], group.names, strict=False)
         return indices
+
+    @property
+    def penalised_terms(self) -> list[Term]:
+        """The term behind each of the `penalties`."""
+        return list(self._penalties)
 
     @cached_property
     def penalty(self) -> Indices:
@@ -172,7 +177,7 @@ class Plan:
             columns = self._columns_of([term], [*candidate.terms, *parents]).tolist()
             needs = tuple(option for parent in parents for option in ids[parent])
             pieces = [(term, tuple(columns), needs)]
-            first, *others = self._of_term[term] or [()]
+            first, *others = self.blocks_of[term] or [()]
             if len(term.factors) == 1 and not others and first and first[0].kind == "matrix":
                 keys = list(self._working)
                 pieces = [

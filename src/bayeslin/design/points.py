@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array, Matrix, dense, slices
 from bayeslin.data.columns import Batch, Column, Labels, kind_of, stored
 from bayeslin.design.design import Design
-from bayeslin.design.extent import Extent, measure
+from bayeslin.design.extent import Extent, check_alike, measure
 from bayeslin.design.rows import check_finite, gaps_in, numbers_in, taken, values_of
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError, unknown
@@ -16,7 +16,6 @@ from bayeslin.formula.expressions import slope
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import over_rows
-from bayeslin.reading.data_summary import check_alike
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
         extent = extents.get(text) or measure(column)
         check_finite(text, column, extent, batch)
         if text not in design.model.pooled:
-            _check_known(text, design.extents[text], extent, column, batch)
+            check_known(text, design.extents[text], extent, column, batch)
         if text in extents:
             outside |= _beyond(design.extents[text], extent, column)
     prepared = design.prepared(values)
@@ -89,7 +88,8 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
     return Points(out.T, None, outside, groups)
 
 
-def _check_known(text: str, known: Extent, found: Extent, column: Column, batch: Batch) -> None:
+def check_known(text: str, known: Extent, found: Extent, column: Column, batch: Batch) -> None:
+    """Refuse a variable of another kind than the fit saw, or with a level that it has not seen."""
     check_alike(text, known, found)
     if isinstance(column, Labels) and not set(found.levels) <= set(known.levels):
         row = int((column.coded_as(known.levels, absent=-2) == -2).argmax())

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, squared_norms
+from bayeslin.design.blocks import is_penalised, width_of
 from bayeslin.design.design import Design
 from bayeslin.design.maps import rounding, to_inner, to_printed
 from bayeslin.errors import InputError, unknown
+from bayeslin.formula.terms import Term
+from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.candidates import Bounds, Candidates, Penalty
 from bayeslin.summary.groups import Groups
 from bayeslin.summary.observations import Observations
-from bayeslin.summary.problem import Bounds, Candidates, Problem
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.statistics import SufficientStatistics
 
 
@@ -98,28 +102,53 @@ class BasisMap:
     def candidates(self) -> Candidates:
         """The candidates, as inference takes them."""
         plan = self.design.plan
+        constant = (
+            i for i, column in enumerate(plan.working) if not column.key and column.penalty < 0
+        )
         return Candidates(
-            plan.candidates,
-            np.log([candidate.mass for candidate in plan.model_space.candidates]),
-            plan.names,
-            self.printed,
-            next(
-                (
-                    index
-                    for index, column in enumerate(plan.working)
-                    if not column.key and column.penalty < 0
-                ),
-                None,
-            ),
-            plan.options,
-            plan.optional,
-            plan.penalty,
-            self.unprinted,
-            self._bounds(),
+            columns=plan.candidates,
+            log_mass=np.log([candidate.mass for candidate in plan.model_space.candidates]),
+            labels=plan.names,
+            printed=self.printed,
+            intercept=next(constant, None),
+            options=plan.options,
+            optional=plan.optional,
+            penalty=plan.penalty,
+            unprinted=self.unprinted,
+            bounds=self._bounds(),
+            penalties=[
+                self._penalty(*each)
+                for each in zip(plan.penalties, plan.penalised_terms, strict=True)
+            ],
+        )
+
+    def _penalty(self, name: str, term: Term) -> Penalty:
+        """A term's own prior, with its hyperparameters named after it."""
+        blocks = self.design.plan.blocks_of[term]
+        free = sum(width_of(block) for block in blocks if not is_penalised(block))
+        parts = [part for block in blocks if is_penalised(block) for part in block]
+        shaped = [
+            basis
+            for part in parts
+            if (basis := self.design.bases.get(part)) and basis.hyperparameters
+        ]
+        if not shaped:
+            return Penalty(name, free)
+        if len(parts) > 1:
+            raise InputError(
+                f"{name} has a prior of its own shape, so it cannot interact. Add it alone."
+            )
+        own = {f"{name} {each.name}": each for each in shaped[0].hyperparameters}
+
+        def precision_root(theta: Theta) -> Array:
+            return shaped[0].precision_root({each.name: theta[key] for key, each in own.items()})
+
+        return Penalty(
+            name, free, tuple(replace(h, name=key) for key, h in own.items()), precision_root
         )
 
     def problem(
-        self, statistics: SufficientStatistics, sample: Callable[[], Observations]
+        self, statistics: SufficientStatistics, observations: Callable[[], Observations]
     ) -> Problem:
         """The problem that a summary in the design's inner columns poses."""
         design, sigma = self.design, self.design.model.sigma
@@ -155,8 +184,7 @@ class BasisMap:
             statistics.count,
             statistics.log_weight - statistics.count * math.log(mean_weight),
             1 / math.sqrt(mean_weight) if isinstance(sigma, str) else sigma,
-            sample,
+            observations,
             groups,
             statistics.lags and statistics.lags.mapped(posed),
-            bool(design.model.bounds),
         )

@@ -9,7 +9,7 @@ from bayeslin.formula.expressions import Functions
 from bayeslin.formula.model_space import model_space_of, named_columns
 from bayeslin.formula.terms import ModelSpace
 from bayeslin.formula.tree import Node
-from bayeslin.model.noise import Autoregressive, Noise, NormalNoise
+from bayeslin.model.noise import Noise, NormalNoise
 from bayeslin.model.priors import Default, Prior
 from bayeslin.names import quoted
 
@@ -52,7 +52,11 @@ class ModelSpec:
     def named(self) -> tuple[str, ...]:
         """The columns that the formulas and the options spell out."""
         by_option = (name for name in self.per_row.values() if not name.endswith("="))
-        return *named_columns(self.formulas), *by_option
+        return (
+            *named_columns(self.formulas),
+            *by_option,
+            *(n for m in self.noise for n in m.variables),
+        )
 
     @cached_property
     def model_space(self) -> ModelSpace:
@@ -67,7 +71,22 @@ class ModelSpec:
     @property
     def is_serial(self) -> bool:
         """Whether the order of the rows matters."""
-        return Autoregressive() in self.noise
+        return any(noise.is_serial for noise in self.noise)
+
+    @property
+    def has_white_noise(self) -> bool:
+        """Whether the errors are independent and normal, with the variances that were given."""
+        return all(noise.is_white for noise in self.noise)
+
+    @property
+    def has_independent_rows(self) -> bool:
+        """Whether no row's error depends on another's."""
+        return not self.correlated and not any(noise.is_correlated for noise in self.noise)
+
+    @cached_property
+    def noise_variables(self) -> dict[str, Kind | None]:
+        """The columns that the noise models read."""
+        return {name: self.predictors.get(name) for noise in self.noise for name in noise.variables}
 
     @property
     def needs_rows(self) -> bool:
@@ -111,7 +130,7 @@ class ModelSpec:
     def columns(self) -> dict[str, Kind | None]:
         """Every column that a fit reads."""
         numeric = (*self.model_space.response.columns, *self.per_row.values())
-        return {**self.predictors, **dict.fromkeys(numeric, "number")}
+        return {**self.predictors, **self.noise_variables, **dict.fromkeys(numeric, "number")}
 
 
 def is_category(node: Node) -> bool:

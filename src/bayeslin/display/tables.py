@@ -1,29 +1,16 @@
 """The contents of each table, for any medium to lay out."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayeslin.errors import TooFewRowsError, counted
 from bayeslin.formatting.numbers import plain, probability, with_uncertainty
+from bayeslin.formatting.tables import Table, estimates
 
 if TYPE_CHECKING:
-    from bayeslin.results.estimate import Estimate
-    from bayeslin.results.fit import Fit
-
-_ESTIMATE = ("mean", "sd", "lower", "upper")
+    from bayeslin.results.fit import Results
 
 
-@dataclass(frozen=True)
-class Table:
-    """Cells of text. The first column names the row, and `more` rows were left off."""
-
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
-    more: int = 0
-
-
-def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
+def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Table]:
     """The tables of a fit, each cut to so many rows."""
     columns = fit.tables(coefficients)
     compared = len(columns["models"]["formula"]) > 1
@@ -36,7 +23,7 @@ def of_fit(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
     ]
 
 
-def if_solved(fit: "Fit", models: int = 10, coefficients: int = 60) -> list[Table]:
+def if_solved(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Table]:
     """Those tables, or none while the fit has too few rows; its notes then say so."""
     try:
         return of_fit(fit, models, coefficients)
@@ -80,48 +67,13 @@ def _inclusion(table: dict[str, Any], limit: int) -> Table:
     )
 
 
-def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95) -> Table:
-    """Named estimates with their intervals."""
-    rows = [
-        [name, *with_uncertainty(*(table[column][row] for column in _ESTIMATE))]
-        for row, name in enumerate(table["name"][:limit])
-    ]
-    return Table(
-        title,
-        ["", "mean", "sd", f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"],
-        rows,
-        len(table["name"]) - len(rows),
-    )
-
-
 def _scales(table: dict[str, Any]) -> Table:
     figures = estimates("", table, len(table["name"]))
     rows = [[*row, plain(edf, 1)] for row, edf in zip(figures.rows, table["edf"], strict=True)]
     return Table("Learned scales", [*figures.headings, "edf"], rows)
 
 
-def of_loo(table: dict[str, Any]) -> Table:
-    """The leave-one-out figures of each model."""
-    rows = [
-        [formula, plain(density), plain(error), f"{rmse:.4g}", f"{coverage:.1%}"]
-        for formula, density, error, rmse, coverage in zip(*table.values(), strict=True)
-    ]
-    return Table("Leave one out", ["formula", "log density", "se", "rmse", "95% coverage"], rows)
-
-
-def of_estimate(estimate: "Estimate", limit: int = 20) -> Table:
-    """The first rows of an estimate."""
-    head = estimate.head(limit)
-    flags = estimate.outside[:limit]
-    names = [
-        f"{label}{' (outside)' * int(flag)}"
-        for label, flag in zip(head["name"], flags, strict=True)
-    ]
-    table = estimates("", {**head, "name": names}, limit)
-    return Table("", table.headings, table.rows, len(estimate) - len(table.rows))
-
-
-def facts(fit: "Fit", solved: bool = True) -> list[tuple[str, str]]:
+def facts(fit: "Results", solved: bool = True) -> list[tuple[str, str]]:
     """The short statements about a fit, each with its label."""
     method = fit.method
     noise = method.noise
@@ -133,7 +85,7 @@ def facts(fit: "Fit", solved: bool = True) -> list[tuple[str, str]]:
     return [(label, words) for label, words in lines if words]
 
 
-def equation(fit: "Fit") -> list[tuple[str, str]]:
+def equation(fit: "Results") -> list[tuple[str, str]]:
     """The fitted equation with its label, unless there are no rows to have fitted it to."""
     if not fit.rows_used:
         return []
@@ -144,12 +96,12 @@ def equation(fit: "Fit") -> list[tuple[str, str]]:
         return []
 
 
-def subject(fit: "Fit") -> str:
+def subject(fit: "Results") -> str:
     """The formula, or how many there are."""
     formulas = fit.method.formulas
     return formulas[0] if len(formulas) == 1 else f"{len(formulas)} formulas for {fit.response}"
 
 
-def heading(fit: "Fit") -> str:
+def heading(fit: "Results") -> str:
     """The formula and the number of rows."""
     return f"{subject(fit)}   ({counted(fit.rows_used, 'row')} used)"

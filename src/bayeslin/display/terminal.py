@@ -6,19 +6,20 @@ import sys
 from typing import TYPE_CHECKING
 
 from bayeslin.display import tables
-from bayeslin.display.text import printable
+from bayeslin.formatting.tables import Table as Cells
+from bayeslin.formatting.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
     from rich.text import Text
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 _WIDEST = 110  # longer lines of prose are hard to read
 _NARROWEST_NAMES = 16
 
 
-def show(fit: Fit) -> None:
+def show(fit: Results) -> None:
     """Print a fit: in tables to a terminal, and as plain text, without Rich, to anything else."""
     if not (sys.stdout and sys.stdout.isatty()):
         print(fit)
@@ -30,7 +31,7 @@ def show(fit: Fit) -> None:
     render(fit, console)
 
 
-def render(fit: Fit, console: Console) -> None:
+def render(fit: Results, console: Console) -> None:
     """Write what the plain text says to a Rich console."""
     contents = tables.if_solved(fit)
     console.print(_literal(tables.heading(fit), "bold"))
@@ -59,7 +60,7 @@ def _literal(words: str, style: str = "") -> Text:
     return Text(printable(words).replace("\n", "\\n"), style, overflow="fold")
 
 
-def _table(content: tables.Table, width: int) -> RenderableType:
+def _table(content: Cells, width: int) -> RenderableType:
     """Names fold into the room that the numbers leave, since a number must never be cut."""
     from rich import box
     from rich.table import Table

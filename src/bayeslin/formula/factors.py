@@ -13,9 +13,13 @@ from bayeslin.formula.tree import MistakeError, Node
 from bayeslin.model.terms import BASES
 
 MAX_DEGREE = 50
-TERM_MAKERS = ("poly", *BASES, "C", "maybe")
 # NumPy alone would also take "today", which moves, and a time zone, with a warning.
 _DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,6})?)?)?)?)?)?", re.ASCII)
+
+
+def term_makers() -> tuple[str, ...]:
+    """The names of the functions that make terms."""
+    return "poly", *BASES, "C", "maybe"
 
 
 def factor_of(node: Node, own: Collection[str]) -> Factor:
@@ -66,7 +70,7 @@ def group_factor(effect: Term, bar: Node, own: Collection[str]) -> Factor:
 
 def variable(node: Node, own: Collection[str]) -> Node:
     """The node, if it is arithmetic on at least one column."""
-    check(node, own, TERM_MAKERS)
+    check(node, own, term_makers())
     if not node.columns:
         raise MistakeError(
             node.at, f"{node.text} names no column. Put a column name such as `2024` in backticks."

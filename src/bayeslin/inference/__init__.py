@@ -1,5 +1,6 @@
-"""Summaries become posteriors. Everything here works on arrays.
+"""Sufficient statistics become posteriors. Everything here works on arrays.
 
-A *factor* of a matrix A is an upper triangular (or trapezoidal) R with RᵀR = AᵀA. A *root* of a
-covariance is any S with SSᵀ equal to it.
+Given the hyperparameters θ, a model is linear and Gaussian. `engine.py` picks a back end for that
+conditional posterior and a rule for θ, `weighing.py` compares the candidates, and `posterior/`
+answers questions about the mixture.
 """

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.numerics.integration import Accuracy
 from bayeslin.summary.span import Span, Subspace
 
 
@@ -36,6 +37,28 @@ class Models:
 
 
 @dataclass(frozen=True)
+class SubsetAccuracy(Accuracy):
+    """The accuracy of an average over subsets, by "enumeration" or by "Markov chains".
+
+    Attributes:
+        inclusion_error: the largest Monte Carlo error of an inclusion probability.
+        interval_models: how many models the intervals come from.
+        whole: whether those hold all the probability.
+        matched: whether each is taken as one distribution of its mean and sd.
+    """
+
+    inclusion_error: float = 0.0
+    interval_models: int = 0
+    whole: bool = True
+    matched: bool = False
+
+    @property
+    def exact(self) -> bool:
+        """Whether every figure is exact, the intervals too."""
+        return super().exact and self.whole and not self.matched
+
+
+@dataclass(frozen=True)
 class ModelComparison:
     """The leading `models`, most probable first, and what holds over all models.
 
@@ -50,21 +73,26 @@ class ModelComparison:
     shares: Array
     inclusion: Array
     log_evidence: float
-    average: Callable[[], Posterior]
+    find_posterior: Callable[[], Posterior]
     sample: Callable[[], Models]
     used: Indices
     redundant: Indices
+    find_accuracy: Callable[[], Accuracy]
     error: Array | None = None
-    accuracy: Callable[[], list[str]] = list
     left_out: list[int] = field(default_factory=list)
     duplicates: dict[int, int] = field(default_factory=dict)
-    exact: bool = False
+    fits_exactly: bool = False
     settled: Subspace | None = None
 
     @cached_property
     def posterior(self) -> Posterior:
         """The posterior averaged over the models."""
-        return self.average()
+        return self.find_posterior()
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        """The accuracy of the least accurate model that matters."""
+        return self.find_accuracy()
 
 
 def union(columns: list[Indices]) -> Indices:

@@ -8,14 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, normalised
-from bayeslin.inference.posterior import NEGLIGIBLE, Posterior, Solution
+from bayeslin.inference.engine import Engine, too_few_rows
+from bayeslin.inference.integrals import Solution
+from bayeslin.inference.posterior.posterior import NEGLIGIBLE, Posterior
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.settling import contenders, is_huge, settled_scale
-from bayeslin.inference.solving import Solver, too_few_rows
+from bayeslin.inference.settling import contenders, settle, settled_scale
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.forms import GPrior
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.numerics.integration import Accuracy
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span, Subspace, shared_by
 
 
@@ -33,7 +36,7 @@ class Listed:
     log_mass: Array
     left_out: list[int] = field(default_factory=list)
     duplicates: dict[int, int] = field(default_factory=dict)
-    exact: bool = False
+    fits_exactly: bool = False
     settled: Subspace | None = None
 
     @cached_property
@@ -49,9 +52,14 @@ class Listed:
     @cached_property
     def posterior(self) -> Posterior:
         """The posterior averaged over the candidates."""
-        live = self.probability > NEGLIGIBLE
-        each = [s.posterior for s, kept in zip(self.solutions, live, strict=True) if s and kept]
-        return Posterior.average(each, self.probability[live])
+        each = zip(self.solutions, self.probability.tolist(), strict=True)
+        return Posterior.of([(s.component, p) for s, p in each if s and p > NEGLIGIBLE])
+
+    @property
+    def accuracy(self) -> Accuracy:
+        """That of the least accurate candidate that matters."""
+        each = zip(self.solutions, self.probability, strict=True)
+        return Accuracy.worst(s.accuracy for s, probability in each if s and probability > 1e-4)
 
 
 def compare(
@@ -81,27 +89,21 @@ def compare(
         log_mass[first] = max(log_mass[first], log_mass[twin])
     weighed = [index for index in weighed if index not in duplicates]
     spans = [spans[index] for index in weighed]
-    coefficient_priors = prior.coefficient_priors(
+    priors = prior.coefficient_priors(
         problem, replace(candidates, columns=[ordinary[p] for p in weighed]), spans
     )
     columns = [candidates.columns[index] for index in weighed]
     noises = [noises[index] for index in weighed]
-    solver = Solver(
+    engine = Engine(
         problem, candidates, settings, len(weighed) > 1 or (proper and problem.noise_sd is not None)
     )
-    listed_models = Listed(weighed, spans, [], log_mass[weighed], left_out, duplicates)
-    if exact := solver.exact(spans, coefficient_priors):
-        return replace(listed_models, solutions=exact, exact=True)
-    listed_models = replace(
-        listed_models, solutions=solver.solutions(coefficient_priors, columns, noises)
-    )
-    if (
-        prior.by_span
-        and not penalised
-        and isinstance(first_belief := coefficient_priors[0], GPrior)
-    ):
-        return _settled(solver, listed_models, first_belief.flat, noises)
-    return listed_models
+    listed = Listed(weighed, spans, [], log_mass[weighed], left_out, duplicates)
+    if exact := engine.exact(spans, priors):
+        return replace(listed, solutions=exact, fits_exactly=True)
+    listed = replace(listed, solutions=engine.solutions(priors, columns, noises))
+    if prior.by_span and not penalised and isinstance(priors[0], GPrior):
+        return _settled(engine, listed, priors[0].flat, noises)
+    return listed
 
 
 def answerable(span: Span, prior: Prior, proper: bool) -> bool:
@@ -134,25 +136,20 @@ def _duplicates(
     return found
 
 
-def _settled(
-    solver: Solver, listed_models: Listed, flat: Subspace, noises: Sequence[Noise]
-) -> Listed:
-    """Make flat whatever huge effect the contenders share, and weigh again, until none is left."""
-    problem, spans = solver.problem, listed_models.spans
-    while len(spans) > 1:
-        shared = shared_by([spans[index] for index in contenders(listed_models.probability)])
-        if shared.rank <= flat.rank or not is_huge(problem, flat.rss, shared.rss):
-            break
-        flat = shared
-        holders = [span for span in spans if span.contains(flat)]
-        own = [noise for span, noise in zip(spans, noises, strict=True) if span.contains(flat)]
-        coefficient_priors = [GPrior(span, flat, settled_scale(problem)) for span in holders]
-        solved = dict(
-            zip(
-                holders,
-                solver.solutions(coefficient_priors, [span.columns for span in holders], own),
-                strict=True,
-            )
+def _settled(engine: Engine, listed: Listed, flat: Subspace, noises: Sequence[Noise]) -> Listed:
+    spans, scale = listed.spans, settled_scale(engine.problem)
+
+    def shared(found: Listed) -> Subspace:
+        return shared_by([spans[index] for index in contenders(found.probability)])
+
+    def again(found: Listed, flat: Subspace) -> Listed:
+        holders = [index for index, span in enumerate(spans) if span.contains(flat)]
+        solutions = engine.solutions(
+            [GPrior(spans[index], flat, scale) for index in holders],
+            [spans[index].columns for index in holders],
+            [noises[index] for index in holders],
         )
-        listed_models = replace(listed_models, solutions=list(map(solved.get, spans)), settled=flat)
-    return listed_models
+        solved = dict(zip(holders, solutions, strict=True))
+        return replace(found, solutions=list(map(solved.get, range(len(spans)))), settled=flat)
+
+    return settle(engine.problem, listed, flat, shared, again) if len(spans) > 1 else listed

@@ -17,8 +17,3 @@ class Settings:
     uniform: bool = False
     seed: int = 0
     stretch: float = 1.0
-
-    @property
-    def is_normal(self) -> bool:
-        """Whether the only noise model is the normal one."""
-        return self.noises == (NormalNoise(),)

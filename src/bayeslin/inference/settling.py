@@ -5,12 +5,17 @@ conditional Lindley paradox; Som, Hans and MacEachern, 2016).
 """
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.model.variance import InverseGamma, VariancePrior
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Subspace
+
+Weighed = TypeVar("Weighed")
 
 SET_ASIDE = 1e-6
 GAIN = 100.0
@@ -22,7 +27,7 @@ def contenders(probability: Array, gone: float = 0.0) -> Indices:
     return np.sort(order[np.cumsum(probability[order]) > SET_ASIDE - gone])
 
 
-def is_huge(problem: Problem, before: float, after: float) -> bool:
+def _is_huge(problem: Problem, before: float, after: float) -> bool:
     """Whether a fall in the residual sum is large enough to settle what caused it."""
     if problem.noise_sd is None:
         return before >= GAIN * after
@@ -32,3 +37,18 @@ def is_huge(problem: Problem, before: float, after: float) -> bool:
 def settled_scale(problem: Problem) -> VariancePrior:
     """The prior of g once something has settled: Zellner-Siow at scale 2."""
     return InverseGamma(math.log(4 * problem.count))
+
+
+def settle(
+    problem: Problem,
+    weighed: Weighed,
+    flat: Subspace,
+    shared_by_contenders: Callable[[Weighed], Subspace],
+    weigh_again: Callable[[Weighed, Subspace], Weighed],
+) -> Weighed:
+    """Make flat whatever huge effect the contenders share, and weigh again, until none is left."""
+    while True:
+        shared = shared_by_contenders(weighed)
+        if shared.rank <= flat.rank or not _is_huge(problem, flat.rss, shared.rss):
+            return weighed
+        weighed, flat = weigh_again(weighed, shared), shared

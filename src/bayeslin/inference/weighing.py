@@ -9,15 +9,15 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison, Models, union
-from bayeslin.inference.listed import Listed, compare
-from bayeslin.inference.particles import FEWEST
+from bayeslin.inference.engine import has_closed_form
+from bayeslin.inference.listed import compare
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.subsets.search import check_search, search_subsets
 from bayeslin.inference.subsets.space import log_size_prior
-from bayeslin.model.noise import Student
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.penalties import unpenalised_fit
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 
 MAX_LISTED = 4096
 MAX_SAMPLED = 256
@@ -32,9 +32,7 @@ def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
     if _searchable(candidates, prior, settings):
         check_search(candidates, settings)
         return
-    most = (
-        MAX_SAMPLED if any(isinstance(noise, Student) for noise in settings.noises) else MAX_LISTED
-    )
+    most = MAX_SAMPLED if any(not noise.is_gaussian for noise in settings.noises) else MAX_LISTED
     if settings.search == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > most:
         raise InputError(
             f"Here maybe() has to try every subset in turn, up to {most:,} "
@@ -45,7 +43,7 @@ def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
 
 
 def _searchable(candidates: Candidates, prior: Prior, settings: Settings) -> bool:
-    return settings.is_normal and prior.is_g_type and candidates.is_plain
+    return prior.is_g_type and has_closed_form(candidates, settings)
 
 
 def compare_models(
@@ -56,7 +54,7 @@ def compare_models(
     if not candidates.options or not _searchable(candidates, prior, settings) or not problem.rows:
         return _listed(problem, candidates, prior, settings, *_every_subset(candidates, settings))
     comparison = search_subsets(problem, candidates, prior, settings)
-    if not comparison.exact:
+    if not comparison.fits_exactly:
         return comparison
     leaders = comparison.models
     return _listed(
@@ -116,7 +114,10 @@ def _listed(
     weighed, spans = np.array(listed_models.weighed), listed_models.spans
     scores = listed_models.log_marginal + listed_models.log_mass
     order = np.argsort(-scores, kind="stable")
-    sizes = [(span.rank, 0.0 if listed_models.exact and span.exact else span.rss) for span in spans]
+    sizes = [
+        (span.rank, 0.0 if listed_models.fits_exactly and span.exact else span.rss)
+        for span in spans
+    ]
     fitted = [listed.columns[index] for index in weighed]
     penalised = [columns[candidates.penalty[columns] >= 0] for columns in fitted]
     if any(map(len, penalised)):
@@ -132,39 +133,20 @@ def _listed(
     )[order]
     if prior.needs_rank:
         fitted = [*(span.columns for span in spans), *penalised]
+    log_evidence = float(log_sum_exp(scores) - log_sum_exp(listed_models.log_mass))
     return ModelComparison(
-        models[:MAX_SHOWN] if candidates.options else models,
-        spans[order[0]],
-        np.bincount(models.candidate, models.probability, len(candidates)),
-        models.probability @ models.chosen,
-        float(log_sum_exp(scores) - log_sum_exp(listed_models.log_mass))
-        if prior.is_proper(candidates)
-        else math.nan,
-        lambda: listed_models.posterior,
-        lambda: models,
-        union(fitted),
-        union([span.redundant[: None if prior.needs_rank else 0] for span in spans]),
-        accuracy=lambda: _accuracy(listed_models, prior),
+        models=models[:MAX_SHOWN] if candidates.options else models,
+        winner=spans[order[0]],
+        shares=np.bincount(models.candidate, models.probability, len(candidates)),
+        inclusion=models.probability @ models.chosen,
+        log_evidence=log_evidence if prior.is_proper(candidates) else math.nan,
+        find_posterior=lambda: listed_models.posterior,
+        sample=lambda: models,
+        used=union(fitted),
+        redundant=union([span.redundant[: None if prior.needs_rank else 0] for span in spans]),
+        find_accuracy=lambda: listed_models.accuracy,
         left_out=sorted({int(origin[index]) for index in listed_models.left_out}),
         duplicates={int(origin[a]): int(origin[b]) for a, b in listed_models.duplicates.items()},
-        exact=listed_models.exact,
+        fits_exactly=listed_models.fits_exactly,
         settled=listed_models.settled,
     )
-
-
-def _accuracy(listed_models: Listed, prior: Prior) -> list[str]:
-    said = [prior.caveat] if prior.caveat else []
-    live = (
-        each
-        for each, p in zip(listed_models.solutions, listed_models.probability, strict=True)
-        if p > 1e-4
-    )
-    if errors := [each.error for each in live if each is not None and each.error is not None]:
-        ranked = ", and of a log Bayes factor," * (len(listed_models.solutions) > 1)
-        said.append(
-            "Some unknowns were integrated by sampling or on a lattice. The error of a mean as a "
-            f"share of its sd{ranked} is about {max(errors):.1g}."
-        )
-        if max(errors) > FEWEST**-0.5:
-            said[-1] += " That is large, so take the intervals as rough; fewer terms would help."
-    return said

@@ -7,12 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.numerics.integration import Hyperparameter
+
+_LIKELY = 10.0  # log g is seldom further than this from its centre
+_POSSIBLE = 250.0  # and past this, products of g would leave floating point
+
+
+def _root_of_exp(log_g: Array) -> Array:
+    return np.exp(log_g / 2)
 
 
 class VariancePrior(ABC):
     """A proper prior on g. Most of its mass is within a few units of log g = `centre`."""
 
     centre: float
+    is_known = False
     follows_count = False  # whether g is in proportion to the number of rows
     below: float  # how far below the centre the density has died away
 
@@ -23,6 +32,17 @@ class VariancePrior(ABC):
     @abstractmethod
     def times(self, factor: float) -> "VariancePrior":
         """The prior of g times a factor."""
+
+    def hyperparameter(self, name: str) -> Hyperparameter:
+        """log g, which is reported as the sd σ√g."""
+
+        def log_prior(log_g: Array) -> Array:
+            return np.where(
+                np.abs(log_g - self.centre) < _POSSIBLE, self.log_density(log_g), -np.inf
+            )
+
+        low, high = self.centre - min(_LIKELY, self.below), self.centre + _LIKELY
+        return Hyperparameter(name, log_prior, low, high, report=_root_of_exp, in_noise_sds=True)
 
     def nodes(self, size: int, reach: float) -> tuple[Array, Array]:
         """Nodes in log g and their log weights, for a g-prior on up to `size` columns.
@@ -46,6 +66,7 @@ class Fixed(VariancePrior):
     """g is known, and its log is `centre`."""
 
     centre: float
+    is_known = True
 
     def log_density(self, log_g: Array) -> Array:
         """All the mass is at the one node."""

@@ -8,12 +8,10 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch, Labels, joined_batches, row_place
 from bayeslin.design.design import Design, Knots
-from bayeslin.design.extent import Extent
+from bayeslin.design.extent import Extent, check_alike
 from bayeslin.design.maps import between
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
-from bayeslin.model.noise import NormalNoise
-from bayeslin.model.priors import ARD, Ridge
 from bayeslin.names import quoted
 from bayeslin.summary.statistics import SufficientStatistics
 
@@ -117,11 +115,7 @@ class DataSummary:
 def check_size(design: Design, rows: int) -> None:
     """Refuse a summary, or a posterior covariance, that would not fit in memory."""
     model, width = design.model, design.width
-    implicit = (
-        isinstance(model.prior, Ridge | ARD)
-        and model.noise == (NormalNoise(),)
-        and not model.bounds
-    )
+    implicit = model.prior.is_diagonal and model.has_white_noise and not model.bounds
     implicit |= model.prior.needs_rank and not design.plan.penalties
     if width * (min(rows, width) if implicit else width) > MAX_CELLS:
         raise InputError(
@@ -142,19 +136,6 @@ def joined_kept(kept: tuple[Kept, ...], model: ModelSpec) -> Kept:
 def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
     check_alike(text, first, second)
     return first.union(second, share)
-
-
-def check_alike(text: str, first: Extent, second: Extent) -> None:
-    """Refuse a variable that has changed its kind or its width."""
-    was, now = (
-        f"a matrix of {extent.shape} columns" if extent.kind == "matrix" else f"a {extent.kind}"
-        for extent in (first, second)
-    )
-    if was != now:
-        raise InputError(
-            f"{text} was {was} in the earlier rows and is {now} in these. Give it one form "
-            "throughout; C(name) makes a column a category whatever it holds."
-        )
 
 
 def empty(model: ModelSpec, knots: Knots) -> DataSummary:

@@ -19,7 +19,6 @@ from bayeslin.design.rows import usable_rows
 from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError
 from bayeslin.formula.model_space import parsed
-from bayeslin.model.noise import NormalNoise
 from bayeslin.model.terms import BASES
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.triangular import check_covariance, fold_pairwise
@@ -43,8 +42,7 @@ def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
     model_space = model.model_space
     if model.grouping is not None or not model_space.groupings:
         return model
-    # Bounds and the other noise models work on plain columns only.
-    if model.bounds or model.correlated or model.noise != (NormalNoise(),):
+    if not model.has_independent_rows:  # then whitening mixes the groups' rows
         return replace(model, grouping="")
     columns = {
         text: batch.columns[model_space.variables[text].columns[0]]

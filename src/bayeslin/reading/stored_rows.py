@@ -12,9 +12,10 @@ from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows, usable_rows
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError
+from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary, joined_kept
 from bayeslin.reading.fold import Arrays, batches_of, kinds_in
-from bayeslin.summary.observations import Observations
+from bayeslin.summary.observations import Covariates, Observations
 
 
 def rows_behind(summary: DataSummary, data: Any, arrays: Arrays) -> Rows:
@@ -73,11 +74,16 @@ def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Ob
             design.fill(values, selection, (inner := np.empty((count, design.width), order="F")).T)
         return basis_map.rows(inner, values[grouping][selection] if grouping else None)
 
-    ones = np.broadcast_to(1.0, rows.size)
+    relative = ones = np.broadcast_to(1.0, rows.size)
+    if rows.precision is not None:
+        relative = statistics.weight / statistics.count / rows.precision
+    columns = {name: values[quoted(name)][:, None] for name in design.model.noise_variables}
     return Observations(
         some,
-        np.asarray(values[design.model.model_space.response.text], float),
-        ones if rows.precision is None else rows.precision * (statistics.count / statistics.weight),
-        ones if rows.counts is None else rows.counts,
-        rows.batch.correlation,
+        width=len(design.plan.working),
+        response=np.asarray(values[design.model.model_space.response.text], float),
+        counts=ones if rows.counts is None else rows.counts,
+        covariates=Covariates(relative[:, None], columns),
+        groups=values[grouping] if grouping else None,
+        correlation=rows.batch.correlation,
     )

@@ -73,7 +73,7 @@ def check_extensible(summary: DataSummary) -> None:
     """Refuse to add rows to a fit whose noise model needs earlier rows that are gone."""
     if summary.model.needs_rows and summary.kept is None:
         raise InputError(
-            "Student and scatter noise need every row, and a saved fit has none. "
+            "Noise models such as Student and scatter need every row, and a saved fit has none. "
             "Fit the old and the new rows together."
         )
 

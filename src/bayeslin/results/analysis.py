@@ -11,17 +11,19 @@ from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison
-from bayeslin.inference.posterior import Posterior
-from bayeslin.inference.posterior_.projection import Projection
+from bayeslin.inference.likelihood import max_log_likelihood
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.weighing import check, compare_models
-from bayeslin.numerics.distributions.distribution import Distribution, Scaled
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.transformed import Transformed
+from bayeslin.numerics.integration import Accuracy
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.reading.stored_rows import observations_of, rows_behind
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.span import Span
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ class Analysis:
         """The rows, as inference takes them."""
         basis_map, summary = self.basis_map, self.summary
 
-        def sample() -> Observations:
+        def observations() -> Observations:
             return observations_of(basis_map, summary, rows_behind(summary, None, {}))
 
-        return self.basis_map.problem(self.summary.statistics, cache(sample))
+        return self.basis_map.problem(self.summary.statistics, cache(observations))
 
     @property
     def settings(self) -> Settings:
@@ -94,6 +96,14 @@ class Analysis:
     def posterior(self) -> Posterior:
         """The posterior of the working coefficients, averaged over the candidates."""
         return self.comparison.posterior
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        """How the posterior was found, and its error."""
+        accuracy = self.comparison.accuracy
+        if self.model.prior.is_maximised and accuracy.exact:
+            return Accuracy("maximised evidence", np.nan, np.nan)
+        return accuracy
 
     @cached_property
     def is_proper(self) -> bool:
@@ -168,12 +178,11 @@ class Analysis:
             return self.saved.log_likelihood
         models = self.comparison.models
         values = self.problem.log_likelihood(models.rss)
-        for index in range(0 if self.settings.is_normal or not self.problem.rows else len(models)):
-            if np.isfinite(values[index]):
-                noise = self.model.noise[models.noise[index]]
-                values[index] = noise.highest(
-                    self.problem, Span(self.problem, self.columns_of(index))
-                )
+        if self.model.has_white_noise or not self.problem.rows:
+            return values
+        for index in np.flatnonzero(np.isfinite(values)).tolist():
+            if not (noise := self.model.noise[models.noise[index]]).is_white:
+                values[index] = max_log_likelihood(self.problem, noise, self.columns_of(index))
         return values
 
     @cached_property
@@ -228,7 +237,7 @@ class Analysis:
             rows = rows * (1 / (units := np.where(extreme, sizes, 1.0)))[:, None]
             rows = rows.tocsr() if is_sparse(rows) else rows
         projection = Projection(self.posterior, rows.__getitem__, rows.shape[0])
-        return Scaled(projection, units) if extreme.any() else projection
+        return Transformed.scaled(projection, units) if extreme.any() else projection
 
     @cached_property
     def covariance(self) -> Array:

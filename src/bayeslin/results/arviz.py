@@ -1,31 +1,21 @@
 """A fit as the DataTree that ArviZ reads."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError
-from bayeslin.inference.posterior import Posterior, components_in, correlation_of
-from bayeslin.numerics.distributions.student_t import student_log_density
+from bayeslin.inference.likelihood import pointwise_log_likelihood
+from bayeslin.inference.posterior.component import Draws
+from bayeslin.numerics.integration import Hyperparameter
 from bayeslin.reading.stored_rows import observations_of
 from bayeslin.results.analysis import Analysis
-from bayeslin.summary.observations import Observations
+from bayeslin.results.readings import typical_row
 
 CHAINS = 4  # the draws are independent, but ArviZ's diagnostics want several chains
 _MOST_VALUES = 250_000_000  # 2 GB of log likelihoods
-
-
-class _Draws(NamedTuple):
-    """Draws that share a law of the noise, and their `indices` among all the draws."""
-
-    indices: Array
-    coefficients: Array
-    noise: Array
-    scales: Array
-    tails: float = np.inf
-    correlation: float | None = None
 
 
 def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Generator) -> Any:
@@ -37,47 +27,50 @@ def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Ge
 
     if draws < 1:
         raise InputError("to_arviz() needs at least one draw in each chain.")
-    batches = _draw(analysis, CHAINS * draws, rng)
-    order = np.argsort(np.concatenate([batch.indices for batch in batches]))
+    batches, order = analysis.posterior.draws(CHAINS * draws, rng)
 
     def chained(pieces: list[Array], *axes: str) -> tuple[tuple[str, ...], Array]:
         values = np.concatenate(pieces)[order]
         return ("chain", "draw", *axes), values.reshape(CHAINS, draws, *values.shape[1:])
 
     steps = {"chain": np.arange(CHAINS), "draw": np.arange(draws)}
-    quoted, to_printed = analysis.problem.noise_sd or 0.0, analysis.to_coefficients
     # Names are labels and not variables, since a DataTree forbids the slash in I(a/b).
     labels = {"coefficient": analysis.names}
+    coefficients = [(analysis.to_coefficients @ b.coefficients.T).T for b in batches]
+    row, mean = typical_row(analysis)
+    variances = [b.noise.variance(row, b.theta, np.full((1, 1), mean))[0] for b in batches]
     posterior = {
-        "coefficients": chained(
-            [(to_printed @ b.coefficients.T).T for b in batches], "coefficient"
-        ),
-        "noise_sd": chained([np.hypot(b.noise, quoted) for b in batches]),
+        "coefficients": chained(coefficients, "coefficient"),
+        "noise_sd": chained([b.sd * np.sqrt(v) for b, v in zip(batches, variances, strict=True)]),
     }
+    reported = {each.name: each for each in analysis.posterior.hyperparameters}
     if penalties := analysis.summary.design.plan.penalties:
-        posterior["scales"], labels["term"] = (
-            chained([b.scales for b in batches], "term"),
-            penalties,
+        scales = [
+            np.column_stack([_reported(reported.get(p), b) for p in penalties]) for b in batches
+        ]
+        posterior["scales"], labels["term"] = chained(scales, "term"), penalties
+    for name in (name for name in reported if name not in penalties):
+        posterior[name.replace("/", "_per_")] = chained(
+            [_reported(reported[name], b) for b in batches]
         )
-    if analysis.model.is_serial:
-        each = [np.full(len(b.indices), b.correlation or 0.0) for b in batches]
-        posterior["correlation"] = chained(each)
     groups = {"posterior": xarray.Dataset(posterior, steps | labels)}
     if rows is not None:
-        sample, name = (
+        observations, name = (
             observations_of(analysis.basis_map, analysis.summary, rows),
             _response_name(analysis),
         )
-        whole = bool((sample.counts == np.rint(sample.counts)).all())
-        has_density = whole and not analysis.comparison.exact and not analysis.model.discount
-        _check_size(sample.counts.sum() if has_density else 0, draws)
+        whole = bool((observations.counts == np.rint(observations.counts)).all())
+        has_density = whole and not analysis.comparison.fits_exactly and not analysis.model.discount
+        _check_size(observations.counts.sum() if has_density else 0, draws)
         readings = np.repeat(
-            np.arange(len(sample)), sample.counts.astype(int) if has_density else 1
+            np.arange(len(observations)), observations.counts.astype(int) if has_density else 1
         )
         index = {"row": np.asarray(rows.positions)[readings]}
-        groups["observed_data"] = xarray.Dataset({name: ("row", sample.response[readings])}, index)
+        groups["observed_data"] = xarray.Dataset(
+            {name: ("row", observations.response[readings])}, index
+        )
         if has_density:
-            each = [_log_likelihood(sample, batch, quoted)[:, readings] for batch in batches]
+            each = [pointwise_log_likelihood(observations, batch)[:, readings] for batch in batches]
             groups["log_likelihood"] = xarray.Dataset({name: chained(each, "row")}, steps | index)
     return xarray.DataTree.from_dict(groups)
 
@@ -96,36 +89,9 @@ def _check_size(readings: float, draws: int) -> None:
         )
 
 
-def _draw(analysis: Analysis, count: int, rng: np.random.Generator) -> list[_Draws]:
-    posterior, blocks = analysis.posterior, range(len(analysis.summary.design.plan.penalties))
-    if analysis.settings.is_normal:
-        return [_Draws(np.arange(count), *posterior.draw(count, rng, blocks))]
-    chosen, batches = rng.choice(len(posterior.parts), count, p=posterior.weights), []
-    for index in np.unique(chosen):
-        part, indices = posterior.parts[index], np.flatnonzero(chosen == index)
-        drawn = Posterior(posterior.width, [part]).draw(len(indices), rng, blocks)
-        batches.append(_Draws(indices, *drawn, components_in(part)[0].tails, correlation_of(part)))
-    return batches
-
-
-def _log_likelihood(sample: Observations, draws: _Draws, quoted: float) -> Array:
-    """Each row's log density at each draw, (draws, rows).
-
-    Correlated rows are each given all the others, which is what leaving one out needs.
-    """
-    residuals = sample.response - (sample.rows(slice(0, len(sample))) @ draws.coefficients.T).T
-    relative, learned = 1 / sample.precision, draws.noise[:, None] ** 2
-    variances = quoted**2 * relative + learned if quoted else learned * relative
-    if sample.correlation is not None:
-        values, vectors = np.linalg.eigh(sample.correlation * np.sqrt(np.outer(relative, relative)))
-        precisions = 1 / (quoted**2 * values + learned)
-        variances = 1 / (precisions @ vectors.T**2)
-        residuals = (residuals @ vectors * precisions) @ vectors.T * variances
-    z = residuals / np.sqrt(variances)
-    if (rho := draws.correlation) is not None:
-        padded, spread = np.pad(z, [(0, 0), (1, 1)]), np.ones(len(sample))
-        spread[1:-1] += rho**2
-        left = (1 - rho**2) / spread
-        z = (z - rho * (padded[:, :-2] + padded[:, 2:]) / spread) / np.sqrt(left)
-        variances = variances * left
-    return student_log_density(z, draws.tails) - np.log(variances) / 2
+def _reported(hyperparameter: Hyperparameter | None, draws: Draws) -> Array:
+    """A hyperparameter at some draws, as users see it. It is zero in a model that lacks it."""
+    if hyperparameter is None or hyperparameter.name not in draws.theta:
+        return np.zeros(len(draws.sd))
+    values = hyperparameter.report(draws.theta[hyperparameter.name])
+    return values * draws.sd if hyperparameter.in_noise_sds else values

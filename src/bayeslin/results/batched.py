@@ -1,5 +1,8 @@
 """The tables of many least-squares fits, worked out in one batch."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from bayeslin.arrays import Array, dense, squared_norms
@@ -8,26 +11,31 @@ from bayeslin.design.maps import rounding
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows
 from bayeslin.design.spec import ModelSpec
-from bayeslin.model.noise import NormalNoise
-from bayeslin.model.priors import Default, Flat
 from bayeslin.numerics.linalg.batched import by_group, by_response
 from bayeslin.parallel import serial_blas
 from bayeslin.reading.fold import knotted
-from bayeslin.results.many import BatchedTables
+
+Columns = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BatchedTables:
+    """Tables for the keys at `indices`, worked out at once. Each column is (keys, rows)."""
+
+    indices: Array
+    tables: dict[str, Columns]
 
 
 def can_batch(model: ModelSpec) -> bool:
     """Whether every fit is plain least squares on columns that do not depend on its own rows."""
-    flat = (
-        model.is_single
-        and isinstance(model.prior, Default | Flat)
-        and model.noise == (NormalNoise(),)
-    )
+    flat = model.is_single and model.prior.is_flat_alone and model.has_white_noise
     special = model.bounds or model.discount or model.correlated or model.model_space.groupings
     return flat and not special and not knotted(model)
 
 
-def together(model: ModelSpec, rows: Rows, codes: Array | None, count: int) -> BatchedTables | None:
+def batched_least_squares(
+    model: ModelSpec, rows: Rows, codes: Array | None, count: int
+) -> BatchedTables | None:
     """For `count` groups with these codes, or without codes for each column of the response."""
     from scipy.special import stdtrit
 

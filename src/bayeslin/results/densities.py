@@ -15,7 +15,7 @@ from bayeslin.results.arguments import floats_of
 def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
     """The log posterior density."""
     _one_candidate(analysis)
-    if analysis.comparison.exact:
+    if analysis.comparison.fits_exactly:
         raise InputError("The fit is exact, so its coefficients have no density. Give sigma=.")
     working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)
     jacobian = log_determinant(analysis.basis_map.printed(analysis.comparison.used)[1])
@@ -25,7 +25,7 @@ def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
 def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
     """The log likelihood, maximised over the noise level if that is unknown."""
     _one_candidate(analysis)
-    if not analysis.settings.is_normal:
+    if not analysis.model.has_white_noise:
         raise InputError("The likelihood is given for normal noise only. Use logpdf() or draw().")
     problem = analysis.problem
     working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)

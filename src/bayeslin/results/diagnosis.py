@@ -4,19 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayeslin.arrays import Array, slices
+from bayeslin.arrays import Array, Indices, slices
 from bayeslin.data.columns import kind_of, stored
 from bayeslin.design.rows import Rows
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.inference.checks import patterns
 from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
-from bayeslin.inference.posterior_.projection import Projection
-from bayeslin.model.noise import Autoregressive, NormalNoise, Student
+from bayeslin.inference.posterior.component import Draws
+from bayeslin.inference.posterior.projection import Projection
+from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.reading.stored_rows import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 
+_DRAWS = 2000
 FAR = 3.0  # a residual beyond this many noise scales is an outlier
 
 
@@ -24,43 +26,49 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
     """For each row, the posterior probability that its error is beyond three noise scales."""
     if not rows.size:
         raise TooFewRowsError("The fit has no rows to judge. Add some with update().")
-    sample, posterior = (
+    observations, posterior = (
         observations_of(analysis.basis_map, analysis.summary, rows),
         analysis.posterior,
     )
-    if analysis.comparison.exact:
-        return np.zeros(len(sample))
-    coefficients, noise, _ = posterior.draw(2000, np.random.default_rng(analysis.model.seed))
-    quoted = (analysis.problem.noise_sd or 0.0) ** 2
+    if analysis.comparison.fits_exactly:
+        return np.zeros(len(observations))
+    each, _ = posterior.draws(_DRAWS, np.random.default_rng(analysis.model.seed))
+    means, sds = Projection(posterior, observations.rows, len(observations)).moments
+    reach, far = np.abs(observations.response - means) + 6 * sds, np.zeros(len(observations))
+    for draws in each:
 
-    def limits(chosen: Array | slice, learned: Array) -> Array:
-        relative = 1 / sample.precision[chosen, None]
-        return FAR * np.sqrt(quoted * relative + learned**2 * (1 if quoted else relative))
+        def limits(
+            rows: Indices | slice, some: slice, curves: Array, draws: Draws = draws
+        ) -> Array:
+            covariates, theta = observations.covariates.taken(rows), taken(draws.theta, some)
+            return FAR * draws.sd[some] * np.sqrt(draws.noise.variance(covariates, theta, curves))
 
-    means, sds = Projection(posterior, sample.rows, len(sample)).moments
-    reach = np.abs(sample.response - means) + 6 * sds
-    doubtful = np.flatnonzero(reach > limits(slice(None), noise.min(keepdims=True))[:, 0])
-    probabilities = np.zeros(len(sample))
-    for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
-        errors = sample.response[chosen, None] - sample.rows(chosen) @ coefficients.T
-        probabilities[chosen] = np.mean(np.abs(errors) > limits(chosen, noise), axis=1)
-    return probabilities
+        # Most rows are well within the limits of a few draws, wherever the curve may be.
+        least = limits(slice(None), slice(0, 8), means[:, None]).min(axis=1)
+        share = draws.sd.min() / draws.sd[:8].min() / (2 if draws.noise.needs_rows else 1)
+        doubtful = np.flatnonzero(reach > least * share)
+        for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
+            curves = observations.rows(chosen) @ draws.coefficients.T
+            errors = np.abs(observations.response[chosen, None] - curves)
+            far[chosen] += np.sum(errors > limits(chosen, slice(None), curves), axis=1)
+    return far / _DRAWS
 
 
 def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     """Outliers, autocorrelation, error bars that do not match the scatter, and changing spread."""
-    if analysis.comparison.exact or not rows.size:
+    if analysis.comparison.fits_exactly or not rows.size:
         return
     noise = analysis.model.noise[analysis.comparison.models.noise[0]]
-    best = analysis if isinstance(noise, Student) else analysis.alone(0)
-    if not best.posterior.has_variance or best.comparison.exact:
+    is_robust = np.isfinite(noise.tails)
+    best = analysis if not noise.is_gaussian else analysis.alone(0)
+    if not best.posterior.has_variance or best.comparison.fits_exactly:
         return
     residuals = residuals_of(
         best.problem, best.posterior, observations_of(best.basis_map, best.summary, rows)
     )
-    plain = isinstance(noise, NormalNoise) and analysis.model.counts is None
-    if isinstance(noise, Student):
-        found = _beyond_tails(analysis, rows, residuals, noise.df)
+    plain = noise.is_white and analysis.model.counts is None
+    if is_robust:
+        found = _beyond_tails(analysis, rows, residuals, noise.tails)
         cleaned = np.clip(
             residuals.values, *np.quantile(np.abs(residuals.values), 0.9) * np.array([-1, 1])
         )
@@ -84,7 +92,7 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         np.setdiff1d(np.arange(rows.size), found, assume_unique=True) if len(found) else slice(None)
     )
     dof = residuals.dof - len(found)
-    if not isinstance(noise, Autoregressive) and (
+    if not noise.is_correlated and (
         rho := patterns.autocorrelation(cleaned[kept], dof, residuals.neighbours())
     ):
         yield Note(

@@ -18,6 +18,7 @@ from bayeslin.design.design import Design
 from bayeslin.formatting.numbers import to_step
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.formatter import EquationFormatter
+from bayeslin.results.readings import typical_variance
 
 MOST_TERMS = 24
 _MOST_DIGITS = 11  # beyond these, powers are taken about the middle of the data
@@ -75,7 +76,7 @@ def _rounding(
     own = {
         key: _SHARE * math.sqrt(variance)
         for key, variance in zip(keys, variances, strict=True)
-        if variance > 0 and not analysis.comparison.exact
+        if variance > 0 and not analysis.comparison.fits_exactly
     }
     if (size := _size(terms, formatter)) > allowed * 10**_MOST_DIGITS:
         shifted = formatter.about_the_middle()
@@ -91,11 +92,10 @@ def _smallest_sd(analysis: Analysis) -> float:
     problem, response = analysis.problem, analysis.summary.design.response
     if not problem.rows:
         return 1e-6
-    if analysis.comparison.exact:
+    if analysis.comparison.fits_exactly:
         largest = max(abs(response.low), abs(response.high))
         return float(max(1e-7 * (response.high - response.low), 1e-11 * largest)) or 1e-9
-    variance = analysis.posterior.noise_variance + (problem.noise_sd or 0.0) ** 2
-    return math.sqrt(variance / problem.count)
+    return math.sqrt(typical_variance(analysis) / problem.count)
 
 
 def _size(terms: Terms, formatter: EquationFormatter) -> float:

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin.arrays import Array
-from bayeslin.display import notebook, text
 from bayeslin.errors import InputError
-from bayeslin.inference.posterior_.projection import Projection
+from bayeslin.formatting import markup, tables, text
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
@@ -55,13 +54,14 @@ class Estimate:
     @property
     def component_count(self) -> int:
         """How many distributions are mixed in each row. The cost of a quantile grows with it."""
-        return self._distribution.node_count if isinstance(self._distribution, Projection) else 1
+        return self._distribution.node_count
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of the central intervals that hold `level` of the mass."""
         if not isinstance(level, Real) or not 0 < float(level) < 1:
             raise InputError(f"The level must be between 0 and 1, such as 0.95, not {level}.")
-        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        lower, upper = self.quantile([[(1 - level) / 2], [(1 + level) / 2]])
+        return lower, upper
 
     def quantile(self, q: ArrayLike) -> Array:
         """The values below which the share q of the mass lies."""
@@ -111,8 +111,19 @@ class Estimate:
             return np.empty(values.shape)
         return ask(values.reshape(-1, size)).reshape(values.shape)
 
+    def _first_rows(self, limit: int = 20) -> tables.Table:
+        head, flags = self.head(limit), self.outside[:limit]
+        names = [
+            f"{name} (outside)" if flag else name
+            for name, flag in zip(head["name"], flags, strict=True)
+        ]
+        table = tables.estimates("", {**head, "name": names}, limit)
+        return tables.Table("", table.headings, table.rows, len(self) - len(table.rows))
+
     def __repr__(self) -> str:
-        return text.estimate(self)
+        notes = (text.hanging("Note: ", note.text) for note in self.notes)
+        return "\n".join([text.table(self._first_rows()), *notes])
 
     def _repr_html_(self) -> str:
-        return notebook.estimate(self)
+        notes = markup.labelled(("Note", note.text) for note in self.notes)
+        return markup.fragment(markup.titled(self._first_rows()), notes)

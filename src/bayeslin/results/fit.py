@@ -1,9 +1,8 @@
-"""The result of fitting: a thin, immutable face on the modules that do the work."""
+"""The questions that a fit answers: a thin, immutable face on the modules that do the work."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from bayeslin.arrays import Array
 from bayeslin.data.source import Wanted
 from bayeslin.design.options import arrays_of
 from bayeslin.design.rows import Rows
-from bayeslin.display import notebook, text
 from bayeslin.errors import InputError, TooFewRowsError, unknown
+from bayeslin.numerics.integration import Accuracy
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.reading.merging import merge
 from bayeslin.reading.stored_rows import rows_behind
@@ -24,7 +23,6 @@ from bayeslin.results import (
     notes,
     observed,
     questions,
-    saving,
     sensitivity,
 )
 from bayeslin.results.analysis import Analysis
@@ -40,23 +38,16 @@ from bayeslin.results.paragraph import paragraph
 from bayeslin.results.readings import noise_level
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table
-from bayeslin.writing import write_atomically
 
 
-class Fit:
-    """A posterior over candidates and their coefficients. What it reports is averaged over them.
-
-    Make one with `bayeslin.fit`. It never changes: `update` returns another.
-    """
+class Results:
+    """A posterior over candidates and their coefficients. What it reports is averaged over them."""
 
     def __init__(self, state: Analysis | Stream) -> None:
         self.__dict__["_analysis" if type(state) is Analysis else "_stream"] = state
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Fit cannot be changed. Use update(), or fit again.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return restored, (saving.pickled(self._analysis), dict(self._summary.model.functions))
 
     @cached_property
     def _analysis(self) -> Analysis:
@@ -78,9 +69,9 @@ class Fit:
         return pd.DataFrame(self._analysis.models)
 
     @cached_property
-    def best(self) -> "Fit":
+    def best(self) -> Self:
         """The most probable candidate fitted alone. Its intervals ignore the selection."""
-        return self if self._summary.model.is_single else Fit(self._analysis.alone(0))
+        return self if self._summary.model.is_single else type(self)(self._analysis.alone(0))
 
     @property
     def coefficients(self) -> Any:
@@ -252,6 +243,11 @@ class Fit:
         return method_of(self._analysis)
 
     @property
+    def accuracy(self) -> Accuracy:
+        """How the posterior was found and how large its error may be, as data."""
+        return self._analysis.accuracy
+
+    @property
     def methods_paragraph(self) -> str:
         """The model, the priors and the computation, as a paper would state them."""
         return paragraph(self._analysis)
@@ -346,7 +342,7 @@ class Fit:
 
     def update(
         self, rows: Any, *, sigma: Any = None, weights: Any = None, counts: Any = None
-    ) -> "Fit":
+    ) -> Self:
         """The fit of these rows and the earlier ones together.
 
         Where the fit was given `sigma`, `weights` or `counts` as an array, give the new rows'.
@@ -354,37 +350,13 @@ class Fit:
         arrays = {}
         if sigma is not None or weights is not None or counts is not None:
             arrays = arrays_of(sigma=sigma, weights=weights, counts=counts)
-        return Fit(self._stream.extended(rows, arrays))
+        return type(self)(self._stream.extended(rows, arrays))
 
-    def merge(self, other: "Fit") -> "Fit":
+    def merge(self, other: "Results") -> Self:
         """The fit of this one's rows followed by the other's. Both must be of the same model."""
-        if not isinstance(other, Fit):
+        if not isinstance(other, Results):
             raise InputError("merge takes another Fit. To add rows, use update().")
-        return Fit(Analysis(merge(self._summary, other._summary)))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one JSON file for `bayeslin.load`, with no code and no rows in it."""
-        saving.save(self._analysis, path)
-
-    def plot(
-        self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
-    ) -> Any:
-        """Draw a picture with Matplotlib and return its Axes, or an array of them.
-
-        With no `kind`, the picture is chosen to suit the model.
-        """
-        from bayeslin.display.plots import plot
-
-        return plot(self, kind, x, ax, **options)
-
-    def report(self, path: str | os.PathLike[str], data: Any = None, **arrays: Any) -> None:
-        """Write one HTML page that runs no script and fetches nothing.
-
-        A fit that keeps no rows needs `data` again to show them and their residuals.
-        """
-        from bayeslin.display.report import page
-
-        write_atomically(path, page(self, data, **arrays))
+        return type(self)(Analysis(merge(self._summary, other._summary)))
 
     def to_arviz(
         self,
@@ -403,14 +375,3 @@ class Fit:
         at_hand = data is not None or (self.has_rows and self.rows_used)
         rows = self._rows(data, arrays) if at_hand else None
         return to_tree(self._analysis, rows, checked_count(draws), rng)
-
-    def __repr__(self) -> str:
-        return text.fit(self)
-
-    def _repr_html_(self) -> str:
-        return notebook.fit(self)
-
-
-def restored(state: Any, functions: Any) -> Fit:
-    """A fit that was pickled."""
-    return Fit(saving.unpickled(state, functions))

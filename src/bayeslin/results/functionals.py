@@ -15,20 +15,20 @@ from bayeslin.results.reference_grid import ReferenceGrid
 
 def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Estimate:
     """The area under the curve between two values of one predictor, or between each pair."""
-    along = ReferenceGrid.of(analysis, x, at)
-    starts, stops = along.numbers(start), along.numbers(stop)
+    grid = ReferenceGrid.of(analysis, x, at)
+    starts, stops = grid.numbers(start), grid.numbers(stop)
     if len({len(starts), len(stops)} - {1}) > 1 or not np.isfinite([*starts, *stops]).all():
         raise InputError("The limits of an integral must be finite, and come in pairs.")
     ends = np.array(np.broadcast_arrays(starts, stops))
     if not ends.size:
         return contrast(analysis, [])
-    edges = np.union1d(along.edges(ends.min(), ends.max(), 32), ends)
-    areas = _areas(along, edges)
+    edges = np.union1d(grid.edges(ends.min(), ends.max(), 32), ends)
+    areas = _areas(grid, edges)
     first, last = np.searchsorted(edges, np.sort(ends, axis=0))
     rows = np.array([areas[a:b].sum(axis=0) for a, b in zip(first, last, strict=True)])
     rows *= np.sign(ends[1] - ends[0])[:, None]
-    within = (ends >= along.extent.low) & (ends <= along.extent.high)
-    middle = points_of(analysis.summary.design, along.batch(ends.mean(axis=0)))
+    within = (ends >= grid.extent.low) & (ends <= grid.extent.high)
+    middle = points_of(analysis.summary.design, grid.batch(ends.mean(axis=0)))
     outside = ~within.all(axis=0) | middle.outside
     return Estimate(
         analysis.project(analysis.basis_map.rows(rows, middle.group(analysis.model.grouping))),
@@ -36,16 +36,16 @@ def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Esti
     )
 
 
-def _areas(along: ReferenceGrid, edges: Array) -> Array:
+def _areas(grid: ReferenceGrid, edges: Array) -> Array:
     """The integral of each inner column over each cell, by Gauss's rule on ever smaller halves."""
-    design = along.analysis.summary.design
+    design = grid.analysis.summary.design
     nodes, weights = np.polynomial.legendre.leggauss(12)
 
     def gauss(left: Array, right: Array) -> Array:
         sums = np.empty((len(left), design.width))
         for part in slices(len(left), 200_000 // design.width + 1):
             half = (right[part] - left[part])[:, None] / 2
-            points = points_of(design, along.batch((left[part, None] + half * (nodes + 1)).ravel()))
+            points = points_of(design, grid.batch((left[part, None] + half * (nodes + 1)).ravel()))
             if points.absent is not None:
                 raise InputError("at= has a missing value. Give each other predictor a value.")
             sums[part] = half * (weights @ dense(points.inner).reshape(len(half), len(nodes), -1))
@@ -70,7 +70,7 @@ def _areas(along: ReferenceGrid, edges: Array) -> Array:
         left, right = np.append(left[~done], middle[~done]), np.append(middle[~done], right[~done])
         owner, coarse = np.tile(owner[~done], 2), np.vstack([half[~done] for half in halves])
     raise InputError(
-        f"The integral does not converge near {along.name} = {along.shown(left[0])}. "
+        f"The integral does not converge near {grid.name} = {grid.shown(left[0])}. "
         "Choose limits between which the curve is finite."
     )
 

@@ -7,45 +7,33 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.design.rows import Rows
-from bayeslin.display import notebook, tables, text
 from bayeslin.errors import InputError, TooFewRowsError
+from bayeslin.formatting import markup, tables, text
 from bayeslin.inference.checks.loo import leave_one_out
-from bayeslin.inference.comparison import ModelComparison
-from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
 from bayeslin.reading.stored_rows import observations_of
 from bayeslin.results.analysis import Analysis
 
 MOST_CANDIDATES = 20
 
 
-def _is_exact(comparison: ModelComparison) -> bool:
-    """Whether the posterior's parts are the whole posterior, and not a sample of it."""
-    if not isinstance(comparison.posterior, Averaged):
-        return not comparison.accuracy()
-    count = len(comparison.posterior.parts)
-    whole = bool(comparison.models.probability[:count].sum() > 1 - 1e-9)
-    return comparison.error is None and count <= MOST_IN_FULL and whole
-
-
 class Loo:
     """Leave-one-out results, for the average over models and for each model alone.
 
-    A row that stands for several loses one of them. `exact` is false if draws were reweighted.
+    A row that stands for several loses one of them. `exact` is false if anything was sampled or thinned.
     """
 
     def __init__(self, analysis: Analysis, rows: Rows) -> None:
         if not rows.size:
             raise TooFewRowsError("The fit has no rows to leave out. Add some with update().")
-        if analysis.comparison.exact:
+        if analysis.comparison.fits_exactly:
             raise InputError("The fit is exact, so a reading has no density. Give sigma=.")
         self._analysis, self._rows = analysis, rows
-        sample = observations_of(analysis.basis_map, analysis.summary, rows)
-        if sample.counts.min() < 1:
+        observations = observations_of(analysis.basis_map, analysis.summary, rows)
+        if observations.counts.min() < 1:
             raise InputError("loo() leaves out one reading, so every count must be at least 1.")
-        table, sampled = leave_one_out(analysis.problem, analysis.posterior, sample)
+        table, self.exact = leave_one_out(analysis.posterior, observations, analysis.accuracy.exact)
         self._density, self._residual, self._cdf = table
-        self._counts = np.where(np.isnan(self._density), 0, sample.counts)
-        self.exact = not sampled and _is_exact(analysis.comparison)
+        self._counts = np.where(np.isnan(self._density), 0, observations.counts)
 
     def _mean(self, values: Array) -> float:
         total = self._counts.sum()
@@ -119,4 +107,4 @@ class Loo:
         return text.table(tables.of_loo(self.table()))
 
     def _repr_html_(self) -> str:
-        return notebook.table(tables.of_loo(self.table()))
+        return markup.fragment(markup.titled(tables.of_loo(self.table())))

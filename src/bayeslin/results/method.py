@@ -1,9 +1,12 @@
 """What was done, in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import TooFewRowsError, listed
+from bayeslin.inference.comparison import SubsetAccuracy
+from bayeslin.inference.subsets.gibbs import TARGET_ERROR
 from bayeslin.results.analysis import Analysis
 
 
@@ -45,7 +48,7 @@ def method_of(analysis: Analysis) -> Method:
         within = f"{model_prior}; within each, " * (len(model.model_space.candidates) > 1)
         model_prior = f"{within}{subsets} over the subsets"
     try:
-        accuracy = tuple(analysis.comparison.accuracy())
+        accuracy = tuple(_accuracy_in_words(analysis))
     except TooFewRowsError:
         accuracy = ()
     prior = model.prior.describe(compared)
@@ -54,6 +57,42 @@ def method_of(analysis: Analysis) -> Method:
     if model.bounds:
         prior += f"; with {bounds_in_words(model)}"
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
+
+
+def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:
+    accuracy = analysis.comparison.accuracy
+    if analysis.model.prior.is_maximised:
+        yield (
+            f"The scales of {type(analysis.model.prior).__name__} maximise the evidence and are then "
+            "held fixed, so the intervals ignore their uncertainty, and a pruned coefficient shows as "
+            "exactly zero."
+        )
+    if isinstance(accuracy, SubsetAccuracy):
+        yield _subsets_in_words(accuracy)
+    elif not accuracy.exact:
+        how = "on a grid" if accuracy.method == "grid" else f"by {accuracy.method}"
+        errors = f"The error of a mean is about {accuracy.mean_error:.1g} of its sd"
+        if len(analysis.comparison.models) > 1:
+            errors += f", and that of a log Bayes factor {2**0.5 * accuracy.log_evidence_error:.1g}"
+        yield f"Some unknowns were integrated {how}. {errors}."
+
+
+def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
+    said = "Every subset was weighed, so probabilities, means and sds are exact."
+    if accuracy.evaluations:
+        reached = (
+            ", all that the search could reach" if accuracy.inclusion_error > TARGET_ERROR else ""
+        )
+        said = (
+            f"Subsets were sampled in {accuracy.evaluations:,} steps, so all figures but the Bayes "
+            "factors are estimates. The Monte Carlo error of an inclusion probability is at most "
+            f"{accuracy.inclusion_error:.4f}{reached}."
+        )
+    if accuracy.exact:
+        return f"{said} So are the intervals."
+    source = "that hold all the probability" if accuracy.whole else "drawn to stand for all"
+    each = ", each taken as one distribution of its mean and sd" if accuracy.matched else ""
+    return f"{said} Intervals come from {accuracy.interval_models:,} models {source}{each}."
 
 
 def bounds_in_words(model: ModelSpec) -> str:

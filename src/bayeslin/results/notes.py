@@ -65,7 +65,7 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             f"Redundant in these rows: {listed(names)}. Beside earlier terms that can express "
             "the same, they are neither fitted nor charged for, and those terms carry the effect.",
         )
-    if comparison.exact:
+    if comparison.fits_exactly:
         yield Note(
             "exact",
             f"The fit is exact: the data show no noise about {analysis.models['formula'][0]}, so "

@@ -34,9 +34,13 @@ class Observed:
     positions: Array
 
 
+def _inputs(summary: DataSummary) -> list[str]:
+    return list(summary.model.predictors | summary.model.noise_variables)
+
+
 def predictors(summary: DataSummary) -> dict[str, Predictor]:
     """Each predictor, by name."""
-    extents = {name: summary.design.extents[quoted(name)] for name in summary.model.predictors}
+    extents = {name: summary.design.extents[quoted(name)] for name in _inputs(summary)}
     return {
         name: Predictor(e.kind, e.low, e.high, e.levels, e.levels[0] if e.levels else e.centre)
         for name, e in extents.items()
@@ -59,7 +63,7 @@ def observed(summary: DataSummary, rows: Rows) -> Observed:
         weights = (
             column(quoted(model.weights)) * summary.statistics.count / summary.statistics.weight
         )
-    columns = {name: column(quoted(name)) for name in model.predictors}
+    columns = {name: column(quoted(name)) for name in _inputs(summary)}
     return Observed(columns, response, sigma, weights, np.asarray(rows.positions))
 
 

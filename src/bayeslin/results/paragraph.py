@@ -1,22 +1,13 @@
 """The methods paragraph: the model and its priors, fully enough for a reader to repeat the fit."""
 
+import math
 from collections.abc import Iterator
 
 from bayeslin.errors import TooFewRowsError, counted, listed
 from bayeslin.inference.settling import GAIN, SET_ASIDE
-from bayeslin.model.noise import Autoregressive, Noise, Scatter, Student
-from bayeslin.model.priors import ARD, Default, HyperG, Ridge, Zellner, ZellnerSiow
+from bayeslin.model.terms import BASES
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.method import bounds_in_words, method_of, origin
-
-_BASES = {
-    "poly": "poly(x, k) has all powers up to degree k",
-    "fourier": "fourier(x, period, k) has the sines and cosines of the first k harmonics",
-    "spline": "spline(x, k) has k B-splines on evenly spaced knots",
-    "rbf": "rbf(x, k) has k evenly spaced Gaussian bumps",
-    "sigmoid": "sigmoid(x, k) has k evenly spaced logistic steps",
-    "wavelet": "wavelet(x, k) has k levels of wavelets",
-}
 
 
 def paragraph(analysis: Analysis) -> str:
@@ -37,7 +28,8 @@ def _models(analysis: Analysis) -> Iterator[str]:
         f"by Bayesian linear regression (bayeslin {version('bayeslin')}){gaps}."
     )
     kinds = {factor.kind for term in model.model_space.terms for factor in term.factors}
-    glossary = [words for kind, words in _BASES.items() if kind in kinds]
+    glossary = ["poly(x, k) has all powers up to degree k"] if "poly" in kinds else []
+    glossary += [basis.gloss for kind, basis in BASES.items() if kind in kinds and basis.gloss]
     if len(model.model_space.candidates) > len(model.formulas):
         glossary.append("a range a:b gives one candidate for each size")
     if model.model_space.has_maybe:
@@ -56,13 +48,14 @@ def _models(analysis: Analysis) -> Iterator[str]:
 
 def _noise(analysis: Analysis) -> Iterator[str]:
     model = analysis.model
-    laws = [_law(noise, model.correlated) for noise in model.noise]
+    normal = "jointly normal" if model.correlated else "independent and normal"
+    laws = [noise.sentence(normal) for noise in model.noise]
     if len(laws) == 1:
         yield f"The errors were taken to be {laws[0]}."
     else:
         each = "; ".join(f"({index}) {law}" for index, law in enumerate(laws, 1))
         yield f"These error models were compared, with equal prior probability: {each}."
-    scale = "scale" if any(isinstance(n, Student) for n in model.noise) else "standard deviation"
+    scale = "scale" if any(n.tails < math.inf for n in model.noise) else "standard deviation"
     if model.correlated:
         yield "The covariance matrix of the quoted errors was taken as known."
     elif isinstance(model.sigma, str):
@@ -75,59 +68,12 @@ def _noise(analysis: Analysis) -> Iterator[str]:
             yield f"The rows' relative precisions were taken from {origin(model.weights)}."
 
 
-def _law(noise: Noise, correlated: bool) -> str:
-    normal = "jointly normal" if correlated else "independent and normal"
-    if isinstance(noise, Student):
-        return f"independent and {noise.describe()}"
-    if isinstance(noise, Autoregressive):
-        return (
-            "normal and first-order autoregressive in row order, with the prior "
-            "p(ρ) = 3(1 − ρ²)/4 on the correlation ρ of neighbouring rows"
-        )
-    if isinstance(noise, Scatter):
-        return (
-            f"{normal} with variance σ² + s², where the extra scatter s had a half-Cauchy prior "
-            "whose scale was the quoted error of a row of mean weight"
-        )
-    return normal
-
-
 def _prior(analysis: Analysis) -> Iterator[str]:
     model, prior = analysis.model, analysis.model.prior
     which = "unpenalised coefficients" if analysis.summary.design.plan.penalties else "coefficients"
-    rest = f"Any intercept had a flat prior, and the other {which}"
-    g_prior = "N(0, gσ²(XᵀX)⁻¹)"
-    if isinstance(prior, Default) and model.model_space.is_single:
-        yield f"The {which} had a flat prior."
-    elif isinstance(prior, Default):
-        yield (
-            f"The {which} of whatever all candidates can express (the intersection of their column "
-            "spans) had a flat prior. Given those, the rest of each candidate had the Zellner-Siow "
-            f"prior, {g_prior} with g ~ InvGamma(1/2, n/2)."
-        )
+    yield prior.sentence(which, not model.model_space.is_single)
+    if prior.by_span and not model.model_space.is_single:
         yield from _settling(analysis)
-    elif isinstance(prior, ZellnerSiow):
-        law = f"g ~ InvGamma(1/2, {prior.scale**2:g}·n/2)"
-        yield f"{rest} had the Zellner-Siow prior, {g_prior} with {law}."
-    elif isinstance(prior, HyperG):
-        law = f"p(g) ∝ (1 + g)^(−a/2) and a = {prior.a:g}"
-        yield f"{rest} had the hyper-g prior, {g_prior} with {law}."
-    elif isinstance(prior, Zellner):
-        yield f"{rest} had Zellner's g-prior, {g_prior} with g = {prior.g:g}."
-    elif isinstance(prior, Ridge):
-        yield (
-            f"{rest}, on p standardised columns, had independent N(0, gσ²) priors (ridge "
-            "regression), with g integrated out under a standard half-Cauchy prior on √(pg)."
-        )
-    elif isinstance(prior, ARD):
-        yield (
-            f"{rest} had independent N(0, gσ²) priors, each with its own g chosen to maximise the "
-            "marginal likelihood (automatic relevance determination). The intervals ignore the "
-            "uncertainty of that choice."
-        )
-    else:
-        words = prior.describe(not model.model_space.is_single)
-        yield f"The prior on the {which}, in the units of the data, was {words}."
     if model.bounds:
         mass = ", and renormalised within those bounds wherever it was proper"
         yield f"The prior was restricted to {bounds_in_words(model)}{mass}."
@@ -154,22 +100,18 @@ def _settling(analysis: Analysis) -> Iterator[str]:
 
 
 def _penalties(analysis: Analysis) -> Iterator[str]:
-    names = analysis.summary.design.plan.penalties
-    if smooths := [name for name in names if name.startswith("smooth(")]:
-        yield (
-            f"Each smooth, here {listed(smooths, 20)}, was a penalised spline on evenly spaced "
-            "cubic B-splines (20 unless a number is given), with an unpenalised linear part and "
-            "independent zero-mean normal priors on the second differences of its coefficients."
-        )
-    if groups := [name for name in names if name not in smooths]:
+    plan = analysis.summary.design.plan
+    names, terms = plan.penalties, plan.penalised_terms
+    kinds = ({factor.kind for factor in term.factors} for term in terms)
+    if groups := [name for name, own in zip(names, kinds, strict=True) if "group" in own]:
         yield (
             f"The group effects, {listed(groups, 20)}, were independent and normal with mean zero, "
             "with one standard deviation for each term."
         )
     if names:
         yield (
-            "The scale of each such term was integrated out, under a half-Cauchy prior with scale "
-            "σ on the term's root-mean-square contribution to the fitted values."
+            f"The scale of each penalised term, here {listed(names, 20)}, was integrated out, under a "
+            "half-Cauchy prior with scale σ on the term's root-mean-square contribution to the fitted values."
         )
 
 
@@ -185,10 +127,12 @@ def _comparison(analysis: Analysis) -> Iterator[str]:
 
 
 def _computation(analysis: Analysis) -> Iterator[str]:
-    if accuracy := method_of(analysis).accuracy:
+    accuracy = method_of(analysis).accuracy
+    if accuracy and not analysis.accuracy.exact:
         yield "Part of the computation was approximate."
         yield from (f"{words[0].upper()}{words[1:].rstrip('.')}." for words in accuracy)
         yield f"The seed of any random numbers was {analysis.model.seed}."
     else:
         yield "The posterior was computed in closed form or by quadrature, without Markov chains."
+        yield from accuracy
     yield "Estimates are posterior means, with central 95% credible intervals."

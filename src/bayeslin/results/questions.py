@@ -13,13 +13,14 @@ from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
-from bayeslin.inference.posterior_.projection import Projection, Reading, Selection, Sweep, Unseen
+from bayeslin.inference.posterior.predictive import PredictiveNoise
+from bayeslin.inference.posterior.projection import Line, Projection, Selection, UnseenGroups
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.reading.fold import kinds_in
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
-from bayeslin.results.readings import continuation_of, noise_given, reading_at, without_gaps
+from bayeslin.results.readings import continuation_of, noise_given, reading_at
 
 
 def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate:
@@ -43,11 +44,17 @@ def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
     return kinds_in(analysis.summary.design, analysis.model.predictors)
 
 
+def input_kinds(analysis: Analysis) -> dict[str, Kind | None]:
+    """Those, and the columns that the noise models read."""
+    model = analysis.model
+    return kinds_in(analysis.summary.design, model.predictors | model.noise_variables)
+
+
 def reading_kinds(
     analysis: Analysis, offered: Sequence[str] | None, sigma: Any, weights: Any
 ) -> dict[str, Kind | None]:
     """Those, and any column that gives a new reading's noise."""
-    wanted, (_, given) = predictor_kinds(analysis), noise_given(analysis, offered, sigma, weights)
+    wanted, (_, given) = input_kinds(analysis), noise_given(analysis, offered, sigma, weights)
     if isinstance(given, str):
         wanted[given] = "number"
     return wanted
@@ -64,7 +71,10 @@ def whole(source: Source, wanted: Mapping[str, Kind | None]) -> Batch:
 
 
 def projection_at(
-    analysis: Analysis, batch: Batch, reading: Reading | None = None, slope_by: str | None = None
+    analysis: Analysis,
+    batch: Batch,
+    reading: PredictiveNoise | None = None,
+    slope_by: str | None = None,
 ) -> tuple[Projection, Points]:
     """The distribution at each row of a batch, and the rows' columns."""
     posterior, basis_map, plan = (
@@ -74,15 +84,17 @@ def projection_at(
     )
     points = points_of(basis_map.design, batch, slope_by)
     absent = points.absent
-    if reading is not None:
-        reading, absent = without_gaps(reading, absent)
+    if reading is not None and (gaps := reading.missing).any():
+        reading, absent = reading.filled(), gaps if absent is None else gaps | absent
 
     def rows(selection: Selection) -> Matrix:
         return basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
 
     projection = Projection(posterior, rows, batch.size, reading, absent)
     projection.unseen = [
-        Unseen(int(plan.slots(index)[-1]), int(plan.penalty[index]), points.groups[text])
+        UnseenGroups(
+            int(plan.slots(index)[-1]), plan.penalties[plan.penalty[index]], points.groups[text]
+        )
         for index, text in plan.unseen.items()
     ]
     return projection, points
@@ -91,26 +103,26 @@ def projection_at(
 def at_rows(
     analysis: Analysis,
     batch: Batch,
-    reading: Reading | None = None,
+    reading: PredictiveNoise | None = None,
     index: Any = None,
     slope_by: str | None = None,
 ) -> Estimate:
     """The estimate at each row of a batch."""
     projection, points = projection_at(analysis, batch, reading, slope_by)
     if batch.size > 2000 and projection.absent is None:
-        projection.sweep = _sweep(analysis, batch, reading, slope_by)
+        projection.line = _line(analysis, batch, reading, slope_by)
     return Estimate(
         projection, index=index, outside=lambda: points.outside | _open(analysis, projection)
     )
 
 
-def _sweep(
-    analysis: Analysis, batch: Batch, reading: Reading | None, slope_by: str | None
-) -> Sweep | None:
+def _line(
+    analysis: Analysis, batch: Batch, reading: PredictiveNoise | None, slope_by: str | None
+) -> Line | None:
     """The rows as a function of one number, if that is all that differs between them."""
     design = analysis.summary.design
     if reading is not None and (
-        reading.continuation or np.ptp(reading.quoted) or np.ptp(reading.relative)
+        reading.continuation or reading.covariates.columns or np.ptp(reading.covariates.relative)
     ):
         return None
     columns = {name: stored(batch.columns[name]) for name in analysis.model.predictors}
@@ -130,7 +142,7 @@ def _sweep(
         rows = Batch({**taken(first, same).columns, name: wrap(values)}, len(values))
         return projection_at(analysis, rows, reading and reading[same], slope_by)[0]
 
-    return Sweep(x, design.edges(quoted(name), x.min(), x.max(), 4), at)
+    return Line(x, design.edges(quoted(name), x.min(), x.max(), 4), at)
 
 
 def _open(analysis: Analysis, projection: Projection) -> Array | bool:

@@ -1,35 +1,53 @@
 """The noise of a new reading."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, row_place, stored
+from bayeslin.data.columns import Batch, Labels, row_place, stored
 from bayeslin.data.convert import convert
+from bayeslin.design.extent import measure
+from bayeslin.design.points import check_known
 from bayeslin.design.rows import LARGEST, check_positive
 from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.inference.continuation import Continuation
-from bayeslin.inference.posterior_.projection import Reading
-from bayeslin.model.noise import Scatter
+from bayeslin.inference.posterior.predictive import Continuation, PredictiveNoise
 from bayeslin.names import quoted
-from bayeslin.numerics.distributions.distribution import NoiseLevel
+from bayeslin.numerics.distributions.points import Points
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import floats_of
 from bayeslin.results.estimate import Estimate
+from bayeslin.summary.observations import Covariates
 
 
 def noise_level(analysis: Analysis) -> Estimate:
-    """The noise sd of a reading of mean weight."""
+    """The noise sd of a typical reading: one of mean weight, in the middle of the data."""
     problem, model = analysis.problem, analysis.model
-    fixed = problem.noise_sd is not None and Scatter() not in model.noise
-    if fixed and (problem.rows or not model.per_row):
-        return Estimate(NoiseLevel.exactly(problem.noise_sd or 0.0))
+    as_given = model.has_white_noise if problem.rows else not model.per_row
+    if problem.noise_sd is not None and as_given:
+        return Estimate(Points(np.array([problem.noise_sd]), np.ones(1)))
     if not problem.rows:
         raise TooFewRowsError("The noise level is unknown until the fit has rows.")
-    return Estimate(analysis.posterior.noise_sd(problem.noise_sd or 0.0))
+    return Estimate(analysis.posterior.noise_sd(*typical_row(analysis)))
+
+
+def typical_row(analysis: Analysis) -> tuple[Covariates, float]:
+    """What the noise of that reading depends on, and its mean."""
+    design = analysis.summary.design
+    centres = {name: design.extents[quoted(name)].centre for name in analysis.model.noise_variables}
+    columns = {name: np.full((1, 1), centre) for name, centre in centres.items()}
+    return Covariates(np.ones((1, 1)), columns), float(design.response.centre)
+
+
+def typical_variance(analysis: Analysis) -> float:
+    """The posterior mean of the square of that sd."""
+    row, mean = typical_row(analysis)
+    each = (
+        np.sum(noise.variance(row, theta, np.full((1, 1), mean)) * moments)
+        for noise, theta, _, moments in analysis.posterior.noise_terms
+    )
+    return float(sum(each))
 
 
 def noise_given(
@@ -61,13 +79,35 @@ def noise_given(
     return "sigma", model.sigma
 
 
-def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> Reading:
-    """The noise of a new reading at each row."""
-    size = batch.size
-    zeros, ones = np.broadcast_to(0.0, size), np.broadcast_to(1.0, size)
-    if given is None:
-        return Reading(zeros, ones)
-    name = given if isinstance(given, str) else role
+def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> PredictiveNoise:
+    """The noise of a new reading at each row, from what `noise_given` found."""
+    relative, absolute = np.ones(1), role == "sigma" and analysis.model.sigma is None
+    if given is not None and role == "sigma":
+        relative = (_checked(batch, role, given) / (analysis.problem.noise_sd or 1.0)) ** 2
+    elif given is not None:
+        statistics = analysis.summary.statistics
+        relative = statistics.weight / statistics.count / _checked(batch, role, given)
+    relative = np.broadcast_to(relative[:, None], (batch.size, 1))
+    return PredictiveNoise(Covariates(relative, noise_columns(analysis, batch)), absolute)
+
+
+def noise_columns(analysis: Analysis, batch: Batch) -> dict[str, Array]:
+    """Those of a batch's columns that the noise models read, each as (rows, 1)."""
+    columns = {}
+    for name in analysis.model.noise_variables.keys() & batch.columns.keys():
+        column, known = batch.columns[name], analysis.summary.design.extents[quoted(name)]
+        values = np.asarray(stored(column), float)
+        if isinstance(column, Labels):
+            if (present := np.flatnonzero(column.codes >= 0)).size:
+                check_known(name, known, measure(column[present]), column, batch)
+            values = np.where(column.codes < 0, np.nan, column.coded_as(known.levels))
+        columns[name] = values[:, None]
+    return columns
+
+
+def _checked(batch: Batch, role: str, given: Any) -> Array:
+    """The new rows' sigma or weights, from a column's name or from values."""
+    size, name = batch.size, given if isinstance(given, str) else role
     values = batch.columns[name] if name is given else convert(given, role, "number", row_place)
     if stored(values).shape not in ((1,), (size,)):
         raise InputError(f"{role} needs one number, or one for each of the {size:,} new rows.")
@@ -78,27 +118,11 @@ def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> Readi
         raise InputError(
             f"A new reading's {role} must be finite and below {LARGEST:g}. Correct it."
         )
-    if role == "sigma":
-        return Reading(
-            np.broadcast_to(values**2, size), zeros if analysis.model.sigma is None else ones
-        )
-    statistics = analysis.summary.statistics
-    return Reading(zeros, np.broadcast_to(statistics.weight / statistics.count / values, size))
-
-
-def without_gaps(reading: Reading, absent: Array | None) -> tuple[Reading, Array | None]:
-    """The reading with its gaps filled, and the rows that are absent for them or already."""
-    if not np.isnan(reading.quoted.sum() + reading.relative.sum()):
-        return reading, absent
-    gaps = np.isnan(reading.quoted + reading.relative)
-    filled = replace(
-        reading, quoted=np.nan_to_num(reading.quoted), relative=np.nan_to_num(reading.relative)
-    )
-    return filled, gaps if absent is None else gaps | absent
+    return values
 
 
 def continuation_of(
-    analysis: Analysis, batch: Batch, reading: Reading, ahead: Any
+    analysis: Analysis, batch: Batch, reading: PredictiveNoise, ahead: Any
 ) -> Continuation | None:
     """How far each new row is past the end of the series: as given, or by a predictor that rose."""
     problem, extents = analysis.problem, analysis.summary.design.extents
@@ -122,11 +146,7 @@ def continuation_of(
             break
     if not (steps >= 1).any():
         return None
-    relative = np.sqrt(reading.relative)
-    if reading.quoted.any():
-        relative = np.sqrt(reading.quoted) / (
-            problem.noise_sd or analysis.posterior.noise_variance**0.5
-        )
-    return Continuation(
-        problem.lags.last, np.where(steps >= 1, steps, np.inf), np.nan_to_num(relative, nan=1.0)
-    )
+    sds = np.sqrt(np.nan_to_num(reading.covariates.relative[:, 0], nan=1.0))
+    if reading.absolute:
+        sds = sds / typical_variance(analysis) ** 0.5
+    return Continuation(problem.lags.last, np.where(steps >= 1, steps, np.inf), sds)

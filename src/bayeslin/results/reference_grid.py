@@ -13,7 +13,7 @@ from bayeslin.design.extent import Extent
 from bayeslin.errors import InputError, listed, unknown
 from bayeslin.names import quoted
 from bayeslin.results.analysis import Analysis
-from bayeslin.results.questions import predictor_kinds, whole
+from bayeslin.results.questions import input_kinds, predictor_kinds, whole
 
 
 def numeric_predictor(analysis: Analysis, name: str | None) -> str:
@@ -41,10 +41,13 @@ class ReferenceGrid:
     held: dict[str, Column]
 
     @classmethod
-    def of(cls, analysis: Analysis, name: str | None, at: Any) -> "ReferenceGrid":
-        """Along the named predictor, with the others as `at` gives them."""
+    def of(
+        cls, analysis: Analysis, name: str | None, at: Any, *, noise: bool = False
+    ) -> "ReferenceGrid":
+        """Along the named predictor, with the others, and any that the `noise` reads, as `at` gives them."""
+        kinds = input_kinds(analysis) if noise else predictor_kinds(analysis)
         name = numeric_predictor(analysis, name)
-        others = {other: kind for other, kind in predictor_kinds(analysis).items() if other != name}
+        others = {other: kind for other, kind in kinds.items() if other != name}
         source = open_source({} if at is None else at)
         if lacking := [other for other in others if other not in source.names]:
             raise InputError(

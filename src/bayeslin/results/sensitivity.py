@@ -8,7 +8,6 @@ import numpy as np
 
 from bayeslin.errors import InputError, listed
 from bayeslin.inference.checks.conflict import conflict
-from bayeslin.model.priors import ARD
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
@@ -39,7 +38,7 @@ def _probabilities(analysis: Analysis) -> dict[str, float]:
 def on_prior(analysis: Analysis) -> Iterator[Note]:
     """A winner at the top of its range or at the prior's mercy, and a rejected prior."""
     comparison, model_space = analysis.comparison, analysis.model.model_space
-    if comparison.exact or not analysis.problem.rows:
+    if comparison.fits_exactly or not analysis.problem.rows:
         return
     if group_blocks := model_space.candidates[comparison.models.candidate[0]].at_top:
         yield Note(
@@ -68,11 +67,11 @@ def _conflicts(analysis: Analysis) -> Iterator[Note]:
         analysis.basis_map.candidates,
         analysis.comparison.winner,
     )
-    if not analysis.summary.design.plan.penalties and not isinstance(model.prior, ARD):
+    if not analysis.summary.design.plan.penalties and not model.prior.is_maximised:
         alone = replace(candidates, columns=[analysis.columns_of(0)])
-        (belief,) = model.prior.coefficient_priors(analysis.problem, alone, [span])
-        if (belief.gaussian.prior_rows or belief.gaussian.blocks) and (
-            distance := conflict(span, belief.gaussian)
+        (prior,) = model.prior.coefficient_priors(analysis.problem, alone, [span])
+        if (prior.gaussian.prior_rows or prior.gaussian.blocks) and (
+            distance := conflict(span, prior.gaussian)
         ):
             yield Note(
                 "prior-conflict",

@@ -9,7 +9,7 @@ from typing import Any
 from bayeslin.errors import InputError
 from bayeslin.writing import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**31
 
 
@@ -25,8 +25,8 @@ def write(path: str | os.PathLike[str], content: Any) -> None:
     write_atomically(path, json.dumps(whole, separators=(",", ":")) + "\n")
 
 
-def read(path: str | os.PathLike[str]) -> Any:
-    """The content of a file that is whole, unchanged and of a known format."""
+def read(path: str | os.PathLike[str]) -> tuple[int, Any]:
+    """The format and the content of a file that is whole, unchanged and of a known format."""
     try:
         with Path(path).expanduser().open("rb") as file:
             start = file.read(4096)
@@ -42,7 +42,7 @@ def read(path: str | os.PathLike[str]) -> Any:
                 f"{path} has format {version}, and this bayeslin reads up to format {FORMAT}. "
                 "It was saved by a newer release, so upgrade bayeslin."
             )
-        intact = version == FORMAT and claimed == checksum(content)
+        intact = version in range(1, FORMAT + 1) and claimed == checksum(content)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Check its name and folder."
@@ -58,4 +58,4 @@ def read(path: str | os.PathLike[str]) -> Any:
             f"{path} has been edited since it was saved: its checksum does not match. "
             "Restore it from a copy, or fit again."
         )
-    return content
+    return version, content

@@ -1,11 +1,13 @@
-"""A summary as JSON: the options, where the variables lie, and the summary."""
+"""A data summary as JSON: the options, where the variables lie, and the sufficient statistics."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any, get_args
 
 import numpy as np
 
+from bayeslin.arrays import from_columns
 from bayeslin.data.columns import Kind
 from bayeslin.design.design import Design
 from bayeslin.design.extent import Extent
@@ -21,7 +23,7 @@ from bayeslin.summary.lags import Lags
 from bayeslin.summary.statistics import SufficientStatistics
 
 _PLAIN = ("sigma", "weights", "counts", "model_prior", "discount", "search", "seed")
-_TOTALS = ("rows", "count", "weight", "log_weight")
+_TOTALS = ("count", "weight", "log_weight")
 _MOST_LOG = 1500  # the log of the ratio of any two floats is less
 
 
@@ -33,34 +35,50 @@ def functions_used(model: ModelSpec) -> list[str]:
 def encode(summary: DataSummary) -> dict[str, Any]:
     """Everything but the kept rows."""
     model, design, statistics = summary.model, summary.design, summary.statistics
-    options = {
-        name: getattr(model, name)
-        for name in ("formulas", *_PLAIN, "others", "grouping", "correlated")
+    options = {name: getattr(model, name) for name in ("formulas", *_PLAIN)}
+    options |= {
+        "dot": model.others,
+        "sigma_is_covariance": model.correlated,
+        "prior": {"name": model.prior.name, "settings": _plain(asdict(model.prior))},
+        "noise": [{"name": each.name, "settings": _plain(asdict(each))} for each in model.noise],
+        "bounds": [[name, *packed(limits)] for name, *limits in model.bounds],
+        "functions": functions_used(model),
     }
-    options["prior"] = {"name": model.prior.name, "settings": _plain(asdict(model.prior))}
-    options["noise"] = [{"name": noise.name, "settings": asdict(noise)} for noise in model.noise]
-    options["bounds"] = [[name, *packed(limits)] for name, *limits in model.bounds]
-    options["functions"] = functions_used(model)
+    blocks, lags = statistics.group_blocks, statistics.lags
     return {
         "model": options,
         "variables": {
-            text: asdict(extent)
+            text: {
+                name: getattr(extent, name)
+                for name in ("kind", "levels", "declared", "rising", "spread")
+            }
             | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
             for text, extent in design.extents.items()
         },
         "knots": dict(design.knots),
-        "columns": design.plan.keys,
-        "summary": {
+        "rows": {
+            "read": summary.read,
+            "incomplete": summary.incomplete,
+            "missing": dict(summary.missing),
+            "used": statistics.rows,
             **{name: getattr(statistics, name) for name in _TOTALS},
-            "factor": packed(statistics.factor),
-            "tops": None if statistics.group_blocks is None else packed(statistics.group_blocks),
-            "lags": statistics.lags
-            and {name: packed(each) for name, each in vars(statistics.lags).items()},
         },
-        "read": summary.read,
-        "incomplete": summary.incomplete,
-        "missing": dict(summary.missing),
+        "statistics": {
+            "columns": [[described(*atom) for atom in key] for key in design.plan.keys],
+            "factor": packed(statistics.factor),
+            "grouping": model.grouping,
+            "group_blocks": None if blocks is None else packed(blocks),
+            "lags": lags
+            and {name: packed(getattr(lags, name)) for name in ("pairs", "first", "last")},
+        },
     }
+
+
+def described(variable: str, degree: int, label: str) -> dict[str, Any]:
+    """One multiplicand of a column: a level's indicator, a basis function, or a polynomial."""
+    if degree <= 0:
+        return {"variable": variable, "function" if degree else "level": label}
+    return {"variable": variable, "degree": degree} | ({"column": int(label)} if label else {})
 
 
 def _plain(settings: Any) -> Any:
@@ -73,63 +91,79 @@ def _plain(settings: Any) -> Any:
 
 def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     """The summary, checked as the user's own options would be."""
-    model = _model(content["model"], functions)
-    knots = {
-        text: (low, high)
-        for text, ends in content["knots"].items()
-        for low, high in [squarable(ends, 2).tolist()]
-    }
-    counts = (
-        int(content["read"]),
-        int(content["incomplete"]),
-        Counter({k: int(n) for k, n in content["missing"].items()}),
-    )
-    saved, nothing = content["summary"], empty(model, knots)
-    if not saved["rows"]:
+    rows, saved = content["rows"], content["statistics"]
+    model = _model(content["model"], saved["grouping"], functions)
+    knots = {}
+    for text, ends in content["knots"].items():
+        low, high = squarable(ends, 2).tolist()
+        knots[text] = low, high
+    missing = Counter({name: int(count) for name, count in rows["missing"].items()})
+    counts, nothing = (int(rows["read"]), int(rows["incomplete"]), missing), empty(model, knots)
+    if not rows["used"]:
         return DataSummary(nothing.design, nothing.statistics, *counts)
-    design = Design(
-        model, {text: _extent(content["variables"][text]) for text in nothing.design.extents}, knots
-    )
+    extents = {text: _extent(content["variables"][text]) for text in nothing.design.extents}
+    design = Design(model, extents, knots)
+    if any(not basis.low < basis.high for basis in design.bases.values()):
+        raise ValueError("a basis has no range")
+    return DataSummary(design, _statistics(saved, rows, design), *counts, None)
+
+
+def _statistics(
+    saved: dict[str, Any], rows: dict[str, Any], design: Design
+) -> SufficientStatistics:
     plan, width = design.plan, design.width + 1
-    if [[list(atom) for atom in key] for key in plan.keys] != content["columns"]:
-        raise ValueError("its columns are not those of its formula")
     group_blocks = lags = None
     if plan.by_group is not None:
-        group_blocks = squarable(saved["tops"], plan.group_count, len(plan.by_group), width)
-    if model.is_serial:
+        group_blocks = squarable(saved["group_blocks"], plan.group_count, len(plan.by_group), width)
+    if design.model.is_serial:
         pairs, first, last = (saved["lags"][name] for name in ("pairs", "first", "last"))
         lags = Lags(
             squarable(pairs, -1, 2 * width), squarable(first, width), squarable(last, width)
         )
-    rows, count, weight, log_weight = finite([saved[name] for name in _TOTALS], 4).tolist()
+    used, count, weight, log_weight = finite([rows[n] for n in ("used", *_TOTALS)], 4).tolist()
     factor = squarable(saved["factor"], -1, width)
-    if min(rows, count, weight) <= 0 or abs(log_weight) > _MOST_LOG * count or len(factor) > width:
+    if min(used, count, weight) <= 0 or abs(log_weight) > _MOST_LOG * count or len(factor) > width:
         raise ValueError("its totals are impossible")
-    if any(not basis.low < basis.high for basis in design.bases.values()):
-        raise ValueError("a basis has no range")
-    return DataSummary(
-        design,
-        SufficientStatistics(factor, int(rows), count, weight, log_weight, group_blocks, lags),
-        *counts,
-        None,
+    statistics = SufficientStatistics(
+        factor, int(used), count, weight, log_weight, group_blocks, lags
     )
 
+    # The columns are known by what they are, so the file may have them in any order.
+    found = [_identity(column) for column in saved["columns"]]
+    wanted = [_identity([described(*atom) for atom in key]) for key in plan.keys]
+    if found == wanted:
+        return statistics
+    if Counter(found) != Counter(wanted):
+        raise ValueError("its columns are not those of its formula")
+    index = {column: position for position, column in enumerate(found)}
+    order = from_columns([*({index[column]: 1.0} for column in wanted), {design.width: 1.0}], width)
+    return statistics.mapped(order).triangular(plan.by_group)
 
-def _model(saved: dict[str, Any], functions: Functions) -> ModelSpec:
+
+def _identity(column: list[dict[str, Any]]) -> frozenset[Any]:
+    return frozenset(frozenset(multiplicand.items()) for multiplicand in column)
+
+
+def _known(table: Mapping[str, Any], saved: dict[str, Any], what: str) -> Any:
+    if saved["name"] not in table:
+        raise ValueError(f"it has the {what} {saved['name']!r}, which this bayeslin lacks")
+    return table[saved["name"]](**saved["settings"])
+
+
+def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) -> ModelSpec:
     model, _ = model_of(
         saved["formulas"],
-        prior=PRIORS[saved["prior"]["name"]](**saved["prior"]["settings"]),
-        noise=[NOISES[each["name"]](**each["settings"]) for each in saved["noise"]],
+        prior=_known(PRIORS, saved["prior"], "prior"),
+        noise=[_known(NOISES, each, "noise model") for each in saved["noise"]],
         bounds={name: floats(limits, 2) for name, *limits in saved["bounds"]},
         functions=functions,
         **{name: saved[name] for name in _PLAIN},
     )
-    others = None if saved["others"] is None else tuple(map(str, saved["others"]))
-    model = replace(
-        model, others=others, grouping=saved["grouping"], correlated=bool(saved["correlated"])
-    )
-    if model.grouping and model.grouping not in model.model_space.groupings:
-        raise ValueError("its grouping is not in its formula")
+    others = None if saved["dot"] is None else tuple(map(str, saved["dot"]))
+    correlated = bool(saved["sigma_is_covariance"])
+    model = replace(model, others=others, grouping=grouping, correlated=correlated)
+    if grouping and (grouping not in model.model_space.groupings or not model.has_independent_rows):
+        raise ValueError("its grouping does not suit its model")
     return model
 
 
@@ -142,6 +176,6 @@ def _extent(saved: dict[str, Any]) -> Extent:
         raise ValueError("a variable is of no known kind")
     if np.any(low > high):
         raise ValueError("a variable's limits are out of order")
-    spread = None if saved.get("spread") is None else abs(float(squarable(saved["spread"])))
+    spread = None if saved["spread"] is None else abs(float(squarable(saved["spread"])))
     flags = bool(saved["declared"]), bool(saved["rising"])
     return Extent(kind, low, high, centre, levels, *flags, spread)

@@ -1,5 +1,7 @@
 """Numbers and arrays in strict JSON, which has no infinity and no NaN."""
 
+import base64
+import math
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,36 @@ def packed(value: Any) -> Any:
     return np.where(np.isfinite(array), array.astype(object), array.astype(str)).tolist()
 
 
+def compact(value: Any) -> dict[str, Any]:
+    """An array that nobody will read, as little-endian doubles in Base64, which take half the room."""
+    array = np.asarray(value, "<f8")
+    return {"shape": array.shape, "float64": base64.b64encode(array.tobytes()).decode()}
+
+
+def as_bits(flags: Array) -> str:
+    """Booleans in Base64, eight to a byte."""
+    return base64.b64encode(np.packbits(flags).tobytes()).decode()
+
+
+def from_bits(text: str, shape: list[int]) -> Array:
+    """The inverse of `as_bits`."""
+    bits = np.unpackbits(np.frombuffer(base64.b64decode(text), np.uint8))
+    return bits[: math.prod(shape)].reshape(shape).astype(bool)
+
+
+def indices(value: Any, count: int, *shape: int) -> Array:
+    """An array of whole numbers from 0 to count - 1."""
+    return between(0, count - 1, value, *shape).astype(np.intp)
+
+
 def floats(value: Any, *shape: int) -> Array:
     """The array that was packed. It must have the shape, if one is given; -1 is any length."""
+    if isinstance(value, dict):
+        value = np.frombuffer(base64.b64decode(value["float64"]), "<f8").reshape(value["shape"])
     array = np.array(value, float)
     if shape and array.size and array.ndim != len(shape):
         raise ValueError("an array has the wrong number of axes")
-    array = array.reshape(shape) if shape and not array.size else array
+    array = array.reshape(shape) if shape and not array.size and array.ndim != len(shape) else array
     if any(wanted not in (-1, found) for wanted, found in zip(shape, array.shape, strict=False)):
         raise ValueError("an array has the wrong shape")
     return array

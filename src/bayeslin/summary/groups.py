@@ -14,7 +14,7 @@ from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows, stac
 
 @dataclass(frozen=True)
 class Grouping:
-    """Each row's group, out of `count`, and the places of the columns z."""
+    """Each row's group, out of `count`, and the indices of the columns z."""
 
     codes: Array
     count: int
@@ -22,7 +22,7 @@ class Grouping:
 
 
 def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tuple[Array, Array]:
-    """The pooled factor and the tops, (groups, z, width), of the rows that `fill` writes."""
+    """The pooled factor and the blocks, (groups, z, width), of the rows that `fill` writes."""
     from scipy.sparse import csc_array
 
     codes, count = grouping.codes, grouping.count
@@ -55,7 +55,7 @@ def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tup
 
 
 def regrouped(rows: Array, indices: Indices) -> tuple[Array, Array]:
-    """Some rows for each group, (groups, any, width), as tops and as rows to pool."""
+    """Some rows for each group, (groups, any, width), as blocks and as rows to pool."""
     rotation = np.linalg.qr(rows[:, :, indices], mode="complete")[0]
     rows = rotation.transpose(0, 2, 1) @ rows
     return rows[:, : len(indices)], rows[:, len(indices) :].reshape(-1, rows.shape[2])
@@ -79,7 +79,7 @@ class Groups:
         return len(self.group_blocks)
 
     def slots(self, column: int) -> Indices:
-        """The places of an effect's coefficients."""
+        """The indices of an effect's coefficients."""
         first = self.pooled.shape[1] - 1 + self.effects.tolist().index(column) * (self.count + 1)
         return np.arange(first, first + self.count + 1)
 
@@ -90,22 +90,3 @@ class Groups:
         vectors = vectors * real[:, None, :]
         left = self.group_blocks - vectors @ (vectors.transpose(0, 2, 1) @ self.group_blocks)
         return int(real.sum()), stacked(self.pooled, left.reshape(-1, left.shape[2]))
-
-
-def whitened(group_blocks: Array, loads: Array) -> tuple[Array, Array, Array]:
-    """Take group effects u ~ N(0, I) out of rows tops = loads·u + noise; groups on the last axis.
-
-    Givens rotations turn [[loads, tops], [I, 0]] into [[R, S], [0, W]]. So R·u = S given the other
-    coefficients, and W is what the group says of those. Returns R, S and W.
-    """
-    size, count = loads.shape[1:]
-    upper = np.zeros((size, size + group_blocks.shape[1], count))
-    upper[range(size), range(size)] = 1
-    lower = np.concatenate([loads, group_blocks], axis=1)
-    for row in lower:
-        for index in range(size):
-            top, loose = upper[index, index:], row[index:]
-            length = np.sqrt(top[0] ** 2 + loose[0] ** 2)
-            cosine, sine = top[0] / length, loose[0] / length
-            top[:], loose[:] = cosine * top + sine * loose, cosine * loose - sine * top
-    return upper[:, :size], upper[:, size:], lower[:, size:]

@@ -1,7 +1,7 @@
-"""The rows themselves, for what a summary cannot do."""
+"""The rows themselves, for what sufficient statistics cannot do."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,22 +10,80 @@ from bayeslin.arrays import Array, Indices, Matrix, dense
 
 
 @dataclass(frozen=True)
-class Observations:
-    """`rows` gives any selection of the rows that apply to the coefficients.
+class Covariates:
+    """What the noise of some rows may depend on. Each array is (rows, 1), to broadcast against θ.
 
-    `precision` has a mean of one. `correlation` is that of a quoted covariance, if there is one.
+    `relative` is the variance that `sigma` or `weights` gave, over that of a row of mean weight.
+    Indexing by name gives a column of the data; a category comes as the numbers of its levels.
+    """
+
+    relative: Array
+    columns: Mapping[str, Array] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def taken(self, rows: slice | Indices) -> "Covariates":
+        """For some of the rows."""
+        return Covariates(self.relative[rows], {n: c[rows] for n, c in self.columns.items()})
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The fitted rows.
+
+    Attributes:
+        rows: gives any selection of the rows that apply to the coefficients.
+        width: how many of those are columns, after which come the effects by group.
+        groups: each row's group, if the groups are kept apart.
+        correlation: that of a covariance given as `sigma`.
     """
 
     rows: Callable[[slice | Indices], Matrix]
+    width: int
     response: Array
-    precision: Array
     counts: Array
+    covariates: Covariates
+    groups: Array | None = None
     correlation: Array | None = None
 
     def __len__(self) -> int:
         return len(self.response)
 
     @cached_property
-    def whole(self) -> Array:
-        """All the rows, with the response as the last column."""
-        return np.column_stack([dense(self.rows(slice(0, len(self)))), self.response])
+    def all_rows(self) -> Matrix:
+        """All the rows that apply to the coefficients."""
+        return self.rows(slice(0, len(self)))
+
+    @cached_property
+    def matrix(self) -> Array:
+        """[columns, response]."""
+        matrix = np.empty((len(self), self.width + 1), order="F")
+        matrix[:, :-1], matrix[:, -1] = dense(self.all_rows[:, : self.width]), self.response
+        return matrix
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance that was given, over the variance of a row of mean weight."""
+        sds = np.sqrt(self.covariates.relative)
+        return self.correlation * sds * sds.T
+
+    @cached_property
+    def principal_axes(self) -> tuple[Array, Array]:
+        """The eigenvalues and eigenvectors of that covariance."""
+        return np.linalg.eigh(self.covariance)
+
+    @cached_property
+    def decorrelated(self) -> "Observations":
+        """The rows turned onto those axes, along which their errors are independent."""
+        if self.correlation is None:
+            return self
+        variances, vectors = self.principal_axes
+        turned = vectors.T @ self.matrix
+        return replace(
+            self,
+            rows=turned[:, :-1].__getitem__,
+            response=turned[:, -1],
+            covariates=Covariates(variances[:, None]),
+            correlation=None,
+        )

@@ -1,17 +1,19 @@
-"""What inference is given: the summarised rows, and the candidates."""
+"""What inference is given: the summarised rows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.arrays import Array, squared_norms
+from bayeslin.numerics.linalg.tall_qr import factor_rows
 from bayeslin.numerics.linalg.triangular import inverse
-from bayeslin.summary.groups import Groups
+from bayeslin.summary.groups import Grouping, Groups, split_by_group
 from bayeslin.summary.lags import Lags
 from bayeslin.summary.observations import Observations
+from bayeslin.summary.system import LinearSystem
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,8 @@ class Problem:
     """The factor of the weighted [columns, response], with the weights scaled to a mean of one.
 
     `rounding_error` is the length of the rounding error in each of those columns. `noise_sd` is that of
-    a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `sample` gives the rows
-    themselves, and `bounded` says whether any coefficient has limits.
+    a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `observations` gives
+    the rows themselves.
     """
 
     factor: Array
@@ -29,10 +31,33 @@ class Problem:
     count: float
     log_weight: float
     noise_sd: float | None
-    sample: Callable[[], Observations]
+    observations: Callable[[], Observations]
     groups: Groups | None = None
     lags: Lags | None = None
-    bounded: bool = False
+
+    @cached_property
+    def system(self) -> LinearSystem:
+        """The linear system under independent noise of the variances that were given."""
+        log_det = np.array([self.log_weight / 2])
+        if self.groups is None:
+            return LinearSystem(self.factor[None], log_det)
+        return LinearSystem(self.groups.pooled[None], log_det, self.groups.group_blocks[None])
+
+    def weighted(self, weights: Array, response: Array | None = None) -> LinearSystem:
+        """The system of the rows under other weights, and perhaps with another response."""
+        observations, roots = self.observations().decorrelated, np.sqrt(weights)
+
+        def fill(part: slice, out: Array) -> None:
+            np.multiply(observations.matrix[part].T, roots[part], out=out)
+            if response is not None:
+                np.multiply(response[part], roots[part], out=out[-1])
+
+        shape = len(weights), self.width + 1
+        if self.groups is None or observations.groups is None:
+            return LinearSystem(factor_rows(fill, *shape)[None], np.zeros(1))
+        grouping = Grouping(observations.groups, self.groups.count, self.groups.effects)
+        factor, blocks = split_by_group(fill, *shape, grouping)
+        return LinearSystem(factor[None], np.zeros(1), blocks[None])
 
     @property
     def size(self) -> int:
@@ -78,59 +103,3 @@ class Leading:
     size: int
     inverse: Array
     rss: Array
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """low ≤ rows·coefficients ≤ high, with a label for each row."""
-
-    labels: Array
-    rows: Array
-    low: Array
-    high: Array
-
-    def __getitem__(self, chosen: Array) -> "Bounds":
-        return Bounds(*(each[chosen] for each in vars(self).values()))
-
-
-@dataclass(frozen=True)
-class Option:
-    """An optional term: its columns, and the options that it cannot go without."""
-
-    columns: Indices
-    parents: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The required columns of each candidate, its log prior mass, and its `optional` options.
-
-    `printed` gives, for a candidate's columns, the label of each coefficient as the user sees it
-    and the matrix that takes working coefficients to those; `unprinted` gives its inverse.
-    `intercept` is the constant column. Columns with the same `penalty`, other than -1, share a
-    prior of their own.
-    """
-
-    columns: Sequence[Indices]
-    log_mass: Array
-    labels: Sequence[str]
-    printed: Callable[[Indices], tuple[Indices, Array]]
-    intercept: int | None
-    options: Sequence[Option]
-    optional: Sequence[tuple[int, ...]]
-    penalty: Indices
-    unprinted: Callable[[Indices], Array]
-    bounds: Bounds | None
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether nothing is penalised or bounded."""
-        return self.bounds is None and not (self.penalty >= 0).any()
-
-    def columns_of(self, candidate: int, chosen: Array) -> Indices:
-        """The columns of a candidate with the chosen options."""
-        added = (self.options[option].columns for option in np.flatnonzero(chosen).tolist())
-        return np.concatenate([self.columns[candidate], *added])
-
-    def __len__(self) -> int:
-        return len(self.columns)

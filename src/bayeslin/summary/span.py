@@ -140,3 +140,10 @@ def shared_by(spans: Sequence[Span]) -> Subspace:
         if not rest.size:
             return common
     return Subspace(problem, np.hstack([common.basis, rest]))
+
+
+def flat_first(span: Span, flat: Subspace) -> Array:
+    """A rotation of the span's orthonormal coordinates that puts the flat directions first."""
+    if isinstance(flat, Span) and np.array_equal(flat.columns, span.columns[: flat.rank]):
+        return np.eye(span.rank)
+    return np.asarray(np.linalg.qr(span.basis.T @ flat.basis, mode="complete")[0])

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 __all__ = ["FILE_TYPES", "KINDS", "draw_panel", "file_type", "plot", "save"]
 
@@ -60,7 +60,7 @@ KINDS: dict[str, Callable[..., None]] = {
 
 
 def plot(
-    fit: Fit, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
+    fit: Results, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
 ) -> Any:
     """Draw one kind of picture, by default one to suit the model, on `ax` or a new pyplot figure.
 
@@ -84,7 +84,7 @@ def plot(
         raise
 
 
-def save(fit: Fit, path: str | os.PathLike[str], **options: Any) -> None:
+def save(fit: Results, path: str | os.PathLike[str], **options: Any) -> None:
     """Draw the default picture to a file of the type that its name says, with no display."""
     from matplotlib.figure import Figure
 
@@ -106,7 +106,7 @@ def file_type(path: Path) -> str:
     return kind
 
 
-def draw_panel(fit: Fit, ax: Axes, panel: Panel) -> None:
+def draw_panel(fit: Results, ax: Axes, panel: Panel) -> None:
     """Draw one panel whose options have been checked."""
     draw, options = KINDS[panel.kind], dict(panel.options)
     if _shows_rows(panel.kind):
@@ -118,7 +118,7 @@ def _shows_rows(kind: str) -> bool:
     return "given" in inspect.signature(KINDS[kind]).parameters
 
 
-def _panels(fit: Fit, kind: str | None, options: dict[str, Any]) -> list[Panel]:
+def _panels(fit: Results, kind: str | None, options: dict[str, Any]) -> list[Panel]:
     if kind is None:
         panels = default_panels(fit, options)
         _check_request(*panels[0])
@@ -136,7 +136,7 @@ def _arranged(figure: Figure, count: int) -> list[Axes]:
     return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _draw(fit: Fit, axes: list[Axes], panels: list[Panel]) -> Any:
+def _draw(fit: Results, axes: list[Axes], panels: list[Panel]) -> Any:
     if len(axes) != len(panels):
         choose = ", or choose one predictor with x=" if len(panels) > 1 else ""
         raise InputError(

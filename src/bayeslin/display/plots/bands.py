@@ -12,7 +12,7 @@ from bayeslin.arrays import Array, Indices
 
 if TYPE_CHECKING:
     from bayeslin.results.estimate import Estimate
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
     from bayeslin.results.observed import Observed
 
 _MOST_EXACT = 200_000  # rows times components; their quantiles take about a tenth of a second
@@ -26,7 +26,7 @@ def centre_of(curve: Estimate) -> NDArray[np.float64]:
     return curve.mean if np.isfinite(curve.mean).all() else curve.quantile(0.5)
 
 
-def fitted_at(fit: Fit, observed: Observed) -> NDArray[np.float64]:
+def fitted_at(fit: Results, observed: Observed) -> NDArray[np.float64]:
     """The centre of the curve at each fitted row."""
     # The response gives the number of rows to a formula that has no predictor.
     return centre_of(fit.curve(observed.columns or {"rows": observed.response}))

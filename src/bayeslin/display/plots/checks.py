@@ -16,7 +16,7 @@ from bayeslin.display.plots.transect import Transect, column_count
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 _MOST_NUMBERED = 12
 _COLOURS = (style.ORANGE, style.BLUE, "#009e73", "#cc79a7", "#e6ab02", style.GREY)
@@ -24,7 +24,7 @@ _DASHES = ("-", "--", ":")
 
 
 def plot_residuals(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     given: Given,
     *,
@@ -81,7 +81,7 @@ def _mark_outliers(
 
 
 def plot_sensitivity(
-    fit: Fit, ax: Axes, *, scales: Any = None, n: int = 6, legend: bool = True
+    fit: Results, ax: Axes, *, scales: Any = None, n: int = 6, legend: bool = True
 ) -> None:
     """The probabilities of models, or with maybe() of terms, against the width of the prior.
 

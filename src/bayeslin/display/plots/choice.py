@@ -10,7 +10,7 @@ from bayeslin.display.plots.given import ROW_OPTIONS
 from bayeslin.display.plots.transect import Transect, column_count
 
 if TYPE_CHECKING:
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 _MOST_PANELS = 6
 
@@ -22,7 +22,7 @@ class Panel(NamedTuple):
     options: dict[str, Any]
 
 
-def default_panels(fit: Fit, options: Mapping[str, Any]) -> list[Panel]:
+def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
     """The panels that say most about a fit, the most telling first."""
     given = dict(options)
     if not given.keys().isdisjoint(("x", "by", "limits")):
@@ -49,7 +49,7 @@ def default_panels(fit: Fit, options: Mapping[str, Any]) -> list[Panel]:
     return one_legend([_along(fit, each, given | {"x": each.label}) for each in transects])
 
 
-def _along(fit: Fit, transect: Transect, options: dict[str, Any]) -> Panel:
+def _along(fit: Results, transect: Transect, options: dict[str, Any]) -> Panel:
     by = levels.default_category(fit)
     return Panel("levels" if "by" in options or by not in (None, transect.name) else "fit", options)
 

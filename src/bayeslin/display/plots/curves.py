@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from bayeslin.results.estimate import Estimate
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
     from bayeslin.results.observed import Observed
 
 
 def plot_fit(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     given: Given,
     *,
@@ -73,7 +73,7 @@ def plot_fit(
 
 
 def plot_draws(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     given: Given,
     *,
@@ -106,7 +106,7 @@ def plot_draws(
 
 
 def _new_reading(
-    fit: Fit, rows: dict[str, Any], sigma: Any, observed: Observed | None
+    fit: Results, rows: dict[str, Any], sigma: Any, observed: Observed | None
 ) -> tuple[Callable[[Any], Estimate] | None, str]:
     """How to ask for a new reading, if one has a distribution, and what to call it."""
     if sigma is not None:

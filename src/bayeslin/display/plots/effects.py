@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from bayeslin.results.estimate import Estimate
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 # 20,000 draws place the ends of a 95% band to 0.02 sd, about the width of a line.
 _BATCHES, _DRAWS_PER_BATCH = 20, 1_000
@@ -26,7 +26,7 @@ _BATCHES, _DRAWS_PER_BATCH = 20, 1_000
 _MOST_COEFFICIENTS = 2_000
 
 
-def smoothed(fit: Fit) -> list[str]:
+def smoothed(fit: Results) -> list[str]:
     """The predictors that are inside a smooth term."""
     insides = [term[7:] for term in fit.inclusion.index if term.startswith("smooth(")]
     return [
@@ -37,7 +37,7 @@ def smoothed(fit: Fit) -> list[str]:
 
 
 def plot_effect(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     given: Given,
     *,
@@ -76,7 +76,7 @@ def plot_effect(
     ax.set_ylabel(f"effect on {fit.response}", **style.LITERAL)
 
 
-def _draws(fit: Fit, curve: Estimate, seed: int) -> NDArray[np.float64]:
+def _draws(fit: Results, curve: Estimate, seed: int) -> NDArray[np.float64]:
     rng = np.random.default_rng(seed)
     batches = _BATCHES * _MOST_COEFFICIENTS // max(len(fit.coefficient_means()), _MOST_COEFFICIENTS)
     return np.vstack([curve.draw(_DRAWS_PER_BATCH, rng) for _ in range(max(batches, 2))])

@@ -12,13 +12,13 @@ from bayeslin.display.plots.options import check_count
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 # Past this spread of log evidence, a linear axis hides the differences among the leaders.
 _WIDEST_LINEAR_AXIS = 60
 
 
-def plot_models(fit: Fit, ax: Axes, *, n: int = 20) -> None:
+def plot_models(fit: Results, ax: Axes, *, n: int = 20) -> None:
     """The evidence and probability of the `n` most probable candidates, smallest first.
 
     The axis is the log evidence where it exists and spans a modest range, and otherwise the

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
     from bayeslin.results.observed import Observed
 
 
@@ -40,13 +40,13 @@ class Given:
                 )
         return arrays
 
-    def rows(self, fit: Fit) -> Observed:
+    def rows(self, fit: Results) -> Observed:
         """The fitted rows, for a picture that is nothing without them."""
         if not fit.rows_used:
             raise InputError("plot: a fit without rows has none to draw. Add rows with update.")
         return fit.observed(self.data, **self.arrays)
 
-    def rows_at_hand(self, fit: Fit) -> Observed | None:
+    def rows_at_hand(self, fit: Results) -> Observed | None:
         """The fitted rows, if the fit keeps them or they are given again."""
         if self.data is None and not self.arrays and not (fit.has_rows and fit.rows_used):
             return None

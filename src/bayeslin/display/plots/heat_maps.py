@@ -16,7 +16,7 @@ from bayeslin.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +27,7 @@ _BATCHES = 10
 
 
 def plot_density(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     *,
     coefficients: Sequence[str] | None = None,
@@ -68,7 +68,7 @@ def plot_density(
 
 
 def plot_likelihood(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     *,
     coefficients: Sequence[str] | None = None,
@@ -107,7 +107,7 @@ class _Plane:
     correlation: Floats  # (2, p): of the pair with every coefficient
 
     @classmethod
-    def through(cls, fit: Fit, coefficients: Sequence[str] | None, kind: str) -> _Plane:
+    def through(cls, fit: Results, coefficients: Sequence[str] | None, kind: str) -> _Plane:
         if len(fit.models) > 1:
             raise InputError(
                 f"plot: the kind {kind!r} shows one candidate, and this fit has several. "
@@ -205,12 +205,12 @@ def _evaluate(function: Callable[[Floats], Any], plane: _Plane, pairs: Floats) -
     return values.reshape(pairs.shape[:-1])
 
 
-def _draw_pairs(fit: Fit, plane: _Plane, batches: int) -> Floats:
+def _draw_pairs(fit: Results, plane: _Plane, batches: int) -> Floats:
     frames = (fit.draw(_DRAWS_PER_BATCH, seed=seed)[plane.names] for seed in range(batches))
     return np.concatenate([frame.to_numpy(dtype=np.float64) for frame in frames])
 
 
-def _exact_density(fit: Fit, plane: _Plane) -> Callable[[Floats], Floats]:
+def _exact_density(fit: Results, plane: _Plane) -> Callable[[Floats], Floats]:
     return lambda pairs: np.exp(_evaluate(fit.logpdf, plane, pairs))
 
 

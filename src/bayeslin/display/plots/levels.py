@@ -16,7 +16,7 @@ from bayeslin.errors import InputError, listed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
     from bayeslin.results.observed import Observed
 
 _MOST_LINES = 30
@@ -24,14 +24,14 @@ _MOST_POINTS = 3_000  # a density cannot show colours, so more rows than this ar
 _MARKERS = "os^DvPX<"  # they tell the levels apart in black and white
 
 
-def default_category(fit: Fit, beside: str | None = None) -> str | None:
+def default_category(fit: Results, beside: str | None = None) -> str | None:
     """The first category that has a colour for each level, or else the one of fewest levels."""
     sizes = {n: len(p.levels) for n, p in fit.predictors.items() if p.levels and n != beside}
     return min(sizes, key=lambda name: max(sizes[name], len(style.COLOURS)), default=None)
 
 
 def plot_levels(
-    fit: Fit,
+    fit: Results,
     ax: Axes,
     given: Given,
     *,
@@ -96,7 +96,7 @@ def plot_levels(
         _add_legend(ax, handles, names, f"{across.name} ({100 * level:g}% for curve)")
 
 
-def _checked(fit: Fit, by: str | None, along: str) -> str:
+def _checked(fit: Results, by: str | None, along: str) -> str:
     choices = [name for name, each in fit.predictors.items() if each.levels and name != along]
     chosen = default_category(fit, along) if by is None else by
     if chosen is None or chosen not in choices:

@@ -15,10 +15,10 @@ from bayeslin.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 
-def plot_predicted(fit: Fit, ax: Axes, given: Given, *, legend: bool = True) -> None:
+def plot_predicted(fit: Results, ax: Axes, given: Given, *, legend: bool = True) -> None:
     """Each reading against its fitted value. The options are those of `plot_fit`."""
     observed = given.rows(fit)
     fitted = fitted_at(fit, observed)
@@ -31,7 +31,7 @@ def plot_predicted(fit: Fit, ax: Axes, given: Given, *, legend: bool = True) -> 
 
 
 def plot_histogram(
-    fit: Fit, ax: Axes, given: Given, *, level: float = 0.95, legend: bool = True
+    fit: Results, ax: Axes, given: Given, *, level: float = 0.95, legend: bool = True
 ) -> None:
     """The readings of a model with no predictor, and their level with its central interval."""
     if fit.predictors:
@@ -50,7 +50,7 @@ def plot_histogram(
         marks.add_legend(ax)
 
 
-def plot_coefficients(fit: Fit, ax: Axes, *, n: int = 20, level: float = 0.95) -> None:
+def plot_coefficients(fit: Results, ax: Axes, *, n: int = 20, level: float = 0.95) -> None:
     """The `n` coefficients furthest from zero for their sd, with central intervals.
 
     The intercept is left out unless it is alone, since it would dwarf the rest.

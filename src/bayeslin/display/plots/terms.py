@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 # Beyond this many terms, labels of the usual size overlap on a figure of the usual height.
 _MOST_LARGE_LABELS = 18
@@ -23,7 +23,7 @@ _MOST_LARGE_LABELS = 18
 _NARROWEST_RANKED = 0.035
 
 
-def plot_inclusion(fit: Fit, ax: Axes, *, n: int = 25) -> None:
+def plot_inclusion(fit: Results, ax: Axes, *, n: int = 25) -> None:
     """The inclusion probabilities of the `n` most probable terms.
 
     After a stochastic search, whiskers span two Monte Carlo errors on each side.
@@ -45,7 +45,7 @@ def plot_inclusion(fit: Fit, ax: Axes, *, n: int = 25) -> None:
     style.add_note(ax, "; ".join(notes))
 
 
-def plot_map(fit: Fit, ax: Axes, *, n: int = 25, models: int = 50) -> None:
+def plot_map(fit: Results, ax: Axes, *, n: int = 25, models: int = 50) -> None:
     """Which of the `n` most probable terms are in each of the most probable `models`.
 
     A model is a column, as wide as its probability. A filled cell is a term that it holds.
@@ -74,7 +74,7 @@ def plot_map(fit: Fit, ax: Axes, *, n: int = 25, models: int = 50) -> None:
     style.add_note(ax, "; ".join([shown, *_terms_left_off(fit, inclusion)]))
 
 
-def _leading_terms(fit: Fit, count: int, kind: str) -> pd.Series:
+def _leading_terms(fit: Results, count: int, kind: str) -> pd.Series:
     if fit.inclusion.empty:
         raise InputError(
             f"plot: the kind {kind!r} shows terms, and the formula has only the intercept. "
@@ -83,7 +83,7 @@ def _leading_terms(fit: Fit, count: int, kind: str) -> pd.Series:
     return fit.inclusion.sort_values(ascending=False, kind="stable").head(count)
 
 
-def _terms_left_off(fit: Fit, shown: pd.Series) -> list[str]:
+def _terms_left_off(fit: Results, shown: pd.Series) -> list[str]:
     total = len(fit.inclusion)
     return [f"{len(shown)} of {total:,} terms"] if len(shown) < total else []
 

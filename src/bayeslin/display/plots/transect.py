@@ -15,7 +15,7 @@ from bayeslin.display.plots.style import shorten
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 _GRID_POINTS = 400
 
@@ -24,12 +24,12 @@ _GRID_POINTS = 400
 class Transect:
     """Positions along it are floats: values, days from 1970, or the indices of levels."""
 
-    fit: Fit
+    fit: Results
     name: str
     column: int | None = None  # which column, when the predictor is a matrix
 
     @classmethod
-    def every(cls, fit: Fit) -> dict[str, Transect]:
+    def every(cls, fit: Results) -> dict[str, Transect]:
         """One for each predictor, or column of a matrix, by its label."""
         choices: dict[str, Transect] = {}
         for name, predictor in fit.predictors.items():
@@ -38,7 +38,7 @@ class Transect:
         return choices
 
     @classmethod
-    def along(cls, fit: Fit, x: str | None, avoid: str | None = None) -> Transect:
+    def along(cls, fit: Results, x: str | None, avoid: str | None = None) -> Transect:
         """Follow `x`, or by default the first predictor that is neither a category nor `avoid`."""
         choices = cls.every(fit)
         if not choices:
@@ -88,7 +88,7 @@ class Transect:
         return np.linspace(low, high, _GRID_POINTS * (5 if waves else 1))
 
     def rows(self, positions: NDArray[np.float64]) -> dict[str, Any]:
-        """The table that `Fit.curve` takes, with one row for each position."""
+        """The table that `Results.curve` takes, with one row for each position."""
         table = {
             name: np.repeat(np.asarray(predictor.typical)[np.newaxis], len(positions), axis=0)
             for name, predictor in self.fit.predictors.items()
@@ -140,7 +140,7 @@ class Transect:
         return low, high
 
 
-def column_count(fit: Fit) -> int:
+def column_count(fit: Results) -> int:
     """The number of predictors, with a matrix counted by its columns."""
     return sum(np.size(each.typical) for each in fit.predictors.values())
 

@@ -12,13 +12,13 @@ from bayeslin.errors import InputError, counted, listed
 from bayeslin.formatting.numbers import rounded
 
 if TYPE_CHECKING:
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 _MOST_COEFFICIENTS = 200
 _CLEAR = 0.75  # a model or a term this probable is three times as likely as not
 
 
-def conclusion(fit: Fit) -> str:
+def conclusion(fit: Results) -> str:
     """Which terms or which model the data support or, with only one, what it says."""
     if not fit.rows_used:
         return "There are no rows yet, so this page shows the prior."
@@ -63,7 +63,7 @@ def _models(table: dict[str, Any]) -> str:
     )
 
 
-def _coefficients(fit: Fit, found: dict[str, dict[str, Any]]) -> str:
+def _coefficients(fit: Results, found: dict[str, dict[str, Any]]) -> str:
     table = found["coefficients"]
     rows = list(zip(table["name"], table["mean"], table["lower"], table["upper"], strict=False))
     effects = [row for row in rows if row[0] != "Intercept"]
@@ -90,7 +90,7 @@ def _coefficients(fit: Fit, found: dict[str, dict[str, Any]]) -> str:
     )
 
 
-def _shape(fit: Fit) -> str:
+def _shape(fit: Results) -> str:
     """Where a curve of one predictor is lowest and highest; nothing for any other model."""
     transect = Transect.along(fit, None) if fit.predictors else None
     if transect is None or transect.holds_others or transect.kind == "category":
@@ -114,7 +114,7 @@ def _shape(fit: Fit) -> str:
     )
 
 
-def _clear_coefficients(fit: Fit, effects: list[tuple[Any, ...]], whole: bool) -> str:
+def _clear_coefficients(fit: Results, effects: list[tuple[Any, ...]], whole: bool) -> str:
     fitted = f"The model for {fit.response} was fitted to {counted(fit.rows_used, 'row')}"
     if not (effects and whole):
         return f"{fitted}."
@@ -129,7 +129,7 @@ def _with_interval(mean: float, lower: float, upper: float) -> str:
     return f"{middle} (95% interval {low} to {high})"
 
 
-def _noise(fit: Fit) -> str:
+def _noise(fit: Results) -> str:
     if any(note.kind == "exact" for note in fit.notes):
         return "The fit is exact."
     if fit.method.noise_is_known:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bayeslin.display import markup, tables
+from bayeslin.display import tables
 from bayeslin.display.plots.choice import Panel, default_panels
 from bayeslin.display.report.conclusion import conclusion
 from bayeslin.display.report.look import POLICY, STYLE
 from bayeslin.display.report.pictures import pictures
 from bayeslin.errors import counted
+from bayeslin.formatting import markup
+from bayeslin.formatting.tables import Table as Cells
 
 if TYPE_CHECKING:
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
     from bayeslin.results.note import Note
 
 _EXPLANATIONS = {
@@ -26,7 +28,7 @@ _EXPLANATIONS = {
 }
 
 
-def page(fit: Fit, data: Any = None, **arrays: Any) -> str:
+def page(fit: Results, data: Any = None, **arrays: Any) -> str:
     """The whole page. `data` and `arrays` are the rows of a fit that does not keep them."""
     notes = fit.notes if data is None and not arrays else fit.check(data, **arrays)
     rows = {} if data is None else {"data": data, **arrays}
@@ -51,7 +53,7 @@ def page(fit: Fit, data: Any = None, **arrays: Any) -> str:
 """
 
 
-def _body(fit: Fit, notes: Sequence[Note], rows: dict[str, Any]) -> Iterator[str]:
+def _body(fit: Results, notes: Sequence[Note], rows: dict[str, Any]) -> Iterator[str]:
     contents = tables.if_solved(fit, models=12, coefficients=100)
     comparison = conclusion(fit) if contents else "There are too few rows to conclude anything."
     if notes:
@@ -68,7 +70,7 @@ def _body(fit: Fit, notes: Sequence[Note], rows: dict[str, Any]) -> Iterator[str
     yield markup.element("p", fit.methods_paragraph)
 
 
-def _results(fit: Fit, contents: list[tables.Table], rows: dict[str, Any]) -> Iterator[str]:
+def _results(fit: Results, contents: list[Cells], rows: dict[str, Any]) -> Iterator[str]:
     panels = default_panels(fit, rows)
     yield pictures(fit, panels)
     for label, words in tables.equation(fit):

@@ -7,23 +7,24 @@ import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bayeslin.display import markup, plots
+from bayeslin.display import plots
 from bayeslin.display.plots.choice import Panel
 from bayeslin.errors import InputError
+from bayeslin.formatting import markup
 
 if TYPE_CHECKING:
-    from bayeslin.results.fit import Fit
+    from bayeslin.results.fit import Results
 
 _ALONE, _PAIRED = (5.2, 3.5), (4.6, 3.5)  # inches; small, so that the type stays legible on a phone
 
 
-def pictures(fit: Fit, panels: Sequence[Panel]) -> str:
+def pictures(fit: Results, panels: Sequence[Panel]) -> str:
     """An image for each panel, so that they stack on a narrow screen."""
     size = _ALONE if len(panels) == 1 else _PAIRED
     return f'<div class="pictures">{"".join(_image(fit, each, size) for each in panels)}</div>'
 
 
-def _image(fit: Fit, panel: Panel, size: tuple[float, float]) -> str:
+def _image(fit: Results, panel: Panel, size: tuple[float, float]) -> str:
     """As an image, an SVG can run no script, and its styles and ids stay its own."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure

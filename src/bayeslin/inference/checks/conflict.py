@@ -1,12 +1,11 @@
 """Whether the data are a surprise to the prior."""
 
 import math
+from dataclasses import replace
 
-import numpy as np
-
-from bayeslin.inference.conditional import Conditional, Setting
+from bayeslin.inference.conditionals.dense import DenseSolver
+from bayeslin.model.noise import NormalNoise
 from bayeslin.model.priors.forms import GaussianPrior
-from bayeslin.model.variance import Fixed
 from bayeslin.summary.span import Span
 
 
@@ -19,18 +18,13 @@ def conflict(span: Span, prior: GaussianPrior) -> float | None:
 
     problem, spare = span.problem, span.problem.count - span.rank
     size = span.rank - prior.flat_count
-    if size < 1 or not all(isinstance(block.scale, Fixed) for block in prior.blocks):
+    if size < 1 or not all(block.scale.is_known for block in prior.blocks):
         return None
     if problem.noise_sd is None and (spare < 1 or span.exact):
         return None
     sd = problem.noise_sd or math.sqrt(span.rss / spare)
-    factor = np.column_stack(
-        [prior.of_coordinates(problem.factor[:, prior.columns]), problem.factor[:, -1]]
-    )
-    values: dict[int | str, float] = {block.name: block.scale.centre for block in prior.blocks}
-    penalised_rss = Conditional(
-        prior, None, Setting(factor, problem.count, 0.0, sd, 0.0, values, 1e-300)
-    ).rss
+    solver = DenseSolver(replace(problem, noise_sd=sd), prior, NormalNoise().whitener(problem))
+    penalised_rss = float(solver.penalised_rss({})[0])
     added = max(penalised_rss - span.rss, 0) / sd**2
     surprising = fdtrc(size, spare if problem.noise_sd is None else 1e9, added / size) < 0.002
     return math.sqrt(added) if surprising else None

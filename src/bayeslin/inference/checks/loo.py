@@ -1,223 +1,135 @@
 """Each row's predictive distribution given all the other rows.
 
-At a node of the posterior, a row with residual r, leverage h and noise variance d would have had
-the residual r / (1 - h) and the variance d / (1 - h). Dividing each node's weight by that density
-gives its weight without the row. A g-prior is built from the rows, so it is rebuilt without each.
+At a node of the posterior, a row can be taken out again in closed form. Dividing the node's weight
+by the density of that prediction gives its weight without the row, which removes the row from the
+scales and the model probabilities too. Rows with correlated errors are first regressed on the
+others. A posterior with no such closed form is stood for by draws, which have only weights.
 """
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, dense, log_sum_exp, slices, squared_norms
-from bayeslin.inference.bounds.one import Truncated
-from bayeslin.inference.components import Components, Part
-from bayeslin.inference.conditionals.g_prior import GPriorIntegral, flat_first
-from bayeslin.inference.posterior import Posterior, components_in, correlation_of
+from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, slices
+from bayeslin.inference.conditionals.conditional import LeftOut
+from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.posterior.thinning import coarsest
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import in_threads
 from bayeslin.summary.observations import Observations
-from bayeslin.summary.problem import Problem
-from bayeslin.summary.span import Span, Subspace
 
+_DRAWS = 8192
+_NEGLIGIBLE = 1e-60  # a model this improbable stays so without any one row
+_MANY = 1_000_000  # rows times nodes, past which a posterior that is not exact is thinned
+_MANY_EXACT = 30_000_000  # and one that is
+_TRIAL_ROWS = 48
+_TRIAL_ERROR = 0.002  # in a row's log density
 
-@dataclass(frozen=True)
-class _Nodes:
-    """Each row's residual and squared scale at some nodes, and the log of their new weights.
-
-    Without `log_weights` of their own, they are the old `weights` over the density.
-    """
-
-    residuals: Array
-    variances: Array
-    dof: float
-    weights: Array
-    log_weights: Array | None = None
+Selection = slice | Indices
 
 
 def leave_one_out(
-    problem: Problem, posterior: Posterior, sample: Observations
+    posterior: Posterior, observations: Observations, exact: bool
 ) -> tuple[Array, bool]:
-    """Each row's log density, residual and cdf, (3, rows); and whether draws were needed."""
-    rng = np.random.default_rng(0)
-    pairs = [(p, w) for p, w in zip(posterior.parts, posterior.weights, strict=True) if w > 1e-60]
-    parts = [
-        (_conjugate(part, max(16, int(8192 * share)), posterior.width, rng), share)
-        for part, share in pairs
-    ]
-    sampled = any(not components_in(part)[0].variances.any() for part, _ in parts)
-    independent = _Independent(problem, sample)
+    """Each row's log density, residual and cdf, (3, rows); and whether they are still `exact`."""
+    rng, members = np.random.default_rng(0), []
+    conjugate = True
+    for component, probability in posterior.members:
+        if probability > _NEGLIGIBLE:
+            if not (component.conditional.is_conjugate and component.noise.is_gaussian):
+                component = component.as_points(max(16, int(_DRAWS * probability)), rng)
+                conjugate = False
+            members.append((component, probability))
+    whole = used = Posterior.of(members)
+    count = len(observations)
+    correlated = any(component.noise.has_covariance(observations) for component, _ in members)
+    many = count * whole.node_count > (_MANY_EXACT if exact else _MANY)
+    if many and conjugate and not correlated and count > 8 * _TRIAL_ROWS:
+        trial = _trial_rows(posterior, observations, rng)
+        used = coarsest(whole, lambda each: _table(each, observations, [trial])[0], _TRIAL_ERROR)
+    step = max(400_000, 500 * len(used.members)) // used.node_count
+    step = count if correlated else max(16, min(block_rows(observations.width + 1), step))
+    table = _table(used, observations, list(slices(count, step)))
+    return table, exact and conjugate and used is whole
 
-    def work(rows: slice) -> Array:
+
+def _trial_rows(
+    posterior: Posterior, observations: Observations, rng: np.random.Generator
+) -> Indices:
+    """The rows that the posterior depends on most, by residual and by leverage, and some others."""
+    parts = slices(len(observations), block_rows(observations.width + 1))
+    rough = coarsest(posterior, lambda each: np.zeros(1), 0.0)
+    means, variances = np.hstack([rough.moments(observations.rows(part)) for part in parts])
+    relative = observations.covariates.relative[:, 0]
+    sizes = (observations.response - means) ** 2 / relative, variances / relative
+    chosen = [np.argsort(-size)[: _TRIAL_ROWS // 4] for size in (*sizes, sizes[0] * sizes[1])]
+    return np.unique(np.concatenate([*chosen, rng.choice(len(means), _TRIAL_ROWS // 4)]))
+
+
+def _table(posterior: Posterior, observations: Observations, parts: list[Selection]) -> Array:
+    def work(rows: Selection) -> Array:
+        matrix = observations.rows(rows)
         with np.errstate(all="ignore"):
-            return _pooled(
-                [
-                    nodes
-                    for part, share in parts
-                    for nodes in _without(part, share, independent, rows)
-                ]
-            )
+            sums = [
+                _summed(left_out)
+                for component, probability in posterior.members
+                for left_out in _without_each(component, probability, observations, rows, matrix)
+            ]
+            return _pooled(np.stack(sums, axis=-1))
 
-    nodes = sum(len(part.weights) for part, _ in parts)
-    step = max(16, min(block_rows(problem.width + 1), max(400_000, 500 * len(parts)) // nodes))
-    return np.hstack(list(in_threads(work, list(slices(len(sample), step))))), sampled
+    return np.hstack(list(in_threads(work, parts)))
 
 
-def _conjugate(part: Part, count: int, width: int, rng: np.random.Generator) -> Part:
-    """The part, or where it has no closed form, draws: these have no leverage, only a weight."""
-    own = components_in(part)[0]
-    if np.isinf(own.tails) and not isinstance(part, Truncated):
-        return part
-    draws, noise, _ = Posterior(width, [part]).draw(count, rng)
-    size = len(own.columns)
-    points = np.zeros(size), np.eye(size), draws[:, own.columns], np.zeros((count, size))
-    weights = np.full(count, 1 / count)
-    return Components(
-        own.columns, *points, weights, np.inf, noise**2, unknowns=own.unknowns, tails=own.tails
-    )
+def _without_each(
+    component: Component,
+    probability: float,
+    observations: Observations,
+    rows: Selection,
+    matrix: Matrix,
+) -> Iterator[LeftOut]:
+    """The predictions at some rows, from each part of a model that has one law of the errors."""
+    noise = component.noise
 
+    def at(
+        part: Component, weight: float, own: Matrix, response: Array, variances: Array
+    ) -> LeftOut:
+        found = part.conditional.without_each(own, response, variances)
+        nodes = 0.0 if found.final else part.rule.log_weights - part.rule.log_integral
+        log_weights = found.log_weights + nodes + np.log(weight)
+        return found._replace(dof=min(found.dof, noise.tails), log_weights=log_weights)
 
-class _Independent:
-    """Rows less what the other rows' noise says of theirs, so that each is independent of those."""
-
-    def __init__(self, problem: Problem, sample: Observations) -> None:
-        self.problem, self.sample = problem, sample
-        self._last: tuple[slice, Matrix] | None = None
-
-    def rows(
-        self, rows: slice, correlation: float | None, extra: float
-    ) -> tuple[Matrix, Array, Array]:
-        """Rows, responses, and noise variances over that of a row of mean weight."""
-        sample = self.sample
-        variances = 1 / sample.precision[rows]
-        if sample.correlation is not None:
-            sds = sample.precision**-0.5
-            inverse = np.linalg.inv(
-                sample.correlation * np.outer(sds, sds) + extra * np.eye(len(sds))
-            )
-            own = inverse[rows] @ sample.whole / inverse.diagonal()[rows, None]
-            return own[:, :-1], own[:, -1], 1 / inverse.diagonal()[rows] - extra
-        if correlation is None:
-            if (last := self._last) is None or last[0] != rows:
-                last = self._last = rows, sample.rows(rows)
-            return last[1], sample.response[rows], variances
-        indices, own = np.arange(rows.start, rows.stop), sample.whole[rows].copy()
-        spread = 1 + correlation**2 * ((indices > 0) & (indices < len(sample) - 1))
-        for near in (indices - 1, indices + 1):
-            real = np.clip(near, 0, len(sample) - 1)
-            pull = (
-                (near == real) * correlation / spread * np.sqrt(sample.precision[real] * variances)
-            )
-            own -= pull[:, None] * sample.whole[real]
-        return own[:, :-1], own[:, -1], variances * (1 - correlation**2) / spread
-
-
-def _without(part: Part, share: float, independent: _Independent, rows: slice) -> Iterator[_Nodes]:
-    problem, inner = independent.problem, components_in(part)[0]
-    known = (problem.noise_sd or 0.0) ** 2
-    own, response, relative = independent.rows(
-        rows, correlation_of(part), part.noise[0] / (known or np.inf)
-    )
-    if inner.origin is not None and independent.sample.correlation is None:
-        yield _rebuilt(*inner.origin, share, dense(own), response, relative)
+    if not noise.has_covariance(observations):
+        mean = component.conditional.moments(matrix)[0] if noise.depends_on_mean else None
+        variances = noise.variance(observations.covariates.taken(rows), component.rule.theta, mean)
+        yield at(component, probability, matrix, observations.response[rows], variances)
         return
-    locations, variances = part.project(own)
-    noise = relative[:, None] * known + part.noise if known else relative[:, None] * part.noise
-    left = 1 - variances / noise
-    left = np.where(left > 1e-9, left, np.nan)
-    residuals, variances = (response[:, None] - locations) / left, noise / left
-    if np.isfinite(part.dof):
-        variances *= np.maximum(part.dof - residuals**2 / variances, 1e-14) / (part.dof - 1)
-    yield _Nodes(residuals, variances, min(part.dof - 1, inner.tails), share * part.weights)
+    for theta, part, mass in component.split(noise.names):
+        own, variances = noise.covariance(observations, theta).given_others(observations.matrix)
+        yield at(part, probability * mass, own[rows, :-1], own[rows, -1], variances[rows])
 
 
-def _rebuilt(
-    rule: GPriorIntegral,
-    span: Span,
-    flat: Subspace,
-    share: float,
-    rows: Array,
-    response: Array,
-    relative: Array,
-) -> _Nodes:
-    """A g-prior's nodes without each row, from the least squares without it."""
-    rotation = flat_first(span, flat)
-    along, fitted = rows[:, span.columns] @ (span.inverse @ rotation), span.fitted @ rotation
-    fits = []
-    for size, rss in ((flat.rank, flat.rss), (span.rank, span.rss)):
-        left = 1 - squared_norms(along[:, :size], 1) / relative
-        left = np.where(left > 1e-9, left, np.nan)
-        residual = (response - along[:, :size] @ fitted[:size]) / left
-        fits.append(
-            (
-                residual,
-                relative / left,
-                np.maximum(rss - residual**2 * left / relative, 1e-14 * rss),
-            )
-        )
-    (flat_residual, flat_spread, flat_rss), (residual, spread, rss) = np.array(fits)[..., None]
-    size, count, dof = span.rank - flat.rank, span.problem.count, rule.dof - 1
-    kept, log_weights = np.zeros(1), np.zeros(1)
-    if size:
-        scale = rule.scale.times((count - 1) / count) if rule.scale.follows_count else rule.scale
-        reach = math.log1p(
-            flat.rss
-            / (
-                np.nanmin(rss, initial=span.rss) / dof
-                if rule.noise_sd is None
-                else rule.noise_sd**2
-            )
-        )
-        log_g, log_weights = scale.nodes(size, reach)
-        kept = 1 / (1 + np.exp(log_g))
-        log_weights = (
-            log_weights
-            + size / 2 * np.log(kept)
-            - rule.log_bayes_factors(np.array([size]), np.array([span.rss]))
-        )
-    penalised_rss = rss + (flat_rss - rss) * kept
-    if rule.noise_sd is None:
-        fit, level = -dof / 2 * np.log(penalised_rss / flat_rss), penalised_rss / dof
-    else:
-        fit, level, dof = (
-            (flat_rss - penalised_rss) / (2 * rule.noise_sd**2),
-            rule.noise_sd**2,
-            np.inf,
-        )
-    log_weights = log_weights + fit + math.log(share)
-    live = (log_weights > log_weights.max(axis=1, keepdims=True) - 25).any(axis=0) | (
-        kept == kept[0]
-    )
-    residuals = residual + kept * (flat_residual - residual)
-    variances = level * (spread + kept * (flat_spread - spread))
-    return _Nodes(residuals[:, live], variances[:, live], dof, np.ones(1), log_weights[:, live])
-
-
-def _pooled(each: list[_Nodes]) -> Array:
+def _summed(nodes: LeftOut) -> Array:
+    """Each row's log weight over some nodes; its log density, mean residual and cdf among them."""
     from scipy.special import stdtr
 
-    pieces = []
-    for nodes in each:
-        z = nodes.residuals / np.sqrt(nodes.variances)
-        density = student_log_density(z, nodes.dof) - np.log(nodes.variances) / 2
-        cdf = (
-            cdf_and_density(np.nan_to_num(z), nodes.dof)[0]
-            if nodes.dof >= 3
-            else stdtr(nodes.dof, z)
-        )
-        weights = (
-            np.log(nodes.weights) - density if nodes.log_weights is None else nodes.log_weights
-        )
-        pieces.append((weights, density, nodes.residuals, cdf))
-    log_weights, density, residuals, cdf = map(np.hstack, zip(*pieces, strict=True))
-    if density.shape[1] == 1:
-        return np.array([density, residuals, cdf + 0 * density])[..., 0]
-    # A model that cannot predict a row without it has no say in that row.
+    z = nodes.residuals / np.sqrt(nodes.variances)
+    density = student_log_density(z, nodes.dof) - np.log(nodes.variances) / 2
+    cdf = cdf_and_density(np.nan_to_num(z), nodes.dof)[0] if nodes.dof >= 3 else stdtr(nodes.dof, z)
+    log_weights = nodes.log_weights + (0 * density if nodes.final else -density)
+    return _pooled(np.array([log_weights, density, nodes.residuals, cdf]), with_weight=True)
+
+
+def _pooled(table: Array, with_weight: bool = False) -> Array:
+    """The mixture, along the last axis, of (log weight, log density, residual, cdf)."""
+    log_weights, density = table[:2]
+    if table.shape[-1] == 1:
+        return table[1 - with_weight :, :, 0] + 0 * density[:, 0]
+    # A node that cannot predict a row without it has no say in that row.
     log_weights = np.where(np.isnan(density), -np.inf, log_weights)
-    log_weights -= log_sum_exp(log_weights)[:, None]
-    weights = np.exp(log_weights)
-    averages = [np.sum(weights * np.nan_to_num(each), axis=1) for each in (residuals, cdf)]
-    return np.array([log_sum_exp(log_weights + np.nan_to_num(density)), *averages])
+    total = log_sum_exp(log_weights)
+    log_weights -= total[:, None]
+    density, *others = np.nan_to_num(table[1:], copy=False)
+    averages = [np.sum(np.exp(log_weights) * each, axis=1) for each in others]
+    return np.array([total, log_sum_exp(log_weights + density), *averages])[1 - with_weight :]

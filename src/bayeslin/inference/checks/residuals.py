@@ -6,10 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, slices
-from bayeslin.inference.posterior import Posterior, correlation_of
+from bayeslin.arrays import EPSILON, Array, Indices, Matrix, dense, is_sparse, slices
+from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.posterior.predictive import PredictiveNoise, error_variances
+from bayeslin.inference.posterior.projection import MANY
+from bayeslin.inference.posterior.thinning import coarsest
+from bayeslin.numerics.integration.hyperparameter import Theta, taken
 from bayeslin.numerics.linalg.tall_qr import block_rows
-from bayeslin.numerics.linalg.triangular import solve
 from bayeslin.parallel import in_threads
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
@@ -37,60 +41,65 @@ class Residuals:
         return self.values / np.sqrt(np.where(left > 1e-6, left, np.inf))
 
 
-def _at_typical_correlation(posterior: Posterior) -> tuple[Posterior, float | None]:
-    """The posterior given the node of ρ that is nearest its mean, if there is a ρ.
+def _at_typical_theta(component: Component) -> tuple[Theta, Posterior]:
+    """The node of the noise's unknowns that is nearest their mean, and the posterior given it.
 
-    The average over ρ is wider than rows whitened at one ρ allow: its hat matrix would exceed 1.
+    The average over them is wider than rows whitened at one value allow: its hat matrix would exceed 1.
     """
-    if correlation_of(posterior.parts[0]) is None:
-        return posterior, None
-    nodes = np.array([correlation_of(part) for part in posterior.parts], float)
-    rho = float(nodes[np.abs(nodes - posterior.weights @ nodes).argmin()])
-    chosen = np.flatnonzero(nodes == rho).tolist()
-    parts, weights = [posterior.parts[index] for index in chosen], posterior.weights[chosen]
-    return Posterior(posterior.width, parts, weights / weights.sum()), rho
+    names, weights, theta = component.noise.names, component.weights, component.rule.theta
+    values = np.array([theta[name] for name in names]).reshape(len(names), len(weights))
+    squares = (values - values @ weights[:, None]) ** 2
+    nearest = np.sum(squares / (squares @ weights[:, None] + EPSILON), axis=0).argmin()
+    nodes = np.flatnonzero((values == values[:, [nearest]]).all(axis=0))
+    return taken(theta, nodes[:1]), Posterior.of([(component.take(nodes), 1.0)])
 
 
-def residuals_of(problem: Problem, posterior: Posterior, sample: Observations) -> Residuals:
+def residuals_of(problem: Problem, posterior: Posterior, observations: Observations) -> Residuals:
     """The residuals about the posterior mean, at the posterior's typical noise."""
-    posterior, rho = _at_typical_correlation(posterior)
-    learned, quoted = posterior.noise_variance, (problem.noise_sd or 0.0) ** 2
-    sds = np.sqrt(quoted / sample.precision + learned if quoted else learned / sample.precision)
-    source, response, fitted = sample.rows, sample.response, None
-    if sample.correlation is not None or rho is not None:
-        fitted = posterior.moments(sample.whole[:, :-1])[0]
-        whole = sample.whole / sds[:, None]
-        if sample.correlation is not None:
-            share = np.sqrt(quoted / sample.precision) / sds
-            matrix = sample.correlation * np.outer(share, share) + np.diag(1 - share**2)
-            whole = solve(np.linalg.cholesky(matrix).T, whole, transposed=True)
-        elif rho is not None:
-            whole[1:] = (whole[1:] - rho * whole[:-1]) / math.sqrt(1 - rho**2)
-        source, response, sds = whole[:, :-1].__getitem__, whole[:, -1], np.ones(len(sample))
+    component, known = posterior.members[0][0], problem.noise_sd is not None
+    source, response, fitted, sds = observations.rows, observations.response, None, None
+    if len(posterior.members) == 1 and component.noise.has_covariance(observations):
+        theta, posterior = _at_typical_theta(component)
+        fitted = observations.matrix[:, :-1] @ posterior.mean
+        whole = component.noise.covariance(observations, theta).whiten(observations.matrix)
+        source, response = whole[:, :-1].__getitem__, whole[:, -1]
+        sds = np.full(len(observations), math.sqrt(posterior.members[0][0].noise_moments.sum()))
+
     step = 2000 if is_sparse(source(slice(0, 1))) else block_rows(problem.width + 1)
-    posterior.moments(source(slice(0, 1)))
-    pieces = in_threads(
-        lambda part: posterior.moments(source(part)), list(slices(len(sample), step))
+    if posterior.pooled is None and len(observations) * posterior.node_count > MANY // 10:
+        trial = source(slice(0, len(observations), len(observations) // 100 + 1))
+        allowed = 0.01 * np.sqrt(posterior.moments(trial)[1])
+        posterior = coarsest(posterior, lambda each: each.moments(trial)[0], allowed)
+
+    def work(part: slice) -> Array:
+        rows, noise = source(part), PredictiveNoise(observations.covariates.taken(part))
+        scales = (
+            error_variances(posterior, rows, noise).sum(axis=0) if sds is None else sds[part] ** 2
+        )
+        return np.array([*posterior.moments(rows), scales])
+
+    means, variances, scales = np.hstack(
+        list(in_threads(work, list(slices(len(observations), step))))
     )
-    means, variances = map(np.concatenate, zip(*pieces, strict=True))
-    values, leverage = (response - means) / sds, np.minimum(variances / sds**2, 1)
-    dof = max(len(sample) - float(leverage.sum()), 1e-9)
-    if not quoted:
+    spreads = np.sqrt(scales)
+    values, leverage = (response - means) / spreads, np.minimum(variances / scales, 1)
+    dof = max(len(observations) - float(leverage.sum()), 1e-9)
+    if not known:
         values *= math.sqrt(dof / max(values @ values, 1e-300))
 
     def scaled(rows: Indices) -> Matrix:
-        return source(rows) * (1 / sds[rows])[:, None]
+        return source(rows) * (1 / spreads[rows])[:, None]
 
     def hat(rows: Indices) -> Array:
-        return posterior.covariance(source(rows)) / np.outer(sds[rows], sds[rows])
+        return posterior.covariance(source(rows)) / np.outer(spreads[rows], spreads[rows])
 
     def neighbours() -> float:
         """The sum of the hat matrix just above its diagonal; negligible beside many rows."""
-        if len(sample) * problem.size > 10**6:
+        if len(observations) * problem.size > 10**6:
             return 0.0
-        steps = np.diff(dense(scaled(np.arange(len(sample)))), axis=0)
+        steps = np.diff(dense(scaled(np.arange(len(observations)))), axis=0)
         return float(np.sum(leverage[1:] + leverage[:-1] - posterior.moments(steps)[1])) / 2
 
     return Residuals(
-        values, leverage, means if fitted is None else fitted, dof, bool(quoted), hat, neighbours
+        values, leverage, means if fitted is None else fitted, dof, known, hat, neighbours
     )

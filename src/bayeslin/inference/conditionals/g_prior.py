@@ -9,15 +9,16 @@ shrunken fit leaves M = S + (S₀ - S) / (1 + g), and the Bayes factor given g i
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp, normalised, slices
-from bayeslin.inference.components import Components
+from bayeslin.arrays import Array, Matrix, dense, log_sum_exp, slices, squared_norms
+from bayeslin.inference.conditionals.conditional import NO_FREEDOM, LeftOut
+from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.model.variance import VariancePrior
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.span import Span, Subspace
+from bayeslin.summary.span import Span, Subspace, flat_first
 
 
 @dataclass(frozen=True)
@@ -59,55 +60,92 @@ class GPriorIntegral:
         parts = [log_sum_exp(self.terms(sizes[s], rss[s])[1]) for s in slices(len(sizes), 512)]
         return np.where(sizes > 0, np.concatenate(parts), 0.0)
 
-    def posterior(self, span: Span, flat: Subspace) -> Components:
-        """One component for each node in g."""
-        size = span.rank - flat.rank
-        if not size:
-            return replace(
-                least_squares(span), offsets=span.unexplained[None], origin=(self, span, flat)
-            )
-        kept, terms = self.terms(np.array([size]), np.array([span.rss]))
-        live = terms[0] > terms.max() - 32
-        kept, weights = kept[live], normalised(terms[0, live])
-        noise = (span.rss + max(self.rss - span.rss, 0) * kept) / max(self.dof, 1e-300)
-        # Far out in g the components no longer differ, so one stands for them all.
-        far = (kept * math.sqrt(self.rss / max(noise.min(), 1e-300)) < 1e-10) & (kept < 1e-10)
-        far &= noise < noise.min() * (1 + 1e-10)
-        if self.noise_sd is None and far.sum() > 1:
-            last = int(far.argmax())
-            weights[last] = weights[far].sum()
-            kept, weights, noise = kept[: last + 1], weights[: last + 1], noise[: last + 1]
-        rotation = flat_first(span, flat)
-        shrunk = np.arange(span.rank) >= flat.rank
-        lost = kept[:, None] * shrunk
-        known = self.noise_sd is not None
-        return Components(
+    def posterior(self, span: Span, flat: Subspace) -> "GPriorConditional":
+        """One node for each value of g. Their `log_marginal` includes their prior mass."""
+        size, known = span.rank - flat.rank, self.noise_sd is not None
+        kept, log_weights = np.zeros(1), np.zeros(1)
+        noise = np.array([0.0 if known or span.exact else span.rss / self.dof])
+        if size:
+            kept, terms = self.terms(np.array([size]), np.array([span.rss]))
+            live = terms[0] > terms.max() - 32
+            kept, log_weights = kept[live], terms[0, live]
+            noise = (span.rss + max(self.rss - span.rss, 0) * kept) / max(self.dof, 1e-300)
+            # Far out in g the nodes no longer differ, so one stands for them all.
+            far = (kept * math.sqrt(self.rss / max(noise.min(), 1e-300)) < 1e-10) & (kept < 1e-10)
+            far &= noise < noise.min() * (1 + 1e-10)
+            if not known and far.sum() > 1:
+                last = int(far.argmax())
+                log_weights[last] = log_sum_exp(log_weights[far])
+                kept, log_weights, noise = (each[: last + 1] for each in (kept, log_weights, noise))
+        if self.noise_sd is not None:
+            noise = np.full(len(kept), self.noise_sd**2)
+        axes, fitted, unexplained = span.inverse, span.fitted, span.unexplained
+        if size:
+            rotation = flat_first(span, flat)
+            axes, fitted, unexplained = axes @ rotation, fitted @ rotation, unexplained @ rotation
+        lost = kept[:, None] * (np.arange(span.rank) >= flat.rank)
+        return GPriorConditional(
+            span.problem.size,
             span.columns,
-            span.estimate,
-            span.inverse @ rotation,
-            offsets=span.unexplained @ rotation - lost * (span.fitted @ rotation),
-            variances=(1 - lost) * (noise[:, None] if self.noise_sd is None else self.noise_sd**2),
-            weights=weights,
+            centre=span.estimate[None],
+            axes=axes[None],
+            frame=np.zeros(len(kept), np.intp),
+            offsets=unexplained - lost * fitted,
+            variances=(1 - lost) * noise[:, None],
+            noise=noise,
             dof=np.inf if known else self.dof,
-            noise=0 * noise if known else noise,
-            level=np.ones(len(noise)),
-            origin=(self, span, flat),
+            log_marginal=log_weights,
+            integral=self,
+            span=span,
+            flat=flat,
         )
 
 
-def flat_first(span: Span, flat: Subspace) -> Array:
-    """A rotation of the span's orthonormal coordinates that puts the flat directions first."""
-    if isinstance(flat, Span) and np.array_equal(flat.columns, span.columns[: flat.rank]):
-        return np.eye(span.rank)
-    return np.asarray(np.linalg.qr(span.basis.T @ flat.basis, mode="complete")[0])
+@dataclass(frozen=True, kw_only=True)
+class GPriorConditional(Gaussians):
+    """The posterior under a g-prior on what the `span` adds to the `flat` space."""
 
+    integral: GPriorIntegral = field(repr=False)
+    span: Span
+    flat: Subspace
 
-def least_squares(span: Span) -> Components:
-    """The posterior under the flat prior. An exact fit has no spread."""
-    problem = span.problem
-    if problem.noise_sd is None:
-        dof = problem.count - span.rank
-        variance = noise = 0.0 if span.exact else span.rss / dof
-    else:
-        dof, variance, noise = np.inf, problem.noise_sd**2, 0.0
-    return Components.single(span.columns, span.estimate, span.inverse, variance, dof, noise)
+    def without_each(self, rows: Matrix, response: Array, variances: Array) -> LeftOut:
+        """A g-prior is built from the rows, so it is rebuilt from the least squares without each."""
+        integral, span, flat = self.integral, self.span, self.flat
+        along = dense(rows[:, self.columns]) @ self.axes[0]
+        fitted = span.fitted @ flat_first(span, flat) if span.rank > flat.rank else span.fitted
+
+        def least_squares(rank: int, rss: float) -> tuple[Array, Array, Array]:
+            left = 1 - squared_norms(along[:, :rank], 1)[:, None] / variances
+            left = np.where(left > NO_FREEDOM, left, np.nan)
+            residual = (response - along[:, :rank] @ fitted[:rank])[:, None] / left
+            rest = np.maximum(rss - residual**2 * left / variances, 1e-14 * rss)
+            return residual, variances / left, rest
+
+        residual, spread, rss = least_squares(span.rank, span.rss)
+        size, count, dof = span.rank - flat.rank, span.problem.count, integral.dof - 1
+        known = None if integral.noise_sd is None else integral.noise_sd**2
+        if not size:
+            noise = known or rss / dof
+            return LeftOut(residual, noise * spread, self.dof - 1, np.zeros(1), final=True)
+
+        flat_residual, flat_spread, flat_rss = least_squares(flat.rank, flat.rss)
+        scale = integral.scale
+        scale = scale.times((count - 1) / count) if scale.follows_count else scale
+        least = known or np.nanmin(rss, initial=span.rss) / dof
+        log_g, log_weights = scale.nodes(size, math.log1p(flat.rss / least))
+        kept = 1 / (1 + np.exp(log_g))
+        penalised_rss = rss + (flat_rss - rss) * kept
+        if known is None:
+            fit, noise = -dof / 2 * np.log(penalised_rss / flat_rss), penalised_rss / dof
+        else:
+            fit, noise = (flat_rss - penalised_rss) / (2 * known), np.array(known)
+        whole = integral.log_bayes_factors(np.array([size]), np.array([span.rss]))
+        log_weights = log_weights + size / 2 * np.log(kept) + fit - whole
+        live = (log_weights > log_weights.max(axis=1, keepdims=True) - 25).any(axis=0)
+        live[0] = True
+        residuals = residual + kept * (flat_residual - residual)
+        scales = noise * (spread + kept * (flat_spread - spread))
+        return LeftOut(
+            residuals[:, live], scales[:, live], self.dof - 1, log_weights[:, live], True
+        )

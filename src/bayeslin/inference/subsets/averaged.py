@@ -1,20 +1,24 @@
 """The posterior over many subsets: moments from all of them, shapes from a sample."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.inference.comparison import Models
-from bayeslin.inference.components import Components, inflation
-from bayeslin.inference.conditionals.g_prior import flat_first
-from bayeslin.inference.posterior import Posterior, pooled_moments
+from bayeslin.inference.conditionals.gaussians import Gaussians
+from bayeslin.inference.engine import g_prior_component
+from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.posterior.posterior import Members, Posterior, pooled_moments
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import Tally
-from bayeslin.summary.span import Span
+from bayeslin.model.noise import Noise, NormalNoise
+from bayeslin.numerics.distributions.student_t import inflation
+from bayeslin.numerics.integration import Hyperparameter, Rule, Theta
+from bayeslin.summary.span import Span, flat_first
 
-MOST_IN_FULL = 512  # up to this many models, each keeps all its components in g
+MOST_IN_FULL = 512  # up to this many models, each keeps all its nodes in g
 
 
 class Averaged(Posterior):
@@ -25,39 +29,50 @@ class Averaged(Posterior):
     ) -> None:
         self._tallies, self._shares, self._sample = tallies, shares, sample
         first = next(iter(tallies.values()))[0]
-        self._rule, self.width = first.rule, first.required.problem.width
-        self.has_variance = self._rule.noise_sd is not None or self._rule.dof > 2
-        noise = sum(shares[index] * tally.noise for index, (_, tally) in tallies.items())
-        self.quoted_factor = 1.0
-        self.noise_variance = float(noise) if self._rule.noise_sd is None else 0.0
+        self._integral = first.rule
+        super().__init__(first.required.problem.size, self._sampled_members)
 
     @cached_property
-    def _moments(self) -> tuple[Array, Array]:
-        each = (
-            (np.append(space.required.columns, space.columns), *tally.moments(space))
-            for space, tally in self._tallies.values()
-        )
-        return pooled_moments(self.width, each, self._shares[list(self._tallies)])
+    def has_variance(self) -> bool:
+        """Whether the tails are light enough for the coefficients to have variances."""
+        return self._integral.noise_sd is not None or self._integral.dof > 2
 
     @cached_property
-    def weights(self) -> Array:  # type: ignore[override]
-        """The sampled models' probabilities."""
-        return self._sample().probability
+    def noise_has_variance(self) -> bool:
+        """Whether σ has a variance."""
+        return self.has_variance
 
     @cached_property
-    def parts(self) -> Sequence[Components]:  # type: ignore[override]
-        """The sampled models' posteriors."""
-        models, parts = self._sample(), []
+    def hyperparameters(self) -> list[Hyperparameter]:
+        """None is reported."""
+        return []
+
+    @cached_property
+    def pooled(self) -> tuple[Array, Array]:
+        """The mean and a root of the covariance, over every subset."""
+        each = (tally.moments(space) for space, tally in self._tallies.values())
+        return pooled_moments(self.size, each, self._shares[list(self._tallies)])
+
+    @cached_property
+    def noise_terms(self) -> list[tuple[Noise, Theta, Array, Array]]:
+        """Normal noise, with E[σ²] over every subset."""
+        variance = sum(self._shares[i] * tally.noise for i, (_, tally) in self._tallies.items())
+        return [(NormalNoise(), {}, np.ones(1), np.array([variance]))]
+
+    def _sampled_members(self) -> Members:
+        models, components = self._sample(), []
         for index, chosen in zip(models.candidate, models.chosen, strict=True):
             space = self._tallies[index][0]
             own = space.columns[np.repeat(chosen[space.ids], space.widths)]
             span = Span(space.required.problem, np.append(space.required.columns, own))
-            few = len(models) <= MOST_IN_FULL
-            parts.append(self._rule.posterior(span, space.flat) if few else _matched(space, span))
-        return parts
+            if len(models) <= MOST_IN_FULL:
+                components.append(g_prior_component(self._integral, span, space.flat))
+            else:
+                components.append(Component(_matched(space, span), Rule({}, np.zeros(1))))
+        return list(zip(components, models.probability.tolist(), strict=True))
 
 
-def _matched(space: Space, span: Span) -> Components:
+def _matched(space: Space, span: Span) -> Gaussians:
     """One Student-t with the mean and covariance of a model's whole mixture over g."""
     rule, rss = space.rule, np.array([span.rss])
     _, kept, kept_squared = space.scores(np.array([span.rank - space.flat.rank]), rss, moments=True)
@@ -68,7 +83,15 @@ def _matched(space: Space, span: Span) -> Components:
     spread = np.sqrt(np.maximum(kept_squared - kept**2, 0))
     axes = np.column_stack([axes * np.sqrt(np.where(shrunk, shrunk_noise, noise)), pull * spread])
     dof = rule.dof if rule.noise_sd is None else np.inf
-    level = noise[0] / inflation(dof) if rule.noise_sd is None else 0.0
-    return Components.single(
-        span.columns, span.estimate - kept * pull, axes, 1 / inflation(dof), dof, level
+    return Gaussians(
+        span.problem.size,
+        span.columns,
+        centre=(span.estimate - kept * pull)[None],
+        axes=axes[None],
+        frame=np.zeros(1, np.intp),
+        offsets=np.zeros((1, span.rank + 1)),
+        variances=np.full((1, span.rank + 1), 1 / inflation(dof)),
+        noise=noise / inflation(dof),
+        dof=dof,
+        log_marginal=np.zeros(1),
     )

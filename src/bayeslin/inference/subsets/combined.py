@@ -7,12 +7,11 @@ from functools import cache
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
-from bayeslin.inference.comparison import ModelComparison, Models, union
+from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccuracy, union
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
-from bayeslin.inference.subsets.gibbs import TARGET_ERROR
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally
-from bayeslin.summary.problem import Candidates
+from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.span import Span
 
 
@@ -97,37 +96,30 @@ class Combined:
         error = np.sqrt(np.sum(np.square(errors), axis=0)) if errors else None
         sample = cache(self.sample)
         spaces = [space for space, _ in tallies.values()]
+        fullest = (s.full if s.full.rank < problem.rows else s.required for s in spaces)
         return ModelComparison(
-            models,
-            Span(problem, candidates.columns_of(models.candidate[0], models.chosen[0])),
-            self.shares,
-            np.minimum(self.inclusion, 1),
-            self.log_total + self.offset - float(log_sum_exp(candidates.log_mass)),
-            lambda: Averaged(tallies, self.shares, sample),
-            sample,
-            union([np.append(space.required.columns, space.columns) for space in spaces]),
-            union(
-                [(s.full if s.full.rank < problem.rows else s.required).redundant for s in spaces]
-            ),
-            error,
-            lambda: self._accuracy(error, len(sample())),
+            models=models,
+            winner=Span(problem, candidates.columns_of(models.candidate[0], models.chosen[0])),
+            shares=self.shares,
+            inclusion=np.minimum(self.inclusion, 1),
+            log_evidence=self.log_total + self.offset - float(log_sum_exp(candidates.log_mass)),
+            find_posterior=lambda: Averaged(tallies, self.shares, sample),
+            sample=sample,
+            used=union([np.append(space.required.columns, space.columns) for space in spaces]),
+            redundant=union([span.redundant for span in fullest]),
+            find_accuracy=lambda: self._accuracy(error, len(sample())),
+            error=error,
         )
 
-    def _accuracy(self, error: Array | None, sampled: int) -> list[str]:
-        if error is None:
-            said = "Every subset was weighed, so probabilities, means and sds are exact."
-        else:
-            steps = sum(tally.steps for _, tally in self.tallies.values())
-            said = (
-                f"Subsets were sampled in {steps:,} steps, so all figures but the Bayes factors "
-                "are estimates. The Monte Carlo error of an inclusion probability is at most "
-                f"{error.max():.4f}"
-            )
-            said += ", all that the search could reach." if error.max() > TARGET_ERROR else "."
-        if self.whole and sampled <= MOST_IN_FULL:
-            return [f"{said} So are the intervals."]
-        source = "that hold all the probability" if self.whole else "drawn to stand for all"
-        each = (
-            "" if sampled <= MOST_IN_FULL else ", each taken as one distribution of its mean and sd"
+    def _accuracy(self, error: Array | None, sampled: int) -> SubsetAccuracy:
+        sampling = 0.0 if error is None else np.nan
+        return SubsetAccuracy(
+            "enumeration" if error is None else "Markov chains",
+            log_evidence_error=sampling,
+            mean_error=sampling,
+            evaluations=sum(tally.steps for _, tally in self.tallies.values()),
+            inclusion_error=0.0 if error is None else float(error.max()),
+            interval_models=sampled,
+            whole=self.whole,
+            matched=sampled > MOST_IN_FULL,
         )
-        return [f"{said} Intervals come from {sampled:,} models {source}{each}."]

@@ -13,9 +13,8 @@ import math
 import numpy as np
 
 from bayeslin.arrays import Array, slices
-from bayeslin.inference.components import inflation
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
-from bayeslin.model.variance import Fixed
+from bayeslin.numerics.distributions.student_t import inflation
 
 _STEP = 0.02
 # The cubic through four equally spaced values, in powers of the distance from the second.
@@ -28,7 +27,7 @@ class Scores:
     def __init__(self, rule: GPriorIntegral, most: int, least: float) -> None:
         self.rule, self.most, self.least = rule, most, least
         self._dof = rule.dof if rule.noise_sd is None else math.inf
-        if not isinstance(rule.scale, Fixed):
+        if not rule.scale.is_known:
             reach = math.log1p(float(self._signal(np.array(least))))
             self._cells = int(reach / _STEP) + 2
             self._table = self._tabulate(reach)
@@ -71,7 +70,7 @@ class Scores:
     def __call__(self, sizes: Array, rss: Array, moments: bool = False) -> list[Array]:
         """The log Bayes factors; and if asked, the posterior means of κ and κ²."""
         z = self._signal(rss)
-        if isinstance(self.rule.scale, Fixed):
+        if self.rule.scale.is_known:
             kept = 1 / (1 + math.exp(self.rule.scale.centre))
             found = [sizes * (math.log(kept) / 2) - self._lift(kept * z)]
             found += [np.full(z.shape, kept), np.full(z.shape, kept**2)] if moments else []

@@ -12,20 +12,21 @@ from bayeslin.arrays import Array, normalised
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
+from bayeslin.inference.engine import fits_exactly, too_few_rows
 from bayeslin.inference.listed import answerable
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.settling import SET_ASIDE, contenders, is_huge, settled_scale
-from bayeslin.inference.solving import too_few_rows
+from bayeslin.inference.settling import SET_ASIDE, contenders, settle, settled_scale
 from bayeslin.inference.subsets.combined import Combined
 from bayeslin.inference.subsets.gibbs import sample_subsets
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tree import enumerate_subsets
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.forms import GPrior
-from bayeslin.model.variance import Fixed, VariancePrior
+from bayeslin.model.variance import VariancePrior
 from bayeslin.parallel import serial_blas
 from bayeslin.progress import progress
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span, Subspace, shared_by
 
 AUTO_TERMS = 25
@@ -108,38 +109,35 @@ class _Round:
 def search_subsets(
     problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
 ) -> ModelComparison:
-    """The comparison on every subset. If it is `exact`, its models are the smallest exact fits."""
+    """The comparison on every subset. If it `fits_exactly`, its models are the smallest exact fits."""
     rounds = _Round(problem, candidates, prior, settings)
     spans = [rounds.required(index, ()) for index in range(len(candidates))]
     alive = [index for index, span in enumerate(spans) if answerable(span, prior, proper=False)]
     if not alive:
         raise too_few_rows(problem, min(map(len, candidates.columns)))
-    belief = prior.coefficient_priors(problem, candidates, [spans[index] for index in alive])[0]
-    assert isinstance(belief, GPrior)
-    flat, left_out = belief.flat, [index for index in range(len(spans)) if index not in alive]
-    comparison = rounds.comparison(alive, (), flat, belief.scale)
-    if problem.noise_sd is None:
-        probe = comparison
-        if isinstance(belief.scale, Fixed) and _is_exact(Span(problem, comparison.used)):
-            # A fixed g gains little from an exact fit, so a heavy-tailed prior looks for them.
-            probe = rounds.comparison(alive, (), flat, settled_scale(problem))
-        if _is_exact(probe.winner):
-            return _smallest_exact(problem, candidates, probe)
-    while prior.by_span:
-        sure, leading = _beyond_doubt(comparison)
-        shared = shared_by([rounds.required(index, sure) for index in leading])
-        if shared.rank <= flat.rank or not is_huge(problem, flat.rss, shared.rss):
-            break
-        flat = shared
-        alive = [index for index in alive if rounds.required(index, sure).contains(flat)]
-        comparison = replace(
-            rounds.comparison(alive, sure, flat, settled_scale(problem)), settled=flat
-        )
-    return replace(comparison, left_out=left_out)
+    first = prior.coefficient_priors(problem, candidates, [spans[index] for index in alive])[0]
+    assert isinstance(first, GPrior)
+    comparison = probe = rounds.comparison(alive, (), first.flat, first.scale)
+    if first.scale.is_known and fits_exactly(Span(problem, comparison.used)):
+        # A fixed g gains little from an exact fit, so a heavy-tailed prior looks for them.
+        probe = rounds.comparison(alive, (), first.flat, settled_scale(problem))
+    if fits_exactly(probe.winner):
+        return _smallest_exact(problem, candidates, probe)
 
+    def shared(found: ModelComparison) -> Subspace:
+        sure, leading = _beyond_doubt(found)
+        return shared_by([rounds.required(index, sure) for index in leading])
 
-def _is_exact(span: Span) -> bool:
-    return span.rank < span.problem.count and span.exact
+    def again(found: ModelComparison, flat: Subspace) -> ModelComparison:
+        sure, _ = _beyond_doubt(found)
+        holders = [index for index in alive if rounds.required(index, sure).contains(flat)]
+        return replace(rounds.comparison(holders, sure, flat, settled_scale(problem)), settled=flat)
+
+    if prior.by_span:
+        comparison = settle(problem, comparison, first.flat, shared, again)
+    return replace(
+        comparison, left_out=[index for index in range(len(spans)) if index not in alive]
+    )
 
 
 def _smallest_exact(
@@ -147,9 +145,11 @@ def _smallest_exact(
 ) -> ModelComparison:
     models = comparison.models[comparison.models.rank == comparison.winner.rank]
     columns = map(candidates.columns_of, models.candidate, models.chosen)
-    models = models[np.array([_is_exact(Span(problem, each)) for each in columns])]
+    models = models[np.array([fits_exactly(Span(problem, each)) for each in columns])]
     priors = np.log(np.maximum(models.probability, 1e-300)) - models.log_marginal
-    return replace(comparison, models=replace(models, probability=normalised(priors)), exact=True)
+    return replace(
+        comparison, models=replace(models, probability=normalised(priors)), fits_exactly=True
+    )
 
 
 def _beyond_doubt(comparison: ModelComparison) -> tuple[set[int], Array]:

@@ -12,7 +12,7 @@ from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.subsets.scores import Scores
 from bayeslin.numerics.linalg.triangular import qr_factor
-from bayeslin.summary.problem import Option
+from bayeslin.summary.candidates import Option
 from bayeslin.summary.span import Span, Subspace
 
 

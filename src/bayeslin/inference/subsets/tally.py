@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.inference.conditionals.g_prior import flat_first
+from bayeslin.inference.conditionals.conditional import Pooled
 from bayeslin.inference.subsets.space import Space
+from bayeslin.summary.span import flat_first
 
 SHOWN = 1000  # models kept for the table
 SAMPLED = 2000  # models kept to stand for all, in intervals and draws
@@ -44,8 +45,8 @@ class Tally:
     error: Array | None = None
     steps: int = 0
 
-    def moments(self, space: Space) -> tuple[Array, Array, Array]:
-        """The mean, no shift, and a covariance root, for the required and the optional columns.
+    def moments(self, space: Space) -> Pooled:
+        """The mean and a covariance root for the required and the optional columns.
 
         Along each required direction, the coefficient is the response's part (shrunk unless the
         direction is flat), less the optional columns' parts, plus noise.
@@ -64,7 +65,8 @@ class Tally:
         whole = np.block(
             [[back @ slopes @ root, back @ own], [root[:-1], np.zeros((len(optional), span.rank))]]
         )
-        return np.append(back @ centre, optional), np.zeros(len(whole)), whole
+        columns = np.append(span.columns, space.columns)
+        return Pooled(columns, np.append(back @ centre, optional), np.zeros(len(whole)), whole)
 
 
 def _root(covariance: Array) -> Array:

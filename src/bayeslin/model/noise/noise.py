@@ -1,40 +1,83 @@
-"""What every noise model provides, and the plainest one."""
+"""What a noise model is: a variance function, a correlation and tails.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+Row i has the error σ·√vᵢ·eᵢ. The variance function gives v, the e have a correlation, and they are
+normal or Student-t. σ is the given sd of a row of mean weight, or is unknown. A model states those
+three things, and fitting, prediction, leave-one-out and the checks all follow from them.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
-from bayeslin.inference.cubature import Unknown
-from bayeslin.inference.posterior import Solution
-from bayeslin.model.priors.forms import GaussianPrior
-from bayeslin.numerics.linalg.triangular import qr_factor, squared_up
+from bayeslin.arrays import Array
+from bayeslin.errors import InputError
+from bayeslin.model.noise.correlation import Correlation, Factored, Scaled, Spectral
+from bayeslin.numerics.distributions.student_t import student_log_density
+from bayeslin.numerics.integration import Hyperparameter, Theta
+from bayeslin.numerics.integration.hyperparameter import node_count, taken
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.observations import Covariates, Observations
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.span import Span
+from bayeslin.summary.system import LinearSystem
+
+Whitener: TypeAlias = Callable[[Theta], LinearSystem]
+
+_REMEMBERED = 20_000_000  # numbers in the systems that are kept for the next candidate
 
 
-class Whitened(NamedTuple):
-    """A factor of rows with independent noise, what that adds to the log likelihood, and the
-    variance of any noise beyond what was quoted.
-    """
+class Stated(NamedTuple):
+    """Which of the options that describe the rows were given."""
 
-    factor: Array
-    log_det: float
-    extra: float = 0.0
-
-
-Whiten = Callable[[Mapping[int | str, float]], Whitened]
+    sigma: bool
+    covariance: bool
+    counts: bool
 
 
 @dataclass(frozen=True)
 class Noise:
-    """A law for the residuals."""
+    """A law for the errors. As it stands, they are independent and normal."""
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # in `noise=` and in saved files
     words: ClassVar[str]
-    needs_rows: ClassVar[bool] = False
+    variables: ClassVar[tuple[str, ...]] = ()  # the columns that `variance` reads
+    depends_on_mean: ClassVar[bool] = False  # whether `variance` reads the mean
+    is_correlated: ClassVar[bool] = False  # whether it has a `correlation`
+    is_serial: ClassVar[bool] = False  # whether the rows are a series, summarised with its lags
+
+    @property
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
+        """Its unknowns, apart from σ."""
+        return ()
+
+    def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
+        """v, in a shape that broadcasts to (rows, nodes), which is the shape of any `mean`."""
+        return rows.relative
+
+    def correlation(self, theta: Theta) -> Correlation:
+        """The correlation of the fitted rows, at a θ of one node."""
+        raise NotImplementedError
+
+    @property
+    def tails(self) -> float:
+        """The degrees of freedom of e, which is normal if they are infinite."""
+        return math.inf
+
+    def check(self, stated: Stated) -> None:
+        """Refuse options that it cannot go with."""
+        if stated.covariance and (self.is_correlated or self.variables or not self.is_gaussian):
+            raise InputError(
+                f'noise="{self.name}" does not combine with a full covariance. Give sigma as sds.'
+            )
+        if stated.counts and self.is_correlated:
+            raise InputError(
+                f'counts= does not combine with noise="{self.name}", where each row is one '
+                "reading with its own place. Repeat the rows, or use weights."
+            )
+        if self.is_correlated and not self.is_gaussian:
+            raise InputError(f'noise="{self.name}" is correlated, so it must be normal given θ.')
 
     @property
     def label(self) -> str:
@@ -42,48 +85,94 @@ class Noise:
         return self.name
 
     def describe(self) -> str:
-        """The model in words."""
+        """The model in a few words."""
         return self.words
 
-    def unknowns(self) -> list[Unknown]:
-        """What it adds to the unknowns that are integrated numerically."""
-        return []
+    def sentence(self, normal: str) -> str:
+        """The model in full, for a paper. `normal` says how the errors would otherwise be."""
+        return self.describe()
 
-    def whitener(self, problem: Problem, columns: Indices) -> Whiten | None:
-        """Whitens some columns at values of the unknowns; None if they are white already."""
-        return None
+    # The rest follows from the above.
 
-    def highest(self, problem: Problem, span: Span) -> float:
-        """The log likelihood, maximised over the span and this model's own unknown."""
-        from scipy.optimize import minimize_scalar
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether, given θ, the likelihood of the coefficients is a Gaussian."""
+        return math.isinf(self.tails) and not self.depends_on_mean
 
-        if (whiten := self.whitener(problem, np.append(span.columns, -1))) is None:
-            return float(problem.log_likelihood(np.array(span.rss)))
-        (unknown,) = self.unknowns()
+    @property
+    def is_white(self) -> bool:
+        """Whether the rows, weighted as they were given, already have independent normal errors."""
+        changes = self.hyperparameters or self.variables or self.is_correlated
+        return self.is_gaussian and not changes
 
-        def loss(value: float) -> float:
-            factor, log_det, _ = whiten({unknown.name: value})
-            return -float(
-                problem.log_likelihood(squared_up(qr_factor(factor))[-1, -1] ** 2) + log_det
-            )
+    @property
+    def needs_rows(self) -> bool:
+        """Whether sufficient statistics are not enough."""
+        return not (self.is_white or self.is_serial)
 
-        grid = np.arange(unknown.low - 9, unknown.high + 9, 1.5)
-        best = min(grid, key=loss)
-        return -float(minimize_scalar(loss, bounds=(best - 1.5, best + 1.5)).fun)
+    @property
+    def names(self) -> list[str]:
+        """The names of its hyperparameters."""
+        return [each.name for each in self.hyperparameters]
 
-    def solve(
-        self,
-        problem: Problem,
-        prior: GaussianPrior,
-        solve: "Callable[[Problem, Noise], Solution]",
-        seed: int,
-    ) -> Solution:
-        """The solution, given a way to solve this prior under any Gaussian noise."""
-        return solve(problem, self)
+    def log_density(self, residuals: Array, variances: Array) -> Array:
+        """The log density of each residual, given its squared scale σ²v."""
+        standard = residuals / np.sqrt(variances)
+        return student_log_density(standard, self.tails) - np.log(variances) / 2
+
+    def has_covariance(self, observations: Observations) -> bool:
+        """Whether the rows' errors depend on one another, by this model or as they were given."""
+        return self.is_correlated or observations.correlation is not None
+
+    def covariance(self, observations: Observations, theta: Theta) -> Correlation:
+        """The covariance of such errors over σ², at a θ of one node."""
+        if observations.correlation is None:
+            sds = np.sqrt(self.variance(observations.covariates, theta, None))
+            return Scaled(self.correlation(theta), np.broadcast_to(sds, (len(observations), 1)))
+        if self.is_white:
+            return Factored(observations.covariance)
+        values, vectors = observations.principal_axes
+        return Spectral(self.variance(Covariates(values[:, None]), theta, None), vectors)
+
+    def whitener(self, problem: Problem) -> Whitener:
+        """Gives the linear system at each node of θ, for a Gaussian model."""
+        if self.is_white:
+            return lambda theta: problem.system
+        known: dict[tuple[float, ...], LinearSystem] = {}
+
+        def system_at(theta: Theta) -> LinearSystem:
+            key = tuple(float(theta[name][0]) for name in self.names)
+            if key in known:
+                return known[key]
+            system = self._from_rows(problem, theta)
+            if len(known) * problem.size * (problem.width + 1) < _REMEMBERED:
+                known[key] = system
+            return system
+
+        def whiten(theta: Theta) -> LinearSystem:
+            nodes = (taken(theta, slice(node, node + 1)) for node in range(node_count(theta)))
+            return LinearSystem.joined(list(map(system_at, nodes)))
+
+        return whiten
+
+    def _from_rows(self, problem: Problem, theta: Theta) -> LinearSystem:
+        observations = problem.observations().decorrelated
+        if self.is_correlated:
+            covariance = self.covariance(observations, theta)
+            factor = qr_factor(covariance.whiten(observations.matrix))
+            return LinearSystem(factor[None], np.array([covariance.log_det(len(observations))]))
+        variances = self.variance(observations.covariates, theta, None)
+        variances = np.broadcast_to(variances, (len(observations), 1))[:, 0]
+        system = problem.weighted(observations.counts / variances)
+        return replace(system, log_det=np.array([-observations.counts @ np.log(variances) / 2]))
 
 
 @dataclass(frozen=True)
 class NormalNoise(Noise):
-    """Independent and Gaussian."""
+    """Independent and normal."""
 
     name = words = "normal"
+
+    def sentence(self, normal: str) -> str:
+        """The model in full."""
+        return normal

@@ -1,52 +1,43 @@
 """The quoted error bars, plus an unknown scatter that is the same for every row."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
-from bayeslin.inference.cubature import Unknown
-from bayeslin.model.noise.noise import Noise, Whiten, Whitened
+from bayeslin.arrays import Array
+from bayeslin.errors import InputError
+from bayeslin.model.noise.noise import Noise, Stated
 from bayeslin.model.variance import BetaPrime
-from bayeslin.numerics.linalg.tall_qr import factor_rows
-from bayeslin.summary.problem import Problem
-
-SCATTER = "scatter"
+from bayeslin.numerics.integration import Theta
+from bayeslin.summary.observations import Covariates
 
 
 @dataclass(frozen=True)
 class Scatter(Noise):
-    """Each row has the variance σ² + s², and s is half-Cauchy on the scale of the error bars."""
+    """Each row has the variance σᵢ² + s², and s is half-Cauchy on the scale of the error bars.
 
-    name = SCATTER
+    The hyperparameter is the log of s² over the variance quoted for a row of mean weight.
+    """
+
+    name = "scatter"
     words = "normal, plus an unknown extra scatter"
-    needs_rows = True
+    hyperparameters = (BetaPrime(0.0).hyperparameter("scatter"),)
 
-    def unknowns(self) -> list[Unknown]:
-        """The log of s² over the variance quoted for a row of mean weight."""
-        return [Unknown(SCATTER, BetaPrime(0.0).log_density, -6.0, 14.0)]
+    def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
+        """The quoted variance plus the scatter's."""
+        return rows.relative + np.exp(theta["scatter"])
 
-    def whitener(self, problem: Problem, columns: Indices) -> Whiten:
-        """Each row over its whole sd. Along its eigenvectors, a full covariance is diagonal."""
-        sample, typical = problem.sample(), problem.noise_sd
-        assert typical is not None
-        rows, quoted = sample.whole[:, columns].T.copy(), 1 / sample.precision
-        if sample.correlation is not None:
-            quoted, vectors = np.linalg.eigh(sample.correlation * np.sqrt(np.outer(quoted, quoted)))
-            rows = rows @ vectors
-
-        def whiten(values: Mapping[int | str, float]) -> Whitened:
-            variances = quoted + (ratio := math.exp(values[SCATTER]))
-            scales = np.sqrt(sample.counts / variances)
-
-            def fill(part: slice, out: Array) -> None:
-                np.multiply(rows[:, part], scales[part], out=out)
-
-            log_det = -(sample.counts @ np.log(variances) + problem.log_weight) / 2
-            return Whitened(
-                factor_rows(fill, len(sample), len(columns)), log_det, ratio * typical**2
+    def check(self, stated: Stated) -> None:
+        """Refuse to go without error bars."""
+        if not stated.sigma:
+            raise InputError(
+                'noise="scatter" adds to quoted error bars, so it needs sigma=. Without them the '
+                "normal noise model already learns the level."
             )
 
-        return whiten
+    def sentence(self, normal: str) -> str:
+        """The model in full."""
+        return (
+            f"{normal} with variance σ² + s², where the extra scatter s had a half-Cauchy prior "
+            "whose scale was the quoted error of a row of mean weight"
+        )

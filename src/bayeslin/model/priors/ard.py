@@ -8,13 +8,14 @@ from scipy.linalg import blas
 
 from bayeslin.arrays import Array, squared_norms
 from bayeslin.errors import InputError
-from bayeslin.model.priors.forms import OWN, CoefficientPrior, GaussianPrior, ScaledBlock
+from bayeslin.model.priors.forms import CoefficientPrior, GaussianPrior, ScaledBlock
 from bayeslin.model.priors.prior import Prior
 from bayeslin.model.priors.ridge import standardised
 from bayeslin.model.variance import Fixed
 from bayeslin.numerics.linalg.triangular import inverse, qr_factor, solve, squared_up
 from bayeslin.parallel import serial_blas
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 _ENOUGH = 1e-7  # a gain in log evidence too small to take
@@ -32,11 +33,9 @@ class ARD(Prior):
 
     name = "ard"
     needs_rank = False
+    is_diagonal = True
+    is_maximised = True
     allows_saturation = True
-    caveat = (
-        "The scales of ARD maximise the evidence and are then held fixed, so the intervals ignore "
-        "their uncertainty, and a pruned coefficient shows as exactly zero."
-    )
 
     def check(self, candidates: Candidates) -> None:
         """Refuse to rank by a maximised evidence, or to choose scales beside other scales."""
@@ -67,11 +66,19 @@ class ARD(Prior):
         if transform.ndim == 1:
             columns, transform, units = columns[units > 0], transform[units > 0], units[units > 0]
         blocks = (
-            (ScaledBlock(OWN, np.arange(first, len(columns)), Fixed(0.0)),)
+            (ScaledBlock(self.name, np.arange(first, len(columns)), Fixed(0.0)),)
             if len(columns) > first
             else ()
         )
         return [GaussianPrior(columns, transform * units, blocks)]
+
+    def sentence(self, which: str, compared: bool) -> str:
+        """The prior as a paper would state it."""
+        return (
+            f"{self.opening(which)} had independent N(0, gσ²) priors, each with its own g chosen to "
+            "maximise the marginal likelihood (automatic relevance determination). The intervals "
+            "ignore the uncertainty of that choice."
+        )
 
     def describe(self, compared: bool) -> str:
         """The prior in words."""

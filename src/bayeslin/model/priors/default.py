@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from bayeslin.model.priors.forms import CoefficientPrior, GPrior
 from bayeslin.model.priors.prior import Prior
 from bayeslin.model.variance import InverseGamma
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span, shared_by
 
 
@@ -17,6 +18,7 @@ class Default(Prior):
 
     name = "default"
     by_span = True
+    is_flat_alone = True
     is_g_type = True
 
     def coefficient_priors(
@@ -28,6 +30,16 @@ class Default(Prior):
         """The prior of each candidate before anything has settled."""
         shared, scale = shared_by(spans), InverseGamma(math.log(problem.count))
         return [GPrior(span, shared, scale) for span in spans]
+
+    def sentence(self, which: str, compared: bool) -> str:
+        """The prior as a paper would state it."""
+        if not compared:
+            return f"The {which} had a flat prior."
+        return (
+            f"The {which} of whatever all candidates can express (the intersection of their column "
+            "spans) had a flat prior. Given those, the rest of each candidate had the Zellner-Siow "
+            "prior, N(0, gσ²(XᵀX)⁻¹) with g ~ InvGamma(1/2, n/2)."
+        )
 
     def describe(self, compared: bool) -> str:
         """The prior in words."""

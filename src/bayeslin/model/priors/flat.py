@@ -7,7 +7,8 @@ from bayeslin.errors import InputError
 from bayeslin.model.priors.forms import CoefficientPrior, GPrior
 from bayeslin.model.priors.prior import Prior
 from bayeslin.model.variance import Fixed
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 
@@ -16,6 +17,7 @@ class Flat(Prior):
     """Least squares with Student-t intervals. It cannot rank candidates."""
 
     name = "flat"
+    is_fixed = is_flat_alone = True
 
     def check(self, candidates: Candidates) -> None:
         """Refuse several candidates."""

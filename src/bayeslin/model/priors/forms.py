@@ -5,20 +5,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.inference.conditionals.g_prior import flat_first
 from bayeslin.model.variance import VariancePrior
-from bayeslin.summary.span import Span, Subspace
+from bayeslin.numerics.integration import Hyperparameter
+from bayeslin.summary.candidates import Penalty
+from bayeslin.summary.span import Span, Subspace, flat_first
 
-OWN = -1  # the name of the block that a prior puts on the ordinary terms
+G_PRIOR = "g"  # the name of the block of a g-prior, whose scale is not reported
 
 
 @dataclass(frozen=True)
 class ScaledBlock:
-    """The coordinates at `indices` are independent N(0, g σ²), and g has the prior `scale`."""
+    """The coordinates at `indices` are independent N(0, g σ²), and g has the prior `scale`.
 
-    name: int
+    A term's `penalty` may correlate them.
+    """
+
+    name: str
     indices: Indices
     scale: VariancePrior
+    penalty: Penalty | None = None
+
+    @property
+    def is_isotropic(self) -> bool:
+        """Whether the coordinates are independent."""
+        return self.penalty is None or self.penalty.precision_root is None
+
+    @property
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
+        """log g unless it is known, under the block's name; and any that the term has."""
+        own = self.penalty.hyperparameters if self.penalty else ()
+        return own if self.scale.is_known else (self.scale.hyperparameter(self.name), *own)
 
 
 @dataclass(frozen=True)
@@ -37,8 +53,8 @@ class PriorRows:
 class GaussianPrior:
     """The coefficients of `columns` are `transform` times some coordinates.
 
-    A 1-D transform is a diagonal. A coordinate that is in no block, and that the anchor does not
-    see, is flat. Each of `grouped` is an effect by group of the one column at its `indices`.
+    A 1-D transform is a diagonal. A coordinate that is in no block, and that the prior rows do
+    not see, is flat. Each of `grouped` is an effect by group of the one column at its `indices`.
     """
 
     columns: Indices
@@ -49,7 +65,7 @@ class GaussianPrior:
 
     @property
     def gaussian(self) -> "GaussianPrior":
-        """Itself."""
+        """This prior in the general form, which it already has."""
         return self
 
     @property
@@ -89,9 +105,9 @@ class GaussianPrior:
             prior_rows = PriorRows(prior_rows.matrix / factor, prior_rows.target / factor, jacobian)
         return replace(self, blocks=blocks, prior_rows=prior_rows, grouped=grouped)
 
-    def with_block(self, name: int, columns: Indices, scale: VariancePrior) -> "GaussianPrior":
-        """The prior with more columns, which are a block of their own."""
-        old, new = len(self.columns), len(columns)
+    def with_block(self, block: ScaledBlock) -> "GaussianPrior":
+        """The prior with more columns, whose indices the block gives, under that block's prior."""
+        old, new, columns = len(self.columns), len(block.indices), block.indices
         if self.transform.ndim == 1:
             transform: Array = np.append(self.transform, np.ones(new))
         else:
@@ -100,7 +116,7 @@ class GaussianPrior:
         prior_rows = self.prior_rows and replace(
             self.prior_rows, matrix=np.pad(self.prior_rows.matrix, [(0, 0), (0, new)])
         )
-        blocks = (*self.blocks, ScaledBlock(name, np.arange(old, old + new), scale))
+        blocks = (*self.blocks, replace(block, indices=np.arange(old, old + new)))
         return GaussianPrior(
             np.append(self.columns, columns), transform, blocks, prior_rows, self.grouped
         )
@@ -120,7 +136,7 @@ class GPrior:
         if self.flat is self.span:
             return GaussianPrior(self.span.columns, self.span.inverse)
         indices = np.arange(self.flat.rank, self.span.rank)
-        blocks = (ScaledBlock(OWN, indices, self.scale),) if len(indices) else ()
+        blocks = (ScaledBlock(G_PRIOR, indices, self.scale),) if len(indices) else ()
         return GaussianPrior(
             self.span.columns, self.span.inverse @ flat_first(self.span, self.flat), blocks
         )

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslin.errors import positive
 from bayeslin.model.priors.forms import CoefficientPrior, GPrior
-from bayeslin.model.priors.prior import FlatIntercept, positive
+from bayeslin.model.priors.prior import FlatIntercept
 from bayeslin.model.variance import BetaPrime, Fixed, InverseGamma, VariancePrior
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 
@@ -22,6 +24,15 @@ class GType(FlatIntercept):
     @abstractmethod
     def scale_for(self, count: float) -> VariancePrior:
         """The prior of g, given the number of rows."""
+
+    @property
+    @abstractmethod
+    def law(self) -> tuple[str, str]:
+        """The prior's name, and the prior of g as a formula."""
+
+    def sentence(self, which: str, compared: bool) -> str:
+        """The prior as a paper would state it."""
+        return f"{self.opening(which)} had {self.law[0]}, N(0, gσ²(XᵀX)⁻¹) with {self.law[1]}."
 
     def coefficient_priors(
         self, problem: Problem, candidates: Candidates, spans: Sequence[Span]
@@ -42,6 +53,11 @@ class ZellnerSiow(GType):
     def __post_init__(self) -> None:
         positive(self.scale, "The scale of ZellnerSiow")
 
+    @property
+    def law(self) -> tuple[str, str]:
+        """The prior's name, and the prior of g as a formula."""
+        return "the Zellner-Siow prior", f"g ~ InvGamma(1/2, {self.scale**2:g}·n/2)"
+
     def scale_for(self, count: float) -> VariancePrior:
         """The prior of g, given the number of rows."""
         return InverseGamma(math.log(count) + 2 * math.log(self.scale))
@@ -61,6 +77,11 @@ class HyperG(GType):
     def __post_init__(self) -> None:
         positive(self.a, "The a of HyperG", above=2)
 
+    @property
+    def law(self) -> tuple[str, str]:
+        """The prior's name, and the prior of g as a formula."""
+        return "the hyper-g prior", f"p(g) ∝ (1 + g)^(−a/2) and a = {self.a:g}"
+
     def scale_for(self, count: float) -> VariancePrior:
         """The prior of g."""
         return BetaPrime(0.0, 1.0, self.a / 2 - 1)
@@ -79,6 +100,11 @@ class Zellner(GType):
 
     def __post_init__(self) -> None:
         positive(self.g, "The g of Zellner")
+
+    @property
+    def law(self) -> tuple[str, str]:
+        """The prior's name, and the prior of g as a formula."""
+        return "Zellner's g-prior", f"g = {self.g:g}"
 
     def scale_for(self, count: float) -> VariancePrior:
         """The one value of g."""

@@ -11,7 +11,8 @@ from bayeslin.errors import InputError, listed, unknown
 from bayeslin.model.priors.forms import CoefficientPrior, GaussianPrior, PriorRows
 from bayeslin.model.priors.prior import Prior
 from bayeslin.numerics.linalg.triangular import check_covariance, log_determinant, solve
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 
@@ -30,6 +31,7 @@ class Normal(Prior):
     cov: Any = None
 
     name = "normal"
+    is_fixed = True
     needs_rank = False
 
     def __post_init__(self) -> None:
@@ -113,7 +115,7 @@ class Normal(Prior):
         mean = _ordered(self.mean, covered)
         spread = _ordered(self.sd, covered) if self.cov is None else self._matrix
 
-        def belief(columns: Indices) -> GaussianPrior:
+        def prior_of(columns: Indices) -> GaussianPrior:
             names, to_printed = candidates.printed(columns)
             indices = np.array([index.get(candidates.labels[name], -1) for name in names], np.intp)
             own, rows = indices[indices >= 0], to_printed[indices >= 0]
@@ -130,7 +132,7 @@ class Normal(Prior):
                 prior_rows=PriorRows(whitened[:, :-1], whitened[:, -1], jacobian),
             )
 
-        return [belief(columns) for columns in candidates.columns]
+        return [prior_of(columns) for columns in candidates.columns]
 
     def describe(self, compared: bool) -> str:
         """The prior in words."""

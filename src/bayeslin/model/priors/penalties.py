@@ -8,7 +8,8 @@ import numpy as np
 from bayeslin.arrays import Indices
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.model.variance import BetaPrime, VariancePrior
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 
@@ -29,10 +30,12 @@ def with_penalties(
     for name in dict.fromkeys(names[names >= 0].tolist()):
         own = columns[names == name]
         scale = half_cauchy(float(np.sum(problem.factor[:, own] ** 2)) / problem.count)
+        penalty = candidates.penalties[name]
+        block = ScaledBlock(penalty.name, own, scale, penalty)
         if problem.groups is not None and own[0] in problem.groups.effects:
-            prior = replace(prior, grouped=(*prior.grouped, ScaledBlock(name, own, scale)))
+            prior = replace(prior, grouped=(*prior.grouped, block))
         else:
-            prior = prior.with_block(name, own, scale)
+            prior = prior.with_block(block)
     return prior
 
 

@@ -1,7 +1,5 @@
 """What every prior provides."""
 
-import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +8,8 @@ from typing import Any, ClassVar, Self
 from bayeslin.arrays import Indices
 from bayeslin.errors import InputError
 from bayeslin.model.priors.forms import CoefficientPrior
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 
@@ -21,7 +20,10 @@ class Prior(ABC):
     name: ClassVar[str]  # on the command line and in saved files
     needs_rank: ClassVar[bool] = True  # whether it drops columns that the data cannot tell apart
     allows_saturation: ClassVar[bool] = False  # whether it learns the noise with no rows to spare
-    caveat: ClassVar[str | None] = None  # what is not exact about it
+    is_maximised: ClassVar[bool] = False  # whether its scales are chosen, and not integrated out
+    is_diagonal: ClassVar[bool] = False  # whether a very wide posterior can stay implicit
+    is_fixed: ClassVar[bool] = False  # whether it owes nothing to the rows, so that they may fade
+    is_flat_alone: ClassVar[bool] = False  # whether it gives a lone candidate least squares
     is_g_type: ClassVar[bool] = False  # whether ranks and residual sums give its Bayes factors
     by_span: ClassVar[bool] = False  # whether candidates of equal span are one, and effects settle
 
@@ -53,6 +55,15 @@ class Prior(ABC):
     def describe(self, compared: bool) -> str:
         """The prior in words, for one candidate or for several `compared`."""
 
+    def sentence(self, which: str, compared: bool) -> str:
+        """The prior of the coefficients that `which` names, as a paper would state it."""
+        return f"The prior on the {which}, in the units of the data, was {self.describe(compared)}."
+
+    @staticmethod
+    def opening(which: str) -> str:
+        """How that sentence begins for a prior with a flat intercept."""
+        return f"Any intercept had a flat prior, and the other {which}"
+
 
 class FlatIntercept(Prior):
     """A prior that scales with the noise, and is proper on all but the intercept."""
@@ -70,12 +81,3 @@ class FlatIntercept(Prior):
     def is_proper(self, candidates: Candidates) -> bool:
         """Whether there is no intercept."""
         return candidates.intercept is None
-
-
-def positive(value: object, what: str, above: float = 0) -> float:
-    """The value, if it is a finite number above a limit."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise InputError(f"{what} must be a number, and it is {value!r}.")
-    if not above < float(value) < math.inf:
-        raise InputError(f"{what} must be finite and above {above:g}, and it is {value}.")
-    return float(value)

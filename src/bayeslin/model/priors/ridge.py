@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, squared_norms
-from bayeslin.model.priors.forms import OWN, CoefficientPrior, GaussianPrior, ScaledBlock
+from bayeslin.model.priors.forms import CoefficientPrior, GaussianPrior, ScaledBlock
 from bayeslin.model.priors.penalties import half_cauchy
 from bayeslin.model.priors.prior import FlatIntercept
-from bayeslin.summary.problem import Candidates, Problem
+from bayeslin.summary.candidates import Candidates
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 
@@ -22,6 +23,7 @@ class Ridge(FlatIntercept):
 
     name = "ridge"
     needs_rank = False
+    is_diagonal = True
 
     def coefficient_priors(
         self, problem: Problem, candidates: Candidates, spans: Sequence[Span]
@@ -30,9 +32,20 @@ class Ridge(FlatIntercept):
         coefficient_priors = []
         for columns in candidates.columns:
             transform, indices = standardised(problem, candidates, columns)
-            blocks = (ScaledBlock(OWN, indices, half_cauchy(len(indices))),) if len(indices) else ()
+            blocks = (
+                (ScaledBlock(self.name, indices, half_cauchy(len(indices))),)
+                if len(indices)
+                else ()
+            )
             coefficient_priors.append(GaussianPrior(columns, transform, blocks))
         return coefficient_priors
+
+    def sentence(self, which: str, compared: bool) -> str:
+        """The prior as a paper would state it."""
+        return (
+            f"{self.opening(which)}, on p standardised columns, had independent N(0, gσ²) priors "
+            "(ridge regression), with g integrated out under a standard half-Cauchy prior on √(pg)."
+        )
 
     def describe(self, compared: bool) -> str:
         """The prior in words."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.numerics.integration import Hyperparameter, Theta
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,12 @@ class Basis(ABC):
     low: float = 0.0
     high: float = 1.0
 
+    gloss: ClassVar[str] = ""  # what the call means, for a paper
     arguments: ClassVar[tuple[str, ...]] = ()  # those between x and the size
     has_knots: ClassVar[bool] = True  # whether it needs low and high
     omits_constant: ClassVar[bool] = False  # whether it has the option "constant"
     nested: ClassVar[bool] = False  # whether size k means the pieces 1 to k together
-    penalised: ClassVar[bool] = (
-        False  # whether it brings a line, and a prior of its own on the rest
-    )
+    penalised: ClassVar[bool] = False  # whether it brings a line, and its own prior on the rest
     default_size: ClassVar[int | None] = None
     max_size: ClassVar[int] = 5_000
 
@@ -55,6 +55,15 @@ class Basis(ABC):
     @abstractmethod
     def slopes(self, x: Array) -> Array:
         """Their derivatives at x, shape (width, len(x))."""
+
+    @property
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
+        """The unknowns that shape a penalised basis's prior, apart from its scale g."""
+        return ()
+
+    def precision_root(self, theta: Theta) -> Array:
+        """Given those, P in the prior N(0, g σ² (PᵀP)⁻¹); (nodes, width, width)."""
+        raise NotImplementedError
 
     def breaks(self, start: float, stop: float) -> Array:
         """Points that cut start to stop into pieces on which every function is simple."""

@@ -25,6 +25,8 @@ class _Repeated(Basis):
 class Gaussian(_Repeated):
     """exp(-u²/2), with u in spacings. Beyond the range they fade, leaving the other terms."""
 
+    gloss = "rbf(x, k) has k evenly spaced Gaussian bumps"
+
     def fill(self, x: Array, out: Array) -> None:
         """Write the bumps."""
         self._steps(x, out)
@@ -41,6 +43,8 @@ class Gaussian(_Repeated):
 
 class Sigmoid(_Repeated):
     """1 / (1 + exp(-2u)), with u in spacings. Beyond the range they level off."""
+
+    gloss = "sigmoid(x, k) has k evenly spaced logistic steps"
 
     def fill(self, x: Array, out: Array) -> None:
         """Write the steps."""

@@ -16,6 +16,7 @@ DAYS = {"year": 365.25, "week": 7.0, "day": 1.0}
 class Fourier(Basis):
     """The sine and cosine of 2π·size·x / period. They repeat for ever."""
 
+    gloss = "fourier(x, period, k) has the sines and cosines of the first k harmonics"
     arguments = ("period",)
     has_knots = False
     nested = True

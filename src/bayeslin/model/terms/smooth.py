@@ -17,6 +17,11 @@ class Smooth(Cubic):
     coefficients independent. A prior sd of one gives curves of unit mean square over the range.
     """
 
+    gloss = (
+        "smooth(x, k) is a penalised spline on k evenly spaced cubic B-splines (20 unless a number "
+        "is given), with an unpenalised linear part and independent zero-mean normal priors on the "
+        "second differences of its coefficients"
+    )
     penalised = True
     default_size = 20
     max_size = 300

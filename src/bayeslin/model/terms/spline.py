@@ -75,6 +75,7 @@ class Spline(Cubic):
     Too few columns for a cubic give a quadratic or a line.
     """
 
+    gloss = "spline(x, k) has k B-splines on evenly spaced knots"
     omits_constant = True
 
     @cached_property
@@ -87,12 +88,11 @@ class Spline(Cubic):
 @lru_cache(maxsize=64)
 def _clamped(count: int) -> Array:
     """B-splines with repeated end knots, matched to uniform ones at enough points to fix them."""
+    from scipy.interpolate import BSpline
+
     degree = min(3, count - 1)
     cells = count - degree
-    knots = np.clip(np.arange(-degree, count + 1), 0, cells)[:, None]
+    knots = np.clip(np.arange(-degree, count + 1), 0, cells).astype(float)
     points = np.array([0, 1 / 6, *(np.arange(cells - 1) + 1), cells - 1 / 6, cells - 1e-3])
-    values = ((knots[:-1] <= points) & (points < knots[1:])).astype(float)
-    for order in range(1, degree + 1):  # de Boor's recursion
-        rising = (points - knots[:-order]) / np.maximum(knots[order:] - knots[:-order], 1)
-        values = rising[:-1] * values[:-1] + (1 - rising[1:]) * values[1:]
-    return np.linalg.solve(uniform_splines(points, cells).T, values.T).T
+    values = BSpline.design_matrix(points, knots, degree).toarray()
+    return np.linalg.solve(uniform_splines(points, cells).T, values).T

@@ -13,6 +13,8 @@ class Haar(Basis):
     beyond the range.
     """
 
+    gloss = "wavelet(x, k) has k levels of wavelets"
+
     max_size = 12
 
     @property

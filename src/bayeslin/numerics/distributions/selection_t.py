@@ -9,6 +9,8 @@ from bayeslin.arrays import Array, Indices
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 from bayeslin.numerics.distributions.truncated_t import RULE, TruncatedT, widening
 
+ITSELF = 1e-13  # a correlation this near to 1 is that of the bounded coefficient with itself
+
 
 @dataclass(frozen=True)
 class SelectionT:
@@ -35,7 +37,8 @@ class SelectionT:
     @cached_property
     def _rest(self) -> Array:
         return (
-            np.sqrt(np.maximum(1 - self.correlation**2, 0)) * (np.abs(self.correlation) < 1 - 1e-15)
+            np.sqrt(np.maximum(1 - self.correlation**2, 0))
+            * (np.abs(self.correlation) < 1 - ITSELF)
             + 1e-100
         )
 

@@ -73,3 +73,8 @@ def cdf_and_density(z: Array, dof: float) -> tuple[Array, Array]:
     cube *= shrink
     cube *= _KNEE * _CELLS / 2
     return square, cube
+
+
+def inflation(dof: float) -> float:
+    """A Student-t's variance over its squared scale; 1 where it has no variance."""
+    return dof / (dof - 2) if 2 < dof < np.inf else 1.0

@@ -12,7 +12,7 @@ from bayeslin.numerics.distributions.student_t import cdf_and_density, student_l
 
 
 @dataclass(frozen=True)
-class Mixture:
+class TMixture:
     """`locations` and `scales` are (rows, nodes); `weights` and `dof` are (nodes,).
 
     A zero scale is a point mass, and an infinite dof a Gaussian. The nodes in `cuts` have been
@@ -25,8 +25,8 @@ class Mixture:
     dof: Array
     cuts: tuple[SelectionT, ...] = ()
 
-    def __getitem__(self, rows: Indices) -> "Mixture":
-        return Mixture(
+    def __getitem__(self, rows: Indices) -> "TMixture":
+        return TMixture(
             self.locations[rows],
             self.scales[rows],
             self.weights,
@@ -78,7 +78,7 @@ class Mixture:
         # The upper tail is found as the lower tail of the mirror image, which has more digits.
         sign = np.where(shares > 0.5, -1.0, 1.0)
         cuts = tuple(cut.mirrored(sign) for cut in self.cuts)
-        mirrored = Mixture(
+        mirrored = TMixture(
             self.locations * sign[:, None], self.scales, self.weights, self.dof, cuts
         )
         return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares)) + 0.0

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.numerics.distributions.distribution import Distribution, find_quantiles, pooled
+from bayeslin.numerics.distributions.distribution import Distribution, find_quantiles
 
 
 @dataclass(frozen=True)
@@ -93,70 +93,3 @@ class Tabulated(Distribution):
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
         return self._each(Curve.quantile, shares)
-
-
-@dataclass(frozen=True)
-class Link:
-    """An increasing function and its inverse."""
-
-    forward: Callable[[Array], Array]
-    backward: Callable[[Array], Array]
-
-
-class Linked(Distribution):
-    """A function of an unknown that is known by its weights at evenly spaced nodes.
-
-    Only the moments of order below `orders` exist.
-    """
-
-    def __init__(self, nodes: Array, weights: Array, link: Link, orders: float = np.inf) -> None:
-        self._nodes, self._weights, self._link, self._orders = nodes, weights, link, orders
-
-    @cached_property
-    def _curve(self) -> Curve:
-        from scipy.interpolate import make_interp_spline
-
-        nodes, step = self._nodes, np.diff(self._nodes).min()
-        grid, density = np.zeros(0), np.zeros(0)
-        for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) > 1.5 * step) + 1):
-            if len(run) > 1:
-                spline = make_interp_spline(
-                    nodes[run], np.log(self._weights[run]), min(9, len(run) - 1)
-                )
-                fine = np.linspace(nodes[run[0]], nodes[run[-1]], 64 * len(run) + 1)
-                bridge = (grid[-1:] + fine[0]) / 2  # an empty cell spans the gap between two peaks
-                grid = np.concatenate([grid, bridge, fine])
-                density = np.concatenate([density, 0 * bridge, np.exp(spline(fine))])
-        return Curve(grid, density)
-
-    @cached_property
-    def moments(self) -> tuple[Array, Array]:
-        """The means and standard deviations."""
-        values = self._link.forward(self._nodes)[:, None]
-        mean, sd = pooled(self._weights, values, 0 * values)
-        return np.where(self._orders > 1, mean, np.inf), np.where(self._orders > 2, sd, np.inf)
-
-    def _unknown(self, values: Array) -> Array:
-        ends = self._link.forward(self._nodes[[0, -1]])
-        with np.errstate(all="ignore"):
-            inside = np.nan_to_num(self._link.backward(np.clip(values, *ends)), nan=self._nodes[0])
-        return np.where(
-            values < ends[0],
-            self._nodes[0] - 1,
-            np.where(values > ends[1], self._nodes[-1] + 1, inside),
-        )
-
-    def cdf(self, values: Array) -> Array:
-        """The probability of a value or less."""
-        return self._curve.at(self._unknown(values))[0]
-
-    def logpdf(self, values: Array) -> Array:
-        """The log density."""
-        unknown = self._unknown(values)
-        slope = np.imag(self._link.forward(unknown + 1e-20j)) * 1e20
-        with np.errstate(divide="ignore"):
-            return np.log(self._curve.at(unknown)[1] / np.maximum(slope, 1e-300))
-
-    def quantile(self, shares: Array) -> Array:
-        """The least value whose `cdf` reaches each share."""
-        return self._link.forward(self._curve.quantile(shares[:, 0]))[:, None]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import EPSILON, Array
 from bayeslin.numerics.distributions.student_t import student_log_density
 
 _UNDERFLOW = -600.0
@@ -84,6 +84,11 @@ class TruncatedT:
         """The share of the mass below z."""
         share = self.share_at(z)
         return np.where(self._mirrored[0] > 0, share, 1 - share)
+
+    def quantile(self, share: Array) -> Array:
+        """The inverse of `cdf`."""
+        share = np.clip(share, EPSILON, 1 - EPSILON)
+        return self.at_share(np.where(self._mirrored[0] > 0, share, 1 - share))
 
     @cached_property
     def at_rule(self) -> Array:

@@ -11,6 +11,7 @@ from bayeslin.arrays import Array
 from bayeslin.errors import InputError
 
 Item = TypeVar("Item")
+_WORTH_A_CALL = 400_000  # multiplications, above which LAPACK's blocked routine repays a loop
 
 
 @lru_cache(maxsize=256)
@@ -93,3 +94,17 @@ def fold_pairwise(items: Iterable[Item], join: Callable[[Item, Item], Item]) -> 
         for _ in range((count & -count).bit_length() - 1):
             stack[-2:] = [join(*stack[-2:])]
     return reduce(lambda later, earlier: join(earlier, later), stack[::-1]) if stack else None
+
+
+def qr_factors(matrices: Array) -> Array:
+    """The factor of each of a stack of matrices."""
+    if len(matrices) > 1 and 0 < matrices.shape[2] * matrices[0].size < _WORTH_A_CALL:
+        return np.asarray(np.linalg.qr(matrices, mode="r"))
+    return np.array([qr_factor(matrix) for matrix in matrices])
+
+
+def inverses(factors: Array) -> Array:
+    """R⁻¹ for each of a stack of factors."""
+    if len(factors) > 1 and 0 < factors.shape[1] <= 12:
+        return np.linalg.inv(factors)
+    return np.array([inverse(factor) for factor in factors])

@@ -1,0 +1,41 @@
+"""Tables as cells of text, for any medium to lay out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bayeslin.formatting.numbers import plain, with_uncertainty
+
+_ESTIMATE = ("mean", "sd", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text. The first column names the row, and `more` rows were left off."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    more: int = 0
+
+
+def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95) -> Table:
+    """Named estimates with their intervals."""
+    rows = [
+        [name, *with_uncertainty(*(table[column][row] for column in _ESTIMATE))]
+        for row, name in enumerate(table["name"][:limit])
+    ]
+    return Table(
+        title,
+        ["", "mean", "sd", f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"],
+        rows,
+        len(table["name"]) - len(rows),
+    )
+
+
+def of_loo(table: dict[str, Any]) -> Table:
+    """The leave-one-out figures of each model."""
+    rows = [
+        [formula, plain(density), plain(error), f"{rmse:.4g}", f"{coverage:.1%}"]
+        for formula, density, error, rmse, coverage in zip(*table.values(), strict=True)
+    ]
+    return Table("Leave one out", ["formula", "log density", "se", "rmse", "95% coverage"], rows)

@@ -1,1 +1,0 @@
-"""Limits on coefficients, which truncate the prior and so the posterior."""

@@ -1,0 +1,238 @@
+"""The back end for effects by group, whose cost is linear in the number of groups.
+
+A group's rows are T = L·u + errors, where u ~ N(0, σ²I) are its effects over their prior sds, and
+T has a column for each other coefficient and the response. Givens rotations turn [[L, T], [I, 0]]
+into [[R, S], [0, W]]. Then W is what the group says of the other coefficients, and given those,
+R·u = S·(-β, 1) + σ·N(0, I). Arrays have the groups on their last axis and the frames before it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, dense, slices
+from bayeslin.inference.conditionals.dense import DenseSolver
+from bayeslin.inference.conditionals.gaussians import Extended, Gaussians
+from bayeslin.numerics.integration import Theta
+from bayeslin.numerics.integration.hyperparameter import distinct
+from bayeslin.numerics.linalg.triangular import qr_factors
+
+_CELLS = 150_000  # numbers that are rotated together, and stay in the cache
+
+
+def _rotate(loads: Array, others: Array) -> tuple[Array, Array, Array]:
+    """R, S and W, for L of shape (rows, effects, ...) and T of shape (rows, columns, ...)."""
+    rows, size, *rest = loads.shape
+    upper = np.zeros((size, size + others.shape[1], *rest))
+    lower = np.empty((rows, *upper.shape[1:]))
+    lower[:, :size], lower[:, size:] = loads, others
+    for index in range(size):
+        top = upper[index, index + 1 :]
+        pivot: Array | float = 1.0
+        for number, row in enumerate(lower):
+            loose, length = row[index + 1 :], np.sqrt(row[index] ** 2 + pivot**2)
+            cosine, sine = pivot / length, row[index] / length
+            if number:
+                turned = sine * top
+                top *= cosine
+                top += sine * loose
+                loose *= cosine
+                loose -= turned
+            else:  # the upper row is still zero
+                np.multiply(sine, loose, out=top)
+                loose *= cosine
+            pivot = length
+        upper[index, index] = pivot
+    return upper[:, :size], upper[:, size:], lower[:, size:]
+
+
+def _back_substitute(factor: Array, right: Array) -> Array:
+    """R⁻¹b, in place."""
+    for index in reversed(range(len(right))):
+        right[index] -= np.sum(factor[index, index + 1 :] * right[index + 1 :], axis=0)
+        right[index] /= factor[index, index]
+    return right
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """`loads` and `others`, (rows, columns, systems, groups); each frame's `system` and its `sds`."""
+
+    loads: Array
+    others: Array
+    system: Indices
+    sds: Array
+
+    def at(self, frames: Indices | slice, groups: Indices | slice) -> tuple[Array, Array]:
+        """L and T, which broadcast to (rows, columns, frames, groups)."""
+        systems = self.system[frames] if self.loads.shape[2] > 1 else slice(None)
+        loads = self.loads[..., groups][:, :, systems] * self.sds[:, frames, None]
+        return loads, self.others[..., groups][:, :, systems]
+
+    def parts(self, frames: int, groups: int, columns: int) -> Iterator[slice]:
+        """Runs of frames that are worked on together."""
+        return slices(frames, _CELLS // (max(groups, 1) * len(self.loads) * (columns + 2)) + 1)
+
+
+class BlockedSolver(DenseSolver):
+    """Eliminates the groups' effects, and leaves the rest to the dense back end."""
+
+    _laid_out: tuple[Array, Array, Array] | None = None
+
+    def _groups(self, theta: Theta) -> tuple[_Groups, Array, Array]:
+        """The groups at some frames, with each frame's pooled rows and log determinant."""
+        system, which = self._system(theta)
+        blocks = system.group_blocks
+        assert blocks is not None
+        if self._laid_out is None or self._laid_out[0] is not blocks:
+            effects = np.concatenate([block.indices for block in self.prior.grouped])
+            padded = np.pad(blocks, [(0, 0), (0, 1), (0, 0), (0, 0)])  # with one unseen group
+            turned = padded.transpose(2, 3, 0, 1)
+            loads, others = (
+                np.ascontiguousarray(turned[:, each]) for each in (effects, self.columns)
+            )
+            self._laid_out = blocks, loads, others
+        sds = np.exp([theta[block.name] / 2 for block in self.prior.grouped])
+        groups = _Groups(*self._laid_out[1:], which, sds)
+        return groups, system.factor[:, :, self.columns][which], system.log_det[which]
+
+    @property
+    def _cells_in_a_frame(self) -> int:
+        return super()._cells_in_a_frame + self.problem.size * bool(self.noise_names)
+
+    def _data_rows(self, theta: Theta) -> tuple[Array, Array]:
+        groups, pooled, log_det = self._groups(theta)
+        said = []
+        for part in groups.parts(len(pooled), groups.loads.shape[3], len(self.columns)):
+            upper, _, rest = _rotate(*groups.at(part, slice(None)))
+            log_det[part] -= sum(np.log(upper[j, j]).sum(axis=1) for j in range(len(upper)))
+            rest = rest.transpose(2, 1, 0, 3).reshape(rest.shape[2], rest.shape[1], -1)
+            said.append(qr_factors(rest.mT))
+        return self._in_coordinates(np.concatenate([pooled, np.concatenate(said)], axis=1)), log_det
+
+    def at(self, theta: Theta) -> "Blocked":
+        """The posterior at each node."""
+        core, layout = super().at(theta), self.problem.groups
+        assert layout is not None
+        assert isinstance(core, Gaussians)
+        groups = self._groups(distinct(self._settings(theta), self.frame_names)[0])[0]
+        slots = np.array([layout.slots(block.indices[0]) for block in self.prior.grouped])
+        return Blocked(core, groups, slots)
+
+
+@dataclass(frozen=True)
+class Blocked(Extended):
+    """The `core` of the other coefficients, and the effects, whose indices are the `slots`."""
+
+    groups: _Groups
+    slots: Indices
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        """The core's normals, and then one for each effect in each group."""
+        return self.core.rank + self.slots.size
+
+    def _effects(self, frames: Indices, multipliers: Array, noise: Array | None = None) -> Array:
+        """R⁻¹(S·multipliers + noise) times the prior sds; (frames, effects, groups)."""
+        groups, out = self.groups, np.empty((len(frames), *self.slots.shape))
+        for part in groups.parts(len(frames), self.slots.shape[1], 1):
+            loads, others = groups.at(frames[part], slice(None))
+            residuals = (multipliers[part, None] @ others.swapaxes(1, 2)).swapaxes(1, 2)
+            factor, right, _ = _rotate(loads, residuals)
+            right = right[:, 0] if noise is None else right[:, 0] + noise[part].swapaxes(0, 1)
+            out[part] = (
+                _back_substitute(factor, right) * groups.sds[:, frames[part], None]
+            ).swapaxes(0, 1)
+        return out
+
+    def transform(self, nodes: Indices, normals: Array, centred: bool = False) -> Array:
+        """β at each of some nodes for the given normals; less its mean, if `centred`."""
+        out = self.core.transform(nodes, normals, centred)
+        multipliers = np.column_stack([-out[:, self.core.columns], np.full(len(out), not centred)])
+        noise = normals[:, self.core.rank :] * np.sqrt(self.noise[nodes, None])
+        noise = noise.reshape(len(out), *self.slots.shape)
+        out[:, self.slots] = self._effects(self.frame[nodes], multipliers, noise)
+        return out
+
+    def mean(self, weights: Array) -> Array:
+        """The weighted sum over the nodes of the mean of β."""
+        total, used = self.core.mean(weights), self.core.by_frame[0]
+        masses = np.bincount(self.frame, weights)[used]
+        multipliers = np.column_stack([-self.core.frame_means(weights), masses])
+        for part in slices(len(used), 10 * _CELLS // self.slots.size + 1):
+            total[self.slots] += self._effects(used[part], multipliers[part]).sum(axis=0)
+        return total
+
+    def loadings(self, rows: Array) -> Array:
+        """A·root for rows of ordinary coefficients, which only the core's normals move."""
+        return self.core.loadings(rows)
+
+    def _pairs(self, rows: Matrix) -> tuple[Indices, Indices, Array]:
+        """Each pair of a row and a group that it touches, with its multiplier of each effect."""
+        from scipy.sparse import coo_array
+
+        entries, count = coo_array(rows[:, self.slots.ravel()]), self.slots.shape[1]
+        keys = entries.row.astype(np.int64) * count + entries.col % count
+        keys, pair = np.unique(keys, return_inverse=True)
+        values = np.zeros((len(self.slots), len(keys)))
+        values[entries.col // count, pair] = entries.data
+        return keys // count, keys % count, values
+
+    def _given_core(self, rows: Matrix, frames: Indices) -> tuple[Array, Array, Array]:
+        """Aβ as own·(core's β) + offset + σ·loads·N(0, I), in each of some frames.
+
+        The shapes are (frames, rows, columns), (frames, rows) and (effects, frames, pairs).
+        """
+        row, group, values = self._pairs(rows)
+        factor, right, _ = _rotate(*self.groups.at(frames, group))
+        loads = values[:, None] * self.groups.sds[:, frames, None]
+        for index in range(len(loads)):  # R⁻ᵀ, by forward substitution
+            loads[index] -= np.sum(factor[:index, index] * loads[:index], axis=0)
+            loads[index] /= factor[index, index]
+        by_row = _summed(np.einsum("efp,ecfp->cfp", loads, right), row, rows.shape[0])
+        own = dense(rows[:, self.core.columns]) - by_row[:-1].transpose(1, 2, 0)
+        return own, by_row[-1], loads
+
+    def project(self, rows: Matrix) -> tuple[Array, Array]:
+        """The location and the squared scale of Aβ at each node; (rows, nodes)."""
+        used = self.core.by_frame[0]
+        frame, pieces = np.searchsorted(used, self.frame), []
+        step = 10 * _CELLS // (len(used) * len(self.slots) * (len(self.core.columns) + 3)) + 1
+        for some in (rows[part] for part in slices(max(rows.shape[0], 1), step)):
+            own, offset, loads = self._given_core(some, used)
+            private = _summed(np.sum(loads**2, axis=0), self._pairs(some)[0], some.shape[0])
+            locations, variances = self.core.project_by_frame(own)
+            pieces.append((locations + offset[frame].T, variances + private[frame].T * self.noise))
+        locations, variances = map(np.concatenate, zip(*pieces, strict=True))
+        return locations, variances
+
+    def scale_matrix(self, rows: Matrix, weights: Array) -> Array:
+        """The weighted sum over the nodes of the scale matrix of Aβ."""
+        row, group, _ = self._pairs(rows)
+        first, second = np.nonzero(group[:, None] == group)
+        total, private = np.zeros((rows.shape[0], rows.shape[0])), np.zeros(len(first))
+        noise = np.bincount(self.frame, weights * self.noise)
+        used, variances = self.core.by_frame[0], self.core.frame_variances(weights)
+        for part in self.groups.parts(
+            len(used), max(len(first), len(total)), len(self.core.columns)
+        ):
+            own, _, loads = self._given_core(rows, used[part])
+            along = np.hstack(own @ self.core.axes[used[part]] * np.sqrt(variances[part, None]))
+            total += along @ along.T
+            private += noise[used[part]] @ np.sum(loads[..., first] * loads[..., second], axis=0)
+        np.add.at(total, (row[first], row[second]), private)
+        return total
+
+
+def _summed(values: Array, row: Indices, rows: int) -> Array:
+    """Values by pair, on the last axis, added up for each row. The pairs are in order of row."""
+    if len(row) == rows and (row == np.arange(rows)).all():
+        return values
+    total, (touched, starts) = (
+        np.zeros((*values.shape[:-1], rows)),
+        np.unique(row, return_index=True),
+    )
+    if len(row):
+        total[..., touched] = np.add.reduceat(values, starts, axis=-1)
+    return total

@@ -1,0 +1,291 @@
+"""The general back end: any Gaussian prior with unknown scales, on dense columns.
+
+The priors are more rows under the data's factor. Each distinct θ is a *frame*, and costs one QR.
+One block may be *spectral*, and then its scale g costs almost nothing. The other coordinates are
+eliminated first. What is left has singular values s and response parts a along them, so that the
+determinant is Π(1 + g s²) and the penalised residual sum is S + Σ a² / (1 + g s²).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, slices
+from bayeslin.inference.conditionals.conditional import NOISE, GaussianConditional
+from bayeslin.inference.conditionals.gaussians import Gaussians
+from bayeslin.inference.conditionals.wide import Wide
+from bayeslin.model.noise import Whitener
+from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
+from bayeslin.numerics.integration import Theta
+from bayeslin.numerics.integration.hyperparameter import distinct, node_count, taken
+from bayeslin.numerics.linalg.triangular import inverses, qr_factors
+from bayeslin.summary.problem import Problem
+from bayeslin.summary.system import LinearSystem
+
+DILUTION = "dilution"  # in θ: the log of a factor on the data's variance, and not on the prior's
+UNSEEN = 300  # directions that the data do not bear on are not written out beyond this many
+
+_CELLS = 1_000_000  # numbers in the rows of the frames that are factorised together
+_REMEMBERED = 30_000_000  # numbers in the frames that are kept for the next call
+
+
+class _Frames(NamedTuple):
+    """The factorisation of each of some frames, down the first axis."""
+
+    log_det: Array
+    rss: Array
+    singular_values: Array
+    along: Array
+    directions: Array = np.empty(0)
+    top: Array = np.empty(0)
+
+
+_BRIEF = 4  # the fields that the evidence needs
+
+
+class DenseSolver:
+    """Solves one candidate at batches of θ.
+
+    Args:
+        whitener: gives the data's system at the distinct values of `noise_names`.
+        spectral: the block whose scale is cheap.
+        remember: whether frames recur, as they do on a grid.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        prior: GaussianPrior,
+        whitener: Whitener,
+        *,
+        noise_names: Sequence[str] = (),
+        spectral: ScaledBlock | None = None,
+        remember: bool = False,
+    ) -> None:
+        self.problem, self.prior, self.whitener = problem, prior, whitener
+        self.noise_names, self.spectral = noise_names, spectral
+        self.outer = [block for block in (*prior.blocks, *prior.grouped) if block is not spectral]
+        self.frame_names = [*noise_names, *(block.name for block in self.outer)]
+        for block in self.outer:
+            self.frame_names += [h.name for h in block.hyperparameters if h.name != block.name]
+        if prior.prior_rows is not None:
+            self.frame_names.append(NOISE)
+        width = len(prior.columns)
+        self.own = spectral.indices if spectral else np.arange(0)
+        self.others = np.delete(np.arange(width), self.own)
+        self.order = np.concatenate([self.others, self.own, [width]])
+        self.columns = np.append(prior.columns, -1)
+        self.dof = problem.count - prior.flat_count
+        self.is_wide = len(self.own) > problem.rows + UNSEEN and prior.transform.ndim == 1
+        self.is_wide &= not prior.grouped
+        effects = len(prior.grouped) * (problem.groups.count + 1) if problem.groups else 0
+        self.rank = width + effects + self.is_wide * (problem.rows + 1)  # normals enough for a draw
+        self._known: dict[bytes, tuple[Array, ...]] = {}
+        self._remember = remember or not self.frame_names
+
+    def forget(self) -> None:
+        """Free the frames that were kept."""
+        self._known = {}
+
+    def log_marginal(self, theta: Theta) -> Array:
+        """The log marginal likelihood at each node."""
+        settings = self._settings(theta)
+        return self._evaluate(settings, *self._frames(settings, whole=False))[0]
+
+    def log_det(self, theta: Theta) -> Array:
+        """The part of that which is minus half the log determinant of the data's covariance."""
+        settings = self._settings(theta)
+        frames, which = self._frames(settings, whole=False)
+        return (
+            frames.log_det[which] - np.log1p(self._gains(settings, frames, which)).sum(axis=1) / 2
+        )
+
+    def penalised_rss(self, theta: Theta) -> Array:
+        """The least residual sum plus penalty, at each node."""
+        settings = self._settings(theta)
+        return self._evaluate(settings, *self._frames(settings, whole=False))[2]
+
+    def at(self, theta: Theta) -> GaussianConditional:
+        """The posterior at each node."""
+        settings, prior, size = self._settings(theta), self.prior, len(self.others)
+        frames, which = self._frames(settings, whole=True)
+        log_marginal, gains, penalised_rss = self._evaluate(settings, frames, which)
+        variance = np.exp(settings[NOISE]) if NOISE in settings else penalised_rss / self.dof
+
+        root = inverses(frames.top[:, :, :size])
+        follow = -root @ frames.top[:, :, size:-1]
+        axes = np.zeros((len(root), len(prior.columns), 1 + size + frames.directions.shape[2]))
+        centre = root @ frames.top[:, :, -1:]
+        centre += root @ (frames.top[:, :, -1:] - frames.top[:, :, :size] @ centre)
+        axes[:, self.others] = np.concatenate([centre, root, follow @ frames.directions], axis=2)
+        axes[:, self.own, 1 + size :] = frames.directions
+        axes = prior.to_coefficients(axes)
+
+        offsets, variances = np.zeros((len(which), axes.shape[2] - 1)), variance[:, None]
+        variances = np.repeat(variances, offsets.shape[1], axis=1)
+        if self.spectral is not None:
+            shrunk = np.exp(settings[self.spectral.name])[:, None] / (1 + gains)
+            offsets[:, size:] = shrunk * (frames.singular_values * frames.along)[which]
+            variances[:, size:] *= shrunk
+        core = Gaussians(
+            self.problem.size,
+            prior.columns,
+            centre=axes[:, :, 0],
+            axes=axes[:, :, 1:],
+            frame=which,
+            offsets=offsets,
+            variances=variances,
+            noise=variance,
+            dof=np.inf if NOISE in settings else self.dof,
+            log_marginal=log_marginal,
+        )
+        if not self.is_wide:
+            return core
+        seen = frames.directions
+        follow = prior.transform[self.others, None] * (follow - follow @ seen @ seen.mT)
+        block, others = prior.columns[self.own], prior.columns[self.others]
+        return Wide(core, block, prior.transform[self.own], seen, others, follow)
+
+    def _settings(self, theta: Theta) -> Theta:
+        """θ with what is known filled in, and with g and σ² relative to the data's variance."""
+        problem, prior, settings = self.problem, self.prior, dict(theta)
+        dilution = settings.pop(DILUTION, np.zeros(node_count(theta)))
+        for block in (*prior.blocks, *prior.grouped):
+            settings[block.name] = theta.get(block.name, block.scale.centre) - dilution
+        if NOISE in theta:
+            settings[NOISE] = theta[NOISE] + dilution
+        elif problem.noise_sd is not None or not problem.rows:
+            settings[NOISE] = 2 * math.log(problem.noise_sd or 1.0) + dilution
+        return settings
+
+    def _gains(self, settings: Theta, frames: _Frames, which: Indices) -> Array:
+        """g s² along each direction of the spectral block; (nodes, directions)."""
+        squares = frames.singular_values[which] ** 2
+        return np.exp(settings[self.spectral.name])[:, None] * squares if self.spectral else squares
+
+    def _evaluate(self, settings: Theta, frames: _Frames, which: Indices) -> tuple[Array, ...]:
+        """The log marginal likelihood, the gains and the penalised residual sum."""
+        gains, half = self._gains(settings, frames, which), self.dof / 2
+        penalised_rss = frames.rss[which] + (frames.along[which] ** 2 / (1 + gains)).sum(axis=1)
+        if NOISE in settings:
+            fit = -half * (math.log(2 * math.pi) + settings[NOISE])
+            fit -= penalised_rss / (2 * np.exp(settings[NOISE]))
+        else:
+            fit = math.lgamma(half) - half * np.log(math.pi * penalised_rss)
+        return fit + frames.log_det[which] - np.log1p(gains).sum(axis=1) / 2, gains, penalised_rss
+
+    def _frames(self, settings: Theta, whole: bool) -> tuple[_Frames, Indices]:
+        """The distinct frames, and each node's. Unless `whole`, only what the evidence needs."""
+        theta, which = distinct(settings, self.frame_names)
+        count = len(_Frames._fields) if whole else _BRIEF
+        if self._remember:
+            pieces: list[tuple[Array, ...]] = self._recalled(theta, count)
+        else:
+            pieces = [self._factorise(taken(theta, part)) for part in self._parts(theta)]
+        fields = list(zip(*pieces, strict=False))[:count]
+        joined = [np.concatenate(each) if len(each) > 1 else each[0] for each in fields]
+        return _Frames(*joined), which
+
+    def _recalled(self, theta: Theta, fields: int) -> list[tuple[Array, ...]]:
+        """At least so many fields of each frame, which is factorised only if it is new."""
+        keys = [row.tobytes() for row in np.array(list(theta.values())).T] or [b""]
+        found = [self._known.get(key, ()) for key in keys]
+        new = np.array([index for index, each in enumerate(found) if len(each) < fields], np.intp)
+        for part in self._parts(taken(theta, new)) if len(new) else ():
+            frames = self._factorise(taken(theta, new[part]))
+            size = (frames.top[0].size + frames.directions[0].size) * len(self._known)
+            for position, index in enumerate(new[part].tolist()):
+                found[index] = tuple(each[position : position + 1] for each in frames)
+                self._known[keys[index]] = found[index][: None if size < _REMEMBERED else _BRIEF]
+        return found
+
+    def _parts(self, theta: Theta) -> list[slice]:
+        return list(slices(node_count(theta), _CELLS // self._cells_in_a_frame + 1))
+
+    @property
+    def _cells_in_a_frame(self) -> int:
+        width = len(self.order)
+        return width * (min(self.problem.rows, self.problem.width + 1) + width - len(self.own))
+
+    def _system(self, theta: Theta) -> tuple[LinearSystem, Indices]:
+        """The data's system at the distinct values of the noise's unknowns, and each frame's."""
+        values, which = distinct(theta, self.noise_names)
+        return self.whitener(values), which
+
+    def _data_rows(self, theta: Theta) -> tuple[Array, Array]:
+        """Each frame's whitened rows of [coordinates, response], and their log determinant."""
+        system, which = self._system(theta)
+        rows = self._in_coordinates(system.ungrouped[:, :, self.columns])
+        return rows[which] if len(which) > 1 else rows, system.log_det[which]
+
+    def _in_coordinates(self, rows: Array) -> Array:
+        return np.concatenate([self.prior.of_coordinates(rows[:, :, :-1]), rows[:, :, -1:]], axis=2)
+
+    def _prior_rows(self, theta: Theta) -> tuple[list[Array], Array]:
+        """Rows of [coordinates, response] that stand for the prior, and their log determinant."""
+        prior, count = self.prior, node_count(theta)
+        rows, log_det = [], np.zeros(count)
+        for block in (block for block in prior.blocks if block is not self.spectral):
+            size, penalty = len(block.indices), block.penalty
+            root = np.eye(size)
+            if penalty is not None and penalty.precision_root is not None:
+                root = penalty.precision_root(theta)
+                log_det += np.linalg.slogdet(root)[1]
+            rows.append(np.zeros((count, size, len(self.order))))
+            rows[-1][:, :, block.indices] = root * np.exp(-theta[block.name] / 2)[:, None, None]
+            log_det -= size * theta[block.name] / 2
+        if (fixed := prior.prior_rows) is not None:
+            sds = np.exp(theta[NOISE] / 2)[:, None, None]
+            rows.append(sds * np.column_stack([fixed.matrix, fixed.target]))
+            log_det += fixed.log_jacobian + len(fixed.matrix) * theta[NOISE] / 2
+        return rows, log_det
+
+    def _factorise(self, theta: Theta) -> _Frames:
+        rows, log_det = self._data_rows(theta)
+        others, prior_log_det = self._prior_rows(theta)
+        if others:
+            # Householder keeps the digits of light rows only if the heavy ones come first.
+            rows = np.concatenate([rows, *others], axis=1)
+            order = np.argsort(-np.abs(rows[:, :, :-1]).sum(axis=2), axis=1)
+            rows = rows[np.arange(len(rows))[:, None], order]
+        if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():  # θ is beyond floating point
+            rows[~usable], log_det = np.eye(*rows.shape[1:]), np.where(usable, log_det, -np.inf)
+        size, factor = len(self.others), qr_factors(rows[:, :, self.order])
+        top, block, response = factor[:, :size], factor[:, size:, size:-1], factor[:, size:, -1:]
+        log_det = log_det + prior_log_det - np.log(np.abs(top.diagonal(0, 1, 2))).sum(axis=1)
+
+        left, values, directions = _singular(block, self.is_wide)
+        along = left.mT @ response
+        rss = np.sum((response - left @ along) ** 2, axis=(1, 2))
+        least = max(self.problem.rounding_error[-1] ** 2, 1e-200)
+        return _Frames(log_det, np.maximum(rss, least), values, along[:, :, 0], directions, top)
+
+
+def _singular(blocks: Array, wide: bool) -> tuple[Array, Array, Array]:
+    """The SVD of each of a stack, with zero for any value that is rounding and for its left vector.
+
+    The right vectors span the whole space. If the blocks are `wide` they span only the rows, and
+    then one zero vector stands for the rest.
+    """
+    count, rows, width = blocks.shape
+    if not rows or not width:
+        return (
+            np.zeros((count, rows, width)),
+            np.zeros((count, width)),
+            np.tile(np.eye(width), (count, 1, 1)),
+        )
+    left, values, right = np.linalg.svd(
+        qr_factors(blocks.mT).mT if wide else blocks, full_matrices=rows < width and not wide
+    )
+    real = values > 1e-13 * values[:, :1] + 1e-150
+    left, values = left * real[:, None], values * real
+    if spare := (1 if wide else width - values.shape[1]):
+        left, values = (
+            np.pad(left, [(0, 0), (0, 0), (0, spare)]),
+            np.pad(values, [(0, 0), (0, spare)]),
+        )
+    if wide:
+        return left, values, blocks.mT @ (left / np.where(values > 0, values, 1)[:, None])
+    return left, values, right.mT

@@ -1,0 +1,274 @@
+"""Conditionals that are written out in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, dense, slices, squared_norms
+from bayeslin.inference.conditionals.conditional import Conditional, GaussianConditional, Pooled
+from bayeslin.numerics.distributions.student_t import inflation
+from bayeslin.numerics.linalg.triangular import qr_factor
+
+_CELLS = 2_000_000  # numbers in a temporary array
+
+
+@dataclass(frozen=True)
+class Gaussians(GaussianConditional):
+    """At node j, in the frame f, the coefficients of `columns` are centre[f] + axes[f]·z.
+
+    z has the location `offsets[j]` and the diagonal scale matrix `variances[j]`. Any other
+    coefficient is zero. A `coarse` mixture is an approximation already, so speed may cost digits.
+    """
+
+    size: int
+    columns: Indices
+    centre: Array
+    axes: Array
+    frame: Indices
+    offsets: Array
+    variances: Array
+    noise: Array
+    dof: float
+    log_marginal: Array
+    coarse: bool = False
+
+    @classmethod
+    def at_points(cls, columns: Indices, draws: Array, noise: Array) -> "Gaussians":
+        """Point masses at draws of all the coefficients, each with its σ²."""
+        own, count, width = draws[:, columns], len(draws), len(columns)
+        frames = np.zeros((1, width)), np.eye(width)[None], np.zeros(count, np.intp)
+        return cls(draws.shape[1], columns, *frames, own, 0 * own, noise, np.inf, np.zeros(count))
+
+    @classmethod
+    def stacked(cls, each: Sequence["Gaussians"]) -> "Gaussians":
+        """The nodes of several that have the same degrees of freedom, as one coarse mixture."""
+        columns = np.unique(np.concatenate([one.columns for one in each]))
+        frames = np.cumsum([0, *(len(one.centre) for one in each)])
+        nodes = np.cumsum([0, *(len(one.frame) for one in each)])
+        rank = max(one.rank for one in each)
+        centre, axes = (
+            np.zeros((frames[-1], len(columns))),
+            np.zeros((frames[-1], len(columns), rank)),
+        )
+        offsets, variances = np.zeros((2, nodes[-1], rank))
+        for index, one in enumerate(each):
+            own, where = slice(*frames[index : index + 2]), np.searchsorted(columns, one.columns)
+            centre[own, where], axes[own, where, : one.rank] = one.centre, one.axes
+            own = slice(*nodes[index : index + 2])
+            offsets[own, : one.rank], variances[own, : one.rank] = one.offsets, one.variances
+        return Gaussians(
+            each[0].size,
+            columns,
+            centre,
+            axes,
+            np.concatenate([one.frame + first for one, first in zip(each, frames, strict=False)]),
+            offsets,
+            variances,
+            np.concatenate([one.noise for one in each]),
+            each[0].dof,
+            np.zeros(nodes[-1]),
+            coarse=True,
+        )
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        """The number of axes."""
+        return self.axes.shape[2]
+
+    @cached_property
+    def by_frame(self) -> tuple[Indices, list[Indices]]:
+        """The frames in use, and the nodes of each."""
+        if len(self.centre) == 1:
+            return self.frame[:1], [np.arange(len(self.frame))]
+        order = np.argsort(self.frame, kind="stable")
+        used, starts = np.unique(self.frame[order], return_index=True)
+        return used, np.split(order, starts[1:])
+
+    @cached_property
+    def _shifts(self) -> Array:
+        """Each node's mean less its frame's centre; (nodes, columns)."""
+        return self._along_axes(self.frame, self.offsets)
+
+    def _along_axes(self, frames: Indices, z: Array) -> Array:
+        if len(self.axes) == 1:
+            return z @ self.axes[0].T
+        parts = slices(len(z), _CELLS // max(self.axes[0].size, 1) + 1)
+        each = [(self.axes[frames[part]] @ z[part, :, None])[..., 0] for part in parts]
+        return np.concatenate([np.empty((0, len(self.columns))), *each])
+
+    def project(self, rows: Matrix) -> tuple[Array, Array]:
+        """The location and the squared scale of Aβ at each node; (rows, nodes)."""
+        own = rows[:, self.columns]
+        if len(self.axes) == 1:
+            along = own @ self.axes[0]
+            locations = along @ self.offsets.T
+            locations += (own @ self.centre[0])[:, None]
+            return locations, along**2 @ self.variances.T
+        own, width = dense(own), len(self.columns)
+        if self.coarse and len(self.frame) * width < 4 * len(self.by_frame[0]) * self.rank < 2e5:
+            first, second = np.triu_indices(width)
+            variances = (own[:, first] * own[:, second]) @ self._packed_scales
+            return own @ (self.centre[self.frame] + self._shifts).T, np.abs(
+                variances, out=variances
+            )
+        return self.project_by_frame(np.broadcast_to(own, (len(self.by_frame[0]), *own.shape)))
+
+    def project_by_frame(self, own: Array) -> tuple[Array, Array]:
+        """The same, for rows over `columns` that differ by frame; (frames in use, rows, columns)."""
+        used, members = self.by_frame
+        locations, variances = np.empty((2, len(self.frame), own.shape[1]))
+        for part in slices(len(used), 50_000 // (own[0].size + 1) + 1):
+            along = own[part] @ self.axes[used[part]]
+            centres = (own[part] @ self.centre[used[part], :, None])[..., 0]
+            if len(used) == len(self.frame):
+                nodes = np.concatenate(members[part])
+                locations[nodes] = centres + (along @ self.offsets[nodes, :, None])[..., 0]
+                variances[nodes] = (along**2 @ self.variances[nodes, :, None])[..., 0]
+                continue
+            for nodes, each, centre in zip(members[part], along, centres, strict=True):
+                locations[nodes] = centre + self.offsets[nodes] @ each.T
+                variances[nodes] = self.variances[nodes] @ (each**2).T
+        return locations.T, variances.T
+
+    @cached_property
+    def _packed_scales(self) -> Array:
+        """The multiplier of each product of two columns in a squared scale; (products, nodes)."""
+        axes, (first, second) = self.axes[self.frame], np.triu_indices(len(self.columns))
+        matrices = axes * self.variances[:, None] @ axes.transpose(0, 2, 1)
+        return np.ascontiguousarray(
+            (matrices[:, first, second] * np.where(first == second, 1, 2)).T
+        )
+
+    def frame_variances(self, weights: Array) -> Array:
+        """The weighted sum of `variances` over the nodes of each frame in use."""
+        return np.array([weights[nodes] @ self.variances[nodes] for nodes in self.by_frame[1]])
+
+    def scale_matrix(self, rows: Matrix, weights: Array) -> Array:
+        """The weighted sum over the nodes of the scale matrix of Aβ."""
+        own, total = rows[:, self.columns], np.zeros((rows.shape[0], rows.shape[0]))
+        for frame, variances in zip(self.by_frame[0], self.frame_variances(weights), strict=True):
+            along = own @ self.axes[frame]
+            total += along * variances @ along.T
+        return total
+
+    def loadings(self, rows: Array) -> Array:
+        """A·root; (nodes, rows, rank)."""
+        return (rows[:, self.columns] @ self.axes)[self.frame] * np.sqrt(self.variances)[:, None]
+
+    def transform(self, nodes: Indices, normals: Array, centred: bool = False) -> Array:
+        """β at each of some nodes for the given normals; less its mean, if `centred`."""
+        z, frames = normals[:, : self.rank] * np.sqrt(self.variances[nodes]), self.frame[nodes]
+        out = np.zeros((len(nodes), self.size))
+        if centred:
+            out[:, self.columns] = self._along_axes(frames, z)
+        else:
+            out[:, self.columns] = self.centre[frames] + self._along_axes(
+                frames, z + self.offsets[nodes]
+            )
+        return out
+
+    def frame_means(self, weights: Array) -> Array:
+        """The weighted sum of the means of the coefficients of `columns`, in each frame in use."""
+        used, members = self.by_frame
+        offsets = np.array([weights[nodes] @ self.offsets[nodes] for nodes in members])
+        masses = np.bincount(self.frame, weights)[used, None]
+        return masses * self.centre[used] + self._along_axes(used, offsets)
+
+    def mean(self, weights: Array) -> Array:
+        """The weighted sum over the nodes of the mean of β."""
+        total = np.zeros(self.size)
+        total[self.columns] = self.frame_means(weights).sum(axis=0)
+        return total
+
+    def pooled(self, weights: Array) -> Pooled:
+        """The mean and a covariance root of the whole mixture."""
+        centre = self.centre[self.frame[weights.argmax()]]
+        sds = np.sqrt(self.frame_variances(weights) * inflation(self.dof))
+        if len(weights) == 1:
+            return Pooled(self.columns, centre, self._shifts[0], self.axes[self.frame[0]] * sds)
+        gaps = self.centre[self.frame] - centre + self._shifts
+        shift, used = weights @ gaps, self.by_frame[0]
+        root = (gaps - shift) * np.sqrt(weights)[:, None]
+        for part in slices(len(used), _CELLS // max(self.axes[0].size, 1) + 1):
+            within = (self.axes[used[part]] * sds[part, None]).transpose(0, 2, 1)
+            root = np.vstack([root, within.reshape(len(within) * self.rank, len(centre))])
+            root = qr_factor(root) if len(root) > 4 * len(centre) else root
+        return Pooled(self.columns, centre, shift, root.T)
+
+    def log_density(self, coefficients: Array) -> Array:
+        """The log density of each row of coefficients at each node."""
+        from scipy.special import betaln, gammaln
+
+        size, dof = len(self.columns), self.dof
+        if self.rank != size or not self.variances.all():
+            return super().log_density(coefficients)
+        distances = np.empty((len(coefficients), len(self.frame)))
+        for frame, nodes in zip(*self.by_frame, strict=True):
+            gaps = coefficients[:, self.columns] - self.centre[frame]
+            z = np.linalg.solve(self.axes[frame], gaps.T).T
+            for node in nodes:
+                standard = (z - self.offsets[node]) / np.sqrt(self.variances[node])
+                distances[:, node] = squared_norms(standard, 1)
+        log_det = (
+            np.log(self.variances).sum(axis=1) / 2 + np.linalg.slogdet(self.axes)[1][self.frame]
+        )
+        if np.isinf(dof):
+            return -(distances + size * np.log(2 * np.pi)) / 2 - log_det
+        constant = gammaln(size / 2) - betaln(dof / 2, size / 2) - size / 2 * np.log(dof * np.pi)
+        return constant - (dof + size) / 2 * np.log1p(distances / dof) - log_det
+
+    def take(self, nodes: Indices) -> Self:
+        """Some of the nodes."""
+        by_node = ("frame", "offsets", "variances", "noise", "log_marginal")
+        return replace(self, **{name: getattr(self, name)[nodes] for name in by_node})
+
+    def positions(self) -> Array:
+        """Each node's offsets and the logs of its sds, in units that make the two count alike."""
+        spread = self.offsets.var(axis=0) if len(self.axes) == 1 else 0.0
+        units = np.sqrt(np.median(self.variances, axis=0) + spread)
+        offsets = self.offsets / np.where(units > 0, units, 1)
+        return np.hstack([offsets, np.log(np.where(self.variances > 0, self.variances, 1)) / 4])
+
+    def merged(self, cells: Indices, weights: Array) -> "Gaussians":
+        """One node for each cell, with its nodes' mean and their variance along each axis."""
+        from scipy.sparse import csr_array
+
+        shares = weights / np.bincount(cells, weights)[cells]
+        average = csr_array((shares, (cells, np.arange(len(cells)))))
+        offsets, frame = average @ self.offsets, np.empty(average.shape[0], np.intp)
+        between = (self.offsets - offsets[cells]) ** 2 / inflation(self.dof)
+        frame[cells] = self.frame
+        variances, noise = average @ (self.variances + between), average @ self.noise
+        frames = self.size, self.columns, self.centre, self.axes, frame
+        return Gaussians(*frames, offsets, variances, noise, self.dof, 0 * noise, coarse=True)
+
+
+@dataclass(frozen=True)
+class Extended(GaussianConditional):
+    """Written-out Gaussians for some coefficients, the `core`, and more that follow from them."""
+
+    core: Gaussians
+
+    def __post_init__(self) -> None:
+        for name in ("size", "dof", "noise", "frame", "log_marginal"):
+            object.__setattr__(self, name, getattr(self.core, name))
+
+    def take(self, nodes: Indices) -> Self:
+        """Some of the nodes."""
+        return replace(self, core=self.core.take(nodes))
+
+    def merged(self, cells: Indices, weights: Array) -> Self:
+        """One node for each cell."""
+        return replace(self, core=self.core.merged(cells, weights))
+
+    def positions(self) -> Array:
+        """Those of the core."""
+        return self.core.positions()
+
+
+def written_out(conditional: Conditional) -> Gaussians | None:
+    """The conditional, if it is wholly written out, so that it can be stacked or saved as it is."""
+    return conditional if isinstance(conditional, Gaussians) else None

@@ -1,0 +1,81 @@
+"""The peaks of a Student-t likelihood, of which outliers can make several."""
+
+import numpy as np
+
+from bayeslin.arrays import Array
+
+_STARTS = 32
+_MOST_ROWS = 2_000
+_MOST_PEAKS = 4
+_DEPTH = 20.0  # a peak this far below the highest, in log likelihood, is left out
+
+
+def em_weights(squares: Array, df: float) -> Array:
+    """The expected precision of each row, given its squared standardised residual."""
+    return np.ones_like(squares) if np.isinf(df) else (df + 1) / (df + squares)
+
+
+def orthonormal(columns: Array) -> Array:
+    """An orthonormal basis of the span of some columns."""
+    units = np.abs(columns).max(axis=0, initial=0)
+    vectors, lengths, _ = np.linalg.svd(columns / np.where(units > 0, units, 1), False)
+    return vectors[:, lengths > 1e-10 * lengths.max(initial=0)]
+
+
+def likelihood_modes(
+    rows: Array, counts: Array, sd: float | None, df: float, rng: np.random.Generator
+) -> list[tuple[Array, float]]:
+    """The fitted values and the scale at the highest few peaks, for rows of [columns, response].
+
+    EM runs from least squares, and from fits to a few random rows, which may miss the outliers.
+    """
+    size, whole = rows.shape[1] - 1, orthonormal(rows[:, :-1])
+    if 2 * size >= len(rows) or not size:  # too many columns for the rows alone to say
+        return [(np.zeros(len(rows)), sd or float(np.abs(rows[:, -1]).max()))]
+    plain = whole @ (whole.T @ rows[:, -1])
+    basis, response = whole, rows[:, -1] - plain
+    if np.isinf(df):
+        return [(plain, sd or float(np.sqrt(counts @ response**2 / counts.sum())))]
+    if len(rows) > max(_MOST_ROWS, 10 * size):
+        chosen = rng.choice(len(rows), max(_MOST_ROWS, 10 * size), replace=False)
+        basis, response, counts = basis[chosen], response[chosen], counts[chosen]
+
+    starts = max(2, min(_STARTS, int(2e6 / (basis.size * (size + 20)))))
+    weights = np.full((1 + starts, len(basis)), 1e-6)
+    weights[0] = 1
+    for own in weights[1:]:
+        own[rng.choice(len(basis), size + 1, replace=False)] = 1
+    weights *= counts
+    spare, least = counts.sum() - size, 1e-20 * np.mean(response**2) + np.finfo(float).tiny
+    for step in range(25):
+        weighted = weights[:, None, :] * basis.T
+        gram = weighted @ basis + 1e-13 * np.eye(basis.shape[1])
+        shifts = np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0]
+        squares = (response - shifts @ basis.T) ** 2
+        if sd is not None:
+            variances = np.full(len(squares), sd**2)
+        else:
+            variances = (
+                np.sum(weights * squares, axis=1) / spare if step else 2 * np.median(squares, 1)
+            )
+        variances = np.maximum(variances, least)
+        weights = counts * em_weights(squares / variances[:, None], df)
+        if step % 4 == 0 and step:  # starts that have met go on as one
+            heights = (df + 1) / 2 * np.log(weights / counts) @ counts - spare / 2 * np.log(
+                variances
+            )
+            kept = _distinct(shifts @ basis.T, variances, heights)
+            weights, shifts, variances, heights = (
+                each[kept] for each in (weights, shifts, variances, heights)
+            )
+    peaks = np.flatnonzero(heights > heights.max() - _DEPTH)[:_MOST_PEAKS]
+    return [(plain + whole @ shifts[peak], float(np.sqrt(variances[peak]))) for peak in peaks]
+
+
+def _distinct(fitted: Array, variances: Array, heights: Array) -> list[int]:
+    """The fits, highest first, that are more than a standard error or so from every higher one."""
+    kept: list[int] = []
+    for index in np.argsort(-heights).tolist():
+        if (np.sum((fitted[kept] - fitted[index]) ** 2, axis=1) > 2 * variances[kept]).all():
+            kept.append(index)
+    return kept

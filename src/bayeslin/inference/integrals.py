@@ -1,0 +1,194 @@
+"""The integral over θ for one candidate, and the posterior that its nodes give."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.inference.conditionals.conditional import NOISE, Conditional
+from bayeslin.inference.conditionals.dense import DenseSolver
+from bayeslin.inference.conditionals.gaussians import Gaussians
+from bayeslin.inference.conditionals.sampled import BoundedDraws, ReweightedDraws
+from bayeslin.inference.conditionals.smoothing import smoothed
+from bayeslin.inference.conditionals.truncated import Truncated
+from bayeslin.inference.posterior.component import Component, Recipe
+from bayeslin.model.noise import Noise
+from bayeslin.model.priors.forms import G_PRIOR, GaussianPrior
+from bayeslin.numerics.integration import Accuracy, Hyperparameter, Rule, Theta, integrate
+from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.parallel import serial_blas
+from bayeslin.summary.candidates import Bounds
+from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
+
+_KERNELS = 2048  # draws that are kept, if they are smoothed
+_POINTS = 2**15  # and if they stay points, so that none strays past a bound
+_WRITTEN_OUT = 100_000_000  # numbers in the conditionals of a sample of θ
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A log marginal likelihood, its accuracy, and the posterior on demand."""
+
+    log_marginal: float
+    accuracy: Accuracy
+    build: Callable[[], Component]
+
+    @cached_property
+    def component(self) -> Component:
+        """The posterior, built on first use."""
+        return self.build()
+
+
+@dataclass(frozen=True)
+class Integrated:
+    """A posterior that has a closed form given the `unknowns`, within at most one bound."""
+
+    solver: DenseSolver
+    noise: Noise
+    unknowns: Sequence[Hyperparameter]
+    bounds: Bounds | None
+
+    def _at(self, theta: Theta) -> Conditional:
+        whole = self.solver.at(theta)
+        if self.bounds is None:
+            return whole
+        cut = Truncated(whole, self.bounds.rows[0], self.bounds.low[0], self.bounds.high[0])
+        return whole if cut.between.log_mass.min() > -1e-15 else cut
+
+    def _log_marginal(self, theta: Theta) -> Array:
+        return (
+            self.solver.log_marginal(theta) if self.bounds is None else self._at(theta).log_marginal
+        )
+
+    def solve(self, seed: int, keep: bool) -> Solution:
+        """The solution. Unless it is to `keep` its working, the posterior is worked out afresh."""
+        # Leaving out one row can move the noise's unknowns far into their tails.
+        reach, spare = 3.0 if self.noise.hyperparameters else 1.0, self.solver.dof
+        if spare > 2 and any(each.name == NOISE for each in self.unknowns):
+            reach *= spare / max(
+                spare - 2, 0.5
+            )  # the mean of σ² needs nodes that its mass does not
+        rule = integrate(self._log_marginal, self.unknowns, seed=seed, reach=reach)
+        if not rule.axes:
+            rule = rule.thinned(
+                int(np.clip(_WRITTEN_OUT / len(self.solver.columns) ** 2, 640, 4096))
+            )
+        if not keep:
+            self.solver.forget()
+        return Solution(rule.log_integral, rule.accuracy, partial(self.component, rule))
+
+    def component(self, rule: Rule) -> Component:
+        """The posterior at the nodes of a rule. A grid's weights are worked out with it."""
+        solver = self.solver
+        with serial_blas():
+            conditional = self._at(rule.theta)
+        if rule.axes:
+            masses = sum(axis.log_prior_masses[axis.index] for axis in rule.axes.values())
+            rule = replace(rule, log_weights=masses + conditional.log_marginal)
+        edf = partial(_edf, lambda theta: (solver, theta), rule)
+        component = _component(
+            conditional, rule, solver.prior, self.noise, self.unknowns, solver.dof
+        )
+        return replace(component, find_edf=edf, recipe=Recipe(solver.prior, solver.whitener))
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A posterior that is known by weighted draws of β with the `unknowns`."""
+
+    draws: BoundedDraws | ReweightedDraws
+    prior: GaussianPrior
+    noise: Noise
+    unknowns: Sequence[Hyperparameter]
+
+    def solve(self, seed: int, keep: bool) -> Solution:
+        """The solution. It holds the normals behind its draws, which are made again when needed."""
+        rule = integrate(self.draws.log_weight, self.unknowns, seed=seed, latent=self.draws.latent)
+        rule = rule.thinned(_POINTS)
+        kept = rule if self.draws.restriction.size else rule.thinned(_KERNELS)
+        return Solution(rule.log_integral, kept.accuracy, partial(self._component, rule, kept))
+
+    def _component(self, rule: Rule, kept: Rule) -> Component:
+        problem = self.draws.problem
+        assert rule.latent is not None
+        assert kept.latent is not None
+        with serial_blas():
+            draws = self.draws.coefficients(rule.theta, rule.latent)
+            own = draws if kept is rule else self.draws.coefficients(kept.theta, kept.latent)
+        columns = np.flatnonzero(draws.any(axis=0))
+        noise = np.full(len(own), (problem.noise_sd or 1.0) ** 2)
+        noise = np.exp(kept.theta[NOISE]) if NOISE in kept.theta else noise
+        if self.draws.restriction.size:
+            conditional = Gaussians.at_points(columns, own, noise)
+        else:
+            conditional = smoothed(columns, draws, rule.weights, own, kept.weights, noise)
+        kept, spare = replace(kept, latent=None), problem.count - self.prior.flat_count
+        component = _component(conditional, kept, self.prior, self.noise, self.unknowns, spare)
+        return replace(component, find_edf=partial(_edf, self.draws.edf_at, kept))
+
+
+def _component(
+    conditional: Conditional,
+    rule: Rule,
+    prior: GaussianPrior,
+    noise: Noise,
+    unknowns: Sequence[Hyperparameter],
+    spare: float,
+) -> Component:
+    of_blocks = {h.name for block in (*prior.blocks, *prior.grouped) for h in block.hyperparameters}
+    named = (of_blocks | set(noise.names)) - {G_PRIOR}
+    return Component(
+        conditional,
+        rule,
+        noise,
+        hyperparameters=[each for each in unknowns if each.name in named],
+        spare=spare if NOISE in rule.theta else np.inf,
+        has_flat=prior.flat_count > 0,
+    )
+
+
+def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> dict[str, float]:
+    """A block's share of the hat matrix's trace is the slope of log det Cov(y) in its log g."""
+    if rule.axes:
+        nodes = np.flatnonzero(rule.weights > 1e-6 / len(rule.weights))
+        theta, weights = taken(rule.theta, nodes), rule.weights[nodes]
+    else:
+        rule = rule.thinned(128)
+        theta, weights = rule.theta, rule.weights
+    (solver, theta), step = edf_at(theta), 1e-5
+    blocks = [b for b in (*solver.prior.blocks, *solver.prior.grouped) if b.name in theta]
+    with serial_blas():
+        base = solver.log_det(theta)
+        moved = [solver.log_det({**theta, b.name: theta[b.name] + step}) for b in blocks]
+    return {
+        block.name: float(2 * weights @ (base - each) / step)
+        + (block.penalty.free if block.penalty else 0)
+        for block, each in zip(blocks, moved, strict=True)
+    }
+
+
+def noise_level(
+    problem: Problem, prior: GaussianPrior, robust: float | None = None
+) -> Hyperparameter:
+    """log σ², whose prior is flat. `robust` is a value of σ that outliers have not inflated.
+
+    A prior far from the data makes a second peak, where the noise explains the gap.
+    """
+    rss = far = Span(problem, prior.columns[prior.unblocked]).rss
+    if (fixed := prior.prior_rows) is not None:
+        pull = np.linalg.lstsq(fixed.matrix, fixed.target)[0]
+        fitted = prior.of_coordinates(problem.factor[:, prior.columns]) @ pull
+        far = max(float(np.sum((problem.factor[:, -1] - fitted) ** 2)), rss)
+    least = max(problem.rounding_error[-1] ** 2, 1e-300)
+    low, high = (math.log(max(each, least) / problem.count) for each in (rss, far))
+    low = min(low, 2 * math.log(max(robust, 1e-150))) if robust is not None else low
+    is_alone = not (prior.blocks or prior.grouped)
+    return Hyperparameter(NOISE, _flat, low - (4 if is_alone else 8), high + 8)
+
+
+def _flat(log_variance: Array) -> Array:
+    return np.where(np.abs(log_variance) < 700, 0.0, -np.inf)

@@ -1,0 +1,116 @@
+"""The likelihood under a noise model: at its maximum, and row by row at some draws."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, dense
+from bayeslin.inference.conditionals.robust_modes import likelihood_modes, orthonormal
+from bayeslin.inference.posterior.component import Draws
+from bayeslin.model.noise import Noise
+from bayeslin.model.priors.penalties import unpenalised_fit
+from bayeslin.numerics.integration import Theta, maximise
+from bayeslin.numerics.integration.hyperparameter import distinct, taken, theta_at
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.observations import Observations
+from bayeslin.summary.problem import Problem
+
+
+def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> float:
+    """Maximised over the coefficients of some columns, σ, and the noise model's own unknowns."""
+    if not noise.is_gaussian:
+        return _by_ascent(problem, noise, columns)
+    whitener = noise.whitener(problem)
+
+    def profile(theta: Theta) -> Array:
+        systems = whitener(theta)
+        heights: list[Array | float] = []
+        for index, factor in enumerate(systems.ungrouped):
+            if not np.isfinite(factor).all():
+                heights.append(-np.inf)
+                continue
+            groups = problem.groups
+            if groups is not None and systems.group_blocks is not None:
+                groups = replace(
+                    groups, pooled=systems.factor[index], group_blocks=systems.group_blocks[index]
+                )
+            # Rounding shrinks and grows with the rows' weights.
+            errors = (
+                problem.rounding_error
+                * np.linalg.norm(factor[:, 0])
+                / np.linalg.norm(problem.factor[:, 0])
+            )
+            whitened = replace(
+                problem,
+                factor=qr_factor(factor),
+                rounding_error=errors,
+                groups=groups,
+                log_weight=0.0,
+            )
+            heights.append(whitened.log_likelihood(np.array(unpenalised_fit(whitened, columns)[1])))
+        return np.array(heights) + systems.log_det
+
+    return float(profile(maximise(profile, noise.hyperparameters, prior=False))[0])
+
+
+def _by_ascent(problem: Problem, noise: Noise, columns: Indices) -> float:
+    """From the highest peak that EM finds, by a quasi-Newton method on everything at once."""
+    from scipy.optimize import minimize
+
+    observations, known = problem.observations(), problem.noise_sd
+    if problem.groups is not None:
+        by_group = [c for c in columns if c in problem.groups.effects]
+        columns = np.concatenate([columns, *map(problem.groups.slots, by_group)])
+    sds, counts = np.sqrt(observations.covariates.relative), observations.counts
+    basis = orthonormal(dense(observations.all_rows[:, columns]) / sds)
+    rows = np.column_stack([basis, observations.response / sds[:, 0]])
+    start, sd = likelihood_modes(rows, counts, known, noise.tails, np.random.default_rng(0))[0]
+    if not start.any():
+        start = basis @ (basis.T @ rows[:, -1])
+        sd = known or math.sqrt(np.mean((rows[:, -1] - start) ** 2))
+    size, others, step = basis.shape[1], len(noise.hyperparameters), 1e-5
+    unit = 1 / math.sqrt(problem.count)  # about the width of the peak in log σ and the rest
+
+    def log_densities(shift: Array, rest: Array) -> Array:
+        theta, _ = theta_at(noise.hyperparameters, unit * rest[None, :others])
+        means = sds * (start + sd * shift)[:, None]
+        scale = known or sd * math.exp(unit * rest[others])
+        variances = scale**2 * noise.variance(observations.covariates, theta, means)
+        return counts * noise.log_density(observations.response[:, None] - means, variances)[:, 0]
+
+    def loss(x: Array) -> tuple[float, Array]:
+        shift, rest = basis @ x[:size], x[size:]
+        slopes = log_densities(shift + step, rest) - log_densities(shift - step, rest)
+        moved = [
+            log_densities(shift, rest + m) - log_densities(shift, rest - m)
+            for m in step * np.eye(len(rest))
+        ]
+        gradient = np.append(basis.T @ slopes, [each.sum() for each in moved]) / (2 * step)
+        return -float(log_densities(shift, rest).sum()), -gradient
+
+    limits = [(None, None)] * (size + others) + [(-30 / unit, 30 / unit)] * (known is None)
+    with np.errstate(all="ignore"):
+        options = {"ftol": 1e-13, "maxiter": 300}
+        found = minimize(
+            loss, np.zeros(len(limits)), method="L-BFGS-B", jac=True, bounds=limits, options=options
+        )
+    return -float(found.fun)
+
+
+def pointwise_log_likelihood(observations: Observations, draws: Draws) -> Array:
+    """Each row's log density at each draw; (draws, rows).
+
+    Rows with correlated errors are each given all the others, which is what leaving one out needs.
+    """
+    noise, means = draws.noise, observations.all_rows @ draws.coefficients.T
+    residuals = observations.response[:, None] - means
+    if not noise.has_covariance(observations):
+        variances = noise.variance(observations.covariates, draws.theta, means)
+    else:
+        variances, (values, which) = np.empty_like(residuals), distinct(draws.theta, noise.names)
+        for index in range(which.max() + 1):
+            own = which == index if values else slice(None)
+            covariance = noise.covariance(observations, taken(values, slice(index, index + 1)))
+            residuals[:, own], variances[:, own] = covariance.given_others(residuals[:, own])
+    return noise.log_density(residuals, variances * draws.sd**2).T

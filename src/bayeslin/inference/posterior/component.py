@@ -1,0 +1,145 @@
+"""One model's posterior: a rule over θ, and the conditional posterior at each of its nodes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.inference.conditionals.conditional import NOISE, Conditional
+from bayeslin.inference.conditionals.gaussians import Gaussians
+from bayeslin.model.noise import Noise, NormalNoise, Whitener
+from bayeslin.model.priors.forms import GaussianPrior
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.points import Points
+from bayeslin.numerics.distributions.student_t import inflation
+from bayeslin.numerics.integration import Hyperparameter, Rule, Theta
+from bayeslin.numerics.integration.hyperparameter import distinct, taken
+
+
+class Recipe(NamedTuple):
+    """What the conditionals follow from, at any θ."""
+
+    prior: GaussianPrior
+    whitener: Whitener
+
+
+class Draws(NamedTuple):
+    """Joint draws of β, (draws, size), of σ and of θ, under one noise model."""
+
+    coefficients: Array
+    sd: Array
+    theta: Theta
+    noise: Noise
+
+
+@dataclass(frozen=True)
+class Component:
+    """A weighted set of pairs (θ, conditional).
+
+    Attributes:
+        hyperparameters: those that are reported.
+        find_edf: gives the effective degrees of freedom of each block that has a scale.
+        spare: where σ is among θ, the rows beyond the flat coefficients. Moments of σ of that
+            order do not exist, which the nodes cannot show; nor do those of any flat coefficient.
+    """
+
+    conditional: Conditional
+    rule: Rule
+    noise: Noise = field(default_factory=NormalNoise)
+    hyperparameters: Sequence[Hyperparameter] = ()
+    find_edf: Callable[[], Mapping[str, float]] = field(default=dict, repr=False)
+    spare: float = np.inf
+    has_flat: bool = False
+    recipe: Recipe | None = None
+
+    @property
+    def weights(self) -> Array:
+        """Each node's probability."""
+        return self.rule.weights
+
+    @cached_property
+    def edf(self) -> Mapping[str, float]:
+        """The posterior mean of each block's share of the trace of the hat matrix."""
+        return self.find_edf()
+
+    @property
+    def has_variance(self) -> bool:
+        """Whether the coefficients' tails are light enough for variances to exist."""
+        return self.conditional.dof > 2 and not (self.has_flat and self.spare <= 2)
+
+    @property
+    def noise_has_variance(self) -> bool:
+        """Whether the same is so of a new reading's error, when its level is learned."""
+        return min(self.conditional.dof, self.spare) > 2
+
+    def take(self, nodes: Indices, weights: Array | None = None) -> "Component":
+        """Some of the nodes, with new weights or their own."""
+        log_weights = self.rule.log_weights[nodes] if weights is None else np.log(weights)
+        rule = Rule(taken(self.rule.theta, nodes), log_weights, self.rule.accuracy)
+        return replace(self, conditional=self.conditional.take(nodes), rule=rule)
+
+    def split(self, names: Sequence[str]) -> Iterator[tuple[Theta, "Component", float]]:
+        """For each value that some hyperparameters take: it, the posterior given it, and its mass."""
+        values, which = distinct(self.rule.theta, names)
+        order = np.argsort(which, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(which[order])) + 1)
+        for index, nodes in enumerate(groups if names else ()):
+            if mass := float(self.weights[nodes].sum()):
+                yield taken(values, slice(index, index + 1)), self.take(nodes), mass
+        if not names:
+            yield {}, self, 1.0
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draws:
+        """Independent draws."""
+        nodes = rng.choice(len(self.weights), count, p=self.weights)
+        return Draws(*self.conditional.draw(nodes, rng), taken(self.rule.theta, nodes), self.noise)
+
+    def as_points(self, count: int, rng: np.random.Generator) -> "Component":
+        """Draws from it, as a posterior of their own."""
+        draws = self.draw(count, rng)
+        columns = np.flatnonzero(draws.coefficients.any(axis=0))
+        points = Gaussians.at_points(columns, draws.coefficients, draws.sd**2)
+        return replace(self, conditional=points, rule=Rule(draws.theta, np.zeros(count)))
+
+    @cached_property
+    def noise_moments(self) -> Array:
+        """Each node's probability times its mean of σ²."""
+        nodes, scales, dof, shares = self.conditional.noise_nodes()
+        return np.bincount(nodes, scales * shares) * inflation(dof) * self.weights
+
+    def reported(self, hyperparameter: Hyperparameter) -> Distribution:
+        """The posterior of a hyperparameter, as users see it."""
+        name, report = hyperparameter.name, hyperparameter.report
+        if hyperparameter.in_noise_sds:
+            return self.noise_sd_times(lambda theta: report(theta[name]), [name])
+        return self.rule.marginal(name, report)
+
+    def noise_sd_times(
+        self, factor: Callable[[Theta], Array], names: Sequence[str]
+    ) -> Distribution:
+        """The posterior of σ times a positive function of the named hyperparameters."""
+        rule, (nodes, variances, dof, shares) = self.rule, self.conditional.noise_nodes()
+        factors = np.broadcast_to(factor(rule.theta), rule.weights.shape)
+        scales, weights = np.sqrt(variances) * factors[nodes], rule.weights[nodes] * shares
+        moving = [*(names if np.ptp(factors) else ()), *{NOISE} & set(rule.theta)]
+        found: Distribution | None = None
+        if np.isinf(dof) and not moving:
+            found = Points(scales, weights)
+        elif np.isinf(dof) and len(moving) == 1 and (name := moving[0]) in rule.axes:
+
+            def function(values: Array) -> Array:
+                if name == NOISE:
+                    return np.exp(values / 2) * factors[0]
+                return np.sqrt(variances[0]) * factor({name: values.ravel()}).reshape(values.shape)
+
+            if (np.diff(function(rule.axes[name].values)) >= 0).all():
+                found = rule.marginal(name, function)
+        found = found or rule.scaled_chi(nodes, scales, dof, weights)
+        if self.spare > 2:
+            return found
+        return found.with_moments(
+            np.where(self.spare > 1, found.moments[0], np.inf), np.full(1, np.inf)
+        )

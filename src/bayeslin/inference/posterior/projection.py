@@ -1,0 +1,244 @@
+"""The distribution of Aβ under the posterior, for A of shape (rows, size), a few rows at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, slices
+from bayeslin.inference.posterior.component import Draws
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.posterior.predictive import (
+    PredictiveNoise,
+    draw_errors,
+    mixture_of,
+    moments_of,
+)
+from bayeslin.inference.posterior.thinning import coarsest, pruned
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.rough_quantiles import LEAST_SHARE, rough_quantiles
+from bayeslin.numerics.distributions.t_mixture import TMixture
+from bayeslin.numerics.interpolation import interpolated
+from bayeslin.numerics.linalg.tall_qr import block_rows
+from bayeslin.parallel import in_threads, over_rows
+
+Selection = slice | Indices
+
+# Past this many rows times nodes, answers may come from a thinned posterior, good to 0.01 sd.
+MANY = 5_000_000
+_TRIAL_ROWS = 128
+_TRIAL_ERROR = 0.005  # in sds, on the trial rows, which leaves room for the others
+
+
+@dataclass(frozen=True)
+class UnseenGroups:
+    """They share the coefficient `slot` of the `block`, but each of the `codes` is its own group."""
+
+    slot: int
+    block: str
+    codes: Array
+
+
+@dataclass(frozen=True)
+class Line:
+    """Rows that differ only in `x`. `at` gives those for any x, smooth between the `edges`."""
+
+    x: Array
+    edges: Array
+    at: Callable[[Array], "Projection"]
+
+    def quantile(self, share: float) -> Array:
+        """Each row's quantile, to 1e-7 of its sd, at a cost that hardly grows with their number."""
+
+        def exact(x: Array) -> tuple[Array, Array]:
+            rows = self.at(x)
+            allowed = 1e-7 * rows.moments[1]
+            return rows.exact_quantile(np.full((1, len(x)), share))[0], np.nan_to_num(
+                allowed, posinf=0
+            )
+
+        return interpolated(exact, self.x, self.edges)
+
+
+@dataclass
+class Projection(Distribution):
+    """Aβ, plus the error of a new reading if its `noise` is given.
+
+    `rows` gives any selection of the `size` rows of A. Those marked `absent` come out as NaN.
+    """
+
+    posterior: Posterior
+    rows: Callable[[Selection], Matrix]
+    size: int = 1
+    noise: PredictiveNoise | None = None
+    absent: Array | None = None
+    line: Line | None = None
+    unseen: Sequence[UnseenGroups] = ()
+
+    def first(self, count: int) -> "Projection":
+        """The first `count` rows."""
+        return self._some(np.arange(min(count, self.size)))
+
+    def _some(self, chosen: Indices) -> "Projection":
+        return Projection(
+            self.posterior,
+            lambda rows: self.rows(chosen[rows]),
+            len(chosen),
+            self.noise and self.noise[chosen],
+            None if self.absent is None else self.absent[chosen],
+        )
+
+    def _masked(self, values: Array) -> Array:
+        if self.absent is not None:
+            values[..., self.absent] = np.nan
+        return values
+
+    @cached_property
+    def _step(self) -> int:
+        return 2000 if is_sparse(self.rows(slice(0, 1))) else block_rows(self.posterior.size + 1)
+
+    @cached_property
+    def _pruned(self) -> Posterior:
+        return pruned(self.posterior)
+
+    @property
+    def node_count(self) -> int:  # type: ignore[override]
+        """The number of laws that are mixed in each row's distribution."""
+        return self._pruned.node_count
+
+    @property
+    def _is_large(self) -> bool:
+        return self.size > 16 * _TRIAL_ROWS and self.size * self.node_count > MANY
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The means and standard deviations."""
+        posterior, step = self.posterior, self._step
+        by_node = posterior.pooled is None or (
+            self.noise is not None
+            and (self.noise.continuation or any(n.names for n, *_ in posterior.noise_terms))
+        )
+        if by_node and self._is_large and posterior.has_variance:
+            trial = self._trial_rows
+            posterior = coarsest(
+                posterior,
+                lambda each: np.array(replace(trial, posterior=each).moments),
+                0.2 * _TRIAL_ERROR * trial.moments[1],
+            )
+        if by_node:
+            step = min(step, 1_000_000 // posterior.node_count + 1)
+        means, sds = np.empty(self.size), np.empty(self.size)
+
+        def work(whole: slice) -> None:
+            for part in slices(whole.stop, step, whole.start):
+                noise = self.noise and self.noise[part]
+                means[part], variances = moments_of(posterior, self.rows(part), noise)
+                np.sqrt(variances, out=sds[part])
+
+        over_rows(work, self.size, posterior.size)
+        return self._masked(means), self._masked(sds)
+
+    @cached_property
+    def _trial_rows(self) -> "Projection":
+        """Rows from all over, and those that lie furthest out, on which to try a thinning."""
+        rng = np.random.default_rng(0)
+        spread = rng.choice(self.size, _TRIAL_ROWS, replace=False)
+        directions = rng.standard_normal((self.posterior.size, _TRIAL_ROWS // 8))
+        parts = slices(self.size, self._step)
+        along = np.hstack([(self.rows(part) @ directions).T.astype(np.float32) for part in parts])
+        along -= along.mean(axis=1, keepdims=True)
+        reach = np.einsum("ij,ij->j", along, along)
+        ends = np.argpartition(reach, [16, -32])
+        far = along.argmin(axis=1), along.argmax(axis=1), ends[:16], ends[-32:]
+        return self._some(np.unique(np.concatenate([spread, *far])))
+
+    def mixture(self, selection: Selection, posterior: Posterior | None = None) -> TMixture:
+        """The marginal distributions of some of the rows."""
+        posterior, rows = posterior or self._pruned, self.rows(selection)
+        if len(posterior.members) > 8 and posterior.size < 3000:
+            rows = dense(rows)
+        return mixture_of(posterior, rows, self.noise and self.noise[selection])
+
+    def _parts(self, count: int, posterior: Posterior, cells: int) -> list[slice]:
+        """Few enough rows to stay in cache, unless that would repeat a long loop over the models."""
+        loops = sum(len(np.unique(c.conditional.frame)) // 4 + 1 for c, _ in posterior.members)
+        cells = max(cells, 1000 * min(loops, 1000))
+        return list(slices(count, max(16, min(cells // posterior.node_count, self._step))))
+
+    def _each(self, ask: Callable[[TMixture, Array], Array], values: Array) -> Array:
+        flat = values.ravel()
+
+        def work(part: slice) -> Array:
+            rows = part if len(values) == 1 else np.arange(part.start, part.stop) % self.size
+            return ask(self.mixture(rows), flat[part])
+
+        parts = (
+            self._parts(len(flat), self._pruned, 30_000)
+            if len(flat) > 16
+            else [slice(0, len(flat))]
+        )
+        answers = in_threads(work, parts) if len(parts) > 3 else map(work, parts)
+        return self._masked(np.concatenate([np.empty(0), *answers]).reshape(values.shape))
+
+    def cdf(self, values: Array) -> Array:
+        """The probability of a value or less."""
+        return self._each(TMixture.cdf, values)
+
+    def logpdf(self, values: Array) -> Array:
+        """The log density; infinite at a point mass."""
+        return self._each(TMixture.logpdf, values)
+
+    def exact_quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share, however long that takes."""
+        return self._each(TMixture.quantile, shares)
+
+    def quantile(self, shares: Array) -> Array:
+        """The least value whose `cdf` reaches each share; to 0.01 sd, for very many rows."""
+        if self.size < 2000 or self.node_count == 1 or np.ptp(shares, axis=1).any():
+            return self.exact_quantile(shares)
+        shares, is_sample = shares[:, 0], self._sampling_error > 0
+        if self.line is not None and not is_sample:
+            return np.array([self.line.quantile(share) for share in shares])
+        if not self._is_large or np.abs(shares - 0.5).max() > 0.5 - LEAST_SHARE:
+            return self.exact_quantile(np.repeat(shares[:, None], self.size, axis=1))
+        return self._rough_quantiles(shares, self._thinned_for(shares))
+
+    @cached_property
+    def _sampling_error(self) -> float:
+        """How far the curve's quantiles go in steps, in sds, where the posterior is point masses."""
+        if self.noise is not None:
+            return 0.0
+        mixture = self.mixture(slice(0, 1))
+        return float(np.linalg.norm(mixture.weights[mixture.scales[0] == 0]))
+
+    def _thinned_for(self, shares: Array) -> Posterior:
+        trial = self._trial_rows
+        middle = trial._rough_quantiles(np.array([0.16, 0.84]), self._pruned)
+        allowed = (_TRIAL_ERROR + 2 * min(self._sampling_error, 0.01)) * np.diff(middle, axis=0) / 2
+        return coarsest(self._pruned, lambda each: trial._rough_quantiles(shares, each), allowed)
+
+    def _rough_quantiles(self, shares: Array, posterior: Posterior) -> Array:
+        def work(part: slice) -> Array:
+            return rough_quantiles(self.mixture(part, posterior), shares)
+
+        parts = self._parts(self.size, posterior, 150_000)
+        return self._masked(np.hstack(list(in_threads(work, parts))))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws; (count, size)."""
+        rows, (each, order) = self.rows(slice(0, self.size)), self.posterior.draws(count, rng)
+        values = [self._values(draws, rows, rng) for draws in each]
+        return self._masked(np.vstack([np.empty((0, self.size)), *values])[order])
+
+    def _values(self, draws: Draws, rows: Matrix, rng: np.random.Generator) -> Array:
+        draws.coefficients[:, [each.slot for each in self.unseen]] = 0
+        values = np.asarray(rows @ draws.coefficients.T).T
+        for each in (each for each in self.unseen if each.block in draws.theta):
+            labels, which = np.unique(each.codes, return_inverse=True)
+            sds = draws.sd * np.exp(draws.theta[each.block] / 2)
+            effects = rng.standard_normal((len(sds), len(labels))) * sds[:, None]
+            values = values + effects[:, which] * dense(rows[:, [each.slot]])[:, 0]
+        return (
+            values if self.noise is None else values + draw_errors(draws, values, self.noise, rng)
+        )

@@ -1,0 +1,95 @@
+"""How the errors of different rows depend on one another, at one value of θ."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.numerics.linalg.triangular import inverse, log_determinant
+
+
+class Correlation(ABC):
+    """A positive definite matrix C over the fitted rows, known by what it does to columns."""
+
+    @abstractmethod
+    def whiten(self, matrix: Array) -> Array:
+        """W·matrix, where WᵀW = C⁻¹."""
+
+    @abstractmethod
+    def log_det(self, rows: int) -> float:
+        """log |det W|."""
+
+    @abstractmethod
+    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+        """Each row less its regression on all the others, and the variance that this leaves.
+
+        With Q = C⁻¹, these are Q·matrix / diag Q and 1 / diag Q, which is (rows, 1).
+        """
+
+    def carried(self, steps: Array) -> Array:
+        """The correlation of the last row with rows that are some steps later."""
+        return np.zeros_like(steps)
+
+
+@dataclass(frozen=True)
+class Scaled(Correlation):
+    """A correlation times the outer product of some `sds`, (rows, 1)."""
+
+    correlation: Correlation
+    sds: Array
+
+    def whiten(self, matrix: Array) -> Array:
+        """W·matrix."""
+        return self.correlation.whiten(matrix / self.sds)
+
+    def log_det(self, rows: int) -> float:
+        """log |det W|."""
+        return self.correlation.log_det(rows) - float(np.log(self.sds).sum())
+
+    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+        """Each row less its regression on all the others, and the variance that this leaves."""
+        left, variances = self.correlation.given_others(matrix / self.sds)
+        return left * self.sds, variances * self.sds**2
+
+
+class Factored(Correlation):
+    """Any matrix, through its Cholesky factor."""
+
+    def __init__(self, matrix: Array) -> None:
+        self._root = inverse(np.linalg.cholesky(matrix).T)
+        self._variances = 1 / np.einsum("ij,ij->i", self._root, self._root)[:, None]
+
+    def whiten(self, matrix: Array) -> Array:
+        """W·matrix."""
+        return self._root.T @ matrix
+
+    def log_det(self, rows: int) -> float:
+        """log |det W|."""
+        return log_determinant(self._root)
+
+    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+        """Each row less its regression on all the others, and the variance that this leaves."""
+        return self._root @ self.whiten(matrix) * self._variances, self._variances
+
+
+@dataclass(frozen=True)
+class Spectral(Correlation):
+    """The matrix with these eigenvalues, (rows, 1), and eigenvectors."""
+
+    values: Array
+    vectors: Array
+
+    def whiten(self, matrix: Array) -> Array:
+        """W·matrix, for the symmetric W, which keeps each row as much itself as any does."""
+        return self.vectors @ (self.vectors.T @ matrix / np.sqrt(self.values))
+
+    def log_det(self, rows: int) -> float:
+        """log |det W|."""
+        return -float(np.log(self.values).sum()) / 2
+
+    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+        """Each row less its regression on all the others, and the variance that this leaves."""
+        scaled = self.vectors / self.values.T
+        variances = 1 / np.einsum("ij,ij->i", scaled, self.vectors)[:, None]
+        return scaled @ (self.vectors.T @ matrix) * variances, variances

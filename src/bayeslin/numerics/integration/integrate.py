@@ -1,0 +1,140 @@
+"""The choice of a rule for an integral."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.numerics.integration.accuracy import Accuracy
+from bayeslin.numerics.integration.grid import Lattice, fill_lattice
+from bayeslin.numerics.integration.hyperparameter import Hyperparameter, Theta, taken, theta_at
+from bayeslin.numerics.integration.modes import climb, find_modes
+from bayeslin.numerics.integration.rule import Axis, Rule
+from bayeslin.numerics.integration.sampler import sample
+
+GRID_DIMENSIONS = 3
+
+
+@dataclass(frozen=True)
+class Latent:
+    """Standard normals that the likelihood takes beside θ, and that are sampled with it.
+
+    The likelihood at zero normals should be near their average. The search for modes begins at
+    `starts` if they are given, and the sample has at least `draws` draws.
+    """
+
+    size: int
+    starts: Theta | None = None
+    draws: int = 0
+
+
+def integrate(
+    log_likelihood: Callable[..., Array],
+    hyperparameters: Sequence[Hyperparameter],
+    *,
+    seed: int = 0,
+    reach: float = 1.0,
+    latent: Latent | None = None,
+) -> Rule:
+    """A rule for the integral of a likelihood over the prior of some hyperparameters.
+
+    Args:
+        log_likelihood: takes θ at many nodes, and then any `latent` normals, (nodes, size).
+        hyperparameters: independent under the prior.
+        seed: of the sampler.
+        reach: how many times deeper than usual a grid should go into the tails.
+        latent: further variables to integrate over.
+
+    Raises:
+        ConvergenceError: if no rule reaches the limits of error.
+    """
+    if not hyperparameters and latent is None:
+        return Rule({}, log_likelihood({}))
+    log_density = _in_coordinates(log_likelihood, hyperparameters, latent is not None)
+    with np.errstate(all="ignore"):
+        if latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
+            filled = fill_lattice(log_density, hyperparameters, reach)
+            if filled is not None:
+                return _on_lattice(hyperparameters, *filled)
+        latent = latent or Latent(0)
+        drawn = sample(
+            log_density,
+            hyperparameters,
+            latent=latent.size,
+            starts=_coordinates(hyperparameters, latent.starts),
+            least=latent.draws,
+            rng=np.random.default_rng(seed),
+        )
+        kept = drawn.log_weights > drawn.log_weights.max() - 30
+        theta, _ = theta_at(hyperparameters, drawn.points[kept])
+    return Rule(theta, drawn.log_weights[kept], drawn.accuracy, latent=drawn.latent[kept])
+
+
+def maximise(
+    log_likelihood: Callable[[Theta], Array],
+    hyperparameters: Sequence[Hyperparameter],
+    start: Theta | None = None,
+    *,
+    prior: bool = True,
+) -> Theta:
+    """The posterior mode, as one node: the one above `start`, or the greatest that is found.
+
+    Without the `prior` it is the maximum of the likelihood, wherever the prior allows, to more digits.
+    """
+    if not hyperparameters:
+        return {}
+    log_density = _in_coordinates(log_likelihood, hyperparameters, False)
+    if not prior:
+        with_prior = log_density
+
+        def log_density(points: Array) -> Array:
+            return np.fmax(with_prior(points) - theta_at(hyperparameters, points)[1], -np.inf)
+
+    with np.errstate(all="ignore"):
+        if (starts := _coordinates(hyperparameters, start)) is not None:
+            mode = climb(log_density, hyperparameters, starts[0])
+        else:
+            mode = find_modes(log_density, hyperparameters, None, np.random.default_rng(0))[0]
+        if not prior:
+            mode = climb(log_density, hyperparameters, mode.point, slope=1e-6)
+        return theta_at(hyperparameters, mode.point[None])[0]
+
+
+def _in_coordinates(
+    log_likelihood: Callable[..., Array], hyperparameters: Sequence[Hyperparameter], latent: bool
+) -> Callable[..., Array]:
+    """The log posterior density in u. The likelihood is asked only where the prior allows."""
+
+    def log_density(points: Array, normals: Array | None = None) -> Array:
+        theta, values = theta_at(hyperparameters, points)
+        allowed = values > -1e100
+        if allowed.any():
+            others = [normals[allowed]] if latent and normals is not None else []
+            values[allowed] += log_likelihood(taken(theta, allowed), *others)
+        return np.where(allowed & (values < np.inf), values, -np.inf)
+
+    return log_density
+
+
+def _coordinates(hyperparameters: Sequence[Hyperparameter], theta: Theta | None) -> Array | None:
+    if not hyperparameters:
+        return np.zeros((1, 0))
+    if theta is None:
+        return None
+    return np.array([[each.coordinate(t) for t in theta[each.name]] for each in hyperparameters]).T
+
+
+def _on_lattice(
+    hyperparameters: Sequence[Hyperparameter], lattice: Lattice, kept: Array, accuracy: Accuracy
+) -> Rule:
+    axes = {}
+    for each, index, origin, step in zip(
+        hyperparameters, kept.nonzero(), lattice.origin, lattice.steps, strict=True
+    ):
+        values, log_prior = each.at(origin + step * np.arange(index.min(), index.max() + 1))
+        axes[each.name] = Axis(
+            index - index.min(), values, log_prior + np.log(step), each.is_discrete
+        )
+    theta = {name: axis.values[axis.index] for name, axis in axes.items()}
+    return Rule(theta, lattice.values[kept] + np.log(lattice.steps).sum(), accuracy, axes)

@@ -1,0 +1,99 @@
+"""A comparison of models as JSON, for noise whose posterior does not follow from the statistics."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, dense
+from bayeslin.inference.comparison import ModelComparison, Models
+from bayeslin.numerics.integration import Accuracy
+from bayeslin.results.analysis import Analysis
+from bayeslin.storage import posteriors
+from bayeslin.storage.values import compact, finite, floats, indices, packed, shares
+from bayeslin.summary.span import Span, Subspace
+
+
+def encode(analysis: Analysis) -> dict[str, Any]:
+    """The table of models and the posterior of each."""
+    comparison, every = analysis.comparison, analysis.comparison.sample()
+    return {
+        "basis": compact(_basis(analysis)),
+        "models": {each.name: packed(getattr(every, each.name)) for each in fields(every)},
+        "log_likelihood": packed(analysis.models["log_likelihood"]),
+        "log_evidence": packed(comparison.log_evidence),
+        "used": packed(comparison.used),
+        "redundant": packed(comparison.redundant),
+        "left_out": comparison.left_out,
+        "duplicates": list(comparison.duplicates.items()),
+        "fits_exactly": comparison.fits_exactly,
+        "settled": comparison.settled and packed(comparison.settled.basis),
+        "accuracy": asdict(comparison.accuracy)
+        | {"pareto_k": packed(comparison.accuracy.pareto_k)},
+        **posteriors.encode(comparison.posterior, analysis.model.noise),
+    }
+
+
+def _basis(analysis: Analysis) -> Array:
+    """The posterior's columns as sums of the statistics': rows of (theirs, its, multiplier)."""
+    matrix = analysis.basis_map.to_inner
+    inner, working = matrix.nonzero()
+    return np.column_stack([inner, working, dense(matrix[inner, working]).ravel()])
+
+
+def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, Array]:
+    """The comparison of an analysis's candidates, and each listed model's log likelihood."""
+    problem, candidates = analysis.problem, analysis.basis_map.candidates
+    if saved["basis"] is not None:
+        basis = _basis(analysis)
+        if not np.allclose(finite(saved["basis"], *basis.shape), basis, rtol=1e-9, atol=0):
+            raise ValueError("its posterior is in other columns than its formula's")
+    table, count = saved["models"], len(saved["models"]["rank"])
+    models = Models(
+        candidate=indices(table["candidate"], len(candidates), count),
+        chosen=np.array(table["chosen"], bool).reshape(count, len(candidates.options)),
+        noise=indices(table["noise"], len(analysis.model.noise), count),
+        rank=indices(table["rank"], problem.size + 1, count),
+        rss=floats(table["rss"], count),
+        log_marginal=floats(table["log_marginal"], count),
+        probability=shares(table["probability"], count),
+    )
+    finite(models.log_marginal[0])  # every Bayes factor is against it
+    log_likelihood = floats(saved["log_likelihood"], -1)
+    if not 0 < len(log_likelihood) <= count:
+        raise ValueError("its table of models is not whole")
+    accuracy = _accuracy(saved["accuracy"])
+    posterior = posteriors.decode(saved, analysis, accuracy)
+    columns = candidates.columns_of(models.candidate[0], models.chosen[0])
+    settled = saved["settled"]
+    return ModelComparison(
+        models=models[: len(log_likelihood)],
+        winner=Span(problem, columns[candidates.penalty[columns] < 0]),
+        shares=np.bincount(models.candidate, models.probability, len(candidates)),
+        inclusion=models.probability @ models.chosen,
+        log_evidence=float(saved["log_evidence"]),
+        find_posterior=lambda: posterior,
+        sample=lambda: models,
+        used=indices(saved["used"], problem.width, -1),
+        redundant=indices(saved["redundant"], problem.width, -1),
+        find_accuracy=lambda: accuracy,
+        left_out=indices(saved["left_out"], len(candidates), -1).tolist(),
+        duplicates=dict(indices(saved["duplicates"], len(candidates), -1, 2).tolist()),
+        fits_exactly=bool(saved["fits_exactly"]),
+        settled=None
+        if settled is None
+        else Subspace(problem, finite(settled, len(problem.factor), -1)),
+    ), log_likelihood
+
+
+def _accuracy(saved: dict[str, Any]) -> Accuracy:
+    size, shape = saved["effective_size"], saved["pareto_k"]
+    errors = finite([saved["log_evidence_error"], saved["mean_error"]], 2).tolist()
+    return Accuracy(
+        str(saved["method"]),
+        errors[0],
+        errors[1],
+        int(saved["evaluations"]),
+        None if size is None else float(size),
+        None if shape is None else float(shape),
+    )

@@ -1,0 +1,65 @@
+"""An analysis to a file, and back."""
+
+import json
+import os
+from typing import Any
+
+from bayeslin.design.options import checked_functions
+from bayeslin.errors import InputError, TooFewRowsError, listed
+from bayeslin.formula.expressions import Functions
+from bayeslin.results.analysis import Analysis, Saved
+from bayeslin.storage import comparisons, envelope, format_1, summaries
+
+
+def save(analysis: Analysis, path: str | os.PathLike[str]) -> None:
+    """Write one JSON file."""
+    envelope.write(path, _encoded(analysis))
+
+
+def _encoded(analysis: Analysis) -> dict[str, Any]:
+    content = summaries.encode(analysis.summary) | {"posterior": None}
+    if analysis.model.needs_rows and analysis.summary.statistics.rows:
+        try:
+            content["posterior"] = comparisons.encode(analysis)
+        except TooFewRowsError as error:
+            raise TooFewRowsError(f"This noise model is saved as its posterior. {error}") from None
+        content["best"] = None if analysis.model.is_single else _encoded(analysis.alone(0))
+    return content
+
+
+def load(path: str | os.PathLike[str], functions: Functions | None) -> Analysis:
+    """Read one, of any format so far."""
+    (version, content), given = envelope.read(path), checked_functions(functions)
+    try:
+        needed = list(map(str, content["model"]["functions"]))
+        if not (lacking := [name for name in needed if name not in given]):
+            own = {name: given[name] for name in needed}
+            return _decoded(format_1.migrated(content, own) if version == 1 else content, own)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise InputError(f"{path} is not a valid saved fit ({error}). Fit again.") from None
+    raise InputError(
+        f"The fit in {path} calls your own {listed(lacking)}, and a file holds no code. "
+        f"Supply the same again: load(path, functions={{{lacking[0]!r}: ...}})."
+    )
+
+
+def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
+    analysis = Analysis(summaries.decode(content, functions))
+    if not analysis.summary.statistics.rows:
+        return analysis
+    analysis.check()
+    if not analysis.model.needs_rows:
+        return analysis
+    comparison, log_likelihood = comparisons.decode(content["posterior"], analysis)
+    best = None if analysis.model.is_single else _decoded(content["best"], functions)
+    return Analysis(analysis.summary, saved=Saved(comparison, log_likelihood, best))
+
+
+def pickled(analysis: Analysis) -> Any:
+    """What a pickle must hold: the summary with its rows, or what was loaded in their place."""
+    return json.loads(json.dumps(_encoded(analysis))) if analysis.saved else analysis.summary
+
+
+def unpickled(state: Any, functions: Functions) -> Analysis:
+    """The inverse of `pickled`."""
+    return _decoded(state, functions) if isinstance(state, dict) else Analysis(state)

@@ -1,0 +1,80 @@
+"""The candidate models, as sets of columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.numerics.integration import Hyperparameter, Theta
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """low ≤ rows·coefficients ≤ high, with a label for each row."""
+
+    labels: Array
+    rows: Array
+    low: Array
+    high: Array
+
+    def __getitem__(self, chosen: Array) -> "Bounds":
+        return Bounds(*(each[chosen] for each in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Option:
+    """An optional term: its columns, and the options that it cannot go without."""
+
+    columns: Indices
+    parents: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The prior that a term brings for its own columns: N(0, g σ² (PᵀP)⁻¹), with g unknown.
+
+    P is the identity, unless `precision_root` gives it, (nodes, columns, columns), from the term's
+    own `hyperparameters`. The term also has `free` columns, which are not penalised.
+    """
+
+    name: str
+    free: int = 0
+    hyperparameters: tuple[Hyperparameter, ...] = ()
+    precision_root: Callable[[Theta], Array] | None = None
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The required columns of each candidate, its log prior mass, and its `optional` options.
+
+    `printed` gives, for a candidate's columns, the label of each coefficient as the user sees it
+    and the matrix that takes working coefficients to those; `unprinted` gives its inverse.
+    `intercept` is the constant column. Columns with the same `penalty`, other than -1, share
+    that one of the `penalties`.
+    """
+
+    columns: Sequence[Indices]
+    log_mass: Array
+    labels: Sequence[str]
+    printed: Callable[[Indices], tuple[Indices, Array]]
+    intercept: int | None
+    options: Sequence[Option]
+    optional: Sequence[tuple[int, ...]]
+    penalty: Indices
+    unprinted: Callable[[Indices], Array]
+    bounds: Bounds | None
+    penalties: Sequence[Penalty] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing is penalised or bounded."""
+        return self.bounds is None and not (self.penalty >= 0).any()
+
+    def columns_of(self, candidate: int, chosen: Array) -> Indices:
+        """The columns of a candidate with the chosen options."""
+        added = (self.options[option].columns for option in np.flatnonzero(chosen).tolist())
+        return np.concatenate([self.columns[candidate], *added])
+
+    def __len__(self) -> int:
+        return len(self.columns)

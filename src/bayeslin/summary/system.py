@@ -1,0 +1,43 @@
+"""The whitened rows as inference takes them, at each of some values of the noise's unknowns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.numerics.linalg.triangular import qr_factors
+
+
+@dataclass(frozen=True)
+class LinearSystem:
+    """Rows [columns, response] whose errors are independent N(0, σ²). The first axis is θ's.
+
+    Attributes:
+        factor: (θ, rows, columns + 1). It has the Gram matrix of the whitened data.
+        log_det: the log determinant of the whitening, which the log likelihood gains.
+        group_blocks: (θ, groups, rows, columns + 1), further rows that each belong to one group.
+    """
+
+    factor: Array
+    log_det: Array
+    group_blocks: Array | None = None
+
+    @classmethod
+    def joined(cls, each: Sequence["LinearSystem"]) -> "LinearSystem":
+        """Several along the first axis."""
+        blocks = [one.group_blocks for one in each if one.group_blocks is not None]
+        return cls(
+            np.concatenate([one.factor for one in each]),
+            np.concatenate([one.log_det for one in each]),
+            np.concatenate(blocks) if blocks else None,
+        )
+
+    @cached_property
+    def ungrouped(self) -> Array:
+        """The factor with the groups' rows among the others."""
+        if self.group_blocks is None:
+            return self.factor
+        rows = self.group_blocks.reshape(len(self.factor), -1, self.factor.shape[2])
+        return qr_factors(np.concatenate([self.factor, rows], axis=1))
