@@ -9,8 +9,8 @@ from bayeslin.many import Fits
 from bayeslin.model.noise import Student
 from bayeslin.model.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
 from bayeslin.numerics.integration import Accuracy
+from bayeslin.results.checks.loo import Loo
 from bayeslin.results.estimate import Estimate
-from bayeslin.results.loo import Loo
 from bayeslin.results.note import Note
 
 __version__ = "0.1.0"

@@ -84,8 +84,8 @@ def fit_source(model: ModelSpec, source: Source, arrays: Arrays) -> Fit:
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
     if not summary.statistics.rows and summary.read and summary.incomplete == summary.read:
         raise InputError(
-            f"Every row lacks a value in {listed(map(repr, summary.missing))}, so none can be used. "
-            "Check those columns, or take them out of the formula."
+            f"Every row lacks a value in {listed(map(repr, summary.missing))}, so none can be "
+            "used. Check those columns, or take them out of the formula."
         )
     analysis = Analysis(summary)
     if summary.statistics.rows:

@@ -126,7 +126,8 @@ def _stepped_own(node: Node, function: Callable[..., Any], values: list[Any]) ->
     """A user's function may not take complex numbers, so its slope comes from differences.
 
     Steps halve from the size of the argument down, and each row keeps the fourth-order estimate
-    that changed least from the one before, after allowing for rounding.
+    that changed least from the one before, after allowing for rounding. SciPy's `derivative` stops
+    at the first steps that agree, and so gives a narrow bump far from zero no slope.
     """
     real = [np.real(value) for value in values]
     result = _call_own(node, function, real).astype(complex)

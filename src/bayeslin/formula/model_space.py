@@ -76,8 +76,8 @@ def model_space_of(
                 required = tuple(term for term, optional in checked.items() if not optional)
                 optional = tuple(term for term, optional in checked.items() if optional)
                 ends = zip(ranges.items(), sizes, strict=True)
-                tops = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
-                candidates.append(Candidate(required, optional, 1 / count, tops))
+                largest = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
+                candidates.append(Candidate(required, optional, 1 / count, largest))
             room -= len(terms) * count
         except MistakeError as mistake:
             raise mistake.within(text) from None

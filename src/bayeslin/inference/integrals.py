@@ -7,12 +7,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Indices
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.sampled import BoundedDraws, ReweightedDraws
-from bayeslin.inference.conditionals.smoothing import smoothed
 from bayeslin.inference.conditionals.truncated import Truncated
 from bayeslin.inference.posterior.component import Component, Recipe
 from bayeslin.model.noise import Noise
@@ -24,6 +23,7 @@ from bayeslin.summary.candidates import Bounds
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
+_FEWEST = 640  # nodes that a sample is thinned to
 _KERNELS = 2048  # draws that are kept, if they are smoothed
 _POINTS = 2**15  # and if they stay points, so that none strays past a bound
 _WRITTEN_OUT = 100_000_000  # numbers in the conditionals of a sample of θ
@@ -69,14 +69,15 @@ class Integrated:
         # Leaving out one row can move the noise's unknowns far into their tails.
         reach, spare = 3.0 if self.noise.hyperparameters else 1.0, self.solver.dof
         if spare > 2 and any(each.name == NOISE for each in self.unknowns):
-            reach *= spare / max(
-                spare - 2, 0.5
-            )  # the mean of σ² needs nodes that its mass does not
-        rule = integrate(self._log_marginal, self.unknowns, seed=seed, reach=reach)
+            # The mean of σ² also needs nodes that its mass does not.
+            reach = max(reach * spare / max(spare - 2, 0.5), 2.0)
+        rule = integrate(
+            self._log_marginal, self.unknowns, seed=seed, reach=reach, cheap=self.solver.is_cheap
+        )
         if not rule.axes:
             rule = rule.thinned(
-                int(np.clip(_WRITTEN_OUT / len(self.solver.columns) ** 2, 640, 4096))
-            )
+                int(np.clip(_WRITTEN_OUT / len(self.solver.columns) ** 2, _FEWEST, 4096))
+            )[0]
         if not keep:
             self.solver.forget()
         return Solution(rule.log_integral, rule.accuracy, partial(self.component, rule))
@@ -108,24 +109,22 @@ class Drawn:
     def solve(self, seed: int, keep: bool) -> Solution:
         """The solution. It holds the normals behind its draws, which are made again when needed."""
         rule = integrate(self.draws.log_weight, self.unknowns, seed=seed, latent=self.draws.latent)
-        rule = rule.thinned(_POINTS)
-        kept = rule if self.draws.restriction.size else rule.thinned(_KERNELS)
-        return Solution(rule.log_integral, kept.accuracy, partial(self._component, rule, kept))
+        rule = rule.thinned(_POINTS)[0]
+        kept, nodes = rule.thinned(_POINTS if self.draws.restriction.size else _KERNELS)
+        return Solution(
+            rule.log_integral, kept.accuracy, partial(self._component, rule, kept, nodes)
+        )
 
-    def _component(self, rule: Rule, kept: Rule) -> Component:
+    def _component(self, rule: Rule, kept: Rule, nodes: Indices) -> Component:
         problem = self.draws.problem
         assert rule.latent is not None
-        assert kept.latent is not None
         with serial_blas():
             draws = self.draws.coefficients(rule.theta, rule.latent)
-            own = draws if kept is rule else self.draws.coefficients(kept.theta, kept.latent)
-        columns = np.flatnonzero(draws.any(axis=0))
-        noise = np.full(len(own), (problem.noise_sd or 1.0) ** 2)
-        noise = np.exp(kept.theta[NOISE]) if NOISE in kept.theta else noise
-        if self.draws.restriction.size:
-            conditional = Gaussians.at_points(columns, own, noise)
-        else:
-            conditional = smoothed(columns, draws, rule.weights, own, kept.weights, noise)
+        known = np.full(len(draws), (problem.noise_sd or 1.0) ** 2)
+        noise = np.exp(rule.theta[NOISE]) if NOISE in rule.theta else known
+        conditional = Gaussians.at_points(draws, rule.weights, noise)
+        if not self.draws.restriction.size:
+            conditional = conditional.smoothed(nodes, kept.weights)
         kept, spare = replace(kept, latent=None), problem.count - self.prior.flat_count
         component = _component(conditional, kept, self.prior, self.noise, self.unknowns, spare)
         return replace(component, find_edf=partial(_edf, self.draws.edf_at, kept))
@@ -157,7 +156,7 @@ def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> di
         nodes = np.flatnonzero(rule.weights > 1e-6 / len(rule.weights))
         theta, weights = taken(rule.theta, nodes), rule.weights[nodes]
     else:
-        rule = rule.thinned(128)
+        rule = rule.thinned(_FEWEST)[0]
         theta, weights = rule.theta, rule.weights
     (solver, theta), step = edf_at(theta), 1e-5
     blocks = [b for b in (*solver.prior.blocks, *solver.prior.grouped) if b.name in theta]

@@ -18,23 +18,21 @@ from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.reading.stream import Stream
 from bayeslin.results import (
     densities,
-    diagnosis,
     functionals,
-    notes,
     observed,
     questions,
-    sensitivity,
 )
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import checked_count, generator
 from bayeslin.results.arviz import to_tree
-from bayeslin.results.equation import equation_of
+from bayeslin.results.checks import diagnosis, notes, sensitivity
+from bayeslin.results.checks.loo import Loo
+from bayeslin.results.describing.equation import equation_of
+from bayeslin.results.describing.method import Method, method_of
+from bayeslin.results.describing.paragraph import paragraph
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.invert import invert
-from bayeslin.results.loo import Loo
-from bayeslin.results.method import Method, method_of
 from bayeslin.results.note import Note
-from bayeslin.results.paragraph import paragraph
 from bayeslin.results.readings import noise_level
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table

@@ -37,7 +37,11 @@ def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Esti
 
 
 def _areas(grid: ReferenceGrid, edges: Array) -> Array:
-    """The integral of each inner column over each cell, by Gauss's rule on ever smaller halves."""
+    """The integral of each inner column over each cell, by Gauss's rule on ever smaller halves.
+
+    It builds the rows for all the points at once. SciPy's `quad_vec` asks for them one at a time,
+    and takes ten times as long.
+    """
     design = grid.analysis.summary.design
     nodes, weights = np.polynomial.legendre.leggauss(12)
 

@@ -44,7 +44,7 @@ class ReferenceGrid:
     def of(
         cls, analysis: Analysis, name: str | None, at: Any, *, noise: bool = False
     ) -> "ReferenceGrid":
-        """Along the named predictor, with the others, and any that the `noise` reads, as `at` gives them."""
+        """Along one predictor, with the others and any that the `noise` reads held `at` values."""
         kinds = input_kinds(analysis) if noise else predictor_kinds(analysis)
         name = numeric_predictor(analysis, name)
         others = {other: kind for other, kind in kinds.items() if other != name}

@@ -18,7 +18,7 @@ def packed(value: Any) -> Any:
 
 
 def compact(value: Any) -> dict[str, Any]:
-    """An array that nobody will read, as little-endian doubles in Base64, which take half the room."""
+    """A bulky array as little-endian doubles in Base64, which take half the room of digits."""
     array = np.asarray(value, "<f8")
     return {"shape": array.shape, "float64": base64.b64encode(array.tobytes()).decode()}
 

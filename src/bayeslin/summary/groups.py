@@ -63,7 +63,7 @@ def regrouped(rows: Array, indices: Indices) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Groups:
-    """A problem's `pooled` factor and `group_blocks`. `effects` are the columns with effects by group.
+    """A problem's `pooled` factor and `group_blocks`. The columns `effects` vary by group.
 
     Their coefficients follow the problem's own: for each effect, one for each group and then one
     for a group that has not been seen.

@@ -20,9 +20,9 @@ from bayeslin.summary.system import LinearSystem
 class Problem:
     """The factor of the weighted [columns, response], with the weights scaled to a mean of one.
 
-    `rounding_error` is the length of the rounding error in each of those columns. `noise_sd` is that of
-    a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `observations` gives
-    the rows themselves.
+    `rounding_error` is the length of the rounding error in each of those columns. `noise_sd` is
+    that of a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `observations`
+    gives the rows themselves.
     """
 
     factor: Array

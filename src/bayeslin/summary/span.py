@@ -15,8 +15,8 @@ SAME_DIRECTION = 1e-8  # the sine of an angle that counts as none
 def dependent(matrix: Array, rounding_error: Array) -> Array:
     """Which columns are, within their rounding, combinations of the columns before them.
 
-    Each column is given a private error of length `rounding_error`. If most of what is then new in a
-    column comes from those errors and not from the data, it has nothing new.
+    Each column is given a private error of length `rounding_error`. If most of what is then new in
+    a column comes from those errors and not from the data, it has nothing new.
     """
     rows, width = matrix.shape
     scaled = matrix / np.where(rounding_error > 0, rounding_error, 1.0)

@@ -17,7 +17,8 @@ class SufficientStatistics:
     """The factor of √(c·w)·[columns, responses], for rows with counts c and precisions w.
 
     `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w. With effects by group, some of
-    the factor's rows are kept apart in `group_blocks`, (groups, rows, columns). A series also has `lags`.
+    the factor's rows are kept apart in `group_blocks`, (groups, rows, columns). A series also has
+    `lags`.
     """
 
     factor: Array

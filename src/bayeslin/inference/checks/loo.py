@@ -24,7 +24,7 @@ _DRAWS = 8192
 _NEGLIGIBLE = 1e-60  # a model this improbable stays so without any one row
 _MANY = 1_000_000  # rows times nodes, past which a posterior that is not exact is thinned
 _MANY_EXACT = 30_000_000  # and one that is
-_TRIAL_ROWS = 48
+_TRIAL_ROWS = 96
 _TRIAL_ERROR = 0.002  # in a row's log density
 
 Selection = slice | Indices
@@ -46,9 +46,14 @@ def leave_one_out(
     count = len(observations)
     correlated = any(component.noise.has_covariance(observations) for component, _ in members)
     many = count * whole.node_count > (_MANY_EXACT if exact else _MANY)
-    if many and conjugate and not correlated and count > 8 * _TRIAL_ROWS:
+    if many and conjugate and not correlated and count > 4 * _TRIAL_ROWS:
         trial = _trial_rows(posterior, observations, rng)
-        used = coarsest(whole, lambda each: _table(each, observations, [trial])[0], _TRIAL_ERROR)
+        used = coarsest(
+            whole,
+            observations.rows(trial),
+            lambda each: _table(each, observations, [trial])[0],
+            _TRIAL_ERROR,
+        )
     step = max(400_000, 500 * len(used.members)) // used.node_count
     step = count if correlated else max(16, min(block_rows(observations.width + 1), step))
     table = _table(used, observations, list(slices(count, step)))
@@ -60,8 +65,9 @@ def _trial_rows(
 ) -> Indices:
     """The rows that the posterior depends on most, by residual and by leverage, and some others."""
     parts = slices(len(observations), block_rows(observations.width + 1))
-    rough = coarsest(posterior, lambda each: np.zeros(1), 0.0)
-    means, variances = np.hstack([rough.moments(observations.rows(part)) for part in parts])
+    likeliest = max(posterior.members, key=lambda member: member[1])[0]
+    mode = Posterior.of([(likeliest.take(np.array([likeliest.weights.argmax()])), 1.0)])
+    means, variances = np.hstack([mode.moments(observations.rows(part)) for part in parts])
     relative = observations.covariates.relative[:, 0]
     sizes = (observations.response - means) ** 2 / relative, variances / relative
     chosen = [np.argsort(-size)[: _TRIAL_ROWS // 4] for size in (*sizes, sizes[0] * sizes[1])]

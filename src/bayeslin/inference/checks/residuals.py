@@ -44,7 +44,7 @@ class Residuals:
 def _at_typical_theta(component: Component) -> tuple[Theta, Posterior]:
     """The node of the noise's unknowns that is nearest their mean, and the posterior given it.
 
-    The average over them is wider than rows whitened at one value allow: its hat matrix would exceed 1.
+    Their average is too wide for rows whitened at one value: its hat matrix would exceed 1.
     """
     names, weights, theta = component.noise.names, component.weights, component.rule.theta
     values = np.array([theta[name] for name in names]).reshape(len(names), len(weights))
@@ -69,7 +69,7 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
     if posterior.pooled is None and len(observations) * posterior.node_count > MANY // 10:
         trial = source(slice(0, len(observations), len(observations) // 100 + 1))
         allowed = 0.01 * np.sqrt(posterior.moments(trial)[1])
-        posterior = coarsest(posterior, lambda each: each.moments(trial)[0], allowed)
+        posterior = coarsest(posterior, trial, lambda each: each.moments(trial)[0], allowed)
 
     def work(part: slice) -> Array:
         rows, noise = source(part), PredictiveNoise(observations.covariates.taken(part))

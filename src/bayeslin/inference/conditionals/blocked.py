@@ -57,7 +57,7 @@ def _back_substitute(factor: Array, right: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Groups:
-    """`loads` and `others`, (rows, columns, systems, groups); each frame's `system` and its `sds`."""
+    """`loads` and `others`, (rows, columns, systems, groups); each frame's `system` and `sds`."""
 
     loads: Array
     others: Array

@@ -80,7 +80,7 @@ def _pressure(factor: Array, low: Array, high: Array) -> Array:
 def _sequential(
     factor: Array, low: Array, high: Array, pressure: Array | float, normals: Array
 ) -> tuple[Array, Array]:
-    """Standard normal z with low < factorᵀz < high, and their log weights; draws on the first axis."""
+    """Standard normal z with low < factorᵀz < high, (draws, bounds); and their log weights."""
     from scipy.special import ndtr
 
     multipliers = pressure / np.sum(factor**2, axis=1)
@@ -105,8 +105,8 @@ def binding(bounds: Bounds | None, prior: GaussianPrior) -> Bounds | None:
     present = np.abs(prior.of_coordinates(bounds.rows[:, prior.columns])).sum(axis=1) > 0
     if (barred := ~present & ((bounds.low > 0) | (bounds.high < 0))).any():
         raise InputError(
-            f"{bounds.labels[barred.argmax()]} is zero in some candidates, so its bounds must admit "
-            "zero. Widen them, or put the term in every candidate."
+            f"{bounds.labels[barred.argmax()]} is zero in some candidates, so its bounds must "
+            "admit zero. Widen them, or put the term in every candidate."
         )
     return bounds[present] if present.any() else None
 

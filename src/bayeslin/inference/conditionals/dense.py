@@ -27,7 +27,7 @@ from bayeslin.summary.system import LinearSystem
 DILUTION = "dilution"  # in θ: the log of a factor on the data's variance, and not on the prior's
 UNSEEN = 300  # directions that the data do not bear on are not written out beyond this many
 
-_CELLS = 1_000_000  # numbers in the rows of the frames that are factorised together
+_CELLS = 200_000  # numbers in the rows of the frames that are factorised together
 _REMEMBERED = 30_000_000  # numbers in the frames that are kept for the next call
 
 
@@ -83,7 +83,8 @@ class DenseSolver:
         effects = len(prior.grouped) * (problem.groups.count + 1) if problem.groups else 0
         self.rank = width + effects + self.is_wide * (problem.rows + 1)  # normals enough for a draw
         self._known: dict[bytes, tuple[Array, ...]] = {}
-        self._remember = remember or not self.frame_names
+        self.is_cheap = not self.frame_names  # then every node has the one frame
+        self._remember = remember or self.is_cheap
 
     def forget(self) -> None:
         """Free the frames that were kept."""
@@ -92,12 +93,12 @@ class DenseSolver:
     def log_marginal(self, theta: Theta) -> Array:
         """The log marginal likelihood at each node."""
         settings = self._settings(theta)
-        return self._evaluate(settings, *self._frames(settings, whole=False))[0]
+        return self._evaluate(settings, *self._frames(settings))[0]
 
     def log_det(self, theta: Theta) -> Array:
         """The part of that which is minus half the log determinant of the data's covariance."""
         settings = self._settings(theta)
-        frames, which = self._frames(settings, whole=False)
+        frames, which = self._frames(settings)
         return (
             frames.log_det[which] - np.log1p(self._gains(settings, frames, which)).sum(axis=1) / 2
         )
@@ -105,26 +106,29 @@ class DenseSolver:
     def penalised_rss(self, theta: Theta) -> Array:
         """The least residual sum plus penalty, at each node."""
         settings = self._settings(theta)
-        return self._evaluate(settings, *self._frames(settings, whole=False))[2]
+        return self._evaluate(settings, *self._frames(settings))[2]
 
     def at(self, theta: Theta) -> GaussianConditional:
         """The posterior at each node."""
         settings, prior, size = self._settings(theta), self.prior, len(self.others)
-        frames, which = self._frames(settings, whole=True)
+        values, which = distinct(settings, self.frame_names)
+        brief: list[tuple[Array, ...]] = []
+        seen, follows, axes = [], [], np.empty(0)
+        for part in self._parts(values):
+            some = self._factorised(taken(values, part), whole=True)
+            own, follow = self._axes(some)
+            axes = axes if part.start else np.empty((node_count(values), *own.shape[1:]))
+            axes[part] = own
+            brief.append((some.log_det, some.rss, some.singular_values, some.along))
+            if self.is_wide:
+                seen.append(some.directions)
+                follows.append(follow - follow @ some.directions @ some.directions.mT)
+        frames = _joined(brief, _BRIEF)
         log_marginal, gains, penalised_rss = self._evaluate(settings, frames, which)
         variance = np.exp(settings[NOISE]) if NOISE in settings else penalised_rss / self.dof
 
-        root = inverses(frames.top[:, :, :size])
-        follow = -root @ frames.top[:, :, size:-1]
-        axes = np.zeros((len(root), len(prior.columns), 1 + size + frames.directions.shape[2]))
-        centre = root @ frames.top[:, :, -1:]
-        centre += root @ (frames.top[:, :, -1:] - frames.top[:, :, :size] @ centre)
-        axes[:, self.others] = np.concatenate([centre, root, follow @ frames.directions], axis=2)
-        axes[:, self.own, 1 + size :] = frames.directions
-        axes = prior.to_coefficients(axes)
-
-        offsets, variances = np.zeros((len(which), axes.shape[2] - 1)), variance[:, None]
-        variances = np.repeat(variances, offsets.shape[1], axis=1)
+        offsets = np.zeros((len(which), axes.shape[-1] - 1))
+        variances = np.repeat(variance[:, None], offsets.shape[1], axis=1)
         if self.spectral is not None:
             shrunk = np.exp(settings[self.spectral.name])[:, None] / (1 + gains)
             offsets[:, size:] = shrunk * (frames.singular_values * frames.along)[which]
@@ -143,10 +147,20 @@ class DenseSolver:
         )
         if not self.is_wide:
             return core
-        seen = frames.directions
-        follow = prior.transform[self.others, None] * (follow - follow @ seen @ seen.mT)
+        follow = prior.transform[self.others, None] * np.concatenate(follows)
         block, others = prior.columns[self.own], prior.columns[self.others]
-        return Wide(core, block, prior.transform[self.own], seen, others, follow)
+        return Wide(core, block, prior.transform[self.own], np.concatenate(seen), others, follow)
+
+    def _axes(self, frames: _Frames) -> tuple[Array, Array]:
+        """[centre, axes] of the coefficients, and how the other coordinates follow the block's."""
+        size, top, directions = len(self.others), frames.top, frames.directions
+        root = inverses(top[:, :, :size])
+        follow, centre = -root @ top[:, :, size:-1], root @ top[:, :, -1:]
+        centre += root @ (top[:, :, -1:] - top[:, :, :size] @ centre)  # to the last digit
+        axes = np.zeros((len(root), len(self.prior.columns), 1 + size + directions.shape[2]))
+        axes[:, self.others] = np.concatenate([centre, root, follow @ directions], axis=2)
+        axes[:, self.own, 1 + size :] = directions
+        return self.prior.to_coefficients(axes), follow
 
     def _settings(self, theta: Theta) -> Theta:
         """θ with what is known filled in, and with g and σ² relative to the data's variance."""
@@ -176,17 +190,18 @@ class DenseSolver:
             fit = math.lgamma(half) - half * np.log(math.pi * penalised_rss)
         return fit + frames.log_det[which] - np.log1p(gains).sum(axis=1) / 2, gains, penalised_rss
 
-    def _frames(self, settings: Theta, whole: bool) -> tuple[_Frames, Indices]:
-        """The distinct frames, and each node's. Unless `whole`, only what the evidence needs."""
+    def _frames(self, settings: Theta) -> tuple[_Frames, Indices]:
+        """What the evidence needs of the distinct frames, and each node's frame."""
         theta, which = distinct(settings, self.frame_names)
-        count = len(_Frames._fields) if whole else _BRIEF
+        return self._factorised(theta, whole=False), which
+
+    def _factorised(self, theta: Theta, whole: bool) -> _Frames:
+        fields = len(_Frames._fields) if whole else _BRIEF
         if self._remember:
-            pieces: list[tuple[Array, ...]] = self._recalled(theta, count)
-        else:
-            pieces = [self._factorise(taken(theta, part)) for part in self._parts(theta)]
-        fields = list(zip(*pieces, strict=False))[:count]
-        joined = [np.concatenate(each) if len(each) > 1 else each[0] for each in fields]
-        return _Frames(*joined), which
+            return _joined(self._recalled(theta, fields), fields)
+        return _joined(
+            [self._factorise(taken(theta, p))[:fields] for p in self._parts(theta)], fields
+        )
 
     def _recalled(self, theta: Theta, fields: int) -> list[tuple[Array, ...]]:
         """At least so many fields of each frame, which is factorised only if it is new."""
@@ -245,9 +260,9 @@ class DenseSolver:
     def _factorise(self, theta: Theta) -> _Frames:
         rows, log_det = self._data_rows(theta)
         others, prior_log_det = self._prior_rows(theta)
-        if others:
-            # Householder keeps the digits of light rows only if the heavy ones come first.
-            rows = np.concatenate([rows, *others], axis=1)
+        rows = np.concatenate([rows, *others], axis=1) if others else rows
+        if self.prior.prior_rows is not None:
+            # Householder keeps the digits of light rows only if the heavy, full ones come first.
             order = np.argsort(-np.abs(rows[:, :, :-1]).sum(axis=2), axis=1)
             rows = rows[np.arange(len(rows))[:, None], order]
         if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():  # θ is beyond floating point
@@ -261,6 +276,12 @@ class DenseSolver:
         rss = np.sum((response - left @ along) ** 2, axis=(1, 2))
         least = max(self.problem.rounding_error[-1] ** 2, 1e-200)
         return _Frames(log_det, np.maximum(rss, least), values, along[:, :, 0], directions, top)
+
+
+def _joined(pieces: Sequence[tuple[Array, ...]], fields: int) -> _Frames:
+    if len(pieces) == 1:
+        return _Frames(*pieces[0][:fields])
+    return _Frames(*(np.concatenate([piece[field] for piece in pieces]) for field in range(fields)))
 
 
 def _singular(blocks: Array, wide: bool) -> tuple[Array, Array, Array]:

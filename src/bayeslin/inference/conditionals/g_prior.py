@@ -110,7 +110,7 @@ class GPriorConditional(Gaussians):
     flat: Subspace
 
     def without_each(self, rows: Matrix, response: Array, variances: Array) -> LeftOut:
-        """A g-prior is built from the rows, so it is rebuilt from the least squares without each."""
+        """A g-prior is built from the rows, so it is rebuilt from the fit without each."""
         integral, span, flat = self.integral, self.span, self.flat
         along = dense(rows[:, self.columns]) @ self.axes[0]
         fitted = span.fitted @ flat_first(span, flat) if span.rank > flat.rank else span.fitted

@@ -12,6 +12,7 @@ from bayeslin.inference.conditionals.conditional import Conditional, GaussianCon
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.linalg.triangular import qr_factor
 
+_KERNEL = 0.2  # the sd of the Gaussian about a draw, over that of all the draws
 _CELLS = 2_000_000  # numbers in a temporary array
 
 
@@ -36,11 +37,43 @@ class Gaussians(GaussianConditional):
     coarse: bool = False
 
     @classmethod
-    def at_points(cls, columns: Indices, draws: Array, noise: Array) -> "Gaussians":
-        """Point masses at draws of all the coefficients, each with its σ²."""
-        own, count, width = draws[:, columns], len(draws), len(columns)
-        frames = np.zeros((1, width)), np.eye(width)[None], np.zeros(count, np.intp)
-        return cls(draws.shape[1], columns, *frames, own, 0 * own, noise, np.inf, np.zeros(count))
+    def at_points(cls, draws: Array, weights: Array, noise: Array) -> "Gaussians":
+        """Point masses at draws of the coefficients, each with its σ², on their principal axes."""
+        columns = np.flatnonzero(draws.any(axis=0))
+        centre = weights @ draws[:, columns]
+        gaps = draws[:, columns] - centre
+        units = np.sqrt(weights @ gaps**2)
+        units = np.where(units > 0, units, 1.0)
+        factor = qr_factor(gaps / units * np.sqrt(weights)[:, None])
+        _, lengths, directions = np.linalg.svd(factor, full_matrices=False)
+        real = lengths > 1e-13 * lengths.max(initial=0)
+        offsets = gaps / units @ directions[real].T / lengths[real]
+        return cls(
+            draws.shape[1],
+            columns,
+            centre=centre[None],
+            axes=(directions[real].T * lengths[real] * units[:, None])[None],
+            frame=np.zeros(len(draws), np.intp),
+            offsets=offsets,
+            variances=np.zeros_like(offsets),
+            noise=noise,
+            dof=np.inf,
+            log_marginal=np.zeros(len(draws)),
+        )
+
+    def smoothed(self, nodes: Indices, weights: Array) -> "Gaussians":
+        """A narrow Gaussian about each of some such points, so that there is a density.
+
+        Their centres are moved so that, with these weights, they keep all the points' moments.
+        """
+        offsets = self.offsets[nodes] - weights @ self.offsets[nodes]
+        values, vectors = np.linalg.eigh(offsets.T * weights @ offsets)
+        offsets = (
+            offsets @ (vectors * np.sqrt((1 - _KERNEL**2) / np.maximum(values, 0.01))) @ vectors.T
+        )
+        return replace(
+            self.take(nodes), offsets=offsets, variances=np.full(offsets.shape, _KERNEL**2)
+        )
 
     @classmethod
     def stacked(cls, each: Sequence["Gaussians"]) -> "Gaussians":
@@ -117,7 +150,7 @@ class Gaussians(GaussianConditional):
         return self.project_by_frame(np.broadcast_to(own, (len(self.by_frame[0]), *own.shape)))
 
     def project_by_frame(self, own: Array) -> tuple[Array, Array]:
-        """The same, for rows over `columns` that differ by frame; (frames in use, rows, columns)."""
+        """The same, for rows that differ by frame; (frames in use, rows, `columns`)."""
         used, members = self.by_frame
         locations, variances = np.empty((2, len(self.frame), own.shape[1]))
         for part in slices(len(used), 50_000 // (own[0].size + 1) + 1):

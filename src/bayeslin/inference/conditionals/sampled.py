@@ -9,10 +9,11 @@ likelihood over the surrogate's. The prior cancels from that, so any prior and b
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp, slices
+from bayeslin.arrays import Array, Matrix, is_sparse, log_sum_exp, slices, squared_norms
 from bayeslin.inference.conditionals.bounded import DRAWS, Restriction
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.dense import DILUTION, DenseSolver
@@ -22,6 +23,7 @@ from bayeslin.numerics.distributions.student_t import student_log_density
 from bayeslin.numerics.integration import Hyperparameter, Latent, Theta, maximise
 from bayeslin.numerics.integration.hyperparameter import node_count, taken
 from bayeslin.parallel import in_threads
+from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
 
@@ -48,7 +50,7 @@ class BoundedDraws:
         restriction: Restriction,
         hyperparameters: Sequence[Hyperparameter],
     ) -> "BoundedDraws":
-        """Data far outside the bounds move the scales, so the mode and the tilt are found in turn."""
+        """Data far outside the bounds move the scales, so mode and tilt are found in turn."""
         draws = cls(solver, restriction, maximise(solver.log_marginal, hyperparameters))
         for _ in range(2):
             draws = draws.tuned()
@@ -116,6 +118,22 @@ class _Surrogate:
     fitted: Array
     variance: float
     level: float
+    root: Matrix
+
+    def rss(self, coefficients: Array) -> Array:
+        """The weighted residual sum of each draw, from a `root` of the Gram matrix of its rows."""
+        multipliers = np.column_stack([-coefficients, np.ones(len(coefficients))])
+        parts = slices(len(multipliers), _CELLS // self.root.shape[0] + 1)
+        return np.concatenate([squared_norms(self.root @ multipliers[part].T) for part in parts])
+
+
+def _scaled(observations: Observations, response: Array, scales: Array) -> Matrix:
+    """[rows, response], with each row multiplied by its scale."""
+    if not is_sparse(rows := observations.all_rows):
+        return np.asfortranarray(np.column_stack([rows, response]) * scales[:, None])
+    from scipy.sparse import csr_array, hstack
+
+    return csr_array(hstack([rows, response[:, None]]) * scales[:, None])
 
 
 @dataclass(frozen=True)
@@ -171,11 +189,11 @@ class ReweightedDraws:
         return self._draw(theta, normals)[0]
 
     def log_weight(self, theta: Theta, normals: Array) -> Array:
-        """The real likelihood over the mixture of all the surrogates' posteriors, less the prior."""
+        """The real likelihood over the mixture of the surrogates' posteriors, less the prior."""
         coefficients, log_mass = self._draw(theta, normals)
-        log_likelihood, sums = self._compare(self.surrogates, theta, coefficients)
-        proposals = []
-        for surrogate, rss in zip(self.surrogates, sums, strict=True):
+        log_likelihood, proposals = self._log_likelihood(theta, coefficients), []
+        for surrogate in self.surrogates:
+            rss = surrogate.rss(coefficients)
             for dilution, share in ((0, 1 - _WIDE_SHARE), (_WIDE_DILUTION, _WIDE_SHARE)):
                 diluted = self._diluted(surrogate, theta, np.full(len(normals), dilution))
                 log_marginal = surrogate.draws.solver.log_marginal(diluted)
@@ -224,42 +242,49 @@ class ReweightedDraws:
         misfit = np.where(misfit < _ABSURD * count, misfit, np.nan)
         return -(count * (math.log(2 * math.pi) + log_variance) + misfit) / 2
 
-    def _compare(
-        self, surrogates: Sequence[_Surrogate], theta: Theta, coefficients: Array
-    ) -> tuple[Array, Array]:
-        """The real log likelihood of each draw, and its residual sum under each surrogate."""
-        observations, df, count = self.problem.observations(), self.noise.tails, self.problem.count
-        counts, rows = observations.counts, observations.all_rows
-        weights = np.array([each.weights for each in surrogates])
-        pulls = np.array([2 * each.weights * each.shifts for each in surrogates])
-        constants = np.array([[each.weights @ each.shifts**2] for each in surrogates])
-        log_scale = self._log_variance(theta) + np.zeros(len(coefficients))
+    @cached_property
+    def _standardised(self) -> Matrix:
+        """[rows, response] over the sds that were given."""
+        observations = self.problem.observations()
+        return _scaled(
+            observations, observations.response, observations.covariates.relative[:, 0] ** -0.5
+        )
 
-        def work(part: slice) -> Array:
-            fitted = (coefficients[part] @ rows.T).T
-            mean = fitted.copy("F") if self.noise.depends_on_mean else None
-            variances = self.noise.variance(observations.covariates, taken(theta, part), mean)
-            variances = np.broadcast_to(variances, (len(counts), np.shape(variances)[-1]))
-            squares = np.subtract(observations.response[:, None], fitted, out=fitted)
-            sums = pulls @ squares + constants
-            sums += weights @ np.square(squares, out=squares)
-            squares *= 1 / variances
-            if np.isinf(df):
-                misfit = counts @ squares / np.exp(log_scale[part])
-            else:
-                squares *= np.exp(-log_scale[part]) / df
-                squares += 1
-                misfit = (df + 1) * (counts @ np.log(squares, out=squares))
-            return np.vstack([-(misfit + counts @ np.log(variances)) / 2, sums])
+    def _log_likelihood(self, theta: Theta, coefficients: Array) -> Array:
+        """The real log likelihood of each draw."""
+        observations, noise, df = self.problem.observations(), self.noise, self.noise.tails
+        counts, rows, count = observations.counts, observations.covariates, self.problem.count
+        log_variance = self._log_variance(theta) + np.zeros(len(coefficients))
+        units = np.exp(log_variance / 2) * (math.sqrt(df) if df < math.inf else 1)
+        multipliers = np.column_stack([-coefficients, np.ones(len(units))]) / units[:, None]
+        transposed, varies = (
+            self._standardised.T,
+            noise.names or noise.variables or noise.depends_on_mean,
+        )
 
-        def quietly(part: slice) -> Array:
+        def misfit(part: slice) -> Array:
+            squares, total = (multipliers[part] @ transposed).T, np.zeros(1)
+            mean = None
+            if noise.depends_on_mean:
+                mean = observations.response[:, None] - squares * units[part] * np.sqrt(
+                    rows.relative
+                )
             with np.errstate(all="ignore"):
-                return work(part)
+                np.square(squares, out=squares)
+                if varies:
+                    ratios = noise.variance(rows, taken(theta, part), mean) / rows.relative
+                    squares /= ratios
+                    total = counts @ np.log(ratios)
+                if df == math.inf:
+                    return total + counts @ squares
+                squares += 1
+                return total + (df + 1) * (counts @ np.log(squares, out=squares))
 
-        parts = list(slices(len(coefficients), max(100_000 // len(counts), 4)))
-        table = np.hstack(list(in_threads(quietly, parts) if len(parts) > 3 else map(work, parts)))
+        counts, parts = np.array(counts), list(slices(len(units), 200_000 // len(counts) + 1))
+        misfits = in_threads(misfit, parts) if len(parts) > 3 else map(misfit, parts)
         peak = float(student_log_density(np.zeros(()), df))
-        return table[0] + count * (peak - log_scale / 2), table[1:]
+        constant = count * peak + self.problem.log_weight / 2
+        return constant - (count * log_variance + np.concatenate(list(misfits))) / 2
 
     def _surrogate(
         self, fitted: Array, theta: Theta, slopes: Array, curvatures: Array
@@ -270,10 +295,13 @@ class ReweightedDraws:
         variance = 1 / (scale * float(np.mean(curvatures)))
         weights = observations.counts * curvatures * scale * variance
         shifts = fitted + slopes / curvatures - observations.response
-        solver = self.solver_for(self.problem.weighted(weights, observations.response + shifts))
-        draws = BoundedDraws(solver, self.restriction, theta)
+        system = self.problem.weighted(weights, response := observations.response + shifts)
+        root = system.factor[0]
+        if system.group_blocks is not None:
+            root = _scaled(observations, response, np.sqrt(weights))
+        draws = BoundedDraws(self.solver_for(system), self.restriction, theta)
         return _Surrogate(
-            draws, weights, shifts, fitted, variance, self._level(theta, fitted).item()
+            draws, weights, shifts, fitted, variance, self._level(theta, fitted).item(), root
         )
 
     def _variances(self, theta: Theta, means: Array) -> Array:
@@ -291,7 +319,7 @@ class ReweightedDraws:
     def _at_mode(
         self, fitted: Array, sd: float, hyperparameters: Sequence[Hyperparameter]
     ) -> tuple[_Surrogate, Array]:
-        """A peak of the likelihood moved to one of the posterior, by EM for β and a search for θ."""
+        """The posterior's peak nearest to a likelihood's, by EM for β and a search for θ."""
         observations = self.problem.observations()
         theta = {h.name: h.at(np.zeros(1))[0] for h in hyperparameters}
         theta |= {NOISE: np.array([2 * math.log(sd)])} if NOISE in theta else {}
@@ -319,13 +347,13 @@ class ReweightedDraws:
             middles, log_marginal, log_mass = draws.draw(
                 diluted, np.zeros((count, draws.latent.size))
             )
-            log_likelihood, (rss,) = self._compare([surrogate], theta, middles)
+            log_likelihood, rss = self._log_likelihood(theta, middles), surrogate.rss(middles)
             return log_marginal + log_mass + log_likelihood - self._log_gaussian(diluted, rss)
 
         return log_weight
 
     def _matched(self, start: tuple[_Surrogate, Array]) -> _Surrogate:
-        """The surrogate whose slopes and curvatures are the real ones', averaged over its posterior.
+        """The surrogate with the real slopes and curvatures, on average over its posterior.
 
         That is the variational Gaussian (Opper and Archambeau, 2009). By Stein's identity, those
         averages need only the log density, at Gauss-Hermite nodes in each row's fitted value.

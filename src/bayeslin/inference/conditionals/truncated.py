@@ -67,7 +67,7 @@ class Truncated(Conditional):
 
     @cached_property
     def _z_moments(self) -> tuple[Array, Array, Array]:
-        """The mean and the variance of z, and the variance of the rest over its old squared scale."""
+        """The mean and variance of z, and the variance of the rest over its old squared scale."""
         mean = _WEIGHTS @ self._z
         rest = _WEIGHTS @ widening(self._z, self.dof) * inflation(self.dof + 1)
         return mean, _WEIGHTS @ (self._z - mean) ** 2, rest

@@ -82,7 +82,7 @@ class Component:
         return replace(self, conditional=self.conditional.take(nodes), rule=rule)
 
     def split(self, names: Sequence[str]) -> Iterator[tuple[Theta, "Component", float]]:
-        """For each value that some hyperparameters take: it, the posterior given it, and its mass."""
+        """Each value that some hyperparameters take, the posterior given it, and its mass."""
         values, which = distinct(self.rule.theta, names)
         order = np.argsort(which, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(which[order])) + 1)
@@ -100,8 +100,7 @@ class Component:
     def as_points(self, count: int, rng: np.random.Generator) -> "Component":
         """Draws from it, as a posterior of their own."""
         draws = self.draw(count, rng)
-        columns = np.flatnonzero(draws.coefficients.any(axis=0))
-        points = Gaussians.at_points(columns, draws.coefficients, draws.sd**2)
+        points = Gaussians.at_points(draws.coefficients, np.full(count, 1 / count), draws.sd**2)
         return replace(self, conditional=points, rule=Rule(draws.theta, np.zeros(count)))
 
     @cached_property

@@ -147,7 +147,7 @@ class Posterior:
         return float(np.average(each, weights=weights))
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[list[Draws], Array]:
-        """Independent draws, model by model, and an order that shuffles them once they are joined."""
+        """Independent draws, model by model, and an order that shuffles them when joined."""
         probabilities = np.array([probability for _, probability in self.members])
         counts = rng.multinomial(count, probabilities / probabilities.sum())
         each = [c.draw(n, rng) for (c, _), n in zip(self.members, counts, strict=True) if n]

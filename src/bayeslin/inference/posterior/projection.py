@@ -27,13 +27,13 @@ Selection = slice | Indices
 
 # Past this many rows times nodes, answers may come from a thinned posterior, good to 0.01 sd.
 MANY = 5_000_000
-_TRIAL_ROWS = 128
+_TRIAL_ROWS = 256
 _TRIAL_ERROR = 0.005  # in sds, on the trial rows, which leaves room for the others
 
 
 @dataclass(frozen=True)
 class UnseenGroups:
-    """They share the coefficient `slot` of the `block`, but each of the `codes` is its own group."""
+    """They share the coefficient `slot` of the `block`, but each of the `codes` is a group."""
 
     slot: int
     block: str
@@ -109,7 +109,7 @@ class Projection(Distribution):
 
     @property
     def _is_large(self) -> bool:
-        return self.size > 16 * _TRIAL_ROWS and self.size * self.node_count > MANY
+        return self.size > 8 * _TRIAL_ROWS and self.size * self.node_count > MANY
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -123,8 +123,9 @@ class Projection(Distribution):
             trial = self._trial_rows
             posterior = coarsest(
                 posterior,
+                trial.rows(slice(None)),
                 lambda each: np.array(replace(trial, posterior=each).moments),
-                0.2 * _TRIAL_ERROR * trial.moments[1],
+                _TRIAL_ERROR / 2 * trial.moments[1],
             )
         if by_node:
             step = min(step, 1_000_000 // posterior.node_count + 1)
@@ -144,7 +145,7 @@ class Projection(Distribution):
         """Rows from all over, and those that lie furthest out, on which to try a thinning."""
         rng = np.random.default_rng(0)
         spread = rng.choice(self.size, _TRIAL_ROWS, replace=False)
-        directions = rng.standard_normal((self.posterior.size, _TRIAL_ROWS // 8))
+        directions = rng.standard_normal((self.posterior.size, 16))
         parts = slices(self.size, self._step)
         along = np.hstack([(self.rows(part) @ directions).T.astype(np.float32) for part in parts])
         along -= along.mean(axis=1, keepdims=True)
@@ -161,7 +162,7 @@ class Projection(Distribution):
         return mixture_of(posterior, rows, self.noise and self.noise[selection])
 
     def _parts(self, count: int, posterior: Posterior, cells: int) -> list[slice]:
-        """Few enough rows to stay in cache, unless that would repeat a long loop over the models."""
+        """Few enough rows to stay in cache, unless that repeats a long loop over the models."""
         loops = sum(len(np.unique(c.conditional.frame)) // 4 + 1 for c, _ in posterior.members)
         cells = max(cells, 1000 * min(loops, 1000))
         return list(slices(count, max(16, min(cells // posterior.node_count, self._step))))
@@ -206,7 +207,7 @@ class Projection(Distribution):
 
     @cached_property
     def _sampling_error(self) -> float:
-        """How far the curve's quantiles go in steps, in sds, where the posterior is point masses."""
+        """The Monte Carlo error of the curve's mean, in sds, if the posterior is point masses."""
         if self.noise is not None:
             return 0.0
         mixture = self.mixture(slice(0, 1))
@@ -215,8 +216,14 @@ class Projection(Distribution):
     def _thinned_for(self, shares: Array) -> Posterior:
         trial = self._trial_rows
         middle = trial._rough_quantiles(np.array([0.16, 0.84]), self._pruned)
-        allowed = (_TRIAL_ERROR + 2 * min(self._sampling_error, 0.01)) * np.diff(middle, axis=0) / 2
-        return coarsest(self._pruned, lambda each: trial._rough_quantiles(shares, each), allowed)
+        sd = np.diff(middle, axis=0) / 2
+        return coarsest(
+            self._pruned,
+            trial.rows(slice(None)),
+            lambda each: trial._rough_quantiles(shares, each),
+            _TRIAL_ERROR * sd,
+            wiggle=3 * min(self._sampling_error, 0.01) * sd,  # as at a normal's 2.5% point
+        )
 
     def _rough_quantiles(self, shares: Array, posterior: Posterior) -> Array:
         def work(part: slice) -> Array:

@@ -1,15 +1,18 @@
 """Fewer nodes, for a question about very many rows.
 
-The evidence needs far more nodes than a quantile does. Frames are resampled, and alike nodes of a
-frame are merged. How few will do is found by trial, on some of the rows that were asked about.
+The evidence needs far more nodes than a quantile does. A few frames are given new weights under
+which the moments of some rows are unchanged (recombination), and alike nodes of a frame are
+merged. How few will do is found by trial, on some of the rows that were asked about.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.inference.conditionals.gaussians import Gaussians, written_out
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Members, Posterior
@@ -18,7 +21,8 @@ from bayeslin.numerics.integration.weights import resampled
 
 _UNSEEN = 1e-11  # the total weight of the nodes that every question may leave out
 _STACKED = 50_000_000  # numbers in the axes of models that are written out as one
-_COUNTS = (8, 24, 72, 200, 600, 1800, 5000)
+_COUNTS = (12, 36, 100, 300, 900)
+_MOST_FRAMES = 700
 
 
 def pruned(posterior: Posterior) -> Posterior:
@@ -37,15 +41,33 @@ def pruned(posterior: Posterior) -> Posterior:
 
 
 def coarsest(
-    posterior: Posterior, answer: Callable[[Posterior], Array], allowed: Array | float
+    posterior: Posterior,
+    rows: Matrix,
+    answer: Callable[[Posterior], Array],
+    allowed: Array | float,
+    wiggle: Array | float = 0.0,
 ) -> Posterior:
-    """The smallest thinning whose answers are all within what is `allowed` of the posterior's."""
-    wanted, members = answer(posterior), _stacked(posterior.members)
-    for count in (count for count in _COUNTS if count < 0.6 * posterior.node_count):
-        thin = _thinned(members, count)
-        if not (np.abs(answer(thin) - wanted) > allowed).any():
+    """The smallest thinning whose answers are all within what is `allowed` of the posterior's.
+
+    It is fitted to every other one of the trial `rows`. A sample's own answers have an error, the
+    `wiggle`, which no thinning follows; there it is enough to be no further off than that.
+    """
+    members = _stacked(posterior.members)
+    wanted = answer(posterior)
+    thinners = [_Thinner(component, rows[::2]) for component, _ in members]
+    least = _COUNTS[-1] if np.any(wiggle) else 0
+    for count in (count for count in _COUNTS if least <= count < 0.6 * posterior.node_count):
+        kept, shares = resampled(np.array([probability for _, probability in members]), count)
+        thin = Posterior.of(
+            [
+                (thinners[i].thinned(math.ceil(count * p)), p)
+                for i, p in zip(kept, shares, strict=True)
+            ]
+        )
+        gaps = np.nan_to_num(np.abs(answer(thin) - wanted))
+        if not (gaps > allowed).any() or (least and np.nanmean((gaps / wiggle) ** 2) < 1):
             return thin
-    return posterior
+    return Posterior.of(members)
 
 
 def _stacked(members: Members) -> Members:
@@ -74,24 +96,63 @@ def _joined(members: Members) -> tuple[Component, float]:
     return replace(first, conditional=conditional, rule=rule), float(weights.sum())
 
 
-def _thinned(members: Members, count: int) -> Posterior:
-    """About `count` nodes, shared among the models by their probabilities."""
-    kept, shares = resampled(np.array([probability for _, probability in members]), count)
-    counts = np.ceil(count * shares).astype(int).tolist()
-    return Posterior.of(
-        [(_thinned_one(members[i][0], n), p) for i, n, p in zip(kept, counts, shares, strict=True)]
-    )
+@dataclass(frozen=True)
+class _Thinner:
+    """Thins one component, in the light of some rows."""
+
+    component: Component
+    rows: Matrix
+
+    @cached_property
+    def _masses(self) -> Array:
+        return np.bincount(self.component.conditional.frame, self.component.weights)
+
+    @cached_property
+    def _features(self) -> Array:
+        """The principal components of four moments of each row and of σ; (any, frames)."""
+        from scipy.sparse import csr_array
+
+        conditional, weights = self.component.conditional, self.component.weights
+        means, variances = conditional.moments(self.rows)
+        means = np.vstack([means - (means @ weights)[:, None], np.zeros(len(weights))])
+        variances = np.vstack([variances, conditional.noise])
+        units = np.maximum((variances + means**2) @ weights, np.finfo(float).tiny)[:, None]
+        z, v = means / np.sqrt(units), variances / units
+        # A quantile heeds the far tails much less than the higher moments do.
+        z, v = 3 * np.tanh(z / 3), 4 * np.tanh(v / 4)
+        moments = np.vstack(
+            [z, v + z**2, (z**2 + 3 * v) * z / 2, (z**4 + 6 * z**2 * v + 3 * v**2) / 8]
+        )
+        moments -= (moments @ weights)[:, None]
+        by_frame = csr_array((weights, (conditional.frame, np.arange(len(weights)))))
+        scaled = (by_frame @ moments.T).T / np.sqrt(np.where(self._masses > 0, self._masses, 1))
+        _, lengths, directions = np.linalg.svd(scaled, full_matrices=False)
+        return directions[lengths > 1e-6 * lengths[0]]
+
+    def _recombined(self, count: int) -> Array:
+        """Weights on at most `count` frames, which keep the means of that many features."""
+        from scipy.optimize import nnls
+
+        masses = self._masses
+        if np.count_nonzero(masses) <= count:
+            return masses
+        roots = np.sqrt(masses)
+        matrix = np.vstack([roots, self._features[: count - 1]])
+        return roots * nnls(matrix, matrix @ roots, maxiter=30 * len(masses))[0]
+
+    def thinned(self, count: int) -> Component:
+        """About `count` nodes."""
+        component, frame = self.component, self.component.conditional.frame
+        frames = count if len(frame) < 2 * np.count_nonzero(self._masses) else count // 3 + 1
+        gains = self._recombined(min(frames, _MOST_FRAMES)) / np.where(
+            self._masses > 0, self._masses, 1
+        )
+        weights = component.weights * gains[frame]
+        nodes = np.flatnonzero(weights > 1e-7 * weights.max())
+        return _merged(component.take(nodes, weights[nodes]), count)
 
 
-def _thinned_one(component: Component, count: int) -> Component:
-    frame = component.conditional.frame
-    masses, gains = np.bincount(frame, component.weights), np.zeros(frame.max() + 1)
-    frames, shares = resampled(masses, count)
-    gains[frames] = shares / masses[frames]
-    weights = component.weights * gains[frame]
-    nodes = np.flatnonzero(weights > 1e-6 * weights.max())
-    component = component.take(nodes, weights[nodes])
-
+def _merged(component: Component, count: int) -> Component:
     conditional, theta, weights = component.conditional, component.rule.theta, component.weights
     # A unit of any position is to count about as much as a shift of one sd.
     others = [np.log(np.maximum(conditional.noise, np.finfo(float).tiny)), *theta.values()]

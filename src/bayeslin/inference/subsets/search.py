@@ -109,7 +109,7 @@ class _Round:
 def search_subsets(
     problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
 ) -> ModelComparison:
-    """The comparison on every subset. If it `fits_exactly`, its models are the smallest exact fits."""
+    """Every subset compared. If it `fits_exactly`, its models are the smallest exact fits."""
     rounds = _Round(problem, candidates, prior, settings)
     spans = [rounds.required(index, ()) for index in range(len(candidates))]
     alive = [index for index, span in enumerate(spans) if answerable(span, prior, proper=False)]

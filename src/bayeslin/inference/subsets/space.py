@@ -51,7 +51,7 @@ class Space:
 
     @cached_property
     def parents(self) -> list[list[int]]:
-        """For each term, the places of those that it needs."""
+        """For each term, the indices of those that it needs."""
         index = {option: index for index, option in enumerate(self.ids)}
         return [[index[p] for p in each.parents if p in index] for each in self.options]
 

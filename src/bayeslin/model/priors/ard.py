@@ -75,7 +75,8 @@ class ARD(Prior):
     def sentence(self, which: str, compared: bool) -> str:
         """The prior as a paper would state it."""
         return (
-            f"{self.opening(which)} had independent N(0, gσ²) priors, each with its own g chosen to "
+            f"{self.opening(which)} had independent N(0, gσ²) priors, each with its own g chosen "
+            "to "
             "maximise the marginal likelihood (automatic relevance determination). The intervals "
             "ignore the uncertainty of that choice."
         )

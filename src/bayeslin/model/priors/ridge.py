@@ -55,7 +55,7 @@ class Ridge(FlatIntercept):
 def standardised(
     problem: Problem, candidates: Candidates, columns: Indices
 ) -> tuple[Array, Indices]:
-    """The transform from the coefficients of printed columns with unit sd, and their places.
+    """The transform from the coefficients of printed columns with unit sd, and their indices.
 
     Without an intercept the unit is the root mean square. A constant column gets no coefficient.
     """

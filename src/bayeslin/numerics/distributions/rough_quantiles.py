@@ -14,7 +14,7 @@ from bayeslin.numerics.distributions.t_mixture import TMixture
 
 LEAST_SHARE = 0.002  # further out than this, the table is too coarse
 _PER_UNIT, _REACH = 256, 64  # entries of the table in a unit of z, and the units on each side
-_ENOUGH = 0.004  # a step, in sds, after which the error is a fraction of that
+_ENOUGH = 0.02  # a secant step, in sds, after which the error is under a tenth of that
 _MOST_PASSES = 8
 
 
@@ -63,10 +63,12 @@ def rough_quantiles(mixture: TMixture, shares: Array) -> Array:
         target, active = stdtrit(dof, share), np.arange(rows)
         x, gradient = np.full(rows, target), np.ones(rows)
         reached = score(x, slice(None))
-        for _ in range(_MOST_PASSES):
+        for passes in range(_MOST_PASSES):
             step = (target - reached) / gradient
             out[active] = x + step
-            going = np.maximum(np.abs(step), np.abs(target - reached)) > _ENOUGH
+            going = np.maximum(np.abs(step), np.abs(target - reached)) > _ENOUGH / (
+                1 if passes else 3
+            )
             active, x, step, before = active[going], (x + step)[going], step[going], reached[going]
             if not len(active):
                 break

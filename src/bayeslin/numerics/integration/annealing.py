@@ -63,7 +63,7 @@ def _refusal(cause: str) -> ConvergenceError:
 def _run(
     log_weight: Callable[[Array], Array], normals: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The particles at t = 1, (islands, particles, size), and each island's log estimate of E[w]."""
+    """The particles at t = 1, (islands, particles, size), and each island's log E[w]."""
     islands, count, size = normals.shape
     heights = log_weight(normals.reshape(-1, size)).reshape(islands, count)
     log_totals, power, stride = np.zeros(islands), 0.0, 0.5

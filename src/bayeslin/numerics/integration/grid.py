@@ -21,6 +21,7 @@ _FIRST_STEPS = {1: 32, 2: 8, 3: 4}
 _DEPTH = {1: 30.0, 2: 21.0, 3: 12.0}
 _TOLERANCE = {1: 1e-10, 2: 1e-6, 3: 1e-3}
 _MARGIN = 4  # makes a bound of the estimated error
+_WHOLE_LINE = np.linspace(-7.0, 7.0, 169)  # a first scan that is often the last
 _MOST_CELLS = 20_000_000
 _MOST_NODES = 60_000  # or ten times as many, with many peaks
 _MOST_ROUNDS = 400
@@ -71,6 +72,7 @@ def fill_lattice(
     log_density: Callable[[Array], Array],
     hyperparameters: Sequence[Hyperparameter],
     reach: float,
+    cheap: bool,
 ) -> tuple[Lattice, Array, Accuracy] | None:
     """A lattice, the nodes of it that count, and their accuracy; or None if it would be too large.
 
@@ -79,6 +81,8 @@ def fill_lattice(
     """
     size = len(hyperparameters)
     scans = [each.scan(_FIRST_STEPS[size]) for each in hyperparameters]
+    if cheap and size == 1 and hyperparameters[0].search == "smooth":
+        scans = [_WHOLE_LINE]
     if math.prod(map(len, scans)) > 10 * _MOST_NODES:
         return None
     steps = np.array([scan[1] - scan[0] if len(scan) > 1 else 1.0 for scan in scans])
@@ -114,7 +118,7 @@ def fill_lattice(
             kept = lattice.values > top - depth
             lost = weights[~kept].sum() / weights.sum() + math.exp(-depth)
             errors = np.where(errors > _TOLERANCE[size], errors**0.5, errors)
-            error = float(_MARGIN * (errors.sum() + lost + 1e-13))
+            error = float(_MARGIN * (errors.sum() + lost + 1e-11))
             # A mean weighs the far nodes, and the ripple between the nodes, more than the sum does.
             return lattice, kept, Accuracy("grid", error, 4 * error, evaluations)
         growth = 2 ** np.count_nonzero(rough)
@@ -141,7 +145,7 @@ def _worth_following(values: Array, floor: float, axes: Sequence[int]) -> Array:
     """Nodes above the floor, and local peaks that are sharp enough to hide such a node.
 
     A parabola through three nodes rises above the middle one by at most an eighth of their second
-    difference, and twice that is allowed for. A peak with a neighbour yet unknown may hide anything.
+    difference, and twice that is allowed for. A peak beside an unknown node may hide anything.
     """
     peak, hope = values > -np.inf, values.copy()
     for axis in axes:

@@ -35,6 +35,7 @@ def integrate(
     *,
     seed: int = 0,
     reach: float = 1.0,
+    cheap: bool = False,
     latent: Latent | None = None,
 ) -> Rule:
     """A rule for the integral of a likelihood over the prior of some hyperparameters.
@@ -44,6 +45,7 @@ def integrate(
         hyperparameters: independent under the prior.
         seed: of the sampler.
         reach: how many times deeper than usual a grid should go into the tails.
+        cheap: whether a call costs about the same for a hundred nodes as for one.
         latent: further variables to integrate over.
 
     Raises:
@@ -54,7 +56,7 @@ def integrate(
     log_density = _in_coordinates(log_likelihood, hyperparameters, latent is not None)
     with np.errstate(all="ignore"):
         if latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
-            filled = fill_lattice(log_density, hyperparameters, reach)
+            filled = fill_lattice(log_density, hyperparameters, reach, cheap)
             if filled is not None:
                 return _on_lattice(hyperparameters, *filled)
         latent = latent or Latent(0)
@@ -80,7 +82,7 @@ def maximise(
 ) -> Theta:
     """The posterior mode, as one node: the one above `start`, or the greatest that is found.
 
-    Without the `prior` it is the maximum of the likelihood, wherever the prior allows, to more digits.
+    Without the `prior` it maximises the likelihood, where the prior allows, to more digits.
     """
     if not hyperparameters:
         return {}

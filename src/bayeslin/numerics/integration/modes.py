@@ -75,7 +75,7 @@ def climb(
     start: Array,
     slope: float = 0.05,
 ) -> Mode:
-    """The peak above a point, to a `slope` in units of its width. Discrete hyperparameters stay as they start."""
+    """The peak above a point, to a `slope` in units of its width. Discrete values do not move."""
     from scipy.optimize import minimize
 
     free = np.array([not each.is_discrete for each in hyperparameters], bool)
@@ -115,7 +115,7 @@ def _drops(log_density: LogDensity, point: Array, moves: Array, height: float) -
 
 
 def _widths(log_density: LogDensity, point: Array, moves: Array) -> tuple[Array, float]:
-    """The distance along each move over which the log density bends by about one; and its height."""
+    """The distance along each move in which the log density bends by one; and its height."""
     steps = 8.0 ** np.arange(-5, 1)
     trials = (steps[:, None, None] * moves).reshape(-1, len(point))
     heights = np.maximum(log_density(point + np.vstack([0 * point, trials, -trials])), -1e300)

@@ -113,7 +113,7 @@ class Proposal:
 
     @classmethod
     def around(cls, modes: Sequence[Mode], hyperparameters: Sequence[Hyperparameter]) -> "Proposal":
-        """A component for each mode; and one over all the ranges, if a peak may have been missed."""
+        """A component for each mode; and one over all the ranges, if a peak may be missed."""
         components = [_Component.normal(mode.point, mode.covariance) for mode in modes]
         shares = normalised(np.array([mode.log_mass for mode in modes]) / 2)
         if all(each.search == "smooth" for each in hyperparameters):

@@ -56,10 +56,10 @@ class Rule:
         """The posterior probability of each node."""
         return normalised(self.log_weights)
 
-    def thinned(self, count: int) -> "Rule":
-        """A sample cut to at most `count` nodes, with what that adds to its error."""
+    def thinned(self, count: int) -> tuple["Rule", Indices]:
+        """A sample cut to at most `count` nodes, with its larger error; and which they are."""
         if len(self.log_weights) <= count:
-            return self
+            return self, np.arange(len(self.log_weights))
         order = np.lexsort([self.log_weights, *self.theta.values()])
         kept, weights = resampled(self.weights[order], count)
         kept = order[kept]
@@ -69,7 +69,7 @@ class Rule:
             np.log(weights) + self.log_integral,
             replace(self.accuracy, mean_error=error),
             latent=None if self.latent is None else self.latent[kept],
-        )
+        ), kept
 
     def marginal(self, name: str, function: Callable[[Array], Array] = np.positive) -> Distribution:
         """The posterior of an increasing function of one hyperparameter."""

@@ -20,7 +20,7 @@ from bayeslin.numerics.integration.modes import climb, find_modes
 from bayeslin.numerics.integration.proposal import Proposal
 from bayeslin.numerics.integration.weights import effective_size, flattening, pareto_k
 
-_AIM = 0.033  # for the error of a mean over its sd; the estimate of that error has one too
+_AIM = 0.04  # for the error of a mean over its sd; the estimate of that error has one too
 _PILOT = 512
 _MOST_DRAWS = 2**16
 _MOST_ROUNDS = 8

@@ -1,0 +1,110 @@
+"""How well each row is predicted by all the others."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.design.rows import Rows
+from bayeslin.errors import InputError, TooFewRowsError
+from bayeslin.formatting import markup, tables, text
+from bayeslin.inference.checks.loo import leave_one_out
+from bayeslin.reading.stored_rows import observations_of
+from bayeslin.results.analysis import Analysis
+
+MOST_CANDIDATES = 20
+
+
+class Loo:
+    """Leave-one-out results, for the average over models and for each model alone.
+
+    A row that stands for several loses one. `exact` is false if anything was sampled or thinned.
+    """
+
+    def __init__(self, analysis: Analysis, rows: Rows) -> None:
+        if not rows.size:
+            raise TooFewRowsError("The fit has no rows to leave out. Add some with update().")
+        if analysis.comparison.fits_exactly:
+            raise InputError("The fit is exact, so a reading has no density. Give sigma=.")
+        self._analysis, self._rows = analysis, rows
+        observations = observations_of(analysis.basis_map, analysis.summary, rows)
+        if observations.counts.min() < 1:
+            raise InputError("loo() leaves out one reading, so every count must be at least 1.")
+        table, self.exact = leave_one_out(analysis.posterior, observations, analysis.accuracy.exact)
+        self._density, self._residual, self._cdf = table
+        self._counts = np.where(np.isnan(self._density), 0, observations.counts)
+
+    def _mean(self, values: Array) -> float:
+        total = self._counts.sum()
+        return float(self._counts @ np.nan_to_num(values) / total) if total else np.nan
+
+    @property
+    def log_density(self) -> float:
+        """The sum of the rows' log predictive densities."""
+        return self._mean(self._density) * float(self._counts.sum())
+
+    @property
+    def standard_error(self) -> float:
+        """The standard error of that sum."""
+        spread = self._mean((self._density - self._mean(self._density)) ** 2)
+        return float(np.sqrt(spread * self._counts.sum()))
+
+    @property
+    def rmse(self) -> float:
+        """The root mean square of the residuals."""
+        return self._mean(self._residual**2) ** 0.5
+
+    @property
+    def coverage(self) -> float:
+        """The share of rows within their central 95% intervals."""
+        return self._mean(np.abs(self._cdf - 0.5) <= 0.475)
+
+    @property
+    def rows(self) -> Any:
+        """A frame by position in the data: `log_density`, `residual`, `cdf` and `covered`.
+
+        A row that the others say nothing about, such as a level's only row, has NaN.
+        """
+        import pandas as pd
+
+        table = {"log_density": self._density, "residual": self._residual, "cdf": self._cdf}
+        return pd.DataFrame(
+            table | {"covered": np.abs(self._cdf - 0.5) <= 0.475}, self._rows.positions
+        )
+
+    @cached_property
+    def candidates(self) -> dict[str, "Loo"]:
+        """The results of each model fitted alone; with maybe(), of the 20 most probable."""
+        analysis = self._analysis
+        labels = analysis.labels[
+            : MOST_CANDIDATES if analysis.model.model_space.has_maybe else None
+        ]
+        if analysis.model.is_single:
+            return {labels[0]: self}
+        return {label: Loo(analysis.alone(index), self._rows) for index, label in enumerate(labels)}
+
+    def table(self) -> dict[str, list[Any]]:
+        """The columns of `models`."""
+        every = (
+            self.candidates
+            if self._analysis.model.is_single
+            else {"average": self, **self.candidates}
+        )
+        names = "log_density", "standard_error", "rmse", "coverage"
+        return {"formula": list(every)} | {
+            n: [getattr(each, n) for each in every.values()] for n in names
+        }
+
+    @property
+    def models(self) -> Any:
+        """A frame of those four figures, for the average and then for each model."""
+        import pandas as pd
+
+        return pd.DataFrame(self.table())
+
+    def __repr__(self) -> str:
+        return text.table(tables.of_loo(self.table()))
+
+    def _repr_html_(self) -> str:
+        return markup.fragment(markup.titled(tables.of_loo(self.table())))

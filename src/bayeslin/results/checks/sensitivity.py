@@ -1,0 +1,97 @@
+"""How much the comparison owes to the prior."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.errors import InputError, listed
+from bayeslin.inference.checks.conflict import conflict
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate
+from bayeslin.results.note import Note
+
+
+def sensitivity(analysis: Analysis, scales: Any) -> Any:
+    """Probabilities by model, or with maybe() by term, for each multiple of the prior's width."""
+    import pandas as pd
+
+    try:
+        scales = np.logspace(-1, 1, 9) if scales is None else np.array(scales, float, ndmin=1)
+    except (TypeError, ValueError):
+        scales = np.empty(0)
+    if scales.ndim > 1 or not scales.size or not ((scales > 1e-20) & (scales < 1e20)).all():
+        raise InputError(
+            "The scales are positive multiples of the prior's width, such as [0.5, 2]."
+        )
+    rows = [_probabilities(replace(analysis, stretch=float(scale))) for scale in scales]
+    return pd.DataFrame(rows, pd.Index(scales, name="scale"), list(_probabilities(analysis)))
+
+
+def _probabilities(analysis: Analysis) -> dict[str, float]:
+    if analysis.model.model_space.has_maybe:
+        return dict(zip(analysis.selection.names, analysis.selection.inclusion, strict=True))
+    return dict(zip(analysis.labels, analysis.comparison.models.probability, strict=True))
+
+
+def on_prior(analysis: Analysis) -> Iterator[Note]:
+    """A winner at the top of its range or at the prior's mercy, and a rejected prior."""
+    comparison, model_space = analysis.comparison, analysis.model.model_space
+    if comparison.fits_exactly or not analysis.problem.rows:
+        return
+    if largest := model_space.candidates[comparison.models.candidate[0]].at_top:
+        yield Note(
+            "top-of-range",
+            f"The winner has the largest size offered in {listed(largest)}, so a larger one may do "
+            "better. Widen the range, or try another basis.",
+        )
+    if len(model_space.candidates) > 1 and not model_space.has_maybe and not analysis.saved:
+        winner, rivals = analysis.labels[0], []
+        for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):
+            other = _probabilities(replace(analysis, stretch=stretch))
+            if other[rival := next(iter(other))] > 3 * other[winner]:
+                rivals.append(f"one {words} prefers {rival}")
+        if rivals:
+            yield Note(
+                "prior-dependent",
+                f"The winner depends on the prior: {' and '.join(rivals)}. See sensitivity(), and "
+                "rely on the averaged predictions more than on the winner.",
+            )
+    yield from _conflicts(analysis)
+
+
+def _conflicts(analysis: Analysis) -> Iterator[Note]:
+    model, candidates, span = (
+        analysis.model,
+        analysis.basis_map.candidates,
+        analysis.comparison.winner,
+    )
+    if not analysis.summary.design.plan.penalties and not model.prior.is_maximised:
+        alone = replace(candidates, columns=[analysis.columns_of(0)])
+        (prior,) = model.prior.coefficient_priors(analysis.problem, alone, [span])
+        if (prior.gaussian.prior_rows or prior.gaussian.blocks) and (
+            distance := conflict(span, prior.gaussian)
+        ):
+            yield Note(
+                "prior-conflict",
+                f"The prior is in conflict with the data, which lie {distance:.3g} sds from it, so "
+                "it pulls the estimates hard. Check its units, widen it, or leave it out.",
+            )
+    if model.bounds and not analysis.saved:
+        free = Analysis(analysis.summary.narrowed(replace(model, bounds=())))
+        rows = free.basis_map.to_printed[
+            [free.summary.design.plan.names.index(n) for n, _, _ in model.bounds]
+        ]
+        ends = np.clip([limits for _, *limits in model.bounds], -1e300, 1e300).T
+        low, high = Estimate(free.project(rows)).cdf(np.nextafter(ends, [[-np.inf], [np.inf]]))
+        if names := [
+            name
+            for (name, _, _), mass in zip(model.bounds, high - low, strict=True)
+            if mass < 0.002
+        ]:
+            yield Note(
+                "prior-conflict",
+                f"The data lie far outside the bounds of {listed(names)}, so the estimate is "
+                "pressed against a limit. Check the bounds, the signs and the model.",
+            )

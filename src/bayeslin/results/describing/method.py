@@ -1,0 +1,110 @@
+"""What was done, in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bayeslin.design.spec import ModelSpec
+from bayeslin.errors import TooFewRowsError, listed
+from bayeslin.inference.comparison import SubsetAccuracy
+from bayeslin.inference.subsets.gibbs import TARGET_ERROR
+from bayeslin.results.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Method:
+    """The model as phrases. `accuracy` has a sentence for whatever is not exact."""
+
+    formulas: tuple[str, ...]
+    prior: str
+    noise: str
+    noise_is_known: bool
+    model_prior: str | None
+    accuracy: tuple[str, ...] = ()
+
+
+def method_of(analysis: Analysis) -> Method:
+    """The method behind an analysis."""
+    model = analysis.model
+    compared = not model.model_space.is_single
+    noise = ", or ".join(each.describe() for each in model.noise)
+    if model.correlated:
+        noise += ", with the given covariance"
+    elif isinstance(model.sigma, str):
+        noise += f", with each row's sd from {origin(model.sigma)}"
+    elif model.sigma is not None:
+        noise += f", with known sd {model.sigma:g}"
+    else:
+        noise += ", of unknown level"
+        if model.weights:
+            noise += f", with relative precisions from {origin(model.weights)}"
+    if model.discount:
+        noise += f"; each row discounts those before by {model.discount:g}"
+    if model.counts:
+        noise += f"; counts from {origin(model.counts)}"
+    spread = "equal for each formula, then uniform within its ranges"
+    model_prior = ("uniform" if len(model.formulas) == 1 else spread) if compared else None
+    if model.model_space.has_maybe:
+        subsets = "uniform" if model.model_prior == "uniform" else "beta-binomial(1, 1)"
+        within = f"{model_prior}; within each, " * (len(model.model_space.candidates) > 1)
+        model_prior = f"{within}{subsets} over the subsets"
+    try:
+        accuracy = tuple(_accuracy_in_words(analysis))
+    except TooFewRowsError:
+        accuracy = ()
+    prior = model.prior.describe(compared)
+    if penalties := analysis.summary.design.plan.penalties:
+        prior = f"normal with a half-Cauchy scale on {listed(penalties)}; otherwise {prior}"
+    if model.bounds:
+        prior += f"; with {bounds_in_words(model)}"
+    return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
+
+
+def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:
+    accuracy = analysis.comparison.accuracy
+    if analysis.model.prior.is_maximised:
+        yield (
+            f"The scales of {type(analysis.model.prior).__name__} maximise the evidence and are "
+            "then "
+            "held fixed, so the intervals ignore their uncertainty, and a pruned coefficient "
+            "shows as exactly zero."
+        )
+    if isinstance(accuracy, SubsetAccuracy):
+        yield _subsets_in_words(accuracy)
+    elif not accuracy.exact:
+        how = "on a grid" if accuracy.method == "grid" else f"by {accuracy.method}"
+        errors = f"The error of a mean is about {accuracy.mean_error:.1g} of its sd"
+        if len(analysis.comparison.models) > 1:
+            errors += f", and that of a log Bayes factor {2**0.5 * accuracy.log_evidence_error:.1g}"
+        yield f"Some unknowns were integrated {how}. {errors}."
+
+
+def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
+    said = "Every subset was weighed, so probabilities, means and sds are exact."
+    if accuracy.evaluations:
+        reached = (
+            ", all that the search could reach" if accuracy.inclusion_error > TARGET_ERROR else ""
+        )
+        said = (
+            f"Subsets were sampled in {accuracy.evaluations:,} steps, so all figures but the Bayes "
+            "factors are estimates. The Monte Carlo error of an inclusion probability is at most "
+            f"{accuracy.inclusion_error:.4f}{reached}."
+        )
+    if accuracy.exact:
+        return f"{said} So are the intervals."
+    source = "that hold all the probability" if accuracy.whole else "drawn to stand for all"
+    each = ", each taken as one distribution of its mean and sd" if accuracy.matched else ""
+    return f"{said} Intervals come from {accuracy.interval_models:,} models {source}{each}."
+
+
+def bounds_in_words(model: ModelSpec) -> str:
+    """The bounds as inequalities."""
+    each = (
+        f"{low:g} ≤ {name} ≤ {high:g}".removeprefix("-inf ≤ ").removesuffix(" ≤ inf")
+        for name, low, high in model.bounds
+    )
+    return listed(each, 50)
+
+
+def origin(name: str) -> str:
+    """Where the values of sigma, weights or counts came from."""
+    return "the given array" if name.endswith("=") else f"the column {name}"

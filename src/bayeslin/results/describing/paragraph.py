@@ -1,0 +1,141 @@
+"""The methods paragraph: the model and its priors, fully enough for a reader to repeat the fit."""
+
+import math
+from collections.abc import Iterator
+
+from bayeslin.errors import TooFewRowsError, counted, listed
+from bayeslin.inference.settling import GAIN, SET_ASIDE
+from bayeslin.model.terms import BASES
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.describing.method import bounds_in_words, method_of, origin
+
+
+def paragraph(analysis: Analysis) -> str:
+    """The data, the candidates, the noise, the priors and the computation, in that order."""
+    parts = (_models, _noise, _prior, _penalties, _comparison, _computation)
+    return " ".join(sentence for part in parts for sentence in part(analysis))
+
+
+def _models(analysis: Analysis) -> Iterator[str]:
+    from importlib.metadata import version
+
+    summary, model = analysis.summary, analysis.model
+    gaps = f", after leaving out {summary.incomplete:,} with missing values" * bool(
+        summary.incomplete
+    )
+    yield (
+        f"We fitted {listed(model.formulas, 20)} to "
+        f"{counted(summary.statistics.rows, 'observation')} "
+        f"by Bayesian linear regression (bayeslin {version('bayeslin')}){gaps}."
+    )
+    kinds = {factor.kind for term in model.model_space.terms for factor in term.factors}
+    glossary = ["poly(x, k) has all powers up to degree k"] if "poly" in kinds else []
+    glossary += [basis.gloss for kind, basis in BASES.items() if kind in kinds and basis.gloss]
+    if len(model.model_space.candidates) > len(model.formulas):
+        glossary.append("a range a:b gives one candidate for each size")
+    if model.model_space.has_maybe:
+        glossary.append("maybe() gives one candidate for each subset of its terms")
+    if any("." in formula for formula in model.formulas) and model.others:
+        glossary.append(f"the dot stands for {listed(model.others, 50)}")
+    if glossary:
+        yield f"In this notation, {'; '.join(glossary)}."
+    if any(extent.kind == "date" for extent in summary.design.extents.values()):
+        yield "Dates were counted in days since 1970-01-01."
+    if model.counts:
+        yield f"Each row stood for as many observations as {origin(model.counts)} says."
+    if model.discount:
+        yield f"Each new row multiplied the weight of all earlier rows by {model.discount:g}."
+
+
+def _noise(analysis: Analysis) -> Iterator[str]:
+    model = analysis.model
+    normal = "jointly normal" if model.correlated else "independent and normal"
+    laws = [noise.sentence(normal) for noise in model.noise]
+    if len(laws) == 1:
+        yield f"The errors were taken to be {laws[0]}."
+    else:
+        each = "; ".join(f"({index}) {law}" for index, law in enumerate(laws, 1))
+        yield f"These error models were compared, with equal prior probability: {each}."
+    scale = "scale" if any(n.tails < math.inf for n in model.noise) else "standard deviation"
+    if model.correlated:
+        yield "The covariance matrix of the quoted errors was taken as known."
+    elif isinstance(model.sigma, str):
+        yield f"Each row's quoted error {scale} σ was taken from {origin(model.sigma)}."
+    elif model.sigma is not None:
+        yield f"The quoted error {scale} was σ = {model.sigma:g}."
+    else:
+        yield f"The error {scale} σ was unknown, and integrated out under p(σ²) ∝ 1/σ²."
+        if model.weights:
+            yield f"The rows' relative precisions were taken from {origin(model.weights)}."
+
+
+def _prior(analysis: Analysis) -> Iterator[str]:
+    model, prior = analysis.model, analysis.model.prior
+    which = "unpenalised coefficients" if analysis.summary.design.plan.penalties else "coefficients"
+    yield prior.sentence(which, not model.model_space.is_single)
+    if prior.by_span and not model.model_space.is_single:
+        yield from _settling(analysis)
+    if model.bounds:
+        mass = ", and renormalised within those bounds wherever it was proper"
+        yield f"The prior was restricted to {bounds_in_words(model)}{mass}."
+
+
+def _settling(analysis: Analysis) -> Iterator[str]:
+    """This step depends on the data, so a paper must own up to it when it was taken."""
+    try:
+        if analysis.comparison.settled is None:
+            return
+    except TooFewRowsError:
+        return
+    gain = (
+        f"cut the residual sum of squares at least {GAIN:g}-fold"
+        if analysis.model.sigma is None
+        else f"cut χ² by at least {GAIN:g}n"
+    )
+    yield (
+        f"In a data-dependent step, effects that were shared by all candidates but the least "
+        f"probable (at most {SET_ASIDE:g} in total), and that {gain}, were moved to the flat "
+        "prior; the remaining candidates were then weighed again with g ~ InvGamma(1/2, 2n). "
+        "This keeps a very large effect from hiding smaller ones."
+    )
+
+
+def _penalties(analysis: Analysis) -> Iterator[str]:
+    plan = analysis.summary.design.plan
+    names, terms = plan.penalties, plan.penalised_terms
+    kinds = ({factor.kind for factor in term.factors} for term in terms)
+    if groups := [name for name, own in zip(names, kinds, strict=True) if "group" in own]:
+        yield (
+            f"The group effects, {listed(groups, 20)}, were independent and normal with mean zero, "
+            "with one standard deviation for each term."
+        )
+    if names:
+        yield (
+            f"The scale of each penalised term, here {listed(names, 20)}, was integrated out, "
+            "under a "
+            "half-Cauchy prior with scale σ on the term's root-mean-square contribution to the "
+            "fitted values."
+        )
+
+
+def _comparison(analysis: Analysis) -> Iterator[str]:
+    if analysis.model.is_single:
+        return
+    if model_prior := method_of(analysis).model_prior:
+        yield f"The prior over the candidates was {model_prior}."
+    yield (
+        "Models were compared by their marginal likelihoods. Coefficients and curves are averaged "
+        "over them by posterior probability; the equation is that of the most probable one alone."
+    )
+
+
+def _computation(analysis: Analysis) -> Iterator[str]:
+    accuracy = method_of(analysis).accuracy
+    if accuracy and not analysis.accuracy.exact:
+        yield "Part of the computation was approximate."
+        yield from (f"{words[0].upper()}{words[1:].rstrip('.')}." for words in accuracy)
+        yield f"The seed of any random numbers was {analysis.model.seed}."
+    else:
+        yield "The posterior was computed in closed form or by quadrature, without Markov chains."
+        yield from accuracy
+    yield "Estimates are posterior means, with central 95% credible intervals."

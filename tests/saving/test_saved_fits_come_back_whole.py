@@ -1,0 +1,167 @@
+"""A saved fit answers as it did, goes on learning, and is never half written."""
+
+import gzip
+import hashlib
+import json
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import bayeslin as bl
+from format_1 import CASES, FOLDER, FUNCTIONS, POSTERIORS, answers, tables
+from streaming import MODELS, assert_agree, drifting, fitted
+from support import assert_close, kinds
+
+ROWS = drifting()
+
+
+@pytest.fixture
+def path(tmp_path):
+    fitted("degrees", ROWS).save(tmp_path / "fit.json")
+    return tmp_path / "fit.json"
+
+
+def reloaded(fit, path):
+    fit.save(path)
+    return bl.load(path)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_loaded_fit_predicts_identically(name, path):
+    fit = fitted(name, ROWS)
+    loaded = reloaded(reloaded(fit, path), path)
+    json.loads(path.read_text(), parse_constant=lambda text: pytest.fail(f"{text} is not JSON"))
+    assert_array_equal(loaded.predict(ROWS[::20]).to_frame(), fit.predict(ROWS[::20]).to_frame())
+    assert_agree(loaded, fit)
+    assert_agree(loaded.best, fit.best)
+    assert "unchecked" in kinds(loaded)
+    assert "unchecked" not in [note.kind for note in loaded.check(ROWS)]
+
+
+@pytest.mark.parametrize("cut", [0, 1, 25])
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("student", "scatter")])
+def test_a_loaded_fit_can_be_updated_and_merged(name, cut, path):
+    first, second = (reloaded(fitted(name, rows), path) for rows in (ROWS[:cut], ROWS[cut:]))
+    assert_agree(first.update(ROWS[cut:]), whole := fitted(name, ROWS))
+    assert_agree(first.merge(second), whole)
+
+
+@pytest.mark.parametrize("name", ["student", "scatter"])
+def test_noise_that_needs_the_rows_refuses_more(name, path):
+    loaded = reloaded(fit := fitted(name, ROWS), path)
+    for grow in (lambda: loaded.update(ROWS), lambda: loaded.merge(fit), lambda: fit.merge(loaded)):
+        with pytest.raises(bl.InputError, match="need every row"):
+            grow()
+
+
+def test_a_loaded_fit_goes_on_forgetting(path):
+    fit = bl.fit("y ~ x", ROWS[:30], prior=bl.Flat(), discount=0.9)
+    assert_agree(reloaded(fit, path).update(ROWS[30:]), fit.update(ROWS[30:]))
+
+
+def test_the_file_holds_no_rows(path):
+    size = path.stat().st_size
+    fitted("degrees", drifting(n=6000)).save(path)
+    assert path.stat().st_size < 1.1 * size
+    with pytest.raises(bl.InputError, match="data="):
+        bl.load(path).loo()
+
+
+def test_a_function_is_supplied_again_by_name():
+    with pytest.raises(bl.InputError, match=r"functions=.*waves"):
+        bl.load(FOLDER / "function.json")
+
+
+def test_a_function_of_another_width_is_refused():
+    with pytest.raises(bl.InputError):
+        bl.load(FOLDER / "function.json", functions={"waves": lambda x: x}).predict({"x": 1.0})
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_format_1_still_opens(name):
+    found = answers(bl.load(FOLDER / f"{name}.json", functions=FUNCTIONS), name)
+    for when, expected in json.loads((FOLDER / f"{name}.expected.json").read_text()).items():
+        assert_close(pd.DataFrame(found[when]), pd.DataFrame(expected), 1, 1e-9)
+
+
+@pytest.mark.parametrize("name", POSTERIORS)
+def test_a_posterior_of_format_1_opens_and_is_saved_again(name, path):
+    path.write_bytes(gzip.decompress((FOLDER / f"{name}.json.gz").read_bytes()))
+    expected = json.loads((FOLDER / f"{name}.expected.json").read_text())
+    for fit in (old := bl.load(path)), reloaded(old, path):
+        for key, found in tables(fit).items():
+            assert_close(pd.DataFrame(found), pd.DataFrame(expected[key]), 1, 1e-6)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ poly(x, 0:3)"])
+def test_a_small_fit_with_scatter_takes_little_room(formula, path):
+    bl.fit(formula, ROWS[:50], sigma="error", noise="scatter").save(path)
+    assert path.stat().st_size < 100_000
+
+
+def test_a_truncated_file_is_refused(path):
+    text = path.read_text().rstrip()
+    for length in range(0, len(text), 7):
+        path.write_text(text[:length])
+        with pytest.raises(bl.InputError, match="truncated"):
+            bl.load(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"used":60', '"used":61', "edited"),
+        ("0:4", "0:3", "edited"),
+        ('"bayeslin":2', '"bayeslin":3', "newer release"),
+        ('"bayeslin"', '"other"', "not a saved fit"),
+    ],
+)
+def test_an_edited_or_newer_file_is_refused(path, old, new, words):
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(bl.InputError, match=words):
+        bl.load(path)
+
+
+@pytest.mark.parametrize("key", ["model", "variables", "knots", "rows", "statistics"])
+def test_a_right_checksum_does_not_excuse_wrong_content(path, key):
+    whole = json.loads(path.read_text())
+    whole["content"][key] = []
+    text = json.dumps(whole["content"], sort_keys=True, separators=(",", ":"))
+    path.write_text(json.dumps(whole | {"sha256": hashlib.sha256(text.encode()).hexdigest()}))
+    with pytest.raises(bl.InputError, match="not a valid saved fit"):
+        bl.load(path)
+
+
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_layout_is_no_edit(path, sort_keys):
+    fit = fitted("groups", ROWS)
+    fit.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=2, sort_keys=sort_keys))
+    assert_agree(bl.load(path), fit)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+@pytest.mark.parametrize(
+    "action", ["bl.load(sys.argv[2]).update(sys.argv[3]).save(sys.argv[2])", "main()"]
+)
+def test_a_process_killed_while_writing_leaves_the_old_file(path, action):
+    """The kernel ends the process, with no clean-up, at the 200th byte that it writes."""
+    ROWS.to_csv(rows := path.with_name("rows.csv"), index=False)
+    before = path.read_bytes()
+    script = f"""
+import resource, signal, sys
+import bayeslin as bl
+from bayeslin.cli import main
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+{action}
+"""
+    command = [sys.executable, "-B", "-c", script, "update", path, rows]
+    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGXFSZ
+    assert [draft.stat().st_size for draft in path.parent.glob(".*.tmp")] == [200]
+    assert path.read_bytes() == before
