@@ -235,7 +235,8 @@ def test_it_is_compared_with_normal_noise(noise, sd):
 @CASES
 def test_an_inverted_reading_is_as_uncertain_as_its_own_noise(noise, sd):
     fit = bl.fit("y ~ x", simulated(2000, sd), noise=noise)
-    x = np.array([0.5, 2.0])
-    expected = (sd(x) if sd is rising_sd else sd(2 + 3 * x)) / 3
-    low, high = fit.invert(2 + 3 * x).interval(0.6827)
-    assert_allclose((high - low) / 2, expected, rtol=0.1)
+    for centre in 0.5, 2.0:
+        y, x = 2 + 3 * centre, centre + np.array([-0.05, 0, 0.05, 0.1]) * centre
+        expected = stats.norm.logpdf(y, 2 + 3 * x, sd(x) if sd is rising_sd else sd(2 + 3 * x))
+        found = fit.invert(y).logpdf(x[:, None])[:, 0]
+        assert_allclose(found - found[1], expected - expected[1], rtol=0.15, atol=0.03)

@@ -49,7 +49,8 @@ def path(tmp_path):
 )
 def test_json_holds_the_librarys_numbers(path, formula, flags, options):
     output, fit = run_json(path, formula, *flags), bl.fit(formula, TABLE, **options)
-    assert set(output) == {"rows_used", "models", "coefficients", "notes"}
+    assert set(output) == {"rows_used", "models", "coefficients", "accuracy", "notes"}
+    assert output["accuracy"]["method"] == fit.accuracy.method
     assert output["rows_used"] == 14
     models = pd.DataFrame(output["models"]).set_index("formula")
     coefficients = pd.DataFrame(output["coefficients"]).set_index("name")

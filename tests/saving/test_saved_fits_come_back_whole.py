@@ -94,7 +94,9 @@ def test_a_posterior_of_format_1_opens_and_is_saved_again(name, path):
     expected = json.loads((FOLDER / f"{name}.expected.json").read_text())
     for fit in (old := bl.load(path)), reloaded(old, path):
         for key, found in tables(fit).items():
-            assert_close(pd.DataFrame(found), pd.DataFrame(expected[key]), 1, 1e-6)
+            # Release 0.1.0 gave the ends of a scale's interval to two or three digits.
+            tolerance = 0.01 if key in ("scales", "noise") else 1e-6
+            assert_close(pd.DataFrame(found), pd.DataFrame(expected[key]), 1, tolerance)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ poly(x, 0:3)"])

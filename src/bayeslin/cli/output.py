@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import bayeslin as bl
@@ -33,7 +34,9 @@ def fit_json(fit: bl.Fit) -> dict[str, Any]:
     """A fit as plain values."""
     lists = {title: records(table) for title, table in fit.tables().items()}
     caveats = (bl.Note("accuracy", sentence) for sentence in fit.method.accuracy)
-    return {"rows_used": fit.rows_used, **lists, "notes": notes_json([*fit.notes, *caveats])}
+    (accuracy,) = records({name: [value] for name, value in asdict(fit.accuracy).items()})
+    notes = notes_json([*fit.notes, *caveats])
+    return {"rows_used": fit.rows_used, **lists, "accuracy": accuracy, "notes": notes}
 
 
 def print_json(value: Any) -> None:

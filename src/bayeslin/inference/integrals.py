@@ -10,7 +10,6 @@ import numpy as np
 from bayeslin.arrays import Array, Indices
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.dense import DenseSolver
-from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.sampled import BoundedDraws, ReweightedDraws
 from bayeslin.inference.conditionals.truncated import Truncated
 from bayeslin.inference.posterior.component import Component, Recipe
@@ -118,11 +117,10 @@ class Drawn:
     def _component(self, rule: Rule, kept: Rule, nodes: Indices) -> Component:
         problem = self.draws.problem
         assert rule.latent is not None
-        with serial_blas():
-            draws = self.draws.coefficients(rule.theta, rule.latent)
-        known = np.full(len(draws), (problem.noise_sd or 1.0) ** 2)
+        known = np.full(len(rule.weights), (problem.noise_sd or 1.0) ** 2)
         noise = np.exp(rule.theta[NOISE]) if NOISE in rule.theta else known
-        conditional = Gaussians.at_points(draws, rule.weights, noise)
+        with serial_blas():
+            conditional = self.draws.mixture(rule.theta, rule.latent, rule.weights, noise)
         if not self.draws.restriction.size:
             conditional = conditional.smoothed(nodes, kept.weights)
         kept, spare = replace(kept, latent=None), problem.count - self.prior.flat_count

@@ -111,7 +111,7 @@ def _component(member: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
     cuts = [part["cut"] for part in parts if "cut" in part]
     row = np.zeros(problem.size)
     row[columns] = finite(cuts[0]["row"], len(columns)) if cuts else 0
-    lines = {} if is_sample else {name: _lines(values) for name, values in theta.items()}
+    lines = {name: _lines(values) for name, values in theta.items()}
     return {
         "probability": member["weight"],
         "noise": _noise_index(analysis, tails, theta),

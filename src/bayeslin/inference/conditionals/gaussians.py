@@ -75,6 +75,23 @@ class Gaussians(GaussianConditional):
             self.take(nodes), offsets=offsets, variances=np.full(offsets.shape, _KERNEL**2)
         )
 
+    def widened(self, root: Array) -> "Gaussians":
+        """A Gaussian about each of some such points, with the covariance σ²·root·rootᵀ."""
+        columns = np.union1d(self.columns, np.flatnonzero(root.any(axis=1)))
+        whole = np.zeros((self.size, 1 + self.rank))
+        whole[self.columns] = np.column_stack([self.centre[0], self.axes[0]])
+        typical = float(np.median(self.noise))
+        whole = np.hstack([whole, root * np.sqrt(typical)])[None, columns]
+        variances = np.repeat(self.noise[:, None] / typical, root.shape[1], axis=1)
+        return replace(
+            self,
+            columns=columns,
+            centre=whole[:, :, 0],
+            axes=whole[:, :, 1:],
+            offsets=np.hstack([self.offsets, 0 * variances]),
+            variances=np.hstack([self.variances, variances]),
+        )
+
     @classmethod
     def stacked(cls, each: Sequence["Gaussians"]) -> "Gaussians":
         """The nodes of several that have the same degrees of freedom, as one coarse mixture."""
@@ -139,7 +156,10 @@ class Gaussians(GaussianConditional):
             along = own @ self.axes[0]
             locations = along @ self.offsets.T
             locations += (own @ self.centre[0])[:, None]
-            return locations, along**2 @ self.variances.T
+            along *= along
+            if not self.variances[0].all():  # a point mass is not to be blurred by rounding
+                along[along < 1e-24 * along.sum(axis=1, keepdims=True)] = 0
+            return locations, along @ self.variances.T
         own, width = dense(own), len(self.columns)
         if self.coarse and len(self.frame) * width < 4 * len(self.by_frame[0]) * self.rank < 2e5:
             first, second = np.triu_indices(width)

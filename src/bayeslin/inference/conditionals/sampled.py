@@ -17,6 +17,7 @@ from bayeslin.arrays import Array, Matrix, is_sparse, log_sum_exp, slices, squar
 from bayeslin.inference.conditionals.bounded import DRAWS, Restriction
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.dense import DILUTION, DenseSolver
+from bayeslin.inference.conditionals.gaussians import Gaussians, written_out
 from bayeslin.inference.conditionals.robust_modes import em_weights, likelihood_modes
 from bayeslin.model.noise import Noise
 from bayeslin.numerics.distributions.student_t import student_log_density
@@ -87,9 +88,19 @@ class BoundedDraws:
         coefficients, log_marginal, log_mass = map(np.concatenate, zip(*pieces, strict=True))
         return coefficients, log_marginal, log_mass
 
-    def coefficients(self, theta: Theta, normals: Array) -> Array:
-        """The draws of β."""
-        return self.draw(theta, normals)[0]
+    def mixture(self, theta: Theta, normals: Array, weights: Array, noise: Array) -> Gaussians:
+        """The draws of β; or of its bounded part alone, if the rest has one shape at every θ.
+
+        Given the bounded coefficients the others are Gaussian, and need not be drawn.
+        """
+        typical, bounds = written_out(self.solver.at(self.typical)), self.restriction.bounds
+        scaled = {NOISE} if self.solver.prior.prior_rows is None else set()
+        if typical is None or bounds is None or set(theta) - scaled:
+            return Gaussians.at_points(self.draw(theta, normals)[0], weights, noise)
+        means = self.draw(theta, normals * (np.arange(normals.shape[1]) < len(bounds.low)))[0]
+        free = np.linalg.qr(typical.loadings(bounds.rows)[0].T, "complete")[0].T[len(bounds.low) :]
+        root = typical.transform(np.zeros(len(free), np.intp), free, centred=True).T
+        return Gaussians.at_points(means, weights, noise).widened(root / np.sqrt(typical.noise))
 
     def log_weight(self, theta: Theta, normals: Array) -> Array:
         """Its mean over the normals is the marginal likelihood at θ."""
@@ -184,9 +195,9 @@ class ReweightedDraws:
         starts[_MODE] = np.arange(len(typical), dtype=float)
         return Latent(1 + self.surrogates[0].draws.latent.size, starts, 2048)
 
-    def coefficients(self, theta: Theta, normals: Array) -> Array:
+    def mixture(self, theta: Theta, normals: Array, weights: Array, noise: Array) -> Gaussians:
         """The draws of β."""
-        return self._draw(theta, normals)[0]
+        return Gaussians.at_points(self._draw(theta, normals)[0], weights, noise)
 
     def log_weight(self, theta: Theta, normals: Array) -> Array:
         """The real likelihood over the mixture of the surrogates' posteriors, less the prior."""
@@ -312,7 +323,7 @@ class ReweightedDraws:
         """The surrogate tuned to a new typical θ, and the middle of its curve there."""
         diluted = self._diluted(surrogate, theta, np.zeros(1))
         draws = replace(surrogate.draws, typical=diluted).tuned()
-        middle = draws.coefficients(diluted, np.zeros((1, draws.latent.size)))[0]
+        middle = draws.draw(diluted, np.zeros((1, draws.latent.size)))[0][0]
         surrogate = replace(surrogate, draws=replace(draws, typical=theta))
         return surrogate, self.problem.observations().all_rows @ middle
 

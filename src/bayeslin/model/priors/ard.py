@@ -76,9 +76,8 @@ class ARD(Prior):
         """The prior as a paper would state it."""
         return (
             f"{self.opening(which)} had independent N(0, gσ²) priors, each with its own g chosen "
-            "to "
-            "maximise the marginal likelihood (automatic relevance determination). The intervals "
-            "ignore the uncertainty of that choice."
+            "to maximise the marginal likelihood (automatic relevance determination). The "
+            "intervals ignore the uncertainty of that choice."
         )
 
     def describe(self, compared: bool) -> str:

@@ -86,7 +86,13 @@ class TMixture:
     def _lower_quantile(self, shares: Array) -> Array:
         from scipy.special import ndtri, stdtrit
 
-        if not self.scales.any():
+        points = ~self.scales.any(axis=1)
+        if points.any() and not points.all():
+            found = np.empty(len(shares))
+            for rows in np.flatnonzero(points), np.flatnonzero(~points):
+                found[rows] = self[rows]._lower_quantile(shares[rows])
+            return found
+        if points.all():
             order = np.argsort(self.locations, axis=1)
             index = (np.cumsum(self.weights[order], axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
             return np.take_along_axis(self.locations, order, 1)[np.arange(len(shares)), index]

@@ -64,8 +64,7 @@ def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:
     if analysis.model.prior.is_maximised:
         yield (
             f"The scales of {type(analysis.model.prior).__name__} maximise the evidence and are "
-            "then "
-            "held fixed, so the intervals ignore their uncertainty, and a pruned coefficient "
+            "then held fixed, so the intervals ignore their uncertainty, and a pruned coefficient "
             "shows as exactly zero."
         )
     if isinstance(accuracy, SubsetAccuracy):

@@ -112,9 +112,8 @@ def _penalties(analysis: Analysis) -> Iterator[str]:
     if names:
         yield (
             f"The scale of each penalised term, here {listed(names, 20)}, was integrated out, "
-            "under a "
-            "half-Cauchy prior with scale σ on the term's root-mean-square contribution to the "
-            "fitted values."
+            "under a half-Cauchy prior with scale σ on the term's root-mean-square contribution "
+            "to the fitted values."
         )
 
 
