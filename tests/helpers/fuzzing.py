@@ -6,12 +6,14 @@ import json
 import re
 import zipfile
 from contextlib import suppress
+from functools import cache
 
 import openpyxl
 
 import bayeslin as bl
 from bayeslin.storage.envelope import checksum
-from format_1 import CASES, FOLDER, FUNCTIONS, NEW
+from format_1 import CASES, FOLDER, FUNCTIONS, NEW, POSTERIORS
+from streaming import drifting
 from support import readings
 
 DATA = readings(n=24) | {
@@ -143,8 +145,18 @@ def _change(random, content):
         parent[key] = random.choice(VALUES)
 
 
+@cache
+def _in_format_2(name, folder):
+    formula, options = (CASES | POSTERIORS)[name]
+    bl.fit(formula, drifting(n=600), **options).save(folder / "whole.json")
+    return (folder / "whole.json").read_bytes()
+
+
 def try_saved_fit(random, folder):
-    content = (FOLDER / f"{random.choice(list(CASES))}.json").read_bytes()
+    if random.random() < 0.4:
+        content = (FOLDER / f"{random.choice(list(CASES))}.json").read_bytes()
+    else:
+        content = _in_format_2(random.choice([*CASES, *POSTERIORS]), folder)
     if random.random() < 0.1:
         content = spliced(random, content, [random.randbytes(1), b"[", b"NaN", b"1e999"])
     else:

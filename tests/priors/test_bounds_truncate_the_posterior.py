@@ -91,6 +91,30 @@ def test_coefficients_predictions_evidence_and_draws(box, sigma, sd):
         assert_close(fit.log_evidence - plane.log_mass + log_prior, 0, 1, tolerance)
 
 
+@pytest.mark.parametrize(
+    ("extra", "options"),
+    [
+        ("", {}),
+        ("", {"sigma": 3.0, "prior": bl.Normal(sd=4)}),
+        ("", {"prior": bl.Normal(sd=4)}),
+        (" + (1 | count)", {}),
+        (" + (1 | count)", {"noise": "student"}),
+    ],
+    ids=str,
+)
+def test_the_free_coefficients_match_draws_that_were_rejected_outside_the_bounds(extra, options):
+    data, formula = readings(n=30), "y ~ x + z + error" + extra
+    data["y"] = 4 * data["y"]
+    free = bl.fit(formula, data, **options)
+    draws = free.draw(400_000)
+    low = draws[["x", "z"]].quantile(0.3)
+    draws = draws[(draws[["x", "z"]] > low).all(axis=1)]
+    fit = bl.fit(formula, data, bounds={name: (low[name], None) for name in "xz"}, **options)
+    table, tolerance = fit.coefficients, mean_tolerance(fit, free, free) + 4 / len(draws) ** 0.5
+    assert_close((table["mean"] - draws.mean()) / draws.std(), 0 * table["mean"], 1, tolerance)
+    assert_close(table["sd"], draws.std(), 0, 2 * tolerance)
+
+
 def test_a_slope_that_must_be_positive():
     data = {"x": np.arange(6.0), "y": [1.0, -1, -1, 1, 1, -1]}
     slope = bl.fit("y ~ x", data, bounds={"x": (0, None)}).coefficients.loc["x"]

@@ -138,6 +138,16 @@ def test_a_right_checksum_does_not_excuse_wrong_content(path, key):
         bl.load(path)
 
 
+def test_columns_are_known_by_what_they_are_and_not_by_their_order(path):
+    expected, whole = bl.load(path), json.loads(path.read_text())
+    saved = whole["content"]["statistics"]
+    saved["columns"].reverse()
+    saved["factor"] = [[*row[-2::-1], row[-1]] for row in saved["factor"]]
+    text = json.dumps(whole["content"], sort_keys=True, separators=(",", ":"))
+    path.write_text(json.dumps(whole | {"sha256": hashlib.sha256(text.encode()).hexdigest()}))
+    assert_agree(bl.load(path), expected)
+
+
 @pytest.mark.parametrize("sort_keys", [False, True])
 def test_layout_is_no_edit(path, sort_keys):
     fit = fitted("groups", ROWS)

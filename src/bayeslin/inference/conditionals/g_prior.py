@@ -67,7 +67,7 @@ class GPriorIntegral:
         noise = np.array([0.0 if known or span.exact else span.rss / self.dof])
         if size:
             kept, terms = self.terms(np.array([size]), np.array([span.rss]))
-            live = terms[0] > terms.max() - 32
+            live = terms[0] >= terms.max() - 32
             kept, log_weights = kept[live], terms[0, live]
             noise = (span.rss + max(self.rss - span.rss, 0) * kept) / max(self.dof, 1e-300)
             # Far out in g the nodes no longer differ, so one stands for them all.
