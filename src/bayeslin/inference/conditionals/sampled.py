@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, is_sparse, log_sum_exp, slices, squared_norms
+from bayeslin.arrays import Array, Indices, Matrix, is_sparse, log_sum_exp, slices, squared_norms
 from bayeslin.inference.conditionals.bounded import DRAWS, Restriction
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.dense import DILUTION, DenseSolver
@@ -29,7 +29,8 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
 
 _MODE = "mode"  # in θ: which peak of the likelihood a draw is made near
-_WIDE_SHARE, _WIDE_DILUTION = 0.15, 1.1  # some draws come from a surrogate with a third of the data
+# Some draws come from a surrogate with less of the data, to reach the likelihood's heavy tails.
+_DILUTIONS, _DILUTED_SHARES = np.log([1, 2.5, 10]), np.array([0.8, 0.12, 0.08])
 _ABSURD = 1e6  # a mean squared residual, in units of the noise
 _CELLS = 2_000_000  # numbers in the draws that are made together
 _NODES, _SHARES = np.polynomial.hermite_e.hermegauss(7)
@@ -138,6 +139,13 @@ class _Surrogate:
         return np.concatenate([squared_norms(self.root @ multipliers[part].T) for part in parts])
 
 
+def _width(normals: Array) -> Indices:
+    """Which of the dilutions each draw has, by its first normal."""
+    from scipy.special import ndtr
+
+    return np.searchsorted(np.cumsum(_DILUTED_SHARES)[:-1], ndtr(normals[:, 0]))
+
+
 def _scaled(observations: Observations, response: Array, scales: Array) -> Matrix:
     """[rows, response], with each row multiplied by its scale."""
     if not is_sparse(rows := observations.all_rows):
@@ -189,7 +197,7 @@ class ReweightedDraws:
 
     @property
     def latent(self) -> Latent:
-        """One normal picks a narrow or a wide draw, and the rest make it."""
+        """One normal picks how wide a draw is, and the rest make it."""
         typical = [each.draws.typical for each in self.surrogates]
         starts = {name: np.concatenate([each[name] for each in typical]) for name in typical[0]}
         starts[_MODE] = np.arange(len(typical), dtype=float)
@@ -201,15 +209,22 @@ class ReweightedDraws:
 
     def log_weight(self, theta: Theta, normals: Array) -> Array:
         """The real likelihood over the mixture of the surrogates' posteriors, less the prior."""
-        coefficients, log_mass = self._draw(theta, normals)
-        log_likelihood, proposals = self._log_likelihood(theta, coefficients), []
+        coefficients, own_marginal = self._draw(theta, normals)
+        marginals, proposals = [], []
         for surrogate in self.surrogates:
-            rss = surrogate.rss(coefficients)
-            for dilution, share in ((0, 1 - _WIDE_SHARE), (_WIDE_DILUTION, _WIDE_SHARE)):
+            rss, draws = surrogate.rss(coefficients), surrogate.draws
+            for dilution, share in zip(_DILUTIONS, _DILUTED_SHARES, strict=True):
                 diluted = self._diluted(surrogate, theta, np.full(len(normals), dilution))
-                log_marginal = surrogate.draws.solver.log_marginal(diluted)
-                proposals.append(math.log(share) + self._log_gaussian(diluted, rss) - log_marginal)
-        return log_likelihood + log_mass - log_sum_exp(np.array(proposals), axis=0)
+                # Each is normalised within the bounds, or the widest would outweigh the rest.
+                marginal = (
+                    draws.median_weight if self.restriction.size else draws.solver.log_marginal
+                )
+                marginals.append(marginal(diluted))
+                proposals.append(math.log(share) + self._log_gaussian(diluted, rss) - marginals[-1])
+        own = theta.get(_MODE, np.zeros(1)).astype(np.intp) * len(_DILUTIONS) + _width(normals)
+        uneven = own_marginal - np.array(marginals)[own, np.arange(len(own))]
+        log_likelihood = self._log_likelihood(theta, coefficients)
+        return log_likelihood + uneven - log_sum_exp(np.array(proposals), axis=0)
 
     def edf_at(self, theta: Theta) -> tuple[DenseSolver, Theta]:
         """A solver and its θ, whose effective degrees of freedom stand for these draws'."""
@@ -217,17 +232,15 @@ class ReweightedDraws:
         return first.draws.solver, self._diluted(first, theta, np.zeros(node_count(theta)))
 
     def _draw(self, theta: Theta, normals: Array) -> tuple[Array, Array]:
-        from scipy.special import ndtri
-
-        dilution = _WIDE_DILUTION * (normals[:, 0] < ndtri(_WIDE_SHARE))
-        coefficients, log_mass = np.empty((len(normals), self.problem.size)), np.empty(len(normals))
+        """β, and the log of an estimate of its own surrogate's evidence within the bounds."""
+        dilution = _DILUTIONS[_width(normals)]
+        coefficients, marginal = np.empty((len(normals), self.problem.size)), np.empty(len(normals))
         for index, surrogate in enumerate(self.surrogates):
             if len(own := np.flatnonzero(theta.get(_MODE, 0 * dilution) == index)):
                 diluted = self._diluted(surrogate, taken(theta, own), dilution[own])
-                coefficients[own], _, log_mass[own] = surrogate.draws.draw(
-                    diluted, normals[own, 1:]
-                )
-        return coefficients, log_mass
+                coefficients[own], *logs = surrogate.draws.draw(diluted, normals[own, 1:])
+                marginal[own] = sum(logs)
+        return coefficients, marginal
 
     def _log_variance(self, theta: Theta) -> Array | float:
         return theta[NOISE] if NOISE in theta else 2 * math.log(self.problem.noise_sd or 1.0)

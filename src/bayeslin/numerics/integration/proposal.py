@@ -75,6 +75,12 @@ class _Component:
     def widened(self) -> "_Component":
         return replace(self, root=self.root * (1 + 2 / math.sqrt(3 + len(self.root))))
 
+    def with_axes(self, size: int) -> "_Component":
+        more, root = np.outer(_SCORES, np.ones(size - len(self.root))), np.eye(size)
+        root[: len(self.root), : len(self.root)] = self.root
+        outer, inner = (_BrokenLines(np.hstack([e.knots, more])) for e in (self.outer, self.inner))
+        return _Component(outer, root, inner)
+
     def points(self, normals: Array) -> Array:
         heavy = np.sign(normals) * np.sqrt(_DOF * np.expm1(normals**2 / _DOF))
         return self.outer.values(self.inner.values(heavy) @ self.root.T)
@@ -131,6 +137,10 @@ class Proposal:
     def size(self) -> int:
         """The number of axes."""
         return len(self.components[0].root)
+
+    def with_axes(self, size: int) -> "Proposal":
+        """With more axes, up to `size`, along which it is about a standard normal."""
+        return replace(self, components=[each.with_axes(size) for each in self.components])
 
     @cached_property
     def _members(self) -> tuple[list[_Component], Array]:

@@ -2,7 +2,8 @@
 
 A draw is a function of standard normals: some give the hyperparameters through the proposal, and
 any others are latent variables that the integrand takes as they are. The proposal adapts, and the
-sample grows until its error is small. If the weights stay too uneven for that, they are annealed.
+sample grows until its error is small. If the weights are too uneven for that, the proposal takes
+over the leading latent variables too, and as a last resort they are annealed.
 """
 
 import math
@@ -23,7 +24,8 @@ from bayeslin.numerics.integration.weights import effective_size, flattening, pa
 _AIM = 0.04  # for the error of a mean over its sd; the estimate of that error has one too
 _PILOT = 512
 _MOST_DRAWS = 2**16
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 12
+_MOST_LEARNED = 48  # latent variables that the proposal may take over
 _EFFICIENT = 0.6  # a share of effective draws that is not worth improving on
 _EVEN_AXES = 40  # beyond these, Sobol's points are no more even than random ones
 
@@ -55,9 +57,15 @@ def sample(
         evaluations += len(points)
         return log_density(points, np.zeros((len(points), latent)) if normals is None else normals)
 
+    def split(proposal: Proposal, normals: Array) -> tuple[Array, Array]:
+        """The proposal's points, and all the latent variables, the first of which it may give."""
+        points = proposal.points(normals[:, : 1 + proposal.size])
+        return points, np.hstack([points[:, size:], normals[:, 1 + proposal.size :]])
+
     def log_weights_of(proposal: Proposal, normals: Array) -> Array:
-        points = proposal.points(normals[:, : 1 + size])
-        return counted(points, normals[:, 1 + size :]) - proposal.log_density(points)
+        points, latents = split(proposal, normals)
+        log_prior = -np.sum(points[:, size:] ** 2 + math.log(2 * math.pi), axis=1) / 2
+        return counted(points[:, :size], latents) + log_prior - proposal.log_density(points)
 
     def draw(proposal: Proposal, count: int) -> _Draws:
         stream = _Normals(1 + size + latent, rng)
@@ -65,42 +73,48 @@ def sample(
         return _Draws(proposal, stream, normals, log_weights_of(proposal, normals))
 
     modes = find_modes(counted, hyperparameters, starts, rng)
-    count = _PILOT * (1 if len(modes) < 4 else 4)
+    count, most_axes = _PILOT * (1 if len(modes) < 4 else 4), size + min(latent, _MOST_LEARNED)
     best = draws = draw(Proposal.around(modes, hyperparameters), count)
-    for round_ in range(_MOST_ROUNDS if size else 0, -1, -1):
+    for round_ in range(_MOST_ROUNDS, -1, -1):
         # Once adapting no longer helps, the sample grows for as long as that may be enough.
+        proposal = draws.proposal
         stalled = draws is not best and draws.efficiency < 1.2 * best.efficiency
-        settled = stalled or draws.efficiency > _EFFICIENT or not round_
+        settled = stalled or draws.efficiency > _EFFICIENT or not round_ or not proposal.size
         best = max(best, draws, key=lambda each: each.efficiency)
-        while settled and not draws.is_enough(least) and draws.can_be_enough(least):
+        most = _MOST_DRAWS // (1 if proposal.size == most_axes else 4)
+        while settled and not draws.is_enough(least) and draws.can_be_enough(max(most, least)):
             added = draws.stream(len(draws.normals))
-            draws = draws.extended(added, log_weights_of(draws.proposal, added))
+            draws = draws.extended(added, log_weights_of(proposal, added))
         if draws.is_enough(least) or not round_:
             break
         # A draw of great weight may have come on a peak that the search missed.
         points, top = draws.points, draws.log_weights.argmax()
-        if draws.weights[top] > 0.01 and not any(mode.holds(points[top]) for mode in modes):
-            found = climb(counted, hyperparameters, points[top])
+        if draws.weights[top] > 0.01 and not any(m.holds(points[top, :size]) for m in modes):
+            found = climb(counted, hyperparameters, points[top, :size])
             if not any(mode.holds(found.point) for mode in modes):
                 modes.append(found)
                 best = draws = draw(Proposal.around(modes, hyperparameters), count)
                 continue
-        softened = normalised(draws.log_weights * flattening(draws.log_weights, 50 + 10 * size))
-        if draws.efficiency * count < 30 * size:  # too few to learn so many axes from
+        if widens := settled and proposal.size < most_axes:
+            points = np.hstack([points, draws.normals[:, 1 + proposal.size : 1 + most_axes]])
+            proposal, count = proposal.with_axes(most_axes), max(count, 4 * _PILOT)
+        flattened = flattening(draws.log_weights, 50 + 10 * proposal.size)
+        if draws.efficiency * count < 30 * proposal.size:  # too few to learn so many axes from
             count = min(2 * count, _MOST_DRAWS // 8)
-        draws = draw(draws.proposal.refitted(points, softened), count)
+        draws = draw(proposal.refitted(points, normalised(draws.log_weights * flattened)), count)
+        best = draws if widens else best
 
     if draws.is_enough(least):
         proposal, normals, accuracy = draws.proposal, draws.normals, draws.accuracy
         log_weights = draws.log_weights - math.log(len(normals))
     else:
-        proposal = best.proposal
+        proposal = draws.proposal if most_axes > size else best.proposal
         normals, log_weights, accuracy = anneal(
             lambda normals: log_weights_of(proposal, normals), 1 + size + latent, rng
         )
-    points = proposal.points(normals[:, : 1 + size])
+    points, latents = split(proposal, normals)
     accuracy = replace(accuracy, evaluations=evaluations)
-    return Sample(points, normals[:, 1 + size :], log_weights, accuracy)
+    return Sample(points[:, :size], latents, log_weights, accuracy)
 
 
 class _Normals:
@@ -148,7 +162,8 @@ class _Draws:
     def accuracy(self) -> Accuracy:
         """The errors that independent draws would have, which even ones do not exceed."""
         weights, count, size = self.weights, len(self.weights), effective_size(self.weights)
-        squares = (self.points - weights @ self.points) ** 2
+        watched = np.hstack([self.points, self.normals[:, 1 + self.proposal.size :][:, :8]])
+        squares = (watched - weights @ watched) ** 2
         errors = weights**2 @ squares / np.maximum(weights @ squares, np.finfo(float).tiny)
         return Accuracy(
             "importance sampling",
@@ -165,6 +180,6 @@ class _Draws:
         trusted = (self.accuracy.pareto_k or 0) < 0.7 or self.weights.max() * len(self.weights) < 5
         return self.accuracy.mean_error <= _AIM and trusted
 
-    def can_be_enough(self, least: int) -> bool:
+    def can_be_enough(self, most: int) -> bool:
         growth = max((self.accuracy.mean_error / _AIM) ** 2 / 2, 2)
-        return growth * len(self.weights) <= max(_MOST_DRAWS, least)
+        return growth * len(self.weights) <= most
