@@ -229,7 +229,7 @@ def test_uneven_weights_are_annealed():
 
 def test_what_cannot_converge_is_refused():
     with pytest.raises(ConvergenceError, match=r"did not converge.*fewer"):
-        tilted(4, 300.0)
+        tilted(100, 300.0)
 
 
 @pytest.mark.parametrize("shape", [0.2, 0.6, 1.0])

@@ -13,7 +13,8 @@ from bayeslin.inference.conditionals.blocked import BlockedSolver
 from bayeslin.inference.conditionals.bounded import Restriction, binding, log_prior_mass
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
-from bayeslin.inference.conditionals.sampled import BoundedDraws, ReweightedDraws
+from bayeslin.inference.conditionals.reweighted import ReweightedDraws
+from bayeslin.inference.conditionals.sampled import BoundedDraws
 from bayeslin.inference.integrals import Drawn, Integrated, Solution, noise_level
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.settings import Settings

@@ -10,7 +10,8 @@ import numpy as np
 from bayeslin.arrays import Array, Indices
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.dense import DenseSolver
-from bayeslin.inference.conditionals.sampled import BoundedDraws, ReweightedDraws
+from bayeslin.inference.conditionals.reweighted import ReweightedDraws
+from bayeslin.inference.conditionals.sampled import BoundedDraws
 from bayeslin.inference.conditionals.truncated import Truncated
 from bayeslin.inference.posterior.component import Component, Recipe
 from bayeslin.model.noise import Noise

@@ -270,7 +270,12 @@ class Results:
         return observed.observed(self._summary, self._rows(data, arrays))
 
     def columns_needed(
-        self, offered: Sequence[str] | None, *, sigma: Any, weights: Any, curve: bool
+        self,
+        offered: Sequence[str] | None,
+        *,
+        sigma: Any = None,
+        weights: Any = None,
+        curve: bool = False,
     ) -> Wanted:
         """The columns that `predict` or `curve` would read, out of any `offered` by new rows."""
         if curve:

@@ -50,15 +50,16 @@ def _posterior(old: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
     same = ("models", "log_evidence", "used", "redundant", "left_out", "duplicates", "settled")
     stated = re.search(r"is about (\d[\d.e+-]*\d|\d)", " ".join(old["accuracy"]))
     error = float(stated[1]) if stated else 0.0
+    is_sample = error >= 1e-3  # format 1 has one sentence for samples and for grids
     return {name: old[name] for name in same} | {
         "basis": None,
         "fits_exactly": old["exact"],
         "accuracy": {
-            "method": "importance sampling" if stated else "grid",
+            "method": "importance sampling" if is_sample else "grid",
             "log_evidence_error": error,
             "mean_error": error,
             "evaluations": 0,
-            "effective_size": error**-2 if error else None,
+            "effective_size": error**-2 if is_sample else None,
             "pareto_k": None,
         },
         "systems": [None] * len(analysis.model.noise),

@@ -2,12 +2,19 @@
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Indices
+from bayeslin.numerics.integration.accuracy import ConvergenceError
 
 _STARTS = 32
 _MOST_ROWS = 2_000
 _MOST_PEAKS = 4
 _DEPTH = 20.0  # a peak this far below the highest, in log likelihood, is left out
+_MOST_PULLED = 32
+_MOST_SUPPORT = 40  # a part of the curve that more rows than this hold has only its one peak
+_MOST_COMBINED = 32
+
+FAINT = 8.0  # a peak of the posterior this far below the highest has no mass that counts
+PULLS = np.linspace(0, 1.2, 13)  # shares of the way from the curve to an outlier
 
 
 def em_weights(squares: Array, df: float) -> Array:
@@ -79,3 +86,40 @@ def _distinct(fitted: Array, variances: Array, heights: Array) -> list[int]:
         if (np.sum((fitted[kept] - fitted[index]) ** 2, axis=1) > 2 * variances[kept]).all():
             kept.append(index)
     return kept
+
+
+def loosest(squares: Array, variances: Array, curve_variances: Array) -> Indices:
+    """The outliers that could most easily draw the curve to them, given their squared residuals."""
+    leverages = curve_variances / variances
+    order = np.argsort(-leverages * np.log(squares / variances))[:_MOST_PULLED]
+    return order[leverages[order] > 1 / _MOST_SUPPORT]
+
+
+def second_peak(heights: Array) -> int | None:
+    """Where a log density along a line, falling from its start, has a peak that may count.
+
+    The line need not pass through that peak's top, so it may look fainter than it is.
+    """
+    rises = heights - np.minimum.accumulate(heights)
+    peak = int(np.where(rises > 0.5, heights, -np.inf).argmax())
+    return peak if peak and heights[peak] > heights[0] - 2 * FAINT else None
+
+
+def likely_combinations(moves: Array, gains: Array) -> list[list[int]]:
+    """The sets of two or more moves that hold the rest of the mass, were their log `gains` to add.
+
+    Only moves of different parts of the curve combine, and those are nearly at right angles.
+    """
+    directions = moves / np.linalg.norm(moves, axis=1, keepdims=True)
+    apart = np.abs(directions @ directions.T) < 0.5
+    sets: list[list[int]] = [[]]
+    for new in np.argsort(-gains).tolist():
+        sets += [[*old, new] for old in sets if apart[new, old].all()]
+        heights = np.array([gains[each].sum() for each in sets])
+        sets = [sets[i] for i in np.flatnonzero(heights > heights.max() - FAINT / 2)]
+        if len(sets) > _MOST_COMBINED:
+            raise ConvergenceError(
+                "The posterior has too many peaks: in many places the rows disagree, and any of "
+                "them could be the outlier. Use a larger df or normal noise, or check any sigma."
+            )
+    return [each for each in sets if len(each) > 1]

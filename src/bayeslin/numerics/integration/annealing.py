@@ -56,7 +56,7 @@ def anneal(
 def _refusal(cause: str) -> ConvergenceError:
     return ConvergenceError(
         f"Sampling this posterior did not converge: {cause}. Use fewer terms, bounds or learned "
-        "scales, or normal noise."
+        "scales, or noise that is nearer to normal."
     )
 
 
@@ -102,6 +102,9 @@ def _accuracy(normals: Array, log_totals: Array) -> Accuracy:
     variances = shares @ np.mean((normals - mean) ** 2, axis=1)
     errors = np.sqrt(shares**2 @ (means - mean) ** 2 / variances / (1 - 1 / _ISLANDS))
     # The largest of many noisy errors overstates them all, so a high quantile stands for it.
-    error = max(float(np.quantile(errors, 0.9)), normals[..., 0].size ** -0.5)
+    # The first few are the hyperparameters', which move the most slowly.
+    error = max(
+        float(np.quantile(errors, 0.9)), float(errors[:5].max()), normals[..., 0].size ** -0.5
+    )
     evidence_error = float(np.std(shares, ddof=1)) * math.sqrt(_ISLANDS)
     return Accuracy("annealing", evidence_error, error, effective_size=error**-2)
