@@ -80,7 +80,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         table = self._table(X, reset=first)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"), warn=True)
+        y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
         counts = 1.0 if sample_weight is None else sample_weight
         counts = (
             np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)
@@ -90,11 +91,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         counts_given = None if sample_weight is None and correlated else counts
         if first:
             self._response = "y" if "y" not in table else "_".join([*table, "y"])
-            options = {
-                name: value
-                for name, value in self.get_params().items()
-                if name not in ("formula", "fit_intercept")
-            }
+            options = {name: getattr(self, name) for name in _OPTIONS}
             fit = bl.fit(
                 self._formulas(), table | {self._response: y}, counts=counts_given, **options
             )
@@ -164,3 +161,7 @@ def _right_side(formula: Any) -> str:
             "transform y first or use TransformedTargetRegressor."
         )
     return sides[2]
+
+
+# The parameters that go to `bl.fit` as they are.
+_OPTIONS = sorted(BayesianRegressor().get_params().keys() - {"formula", "fit_intercept"})

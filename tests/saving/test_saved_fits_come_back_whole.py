@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -103,6 +104,18 @@ def test_a_posterior_of_format_1_opens_and_is_saved_again(name, path):
 def test_a_small_fit_with_scatter_takes_little_room(formula, path):
     bl.fit(formula, ROWS[:50], sigma="error", noise="scatter").save(path)
     assert path.stat().st_size < 100_000
+
+
+@pytest.mark.parametrize("formula", ["y ~ site * x", "y ~ x + (1 | g)"])
+@pytest.mark.parametrize("options", [{}, {"counts": 1 + np.arange(60) % 3}], ids=len)
+def test_one_error_bar_for_all_rows_is_no_special_case(formula, options, path):
+    one, each = (
+        bl.fit(formula, ROWS, noise="scatter", sigma=sigma, **options)
+        for sigma in (0.3, 0.3 + 1e-12 * np.arange(60))
+    )
+    for found in one, reloaded(one, path):
+        assert_close(found.coefficients, each.coefficients, 1, 1e-6)
+        assert_close(found.noise_sd.to_frame(), each.noise_sd.to_frame(), 1, 1e-6)
 
 
 def test_a_truncated_file_is_refused(path):

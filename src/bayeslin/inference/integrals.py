@@ -152,8 +152,9 @@ def _component(
 def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> dict[str, float]:
     """A block's share of the hat matrix's trace is the slope of log det Cov(y) in its log g."""
     if rule.axes:
-        nodes = np.flatnonzero(rule.weights > 1e-6 / len(rule.weights))
-        theta, weights = taken(rule.theta, nodes), rule.weights[nodes]
+        order = np.argsort(rule.weights)
+        nodes = order[np.cumsum(rule.weights[order]) > 3e-6]
+        theta, weights = taken(rule.theta, nodes), rule.weights[nodes] / rule.weights[nodes].sum()
     else:
         rule = rule.thinned(_FEWEST)[0]
         theta, weights = rule.theta, rule.weights

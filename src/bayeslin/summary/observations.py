@@ -74,6 +74,11 @@ class Observations:
         return np.linalg.eigh(self.covariance)
 
     @cached_property
+    def is_homoscedastic(self) -> bool:
+        """Whether every row was given the same variance."""
+        return not np.ptp(self.covariates.relative)
+
+    @cached_property
     def decorrelated(self) -> "Observations":
         """The rows turned onto those axes, along which their errors are independent."""
         if self.correlation is None:

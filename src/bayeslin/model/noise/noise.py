@@ -163,6 +163,9 @@ class Noise:
             return LinearSystem(factor[None], np.array([covariance.log_det(len(observations))]))
         variances = self.variance(observations.covariates, theta, None)
         variances = np.broadcast_to(variances, (len(observations), 1))[:, 0]
+        if observations.is_homoscedastic and not self.variables:  # then all rows change alike
+            ratio = variances[0] / observations.covariates.relative[0, 0]
+            return problem.system.scaled(ratio, problem.count)
         system = problem.weighted(observations.counts / variances)
         return replace(system, log_det=np.array([-observations.counts @ np.log(variances) / 2]))
 
