@@ -14,7 +14,9 @@ from bayeslin.inference.conditionals.bounded import Restriction, binding, log_pr
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.conditionals.reweighted import ReweightedDraws
+from bayeslin.inference.conditionals.row_likelihood import RowLikelihood
 from bayeslin.inference.conditionals.sampled import BoundedDraws
+from bayeslin.inference.conditionals.surrogates import PeakSearch
 from bayeslin.inference.integrals import Drawn, Integrated, Solution, noise_level
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.settings import Settings
@@ -79,12 +81,13 @@ def pick_back_end(
     def surrogate_solver(system: LinearSystem) -> DenseSolver:
         return solver_for(lambda theta: system)
 
-    draws = ReweightedDraws(problem, noise, surrogate_solver, Restriction(bounds))
-    starts = draws.starts(prior.columns, seed)
+    likelihood, restriction = RowLikelihood(problem, noise), Restriction(bounds)
+    search = PeakSearch(likelihood, surrogate_solver, restriction)
+    starts = search.starts(prior.columns, seed)
     level: list[Hyperparameter] = (
         [noise_level(problem, prior, starts[0][1])] if samples_noise else []
     )
-    draws = draws.fitted(starts, [*level, *reported])
+    draws = ReweightedDraws(likelihood, restriction, search.surrogates(starts, [*level, *reported]))
     return Drawn(draws, prior, noise, [*level, *reported, *draws.hyperparameters])
 
 

@@ -1,0 +1,95 @@
+"""The real likelihood of the rows, under noise that is not Gaussian given θ."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Array, Matrix, is_sparse, slices
+from bayeslin.inference.conditionals.conditional import NOISE
+from bayeslin.model.noise import Noise
+from bayeslin.numerics.distributions.student_t import student_log_density
+from bayeslin.numerics.integration import Theta
+from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.parallel import in_threads
+from bayeslin.summary.observations import Observations
+from bayeslin.summary.problem import Problem
+
+
+def scaled_rows(observations: Observations, response: Array, scales: Array) -> Matrix:
+    """[rows, response], with each row multiplied by its scale."""
+    if not is_sparse(rows := observations.all_rows):
+        return np.asfortranarray(np.column_stack([rows, response]) * scales[:, None])
+    from scipy.sparse import csr_array, hstack
+
+    return csr_array(hstack([rows, response[:, None]]) * scales[:, None])
+
+
+@dataclass(frozen=True)
+class RowLikelihood:
+    """The likelihood of a problem's rows under a noise model."""
+
+    problem: Problem
+    noise: Noise
+
+    def log_variance(self, theta: Theta) -> Array | float:
+        """log σ², from θ or as it was given."""
+        return theta[NOISE] if NOISE in theta else 2 * math.log(self.problem.noise_sd or 1.0)
+
+    def variances(self, theta: Theta, means: Array) -> Array:
+        """Each row's squared scale σ²v; it broadcasts to (rows, nodes)."""
+        rows = self.problem.observations().covariates
+        return np.exp(self.log_variance(theta)) * self.noise.variance(rows, theta, means)
+
+    def level(self, theta: Theta, fitted: Array) -> Array:
+        """The mean log of the variance function about a curve, over a few of the rows."""
+        some = slice(None, None, len(fitted) // 64 + 1)
+        rows = self.problem.observations().covariates.taken(some)
+        return np.log(self.noise.variance(rows, theta, fitted[some, None])).mean(axis=0)
+
+    def row_variances(self, theta: Theta, fitted: Array) -> Array:
+        """The same about one curve, at a θ of one node; (rows,)."""
+        return np.broadcast_to(self.variances(theta, fitted[:, None])[:, 0], fitted.shape)
+
+    @cached_property
+    def _standardised(self) -> Matrix:
+        """[rows, response] over the sds that were given."""
+        observations = self.problem.observations()
+        return scaled_rows(
+            observations, observations.response, observations.covariates.relative[:, 0] ** -0.5
+        )
+
+    def at(self, theta: Theta, coefficients: Array) -> Array:
+        """The real log likelihood of each draw."""
+        observations, noise, df = self.problem.observations(), self.noise, self.noise.tails
+        counts, rows, count = observations.counts, observations.covariates, self.problem.count
+        log_variance = self.log_variance(theta) + np.zeros(len(coefficients))
+        units = np.exp(log_variance / 2) * (math.sqrt(df) if df < math.inf else 1)
+        multipliers = np.column_stack([-coefficients, np.ones(len(units))]) / units[:, None]
+        transposed = self._standardised.T
+        varies = noise.names or noise.variables or noise.depends_on_mean
+
+        def misfit(part: slice) -> Array:
+            squares, total = (multipliers[part] @ transposed).T, np.zeros(1)
+            mean = None
+            if noise.depends_on_mean:
+                mean = observations.response[:, None] - squares * units[part] * np.sqrt(
+                    rows.relative
+                )
+            with np.errstate(all="ignore"):
+                np.square(squares, out=squares)
+                if varies:
+                    ratios = noise.variance(rows, taken(theta, part), mean) / rows.relative
+                    squares /= ratios
+                    total = counts @ np.log(ratios)
+                if df == math.inf:
+                    return total + counts @ squares
+                squares += 1
+                return total + (df + 1) * (counts @ np.log(squares, out=squares))
+
+        counts, parts = np.array(counts), list(slices(len(units), 200_000 // len(counts) + 1))
+        misfits = in_threads(misfit, parts) if len(parts) > 3 else map(misfit, parts)
+        peak = float(student_log_density(np.zeros(()), df))
+        constant = count * peak + self.problem.log_weight / 2
+        return constant - (count * log_variance + np.concatenate(list(misfits))) / 2
