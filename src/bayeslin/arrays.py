@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]
+RowSelection: TypeAlias = slice | Indices
 Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy sparse array
 
 EPSILON = float(np.finfo(float).eps)

@@ -29,7 +29,7 @@ def _controller() -> Any:
 def workers() -> int:
     """As many threads as BLAS may use, which honours the user's own limits."""
     counts = (library.num_threads for library in _controller().lib_controllers)
-    return int(getattr(_held, "count", 0) or min(counts, default=os.cpu_count() or 1))
+    return int(getattr(_held, "count", 0) or min(counts, default=0) or os.cpu_count() or 1)
 
 
 @contextmanager

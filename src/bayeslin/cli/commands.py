@@ -187,7 +187,7 @@ def columns(file: bl.File, *, as_json: flags.Json = False) -> None:
 
 @command()
 def show(
-    model: flags.ModelSpec,
+    model: flags.Model,
     *,
     plot: flags.Plot = None,
     report: flags.Report = None,
@@ -200,7 +200,7 @@ def show(
 @command()
 @reads_file
 def predict(
-    model: flags.ModelSpec,
+    model: flags.Model,
     file: bl.File,
     *,
     sigma: flags.Sigma = None,
@@ -223,7 +223,7 @@ def predict(
 
 @command(context_settings={"ignore_unknown_options": True})  # so that -1.5 is a reading
 def invert(
-    model: flags.ModelSpec,
+    model: flags.Model,
     readings: Annotated[list[float], typer.Argument(metavar="Y...", help="New readings.")],
     *,
     sigma: Annotated[float | None, typer.Option(help="Their noise sd, if not the fit's.")] = None,
@@ -244,7 +244,7 @@ def invert(
 @command()
 @reads_file
 def update(
-    model: flags.ModelSpec, file: bl.File, *, save: flags.Save = None, as_json: flags.Json = False
+    model: flags.Model, file: bl.File, *, save: flags.Save = None, as_json: flags.Json = False
 ) -> None:
     """Add a file's rows to a saved fit, in place unless --save names another file."""
     targets = Targets(save or model).apart_from(paths_of(file.path))

@@ -18,7 +18,7 @@ def option(panel: str, words: str, *names: str, metavar: str | None = None) -> A
 
 
 Text = str | None
-ModelSpec = Annotated[Path, typer.Argument(help="A file written by --save.", show_default=False)]
+Model = Annotated[Path, typer.Argument(help="A file written by --save.", show_default=False)]
 Formulas = Annotated[
     list[str],
     typer.Argument(

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, slices
+from bayeslin.arrays import Array, Matrix, RowSelection, slices
 from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, stored
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
 from bayeslin.inference.posterior.predictive import PredictiveNoise
-from bayeslin.inference.posterior.projection import Line, Projection, Selection, UnseenGroups
+from bayeslin.inference.posterior.projection import Line, Projection, UnseenGroups
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.reading.fold import kinds_in
@@ -87,7 +87,7 @@ def projection_at(
     if reading is not None and (gaps := reading.missing).any():
         reading, absent = reading.filled(), gaps if absent is None else gaps | absent
 
-    def rows(selection: Selection) -> Matrix:
+    def rows(selection: RowSelection) -> Matrix:
         return basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
 
     projection = Projection(posterior, rows, batch.size, reading, absent)

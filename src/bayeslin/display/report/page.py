@@ -55,12 +55,12 @@ def page(fit: Results, data: Any = None, **arrays: Any) -> str:
 
 def _body(fit: Results, notes: Sequence[Note], rows: dict[str, Any]) -> Iterator[str]:
     contents = tables.if_solved(fit, models=12, coefficients=100)
-    comparison = conclusion(fit) if contents else "There are too few rows to conclude anything."
+    verdict = conclusion(fit) if contents else "There are too few rows to conclude anything."
     if notes:
-        comparison += (
+        verdict += (
             f" See the {'note' if len(notes) == 1 else 'notes'} below before relying on this."
         )
-    yield f'<p class="conclusion">{markup.escaped(comparison)}</p>'
+    yield f'<p class="conclusion">{markup.escaped(verdict)}</p>'
     if contents:
         yield from _results(fit, contents, rows)
     if notes:

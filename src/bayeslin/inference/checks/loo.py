@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, slices
+from bayeslin.arrays import Array, Indices, Matrix, RowSelection, log_sum_exp, slices
 from bayeslin.inference.conditionals.conditional import LeftOut
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
@@ -26,8 +26,6 @@ _MANY = 1_000_000  # rows times nodes, past which a posterior that is not exact 
 _MANY_EXACT = 30_000_000  # and one that is
 _TRIAL_ROWS = 96
 _TRIAL_ERROR = 0.002  # in a row's log density
-
-Selection = slice | Indices
 
 
 def leave_one_out(
@@ -74,8 +72,8 @@ def _trial_rows(
     return np.unique(np.concatenate([*chosen, rng.choice(len(means), _TRIAL_ROWS // 4)]))
 
 
-def _table(posterior: Posterior, observations: Observations, parts: list[Selection]) -> Array:
-    def work(rows: Selection) -> Array:
+def _table(posterior: Posterior, observations: Observations, parts: list[RowSelection]) -> Array:
+    def work(rows: RowSelection) -> Array:
         matrix = observations.rows(rows)
         with np.errstate(all="ignore"):
             sums = [
@@ -92,7 +90,7 @@ def _without_each(
     component: Component,
     probability: float,
     observations: Observations,
-    rows: Selection,
+    rows: RowSelection,
     matrix: Matrix,
 ) -> Iterator[LeftOut]:
     """The predictions at some rows, from each part of a model that has one law of the errors."""

@@ -179,12 +179,14 @@ class Blocked(Extended):
         values[entries.col // count, pair] = entries.data
         return keys // count, keys % count, values
 
-    def _given_core(self, rows: Matrix, frames: Indices) -> tuple[Array, Array, Array]:
+    def _given_core(
+        self, rows: Matrix, pairs: tuple[Indices, Indices, Array], frames: Indices
+    ) -> tuple[Array, Array, Array]:
         """Aβ as own·(core's β) + offset + σ·loads·N(0, I), in each of some frames.
 
         The shapes are (frames, rows, columns), (frames, rows) and (effects, frames, pairs).
         """
-        row, group, values = self._pairs(rows)
+        row, group, values = pairs
         factor, right, _ = _rotate(*self.groups.at(frames, group))
         loads = values[:, None] * self.groups.sds[:, frames, None]
         for index in range(len(loads)):  # R⁻ᵀ, by forward substitution
@@ -200,8 +202,9 @@ class Blocked(Extended):
         frame, pieces = np.searchsorted(used, self.frame), []
         step = 10 * _CELLS // (len(used) * len(self.slots) * (len(self.core.columns) + 3)) + 1
         for some in (rows[part] for part in slices(max(rows.shape[0], 1), step)):
-            own, offset, loads = self._given_core(some, used)
-            private = _summed(np.sum(loads**2, axis=0), self._pairs(some)[0], some.shape[0])
+            pairs = self._pairs(some)
+            own, offset, loads = self._given_core(some, pairs, used)
+            private = _summed(np.sum(loads**2, axis=0), pairs[0], some.shape[0])
             locations, variances = self.core.project_by_frame(own)
             pieces.append((locations + offset[frame].T, variances + private[frame].T * self.noise))
         locations, variances = map(np.concatenate, zip(*pieces, strict=True))
@@ -209,7 +212,7 @@ class Blocked(Extended):
 
     def scale_matrix(self, rows: Matrix, weights: Array) -> Array:
         """The weighted sum over the nodes of the scale matrix of Aβ."""
-        row, group, _ = self._pairs(rows)
+        row, group, _ = pairs = self._pairs(rows)
         first, second = np.nonzero(group[:, None] == group)
         total, private = np.zeros((rows.shape[0], rows.shape[0])), np.zeros(len(first))
         noise = np.bincount(self.frame, weights * self.noise)
@@ -217,7 +220,7 @@ class Blocked(Extended):
         for part in self.groups.parts(
             len(used), max(len(first), len(total)), len(self.core.columns)
         ):
-            own, _, loads = self._given_core(rows, used[part])
+            own, _, loads = self._given_core(rows, pairs, used[part])
             along = np.hstack(own @ self.core.axes[used[part]] * np.sqrt(variances[part, None]))
             total += along @ along.T
             private += noise[used[part]] @ np.sum(loads[..., first] * loads[..., second], axis=0)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, slices
+from bayeslin.arrays import Array, Indices, Matrix, RowSelection, dense, is_sparse, slices
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import (
@@ -22,8 +22,6 @@ from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.interpolation import interpolated
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import in_threads, over_rows
-
-Selection = slice | Indices
 
 # Past this many rows times nodes, answers may come from a thinned posterior, good to 0.01 sd.
 MANY = 5_000_000
@@ -69,7 +67,7 @@ class Projection(Distribution):
     """
 
     posterior: Posterior
-    rows: Callable[[Selection], Matrix]
+    rows: Callable[[RowSelection], Matrix]
     size: int = 1
     noise: PredictiveNoise | None = None
     absent: Array | None = None
@@ -154,7 +152,7 @@ class Projection(Distribution):
         far = along.argmin(axis=1), along.argmax(axis=1), ends[:16], ends[-32:]
         return self._some(np.unique(np.concatenate([spread, *far])))
 
-    def mixture(self, selection: Selection, posterior: Posterior | None = None) -> TMixture:
+    def mixture(self, selection: RowSelection, posterior: Posterior | None = None) -> TMixture:
         """The marginal distributions of some of the rows."""
         posterior, rows = posterior or self._pruned, self.rows(selection)
         if len(posterior.members) > 8 and posterior.size < 3000:

@@ -155,8 +155,10 @@ class _Thinner:
 def _merged(component: Component, count: int) -> Component:
     conditional, theta, weights = component.conditional, component.rule.theta, component.weights
     # A unit of any position is to count about as much as a shift of one sd.
-    others = [np.log(np.maximum(conditional.noise, np.finfo(float).tiny)), *theta.values()]
-    positions = np.column_stack([conditional.positions(), others[0], *(t / 10 for t in others[1:])])
+    log_noise = np.log(np.maximum(conditional.noise, np.finfo(float).tiny))
+    positions = np.column_stack(
+        [conditional.positions(), log_noise, *(t / 10 for t in theta.values())]
+    )
     cells = _cells(np.unique(conditional.frame, return_inverse=True)[1], positions, weights, count)
     masses = np.bincount(cells, weights)
     means = {name: np.bincount(cells, weights * values) / masses for name, values in theta.items()}

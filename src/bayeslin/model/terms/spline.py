@@ -12,9 +12,9 @@ from bayeslin.model.terms.basis import Basis
 _PIECES = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
 
 
-def uniform_splines(index: Array, cells: int, slope: bool = False) -> Array:
+def uniform_splines(position: Array, cells: int, slope: bool = False) -> Array:
     """The cells + 3 uniform B-splines, or their slopes, continued as lines past both ends."""
-    within = np.clip(index, 0, cells)
+    within = np.clip(position, 0, cells)
     cell = np.minimum(within.astype(np.intp), cells - 1)
     t = within - cell
     powers = np.empty((4, len(t)))
@@ -23,7 +23,7 @@ def uniform_splines(index: Array, cells: int, slope: bool = False) -> Array:
     else:
         powers[0], powers[1] = 1, t
         np.multiply(np.multiply(t, t, out=powers[2]), t, out=powers[3])
-        if (beyond := index - within).any():
+        if (beyond := position - within).any():
             powers[1:] += beyond * np.array([np.ones_like(t), 2 * t, 3 * powers[2]])
     out = np.zeros((cells + 3, len(t)))
     first = cell * len(t) + np.arange(len(t))

@@ -26,8 +26,8 @@ class Haar(Basis):
         """Write the wavelets."""
         cells = 2**self.size
         # The nudge keeps a reading on a boundary in the same cell whatever its units.
-        index = (x - self.low) / (self.high - self.low) * cells + 1e-9
-        cell = np.clip(index, 0, cells - 1).astype(np.intp)
+        position = (x - self.low) / (self.high - self.low) * cells + 1e-9
+        cell = np.clip(position, 0, cells - 1).astype(np.intp)
         rows = np.arange(len(x))
         out[:] = 0
         for level in range(self.size):

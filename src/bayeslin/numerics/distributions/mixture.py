@@ -37,8 +37,6 @@ class Mixture(Distribution):
 
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
-        if len(self.members) == 1:
-            return self.members[0].quantile(shares)
         each = np.hstack([member.quantile(shares) for member in self.members])
         return mixed_quantile(self, shares, each, self.weights)
 

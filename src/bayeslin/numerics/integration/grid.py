@@ -80,9 +80,10 @@ def fill_lattice(
     density has died away, by `reach` times the usual depth, and then halves any step that is rough.
     """
     size = len(hyperparameters)
-    scans = [each.scan(_FIRST_STEPS[size]) for each in hyperparameters]
     if cheap and size == 1 and hyperparameters[0].search == "smooth":
         scans = [_WHOLE_LINE]
+    else:
+        scans = [each.scan(_FIRST_STEPS[size]) for each in hyperparameters]
     if math.prod(map(len, scans)) > 10 * _MOST_NODES:
         return None
     steps = np.array([scan[1] - scan[0] if len(scan) > 1 else 1.0 for scan in scans])
