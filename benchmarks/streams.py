@@ -65,7 +65,7 @@ def large_csv(folder: Path) -> Iterator[Row]:
     runs = [[in_subprocess(call, path) for call in (ours, "pd.read_csv(path)")] for _ in range(2)]
     (seconds, _), (peer, _) = np.min(runs, axis=0)
     peak = max(run[0][1] for run in runs)
-    yield within("300 MB CSV, pandas.read_csv alone", seconds, peer, factor=2)
+    yield within("300 MB CSV, pandas.read_csv alone", seconds, peer, factor=1)
     name = "300 MB CSV, peak memory (ours / limit)"
     yield Row(name, peak, MEMORY_LIMIT_MB, peak / MEMORY_LIMIT_MB, Target(high=1), "MB")
     write(3000)

@@ -1,9 +1,11 @@
 """The errors that a user can mend."""
 
+import importlib
 import math
 import numbers
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -34,6 +36,14 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     hint = f" Did you mean {by_folded[near[0]]!r}?" if near else ""
     options = listed(map(repr, by_folded.values()), 12) or "none"
     return f"There is no {what} {name!r}.{hint} The choices are {options}."
+
+
+def imported(module: str, needed: str, extra: str) -> Any:
+    """A module that comes with an extra. `needed` begins the error's sentence if it is absent."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(f"{needed} {module}. Install bayeslin with the extra [{extra}].") from None
 
 
 def positive(value: object, what: str, above: float = 0) -> float:

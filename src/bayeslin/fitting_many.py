@@ -1,5 +1,6 @@
 """The pipeline for many fits of one model."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from bayeslin.data.columns import (
     sorted_levels,
     stored,
 )
-from bayeslin.data.source import Ready
+from bayeslin.data.source import Ready, Wanted
 from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
 from bayeslin.design.rows import gaps_in, taken, usable_rows
@@ -42,7 +43,7 @@ def fit_many(
     names = _names(by)
     source = open_source(data, model.named + tuple(names))
     model = with_others(model, source, names)
-    wanted = {**dict.fromkeys(names), **model.columns}
+    wanted: Wanted = {**dict.fromkeys(names, "key"), **model.columns}
     batch = joined_batches(list(batches_of(model, source, wanted, arrays)), wanted)
     batch = replace(batch, columns={name: column.copy() for name, column in batch.columns.items()})
     if not batch.size:
@@ -117,6 +118,10 @@ def _keys(batch: Batch, name: str) -> tuple[list[Hashable], Array]:
         levels = column.levels if column.declared else sorted_levels(set(column.levels))
         keys, codes = list(levels), column.coded_as(levels)
         keys = [level == "True" for level in levels] if set(levels) <= {"False", "True"} else keys
+        if all(re.fullmatch("-?[1-9][0-9]*|0", level) for level in levels) and any(
+            abs(int(level)) >= 2**53 for level in levels
+        ):
+            keys = list(map(int, levels))  # they came as labels because floats would merge them
     else:
         values, codes = np.unique(stored(column), return_inverse=True)
         keys = [

@@ -1,12 +1,12 @@
 """Many fits of one model, by key."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeslin.api import Fit
+from bayeslin.caching import cached_property
 from bayeslin.display import text
 from bayeslin.errors import InputError
 from bayeslin.progress import progress

@@ -2,10 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -17,6 +18,16 @@ Result = TypeVar("Result")
 # The BLAS thread count is global to the process, so one caller at a time may change it.
 _blas = threading.Lock()
 _held = threading.local()
+
+
+def _forget_other_threads() -> None:
+    global _blas
+    if not getattr(_held, "count", 0):
+        _blas = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 @cache
@@ -57,7 +68,11 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterato
         yield from map(work, items)
         return
     with serial_blas() as count:
-        pool = ThreadPoolExecutor(count)
+        if count == 1:
+            yield from map(work, items)
+            return
+        # Under OpenMP and MKL a limit holds only for the thread that set it.
+        pool = ThreadPoolExecutor(count, initializer=partial(_controller().limit, limits=1))
         try:
             yield from pool.map(work, items)
         finally:
@@ -71,10 +86,17 @@ def over_rows(work: Callable[[slice], Result], rows: int, width: int) -> list[Re
     return list(in_threads(work, list(slices(rows, -(-rows // workers())))))
 
 
-def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made on another thread while the one before is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(list, islice(items, 1))
-        while made := coming.result():
-            coming = pool.submit(list, islice(items, 1))
-            yield made.pop()
+def several_ahead(
+    work: Callable[[Item], Result], items: Iterator[Item], threaded: bool
+) -> Iterator[tuple[Item, Result]]:
+    """Each item with `work` on it, in order. If `threaded`, a few more are under way meanwhile."""
+    if not threaded:
+        yield from ((item, work(item)) for item in items)
+        return
+    with ThreadPoolExecutor(count := min(os.cpu_count() or 1, 8)) as pool:
+        begun = ((item, pool.submit(work, item)) for item in items)
+        coming = deque(islice(begun, count))
+        while coming:
+            item, result = coming.popleft()
+            yield item, result.result()
+            coming.extend(islice(begun, 1))

@@ -13,6 +13,7 @@ PATIENCE = 1.5  # seconds before the bar appears
 @contextmanager
 def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Give a function to call with each amount of work done. Any thread may call it."""
+    description = "".join(c if c.isprintable() else "?" for c in description)
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     started, lock = time.monotonic(), threading.Lock()
     bar: Any = None
@@ -39,10 +40,11 @@ def progress(description: str, total: float | None) -> Iterator[Callable[[float]
 class _Terminal:
     def __init__(self, description: str) -> None:
         from rich.console import Console
+        from rich.markup import escape
         from rich.progress import Progress
 
         self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-        self._task = self._bar.add_task(description, total=None)
+        self._task = self._bar.add_task(escape(description), total=None)
         self._bar.start()
 
     def show(self, done: float, total: float | None) -> None:

@@ -92,6 +92,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if first:
             self._response = "y" if "y" not in table else "_".join([*table, "y"])
             options = {name: getattr(self, name) for name in _OPTIONS}
+            options["sigma"] = np.asarray(self.sigma) if hasattr(self.sigma, "iloc") else self.sigma
             fit = bl.fit(
                 self._formulas(), table | {self._response: y}, counts=counts_given, **options
             )
@@ -137,9 +138,14 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         ]
 
     def _table(self, X: Any, reset: bool) -> dict[str, Any]:
+        if hasattr(X, "column_names"):  # an Arrow table, whose `columns` are not names
+            X = X.to_pandas()
         if self.formula is not None and hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            return {str(name): X[name] for name in X.columns}
+            named = all(isinstance(name, str) for name in X.columns)
+            # Rows go by position here, as everywhere in scikit-learn.
+            X = X.reset_index(drop=True) if hasattr(X, "iloc") else X
+            return {name if named else f"x{j}": X[name] for j, name in enumerate(X.columns)}
         sparse = "csr" if self.formula is None else False
         # The fit finds what is not finite as it reads, which saves a pass over the rows.
         X = validate_data(self, X, reset=reset, accept_sparse=sparse, ensure_all_finite=False)

@@ -143,9 +143,11 @@ def test_other_encodings(tmp_path):
     assert r"site[Z\xfcrich]" in bl.fit(FORMULA, latin).coefficients.index
     assert_same_fit(bl.fit(FORMULA, bl.File(latin, encoding="latin-1")), expected)
     wide = write(tmp_path, lines("\t"), encoding="utf-16")
+    assert_same_fit(bl.fit(FORMULA, wide), expected)  # its byte-order mark declares it
+    unmarked = write(tmp_path, lines("\t"), encoding="utf-16-le")
     with pytest.raises(bl.InputError, match="--encoding"):
-        bl.fit(FORMULA, wide)
-    assert_same_fit(bl.fit(FORMULA, bl.File(wide, encoding="utf-16")), expected)
+        bl.fit(FORMULA, unmarked)
+    assert_same_fit(bl.fit(FORMULA, bl.File(unmarked, encoding="utf-16-le")), expected)
 
 
 def pairs(*values):

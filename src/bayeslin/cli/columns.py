@@ -7,19 +7,20 @@ from bayeslin.data.source import Source
 from bayeslin.design.extent import Extent, measure
 from bayeslin.design.rows import gaps_in
 from bayeslin.errors import InputError, counted, listed
+from bayeslin.formatting.text import hanging
 from bayeslin.names import quoted
 
 
-def survey(source: Source) -> list[dict[str, Any]]:
-    """For each column: its kind, its rows and gaps, and its values or what is wrong with them."""
-    names = source.addresses()
+def survey(source: Source) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each column's kind, rows, gaps, and values or what is wrong with them; and any remarks."""
+    names, remarks = list(source.addresses()), dict[str, None]()
     try:
-        return _described(source, names)
+        return _described(source, names, remarks), list(remarks)
     except InputError:  # each on its own, so that one bad column does not hide the rest
-        found = []
+        found = _described(source, [], remarks)  # but a fault in the layout is no column's
         for name in names:
             try:
-                found += _described(source, [name])
+                found += _described(source, [name], remarks)
             except InputError as error:
                 found.append(
                     {
@@ -30,14 +31,15 @@ def survey(source: Source) -> list[dict[str, Any]]:
                         "values": str(error),
                     }
                 )
-        return found
+        return found, list(remarks)
 
 
-def _described(source: Source, names: list[str]) -> list[dict[str, Any]]:
+def _described(source: Source, names: list[str], remarks: dict[str, None]) -> list[dict[str, Any]]:
     extents: dict[str, Extent] = {}
     rows, missing = 0, dict.fromkeys(names, 0)
     for batch in source.batches(dict.fromkeys(names)):
         rows += batch.size
+        remarks |= dict.fromkeys(remark.text for remark in batch.remarks)
         for name, column in batch.columns.items():
             gaps = gaps_in(column)
             missing[name] += int(gaps.sum())
@@ -68,7 +70,7 @@ def _values(extent: Extent) -> str:
     )
 
 
-def as_text(source: Source, columns: list[dict[str, Any]]) -> str:
+def as_text(source: Source, columns: list[dict[str, Any]], remarks: list[str]) -> str:
     """The survey for people."""
     width = max((len(column["name"]) for column in columns), default=0)
     lines = [
@@ -82,4 +84,5 @@ def as_text(source: Source, columns: list[dict[str, Any]]) -> str:
             f"{f'c{number}':>5}  {column['name']:<{width}}  {column['kind']:<10}  "
             f"{column['values']}{gaps}"
         )
-    return "\n".join(lines)
+    notes = [hanging("Note: ", remark) for remark in remarks]
+    return "\n".join([*lines, *(["", *notes] if notes else [])])

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import reduce, wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,6 +25,7 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
 from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
+from bayeslin.writing import alone_with
 
 _EXAMPLES = """\b
 Examples:
@@ -74,14 +75,24 @@ def command(**settings: Any) -> Callable[[Command], Command]:
                 function(**arguments)
                 sys.stdout.flush()
             except BrokenPipeError:  # the reader has all that it wants
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                _discard_output()
             except (InputError, OSError) as error:
-                typer.echo(explained(error), err=True)
+                with suppress(OSError):
+                    typer.echo(explained(error), err=True)
+                try:
+                    sys.stdout.flush()
+                except OSError:
+                    _discard_output()
                 raise typer.Exit(2) from None
 
         return app.command(**settings)(run)
 
     return register
+
+
+def _discard_output() -> None:
+    """Or Python would try again to write it on the way out, and change the exit code."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _version(asked: bool) -> None:
@@ -159,15 +170,35 @@ def fit(
 
 
 def _finish(result: bl.Fit, targets: Targets, as_json: bool, source: Source | None = None) -> None:
-    """Write the files first, so that a closed pipe loses nothing."""
+    """Save first, so that a failure to draw or to print does not cost the reading."""
     if targets.save:
         result.save(targets.save)
+    _present(result, targets, as_json, source)
+
+
+def _revise(make: Callable[[], bl.Fit], targets: Targets, as_json: bool) -> None:
+    """Save a fit that may replace one of its own sources, so that its rows count exactly once.
+
+    Other such commands wait their turn. Saving comes last, so that a failure has changed nothing.
+    """
+    with alone_with(targets.save):
+        result = make()
+        try:
+            _present(result, targets, as_json)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _discard_output()
+        if targets.save:
+            result.save(targets.save)
+
+
+def _present(result: bl.Fit, targets: Targets, as_json: bool, source: Source | None = None) -> None:
     try:
         result.table("models")
     except bl.TooFewRowsError as error:
         if not targets.save or targets.plot or targets.report:
             raise
-        typer.echo(f"Saved {targets.save}, which needs more rows. {error}", err=True)
+        typer.echo(printable(f"Saved {targets.save}, which needs more rows. {error}"), err=True)
     else:
         targets.draw(result, source)
         output.show(result, as_json)
@@ -175,14 +206,21 @@ def _finish(result: bl.Fit, targets: Targets, as_json: bool, source: Source | No
 
 @command()
 @reads_file
-def columns(file: bl.File, *, as_json: flags.Json = False) -> None:
+def columns(
+    file: bl.File,
+    formula: Annotated[
+        str | None, typer.Argument(help="Of several sheets or tables, show the one that it needs.")
+    ] = None,
+    *,
+    as_json: flags.Json = False,
+) -> None:
     """Show how a file is read: its header, and each column's kind and values."""
-    source = open_source(file)
-    found = survey(source)
+    source = open_source(file, model_of(formula)[0].named if formula else ())
+    found, remarks = survey(source)
     if as_json:
-        output.print_json({"layout": source.describe(), "columns": found})
+        output.print_json({"layout": source.describe(), "columns": found, "notes": remarks})
     else:
-        print(printable(as_text(source, found)))
+        print(printable(as_text(source, found, remarks)))
 
 
 @command()
@@ -248,7 +286,7 @@ def update(
 ) -> None:
     """Add a file's rows to a saved fit, in place unless --save names another file."""
     targets = Targets(save or model).apart_from(paths_of(file.path))
-    _finish(bl.load(model).update(file), targets, as_json)
+    _revise(lambda: bl.load(model).update(file), targets, as_json)
 
 
 @command()
@@ -261,7 +299,8 @@ def merge(
     as_json: flags.Json = False,
 ) -> None:
     """Combine saved fits of one model to different rows."""
-    _finish(reduce(bl.Fit.merge, map(bl.load, models)), Targets(save).apart_from([]), as_json)
+    targets = Targets(save).apart_from([])
+    _revise(lambda: reduce(bl.Fit.merge, map(bl.load, models)), targets, as_json)
 
 
 @command()
@@ -273,7 +312,10 @@ def demo() -> None:
 
 def main() -> None:
     """Run the command."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed, so what goes there is not wanted
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # any label can be shown, in any locale
             stream.reconfigure(errors="backslashreplace")
-    app()
+    app(windows_expand_args=False)  # a quoted glob is ours to expand

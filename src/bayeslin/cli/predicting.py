@@ -12,6 +12,7 @@ from bayeslin.cli.output import as_text, write_csv
 from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
 from bayeslin.errors import InputError, counted
+from bayeslin.formatting.text import printable
 
 
 def print_predictions(
@@ -22,27 +23,28 @@ def print_predictions(
         raise InputError("--curve is the line without noise, so it takes no --sigma or --weights.")
     needed = partial(fit.columns_needed, sigma=sigma, weights=weights, curve=curve)
     source = open_source(file, tuple(needed(None)))
-    wanted = needed(source.names)
-    outside = 0
+    wanted, headings = needed(source.names), source.addresses()
+    outside, notes = 0, list[str]()
 
-    def figures() -> Iterator[tuple[Any, ...]]:
+    def rows() -> Iterator[tuple[Any, ...]]:
         nonlocal outside
-        for batch in source.batches(wanted):
-            rows = Ready(batch)
-            estimate = fit.curve(rows) if curve else fit.predict(rows, sigma=sigma, weights=weights)
+        for batch in source.batches(wanted, written=True):
+            notes.extend(remark.text for remark in batch.remarks)
+            if batch.written is None:
+                continue
+            new = Ready(batch)
+            estimate = fit.curve(new) if curve else fit.predict(new, sigma=sigma, weights=weights)
             outside += int(estimate.outside.sum())
+            cells = (map(as_text, batch.written[name]) for name in headings)
             table = estimate.table(level).values()
-            columns = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table)
-            yield from zip(*columns, strict=True)
+            figures = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table)
+            yield from zip(*cells, *figures, strict=True)
 
-    names, written = source.written()
     added = ["mean", "sd", "lower", "upper"]
-    while set(added) & set(names):
+    while set(added) & set(headings.values()):
         added = [f"predicted_{name}" for name in added]
-    pairs = zip(figures(), written, strict=True)
-    write_csv([*names, *added], ((*map(as_text, cells), *numbers) for numbers, cells in pairs))
+    write_csv([*headings.values(), *added], rows())
     if outside:
-        print(
-            f"Note: {counted(outside, 'row')} outside the fitted data, and so extrapolated.",
-            file=sys.stderr,
-        )
+        notes.append(f"{counted(outside, 'row')} outside the fitted data, and so extrapolated.")
+    for note in notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)

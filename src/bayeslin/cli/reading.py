@@ -18,18 +18,27 @@ def _flag(kind: Any, words: str, metavar: str) -> Any:
 _FILE = Annotated[
     str,
     typer.Argument(
-        help="Text, .xlsx or Parquet; a quoted glob; or - for standard input.", show_default=False
+        help="Text, a workbook, Parquet, Stata, SPSS or SAS; a quoted glob; or - for stdin.",
+        show_default=False,
     ),
 ]
 _FLAGS = {
     "sheet": _flag(Text, "A workbook's sheet, by name or from 1.", "NAME"),
+    "table": _flag(Text, "Which of several tables, from 1; or all.", "N"),
+    "header": _flag(int | None, "The line that names the columns; 0 if none does.", "LINE"),
+    "ignore": _flag(list[str] | None, "Lines to pass over, such as 7, 9-12 or 500-.", "LINES"),
+    "comment": _flag(Text, "What begins a line that is never a row; or none.", "MARK"),
     "encoding": _flag(Text, "Of the text, if it is not UTF-8.", "NAME"),
     "delimiter": _flag(Text, "Between fields: a character, tab or space.", "MARK"),
+    "quote": _flag(Text, "What encloses a field: a quotation mark, or none.", "MARK"),
     "skip": _flag(int | None, "Lines to pass over at the top.", "N"),
     "na": _flag(list[str] | None, "Another marker of a missing value. It may be repeated.", "TEXT"),
+    "flags": _flag(list[str] | None, "A flag that may follow a value. It may be repeated.", "TEXT"),
     "decimal": _flag(Text, "The decimal mark: . or ,", "MARK"),
     "thousands": _flag(Text, "The thousands mark: . or ,", "MARK"),
-    "dates": _flag(Text, "day-first, month-first, serial or numbers.", "HOW"),
+    "brackets": _flag(Text, "What (12.5) is: negative or plain.", "HOW"),
+    "dates": _flag(Text, "day-first, month-first, year-first, serial or numbers.", "HOW"),
+    "century": _flag(int | None, "The first year that two digits stand for.", "YEAR"),
     "labels": _flag(Text, "Labels that differ only in case: keep or fold.", "HOW"),
 }
 

@@ -1,6 +1,7 @@
 """The files that a command writes."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from bayeslin.data.source import Source
 from bayeslin.display import plots
 from bayeslin.display.plots.transect import column_count
 from bayeslin.errors import InputError
+from bayeslin.writing import check_writable
 
 _MOST_CELLS = 30_000_000  # rows are drawn from memory, which must not grow with the file
 
@@ -21,7 +23,7 @@ class Targets:
     plot: Path | None = None
     report: Path | None = None
 
-    def apart_from(self, inputs: list[Path]) -> "Targets":
+    def apart_from(self, inputs: Collection[Path]) -> "Targets":
         """These targets, if each can be written, and would destroy no input nor any other."""
         given = [path.expanduser().resolve() for path in vars(self).values() if path]
         for target in given:
@@ -35,6 +37,7 @@ class Targets:
                 raise InputError(f"There is no folder {target.parent}. Make it, or choose another.")
             if target.is_dir():
                 raise InputError(f"{target} is a folder. Name a file to write.")
+            check_writable(target)
         if self.plot:
             plots.file_type(self.plot)
         return self

@@ -1,13 +1,13 @@
-"""Arrow streams and Parquet files."""
+"""Arrow streams."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from bayeslin.data.columns import Batch, row_place
 from bayeslin.data.convert import convert
-from bayeslin.data.source import Source, Wanted, settled_by
+from bayeslin.data.from_arrow import Described
+from bayeslin.data.source import Source, Wanted, as_written, settled_by
 from bayeslin.errors import InputError
 from bayeslin.progress import progress
 
@@ -15,7 +15,7 @@ BATCH_BYTES = 2**24
 
 
 class ArrowStream(Source):
-    """Anything with the Arrow stream interface: polars, pyarrow, DuckDB."""
+    """Anything with the Arrow stream interface, such as pyarrow and DuckDB."""
 
     def __init__(self, table: Any) -> None:
         import pyarrow as pa
@@ -25,64 +25,45 @@ class ArrowStream(Source):
         self.names = tuple(self._unread.schema.names)
         self.repeatable = hasattr(type(table), "shape")
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
         """The stream's batches, joined where they are small and cut where they are large."""
         self.require(wanted)
         reader, self._unread = self._unread or self._open(), None
+        rows = 0
         with progress("Reading", None) as advance:
-            for batch in arrow_batches(
-                (each.select(list(wanted)) for each in reader), wanted, row_place
-            ):
+            for batch in arrow_batches((r.select(list(wanted)) for r in reader), wanted, row_place):
                 yield batch
+                rows += batch.size
                 advance(batch.size)
-
-
-class Parquet(Source):
-    """A Parquet file, of which only the wanted columns are read."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with self._open() as file:
-            self.names = tuple(
-                n for n in file.schema_arrow.names if not n.startswith("__index_level")
+        if not rows and not self.repeatable:
+            raise InputError(
+                "The stream gave no rows. It can be read only once, so it may have been used up: "
+                "open it again, or read it into a table first."
             )
-
-    def _open(self) -> Any:
-        import pyarrow as pa
-        from pyarrow import parquet
-
-        try:
-            return parquet.ParquetFile(self._path, buffer_size=2**20, pre_buffer=False)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"{self._path} is not a whole Parquet file: {error}") from None
-
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        """The file's rows."""
-        self.require(wanted)
-        with (
-            self._open() as file,
-            progress(f"Reading {self._path.name}", file.metadata.num_rows) as advance,
-        ):
-            records = file.iter_batches(
-                BATCH_BYTES // 8 // max(len(wanted), 8), columns=list(wanted)
-            )
-            for batch in arrow_batches(
-                records, wanted, lambda row: f"row {row + 1} of {self._path}"
-            ):
-                yield batch
-                advance(batch.size)
 
 
 def arrow_batches(
-    records: Iterator[Any], wanted: Wanted, place: Callable[[int], str]
+    records: Iterator[Any], wanted: Wanted, place: Callable[[int], str], written: bool = False
 ) -> Iterator[Batch]:
     """Arrow record batches as our batches, of about 16 MB each."""
     first = 0
     for table in _resized(records):
         here = partial(_shifted, place, first)
-        columns = {name: convert(table[name], name, kind, here) for name, kind in wanted.items()}
-        yield (batch := Batch(columns, table.num_rows, here))
+        given = {
+            field.name: Described(column, field.metadata or {})
+            for field, column in zip(table.schema, table.columns, strict=True)
+        }
+        columns = {name: convert(given[name], name, kind, here) for name, kind in wanted.items()}
+        text = {name: _text(given[name], name, here) for name in given} if written else None
+        yield (batch := Batch(columns, table.num_rows, here, written=text))
         first, wanted = first + table.num_rows, settled_by(wanted, batch)
+
+
+def _text(column: Described, name: str, place: Callable[[int], str]) -> list[str]:
+    try:
+        return as_written(convert(column, name, "category", place))
+    except InputError:  # a type that no formula can use
+        return ["" if value is None else str(value) for value in column.array.to_pylist()]
 
 
 def _shifted(place: Callable[[int], str], first: int, row: int) -> str:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bayeslin.arrays import Array, is_sparse
 
 Kind: TypeAlias = Literal["number", "date", "category", "matrix"]
+Request: TypeAlias = Kind | Literal["key"] | None
+"""The kind that a column must have; or None, as it comes; or "key", as it comes but exactly."""
 Column: TypeAlias = Any  # a 1-D or 2-D numeric array, a sparse matrix, Labels or Dates
 
 
@@ -37,16 +39,37 @@ class Labels:
 
 @dataclass(frozen=True)
 class Dates:
-    """Moments in days from 1970-01-01, with NaN for missing."""
+    """Moments in days from 1970-01-01 UTC, with NaN for missing.
+
+    `zone` is the one that they were given in. If it is "", they had none and are taken as UTC.
+    """
 
     days: Array
+    zone: str = "UTC"
 
     def __getitem__(self, rows: Array | slice) -> "Dates":
-        return Dates(self.days[rows])
+        return Dates(self.days[rows], self.zone)
 
     def copy(self) -> "Dates":
         """The same dates in memory of their own."""
-        return Dates(self.days.copy())
+        return Dates(self.days.copy(), self.zone)
+
+
+SEVERAL_ZONES = "several zones"
+
+
+def common_zone(first: str, second: str) -> str | None:
+    """The zone of two sets of moments together; None if only one has a zone and it matters."""
+    if first == second or {first, second} == {"", "UTC"}:
+        return first or second
+    return SEVERAL_ZONES if first and second else None
+
+
+class Remark(NamedTuple):
+    """Something to tell the user of how a file was read. `kind` is that of its note."""
+
+    kind: str
+    text: str
 
 
 def row_place(row: int) -> str:
@@ -59,12 +82,17 @@ class Batch:
     """Columns of one length. `place` names a row for the user: "line 12 of run.csv".
 
     `correlation` is that between the rows' errors, if they came with a full covariance.
+    `headings` name the columns of any matrix that came as a frame. `written` has all of a file's
+    cells in these rows, if they were asked for.
     """
 
     columns: Mapping[str, Column]
     size: int
     place: Callable[[int], str] = field(default=row_place)
     correlation: Array | None = None
+    headings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    remarks: tuple[Remark, ...] = ()
+    written: Mapping[str, list[str]] | None = None
 
 
 def kind_of(column: Column) -> Kind:
@@ -96,10 +124,25 @@ def bytes_in(column: Column) -> int:
 
 
 def label_of(value: object) -> str:
-    """A value as a level, so that 2, 2.0 and "2" are one level."""
+    """A value as a level, so that 2, 2.0 and "2" are one level, as is 0.1 in any precision."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return str(value)
+    if (
+        isinstance(value, float)
+        and abs(value) < 1e38
+        and float(narrow := np.float32(value)) == value
+    ):
+        return str(narrow if len(str(value)) > 15 else value)
+    return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def relabelled(codes: Array, values: Labels, declared: bool) -> Labels:
+    """Codes into some values, which may repeat or be missing, as codes into their labels."""
+    labels = [values.levels[code] if code >= 0 else None for code in values.codes.tolist()]
+    levels = tuple(dict.fromkeys(label for label in labels if label is not None))
+    if len(levels) < len(labels):
+        codes = np.append(values.coded_as(levels), -1)[codes]
+    return Labels(codes, levels, declared)
 
 
 def as_labels(column: Column) -> Labels:
@@ -124,7 +167,7 @@ def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """Levels in numerical order if all are numbers, else in alphabetical order."""
     names = sorted(levels)
     try:
-        return tuple(sorted(names, key=float))
+        return tuple(sorted(names, key=lambda name: int(name) if name.isdecimal() else float(name)))
     except ValueError:
         return tuple(names)
 
@@ -133,15 +176,17 @@ def joined(columns: list[Column]) -> Column:
     """Columns of one kind, end to end."""
     if len(columns) == 1:
         return columns[0]
-    first = next(filter(has_values, columns), columns[0])
-    if isinstance(first, Labels):  # a batch with no values has no kind of its own
+    filled = [column for column in columns if has_values(column)] or columns[:1]
+    if any(isinstance(column, Labels) for column in filled):  # gaps have no kind of their own
+        declared = all(getattr(column, "declared", False) for column in filled)
         columns = [as_labels(column) for column in columns]
-    if isinstance(first, Labels):
         levels = tuple(dict.fromkeys(level for column in columns for level in column.levels))
         codes = np.concatenate([column.coded_as(levels) for column in columns])
-        return Labels(codes, levels, all(column.declared for column in columns))
-    if isinstance(first, Dates):
-        return Dates(np.concatenate([stored(column) for column in columns]))
+        return Labels(codes, levels, declared)
+    if isinstance(filled[0], Dates):
+        zones = {column.zone for column in filled} - {""}
+        zone = SEVERAL_ZONES if len(zones) > 1 else "".join(zones)
+        return Dates(np.concatenate([stored(column) for column in columns]), zone)
     if any(map(is_sparse, columns)):
         from scipy import sparse
 
@@ -156,7 +201,8 @@ def _place_among(places: list[Callable[[int], str]], starts: Array, row: int) ->
 
 def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
     """Some columns of consecutive batches, as one batch."""
-    if not batches:
+    remarks = tuple(remark for batch in batches for remark in batch.remarks)
+    if not (batches := [batch for batch in batches if batch.size] or batches[:1]):
         return Batch(dict.fromkeys(names, np.empty(0)), 0)
     columns = {name: joined([batch.columns[name] for batch in batches]) for name in names}
     starts = np.cumsum([0, *(batch.size for batch in batches)])
@@ -166,4 +212,4 @@ def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
         from scipy.linalg import block_diag
 
         correlation = block_diag(*(batch.correlation for batch in batches))
-    return Batch(columns, int(starts[-1]), place, correlation)
+    return Batch(columns, int(starts[-1]), place, correlation, batches[0].headings, remarks)

@@ -1,55 +1,80 @@
-"""One library's column becomes one of ours."""
+"""One library's column becomes one of ours, of the type that it has there."""
 
 import datetime
 import numbers
 from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, days_since_1970, is_sparse
-from bayeslin.data.columns import Column, Dates, Kind, Labels, as_labels, kind_of, label_of
+from bayeslin.data.columns import (
+    Column,
+    Dates,
+    Labels,
+    Request,
+    as_labels,
+    common_zone,
+    kind_of,
+    label_of,
+    relabelled,
+)
+from bayeslin.data.from_arrow import Described, from_arrow
 from bayeslin.data.text import interpret
 from bayeslin.errors import InputError
 
+_DAY = datetime.timedelta(days=1)
 
-def convert(values: Any, name: str, kind: Kind | None, place: Callable[[int], str]) -> Column:
+
+def convert(values: Any, name: str, kind: Request, place: Callable[[int], str]) -> Column:
     """Values from NumPy, pandas, Arrow, polars, SciPy or a list, as `kind` if one is expected."""
-    column = _native(values, name)
+    column = _native(values, name, exact=kind in ("category", "key"))
     if kind == "category" and kind_of(column) != "matrix":
         return as_labels(column)
-    if isinstance(column, Labels) and (kind is not None or not column.declared):
-        return interpret(column, name, kind, place)
+    if isinstance(column, Labels) and (kind not in (None, "key") or not column.declared):
+        return interpret(column, name, None if kind == "key" else kind, place)
     if kind == "date" and kind_of(column) == "number":
         return Dates(np.asarray(column, float))
     return column
 
 
-def _native(values: Any, name: str) -> Column:
+def _native(values: Any, name: str, exact: bool) -> Column:
     if type(values) is np.ndarray:
-        return _from_numpy(values, name)
+        return _from_numpy(values, name, exact)
     if isinstance(values, Labels | Dates):
         return values
+    if isinstance(values, Described):
+        return from_arrow(values, name, exact)
     if is_sparse(values):
         from scipy.sparse import csr_array
 
         return csr_array(values, dtype=float)
     library = type(values).__module__.partition(".")[0]
     if library == "pandas" and np.ndim(values) == 1:
-        return _from_pandas(values, name)
-    if library == "pyarrow" or (library == "polars" and hasattr(values, "dtype")):
-        return from_arrow(values if library == "pyarrow" else values.to_arrow(), name)
+        return _from_pandas(values, name, exact)
+    if library == "pyarrow" and hasattr(values, "type"):
+        return from_arrow(Described(values, {}), name, exact)
+    if library == "polars" and hasattr(values, "dtype"):
+        return _from_polars(values, name, exact)
     if isinstance(values, np.ma.MaskedArray):
-        return _from_numpy(np.where(values.mask, np.nan, values.data), name)
+        data, masked = np.asarray(values.data), np.ma.getmaskarray(values)
+        if data.dtype.kind == "f" or data.ndim == 2:
+            return _from_numpy(np.where(masked, np.nan, data), name, exact)
+        if data.dtype.kind in "mM":
+            return _from_numpy(np.where(masked, data.dtype.type("NaT"), data), name, exact)
+        return _from_numpy(np.where(masked, None, data.astype(object)), name, exact)  # type: ignore[call-overload]
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"The rows of {name!r} differ in length. Make them equal.") from None
-    # NumPy turns a list that mixes text and NaN into text, "nan" included.
-    return _from_numpy(np.asarray(values, object) if array.dtype.kind == "U" else array, name)
+    # NumPy makes text of a list of text and NaN, and floats of one of long integers and NaN.
+    merged = array.dtype.kind == "U" or (exact and array.dtype.kind == "f" and array.ndim == 1)
+    return _from_numpy(np.array(values, object) if merged else array, name, exact)
 
 
-def _from_numpy(array: Array, name: str) -> Column:
+def _from_numpy(array: Array, name: str, exact: bool) -> Column:
     if array.ndim == 0:
         array = array.reshape(1)
     code = array.dtype.kind
@@ -68,84 +93,78 @@ def _from_numpy(array: Array, name: str) -> Column:
     if code == "b":
         return Labels(array.astype(np.int8), ("False", "True"))
     if code in "mM":
-        calendar = np.datetime_data(array.dtype)[0] in "YM"
-        array = array.astype(f"{code}8[D]") if calendar else array
-        return Dates(days_since_1970(array)) if code == "M" else array / np.timedelta64(1, "D")
-    return _from_objects(array.astype(str) if code == "S" else array, name)
+        calendar = np.datetime_data(array.dtype)[0] in ("Y", "M")
+        array = array.astype(f"{code}8[{'D' if code == 'M' else 's'}]") if calendar else array
+        return Dates(days_since_1970(array), "") if code == "M" else array / np.timedelta64(1, "D")
+    return _from_objects(array, name, exact)
 
 
-def _from_objects(array: Array, name: str) -> Column:
+def _from_objects(array: Array, name: str, exact: bool) -> Column:
     import pandas as pd
 
     try:
-        codes, distinct = pd.factorize(array)
-    except TypeError:
-        return _from_numpy(np.array(array.tolist()), name)
-    if all(isinstance(value, datetime.date | np.datetime64) for value in distinct) and len(
-        distinct
-    ):
-        return _from_pandas(pd.to_datetime(distinct, utc=True).take(codes, fill_value=pd.NaT), name)
-    if all(isinstance(v, numbers.Number) and not isinstance(v, bool) for v in distinct):
-        return np.append(distinct.astype(float), np.nan)[codes]
+        codes, distinct = pd.factorize(array.astype(object, copy=False))
+    except TypeError:  # each is a list or an array
+        try:
+            return _from_numpy(np.array(array.tolist(), float), name, exact)
+        except (TypeError, ValueError):
+            raise InputError(f"{name!r} holds collections. Give numbers, text or dates.") from None
+
+    def all_are(kinds: Any) -> bool:
+        return all(isinstance(value, kinds) and not isinstance(value, bool) for value in distinct)
+
+    if len(distinct) and all_are(datetime.date | np.datetime64 | pd.Period):
+        moments = [v.to_timestamp() if isinstance(v, pd.Period) else v for v in distinct]
+        zones = {str(getattr(value, "tzinfo", None) or "") for value in moments}
+        if (zone := reduce(lambda a, b: a if a is None else common_zone(a, b), zones)) is None:  # type: ignore[arg-type,return-value]
+            raise InputError(f"Only some of the times in {name!r} have a zone. Give each its zone.")
+        days = days_since_1970(pd.to_datetime(moments, utc=True).tz_convert(None).to_numpy())
+        return Dates(np.append(days, np.nan)[codes], zone)
+    if all_are(datetime.timedelta | np.timedelta64 | datetime.time):
+        return np.array([*map(_days_in, distinct), np.nan])[codes]
+    if all_are(numbers.Number):
+        if any(isinstance(value, complex) for value in distinct):
+            raise InputError(f"{name!r} holds complex values. Give real numbers, text or dates.")
+        if not exact or not any(
+            isinstance(v, numbers.Integral) and abs(int(v)) >= 2**53 for v in distinct
+        ):
+            return np.append(distinct.astype(float), np.nan)[codes]
     return Labels(codes, tuple(map(label_of, distinct)))
 
 
-def _from_pandas(series: Any, name: str) -> Column:
+def _days_in(span: Any) -> float:
+    if isinstance(span, np.timedelta64):
+        return float(_from_numpy(np.array([span]), "", False)[0])
+    if isinstance(span, datetime.time):
+        return (span.hour + (span.minute + (span.second + span.microsecond / 1e6) / 60) / 60) / 24
+    return span / _DAY
+
+
+def _from_pandas(series: Any, name: str, exact: bool) -> Column:
     import pandas as pd
 
     dtype = series.dtype
-    if isinstance(dtype, np.dtype):
-        return _from_numpy(np.asarray(series), name)
+    if isinstance(dtype, np.dtype | pd.SparseDtype):
+        return _from_numpy(np.asarray(series), name, exact)
     if isinstance(dtype, pd.CategoricalDtype):
         values = pd.Categorical(series)
-        return Labels(values.codes, tuple(map(label_of, values.categories)), declared=True)
+        levels = as_labels(_from_pandas(values.categories, name, exact=True))
+        return relabelled(values.codes, levels, declared=True)
     if isinstance(dtype, pd.PeriodDtype):
-        return _from_numpy(np.asarray(pd.PeriodIndex(series).to_timestamp()), name)
+        return _from_numpy(np.asarray(pd.PeriodIndex(series).to_timestamp()), name, exact)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return _from_numpy(np.asarray(pd.DatetimeIndex(series).tz_convert(None)), name)
-    if isinstance(dtype, pd.SparseDtype):
-        return _from_numpy(np.asarray(series), name)
+        moments = _from_numpy(np.asarray(pd.DatetimeIndex(series).tz_convert(None)), name, exact)
+        return replace(moments, zone=str(dtype.tz))
     import pyarrow as pa
 
-    return from_arrow(pa.array(series), name)
+    if hasattr(series.array if hasattr(series, "array") else series, "__arrow_array__"):
+        return from_arrow(Described(pa.array(series), {}), name, exact)
+    return _from_objects(np.asarray(series, object), name, exact)
 
 
-def from_arrow(array: Any, name: str) -> Column:
-    """An Arrow array or chunked array as a column."""
-    import pyarrow as pa
-
-    types = pa.types
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    if types.is_fixed_size_list(kind):
-        cells = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
-        matrix = _numbers(cells).reshape(len(array), kind.list_size)
-        return np.where(_present(array)[:, None], matrix, np.nan) if array.null_count else matrix
-    if types.is_temporal(kind) and not types.is_time(kind):
-        return _from_numpy(array.to_numpy(zero_copy_only=False), name)
-    if any(test(kind) for test in (types.is_floating, types.is_integer, types.is_decimal)):
-        return _numbers(array)
-    if types.is_null(kind):
-        return np.full(len(array), np.nan)
-    if types.is_nested(kind):
-        raise InputError(f"{name!r} holds {kind} values. Give numbers, text or dates.")
-    declared = types.is_dictionary(kind)
-    coded = array if declared else array.dictionary_encode()
-    codes = np.nan_to_num(_numbers(coded.indices), nan=-1).astype(np.int32)
-    return Labels(codes, tuple(map(label_of, coded.dictionary.to_pylist())), declared)
-
-
-# These two read Arrow's buffers, because its own `to_numpy` imports pandas, which takes 0.3 s.
-def _numbers(array: Any) -> Array:
-    if not len(array):
-        return np.empty(0)
-    if array.type != "double":
-        array = array.cast("double", safe=False)
-    values = np.frombuffer(array.buffers()[1], float, len(array), 8 * array.offset)
-    return np.where(_present(array), values, np.nan) if array.null_count else values
-
-
-def _present(array: Any) -> Array:
-    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].astype(bool)
+def _from_polars(series: Any, name: str, exact: bool) -> Column:
+    kind = type(series.dtype).__name__
+    if kind in ("Int128", "UInt128", "Object"):  # which Arrow lacks
+        return _from_objects(np.array(series.to_list(), object), name, exact)
+    unordered = {b"_PL_CATEGORICAL": b""} if kind == "Categorical" else {}
+    return from_arrow(Described(series.to_arrow(), unordered), name, exact)

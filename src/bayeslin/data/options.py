@@ -3,16 +3,26 @@
 import codecs
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 
+from bayeslin.caching import cached_property
 from bayeslin.errors import InputError, unknown
 
 _CHOICES = {
+    "quote": ('"', "'", "none"),
     "decimal": (".", ","),
     "thousands": (".", ","),
-    "dates": ("day-first", "month-first", "serial", "numbers"),
+    "brackets": ("negative", "plain"),
+    "dates": ("day-first", "month-first", "year-first", "serial", "numbers"),
     "labels": ("keep", "fold"),
+}
+_WHOLE = {
+    "skip": (0, "a number of lines, zero or more"),
+    "header": (0, "the number of the line that names the columns, or 0 if none does"),
+    "table": (1, 'a table\'s number from 1, or "all"'),
+    "century": (1000, "the first year that two digits can stand for, such as 1950"),
 }
 
 
@@ -22,42 +32,75 @@ class File:
 
     Args:
         sheet: the name of a workbook's sheet, or its number from 1.
-        encoding: of a text file. Without it, UTF-8, with other bytes escaped.
-        delimiter: what separates the fields: one character, "tab" or "space".
+        table: which of several tables to read, from 1; or "all" to pool them.
+        header: the line that names the columns, from 1; or 0 if none does.
         skip: the number of lines to pass over at the top.
+        ignore: other lines to pass over, such as 7, "9-12" or "500-".
+        comment: what begins a line that is never a row, or "none".
+        encoding: of a text file. Without it, UTF-8 or what a byte-order mark declares.
+        delimiter: what separates the fields: one character, "tab" or "space".
+        quote: what encloses a field: '"', "'" or "none".
         na: further markers of a missing value, such as "-999".
+        flags: what may follow a value and is no part of it, such as "p" for provisional.
         decimal, thousands: the marks in numbers, "." or ",".
-        dates: how to read 03/04/2024: "day-first" or "month-first". For a date column of numbers:
-            "serial" for a spreadsheet's days, or "numbers" to leave them be.
+        brackets: what (12.5) is: "negative", as in accounts, or "plain".
+        dates: how to read 03/04/2024: "day-first" or "month-first"; or "year-first". For a date
+            column of numbers: "serial" for a spreadsheet's days, or "numbers" to leave them be.
+        century: the first of the hundred years that two digits stand for, such as 1950.
         labels: for labels that differ only in case or a final stop: "keep" or "fold".
     """
 
     path: str | os.PathLike[str] = ""
     _: KW_ONLY
     sheet: str | int | None = None
+    table: int | str | None = None
+    header: int | None = None
+    skip: int = 0
+    ignore: Sequence[int | str] | int = ()
+    comment: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    skip: int = 0
+    quote: str | None = None
     na: Sequence[str | float] = ()
+    flags: Sequence[str] = ()
     decimal: str | None = None
     thousands: str | None = None
+    brackets: str | None = None
     dates: str | None = None
+    century: int | None = None
     labels: str | None = None
 
     def __post_init__(self) -> None:
-        markers = [self.na] if isinstance(self.na, str | int | float) else self.na
-        object.__setattr__(self, "na", tuple(str(marker).strip() for marker in markers))
+        for name in ("ignore", "na", "flags"):
+            given = getattr(self, name)
+            each = [given] if isinstance(given, str | int | float) else given
+            object.__setattr__(self, name, tuple(str(one).strip() for one in each))
+        if str(self.table).isdecimal():
+            object.__setattr__(self, "table", int(str(self.table)))
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise InputError(unknown(f"setting of {name}", getattr(self, name), choices))
+        for name, (least, meaning) in _WHOLE.items():
+            value = getattr(self, name)
+            if (value is None and name != "skip") or (name, value) == ("table", "all"):
+                continue
+            if type(value) is not int or value < least:
+                raise InputError(f"{name} is {meaning}, not {value!r}.")
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if self.header and (
+            self.header <= self.skip or any(self.header in r for r in self.ignored)
+        ):
+            raise InputError(f"Line {self.header} is the header, so it cannot be passed over.")
         if self.decimal and self.decimal == self.thousands:
             raise InputError("The decimal mark and the thousands mark must differ.")
+        if not all(self.ignored) or not all(self.flags) or self.comment == "":
+            raise InputError("ignore, flags and comment cannot be empty. Leave such a one out.")
         if self.delimiter not in (None, "tab", "\\t", "space") and not re.fullmatch(
             r"[\t -!#-~]", str(self.delimiter)
         ):
             raise InputError('The delimiter is one character, "tab" or "space".')
-        if not isinstance(self.skip, int) or self.skip < 0:
-            raise InputError("skip is a number of lines, zero or more.")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
@@ -65,13 +108,26 @@ class File:
                 f"There is no encoding {self.encoding!r}. Try latin-1, cp1252 or utf-16."
             ) from None
 
-    def refuse(self, what: str, *names: str) -> None:
-        """Refuse these settings, or without names any setting, as having no meaning here."""
+    @cached_property
+    def ignored(self) -> list[range]:
+        """The lines of `ignore`."""
+        ranges = []
+        for part in (part for each in self.ignore for part in each.split(",")):  # type: ignore[union-attr]
+            if not (found := re.fullmatch(r" *([0-9]{1,18})(-([0-9]{0,18}))? *", part)):
+                raise InputError(f'ignore takes lines, such as 7, "9-12" or "500-", not {part!r}.')
+            last = int(found[3] or sys.maxsize - 1) if found[2] else int(found[1])
+            ranges.append(range(int(found[1]), last + 1))
+        return ranges
+
+    def refuse(self, what: str, *names: str, but: str = "") -> None:
+        """Refuse these settings, or without names all `but` one, as having no meaning here."""
         for each in fields(self)[1:]:
-            if each.name in (names or [each.name]) and getattr(self, each.name) != each.default:
+            refused = each.name in names if names else each.name != but
+            if refused and getattr(self, each.name) != each.default:
                 raise InputError(f"--{each.name} has no meaning for {what}. Leave it out.")
 
 
-def flag(name: str, value: str) -> str:
+def flag(name: str, value: str | int) -> str:
     """How to give a setting, on the command line and in Python."""
-    return f'--{name} "{value}" (in Python, bayeslin.File(path, {name}="{value}"))'
+    shown = value if isinstance(value, int) else f"'{value}'" if '"' in value else f'"{value}"'
+    return f"--{name} {shown} (in Python, bayeslin.File(path, {name}={shown}))"

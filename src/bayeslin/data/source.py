@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from bayeslin.data.columns import Batch, Column, Kind, Labels, has_values, kind_of
+from bayeslin.data.columns import Batch, Column, Labels, Request, has_values, kind_of
 from bayeslin.errors import InputError, unknown
 
-Wanted = Mapping[str, Kind | None]
-"""The columns to read, each with the kind it must have, or None to take it as it comes."""
+Wanted = Mapping[str, Request]
+"""The columns to read, each with what is asked of it."""
 
 
 class Source(ABC):
@@ -18,34 +19,37 @@ class Source(ABC):
     names: tuple[str, ...]
     repeatable = True
 
-    @abstractmethod
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        """The wanted columns, a batch at a time."""
+    @property
+    def labels(self) -> Any:
+        """The pandas labels of its rows, if it has any."""
+        return None
 
-    def addresses(self) -> list[str]:
-        """A name for each column in turn, by which it can be asked for."""
-        return list(self.names)
+    @abstractmethod
+    def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
+        """The wanted columns, a batch at a time. A file can add all its cells as `written`."""
+
+    def addresses(self) -> dict[str, str]:
+        """Each column's heading, under a name by which it can be asked for."""
+        return {name: name for name in self.names}
 
     def describe(self) -> list[str]:
         """Sentences on how it was read."""
         return []
 
-    def written(self) -> tuple[list[str], Iterator[Sequence[str]]]:
-        """The header and the rows, as text."""
-        batches = self.batches(dict.fromkeys(self.names, "category"))
-        rows = (
-            row
-            for batch in batches
-            for row in zip(*map(_cells, batch.columns.values()), strict=True)
-        )
-        return list(self.names), rows
+    def pieces(self) -> list["Source"]:
+        """Consecutive parts that can be read apart."""
+        return [self]
 
     def require(self, wanted: Wanted) -> None:
         """Refuse a wanted column that is absent or is there twice."""
-        times = Counter(self.names)
+        self._require(wanted, self.names)
+
+    @staticmethod
+    def _require(wanted: Wanted, names: Sequence[str]) -> None:
+        times = Counter(names)
         for name in wanted:
             if not times[name]:
-                raise InputError(unknown("column", name, self.names))
+                raise InputError(unknown("column", name, names))
             if times[name] > 1:
                 raise InputError(f"{times[name]} columns are named {name!r}. Rename all but one.")
 
@@ -56,13 +60,13 @@ class Ready(Source):
     def __init__(self, batch: Batch) -> None:
         self._batch, self.names = batch, tuple(batch.columns)
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
         """The one batch."""
         self.require(wanted)
         yield replace(self._batch, columns={name: self._batch.columns[name] for name in wanted})
 
 
-def settled_by(wanted: Wanted, batch: Batch) -> dict[str, Kind | None]:
+def settled_by(wanted: Wanted, batch: Batch) -> dict[str, Request]:
     """The kinds that later batches must have. A column with no values yet settles nothing."""
     return {
         name: kind or (kind_of(batch.columns[name]) if has_values(batch.columns[name]) else None)
@@ -70,7 +74,8 @@ def settled_by(wanted: Wanted, batch: Batch) -> dict[str, Kind | None]:
     }
 
 
-def _cells(column: Column) -> list[str]:
+def as_written(column: Column) -> list[str]:
+    """A category's labels, or a matrix's rows, as text."""
     if isinstance(column, Labels):
         return [column.levels[code] if code >= 0 else "" for code in column.codes.tolist()]
     return list(map(str, column.tolist()))

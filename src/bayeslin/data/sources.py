@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.data.alignment import aligned, labels_of
 from bayeslin.data.arrow import ArrowStream
 from bayeslin.data.columns import Batch, row_place, stored
 from bayeslin.data.convert import convert
@@ -17,18 +18,20 @@ from bayeslin.errors import InputError, listed
 
 
 class InMemory(Source):
-    """A pandas frame or a mapping of arrays. A single value stands for every row."""
+    """A pandas or polars frame, or a mapping of arrays. A single value stands for every row."""
 
     def __init__(self, table: Any) -> None:
         self._table = table
-        keys = list(table.keys())
+        keys = list(table.keys() if isinstance(table, Mapping) else table.columns)
         self.names = tuple(map(str, keys))
         self._keys = dict(zip(self.names, keys, strict=True))
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
         """The whole table as one batch, sharing the caller's memory."""
         self.require(wanted)
         given = {name: self._table[self._keys[name]] for name in wanted}
+        if isinstance(self._table, Mapping) and (labels := self.labels) is not None:
+            given = _by_label(given, labels)
         columns = {name: convert(given[name], name, wanted[name], row_place) for name in wanted}
         lengths = {n: stored(c).shape[0] for n, c in columns.items() if not _single(given[n])}
         if len(set(lengths.values())) > 1:
@@ -38,12 +41,44 @@ class InMemory(Source):
         if size != 1:
             everywhere = np.zeros(size if len(lengths) < len(columns) else 0, np.intp)
             columns = {n: c if n in lengths else c[everywhere] for n, c in columns.items()}
-        yield Batch(columns, size)
+        frames = {
+            n: v
+            for n, v in given.items()
+            if type(v) is not np.ndarray
+            and columns[n].__class__ is np.ndarray
+            and columns[n].ndim == 2
+            and hasattr(v, "columns")
+        }
+        headings = {
+            n: tuple(map(str, getattr(v, "column_names", v.columns))) for n, v in frames.items()
+        }
+        yield Batch(columns, size, headings=headings)
+
+    @property
+    def labels(self) -> Any:
+        """The labels of its rows, if it has any."""
+        return labels_of(self._table)
 
     def _length(self) -> int:
         if not isinstance(self._table, Mapping):
             return len(self._table)
         return next((np.shape(v)[0] for v in self._table.values() if not _single(v)), 1)
+
+
+def _by_label(given: dict[str, Any], labels: Any) -> dict[str, Any]:
+    """A mapping's series in one order. Beside plain arrays they must be in that order already."""
+    found = {name: aligned(value, labels, name) for name, value in given.items()}
+    moved = [name for name in given if found[name] is not given[name]]
+    plain = [
+        name for name, value in given.items() if not (_single(value) or hasattr(value, "iloc"))
+    ]
+    longer = [name for name in moved if len(given[name]) != len(labels)]
+    if longer or (moved and plain):
+        raise InputError(
+            f"{(longer or moved)[0]!r} has another index than the first series among the columns, "
+            "so there is no telling which values make a row. Put the columns in one data frame."
+        )
+    return found
 
 
 def _single(value: object) -> bool:
@@ -61,7 +96,9 @@ def open_source(data: Any, named: Sequence[str] = ()) -> Source:
         return data
     if hasattr(data, "npartitions") and hasattr(data, "columns"):
         return Partitions.of_frame(data, open_source)
-    if isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
+    if isinstance(data, Mapping) or (
+        hasattr(data, "columns") and (hasattr(data, "iloc") or hasattr(data, "to_struct"))
+    ):
         return InMemory(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return InMemory({name: data[name] for name in data.dtype.names})

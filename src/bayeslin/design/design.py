@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, dense
+from bayeslin.caching import cached_property
 from bayeslin.data.columns import Column, Labels, stored
 from bayeslin.design.blocks import Atom, Block, FactorColumns, width_of
 from bayeslin.design.extent import Extent

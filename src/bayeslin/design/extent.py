@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, dense, is_sparse
-from bayeslin.data.columns import Column, Kind, Labels, kind_of, sorted_levels, stored
+from bayeslin.data.columns import Column, Kind, Labels, common_zone, kind_of, sorted_levels, stored
 from bayeslin.errors import InputError
 from bayeslin.parallel import over_rows
 
@@ -23,6 +23,9 @@ class Extent:
     declared: bool = False
     rising: bool = False  # from each row to the next; only looked for in a series
     spread: float | None = None  # the sd about the centre, kept only where old rows fade
+    zone: str = ""  # of dates, if they had one
+    headings: tuple[str, ...] = ()  # of a matrix that came as a frame
+    order: tuple[str, ...] = ()  # all the declared levels, whether or not they occur
 
     @property
     def finite(self) -> bool:
@@ -57,8 +60,11 @@ class Extent:
     def union(self, other: "Extent", share: float) -> "Extent":
         """The extent of both, when `share` of the weight is in the other."""
         levels = tuple(dict.fromkeys(self.levels + other.levels))
+        order = max(self.order, other.order, key=len)
         if self.kind == "category" and not (self.declared and other.declared):
             levels = sorted_levels(levels)
+        elif len(levels) > len(self.levels) and (seen := set(levels)) <= set(order):
+            levels = tuple(level for level in order if level in seen)
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         centre, spread = self.centre, None
         if self.spread is not None and other.spread is not None:
@@ -69,8 +75,10 @@ class Extent:
             shift = share * (other.centre - centre)
             centre = centre + shift * (np.abs(shift) > 1e-3 * (high - low))
         rising = self.rising and other.rising and bool(self.high < other.low)
+        declared, zone = self.declared and other.declared, common_zone(self.zone, other.zone) or ""
+        headings = self.headings or other.headings
         return Extent(
-            self.kind, low, high, centre, levels, self.declared and other.declared, rising, spread
+            self.kind, low, high, centre, levels, declared, rising, spread, zone, headings, order
         )
 
 
@@ -81,19 +89,21 @@ def measure(column: Column) -> Extent:
             return Extent("category")
         seen = np.bincount(column.codes, minlength=len(column.levels))
         levels = tuple(dict.fromkeys(v for v, n in zip(column.levels, seen, strict=True) if n))
-        ordered = levels if column.declared else sorted_levels(levels)
-        return Extent("category", 0.0, 0.0, 0.0, ordered, column.declared)
+        if column.declared:
+            return Extent("category", 0.0, 0.0, 0.0, levels, True, order=column.levels)
+        return Extent("category", 0.0, 0.0, 0.0, sorted_levels(levels))
     values = stored(column)
     if is_sparse(values):
         low, high = dense(values.min(axis=0)).ravel(), dense(values.max(axis=0)).ravel()
         return Extent("matrix", low, high, np.clip(0.0, low, high))
     sample = values[:: len(values) // 256 + 1]
     if values.ndim == 1:
+        zone = getattr(column, "zone", "")
         least, most = float(values.min()), float(values.max())
         if not -1e300 < least <= most < 1e300:
-            return Extent(kind_of(column), least, most, least)
+            return Extent(kind_of(column), least, most, least, zone=zone)
         mean = float(sample.sum(dtype=float)) / len(sample)
-        return Extent(kind_of(column), least, most, min(max(mean, least), most))
+        return Extent(kind_of(column), least, most, min(max(mean, least), most), zone=zone)
     shares = over_rows(lambda rows: limits(values[rows]), *values.shape)
     low, high = np.min([s[0] for s in shares], axis=0), np.max([s[1] for s in shares], axis=0)
     with np.errstate(all="ignore"):

@@ -1,12 +1,13 @@
 """Which columns a family needs, as far as that follows from the kinds of its variables."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 
 from bayeslin.arrays import Indices
+from bayeslin.caching import cached_property
 from bayeslin.design.blocks import (
     Block,
     Key,

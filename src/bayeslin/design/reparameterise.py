@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, squared_norms
+from bayeslin.caching import cached_property
 from bayeslin.design.blocks import is_penalised, width_of
 from bayeslin.design.design import Design
 from bayeslin.design.maps import rounding, to_inner, to_printed

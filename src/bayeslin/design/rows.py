@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -80,6 +80,8 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
         [*model_space.variables.values(), model_space.response], batch, model.functions
     )
     by_text = {quoted(name): extent for name, extent in extents.items()}
+    for name in batch.headings.keys() & extents.keys():
+        by_text[quoted(name)] = replace(extents[name], headings=batch.headings[name])
     for text, column in values.items():
         if text not in by_text:
             by_text[text] = measure(column)
@@ -104,7 +106,14 @@ def taken(batch: Batch, positions: Array) -> Batch:
     correlation = (
         None if batch.correlation is None else batch.correlation[np.ix_(positions, positions)]
     )
-    return Batch(columns, len(positions), lambda row: batch.place(int(positions[row])), correlation)
+    place = partial(_place_of, batch.place, positions)
+    return replace(
+        batch, columns=columns, size=len(positions), place=place, correlation=correlation
+    )
+
+
+def _place_of(place: Callable[[int], str], positions: Array, row: int) -> str:
+    return place(int(positions[row]))
 
 
 def gaps_in(column: Column) -> Array:

@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 
+from bayeslin.caching import cached_property
 from bayeslin.data.columns import Kind
 from bayeslin.formula.expressions import Functions
 from bayeslin.formula.model_space import model_space_of, named_columns

@@ -1,9 +1,9 @@
 """What formulas are made of: factors, their products, and sums of those."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from bayeslin.caching import cached_property
 from bayeslin.formula.tree import Node
 
 

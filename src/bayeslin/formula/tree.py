@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
+from bayeslin.caching import cached_property
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.summary.span import Span, Subspace

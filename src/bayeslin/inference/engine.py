@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property, remembered
 from bayeslin.errors import InputError, TooFewRowsError, counted
 from bayeslin.inference.conditionals.blocked import BlockedSolver
 from bayeslin.inference.conditionals.bounded import Restriction, binding, log_prior_mass
@@ -103,7 +104,7 @@ class Engine:
     @cached_property
     def _whitener(self) -> Callable[[Noise], Whitener]:
         """One for each noise model, so that the candidates share its work."""
-        return cache(lambda noise: noise.whitener(self.problem))
+        return remembered(lambda noise: noise.whitener(self.problem))
 
     def solutions(
         self,

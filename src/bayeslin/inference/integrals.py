@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.reweighted import ReweightedDraws

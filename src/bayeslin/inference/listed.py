@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, normalised
+from bayeslin.caching import cached_property
 from bayeslin.inference.engine import Engine, too_few_rows
 from bayeslin.inference.integrals import Solution
 from bayeslin.inference.posterior.posterior import NEGLIGIBLE, Posterior

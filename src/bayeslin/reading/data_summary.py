@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, Labels, joined_batches, row_place
+from bayeslin.data.columns import Batch, Labels, Remark, common_zone, joined_batches, row_place
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent, check_alike
 from bayeslin.design.maps import between
@@ -16,6 +16,8 @@ from bayeslin.names import quoted
 from bayeslin.summary.statistics import SufficientStatistics
 
 MAX_CELLS = 12_000**2
+MOST_REMARKS = 20
+_MORE = Remark("passed-over", "Further files have such notes. `bayeslin columns` gives each one's.")
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class DataSummary:
     """A design and the summary of the rows in it.
 
     Of the rows `read`, some were `incomplete`, with gaps in the columns that `missing` counts.
-    `kept` is None once the rows would take more than 32 MB.
+    `kept` is None once the rows would take more than 32 MB. `remarks` say how files were read.
     """
 
     design: Design
@@ -42,6 +44,7 @@ class DataSummary:
     missing: Counter[str] = field(default_factory=Counter)
     kept: tuple[Kept, ...] | None = ()
     kept_bytes: int = 0
+    remarks: tuple[Remark, ...] = ()
 
     @property
     def model(self) -> ModelSpec:
@@ -109,7 +112,10 @@ class DataSummary:
             kept = (*self.kept, *(replace(k, offset=k.offset + self.read) for k in later.kept))
             kept = (joined_kept(kept, design.model),) if len(kept) > 256 else kept
         counts = self.read + later.read, self.incomplete + later.incomplete
-        return DataSummary(design, statistics, *counts, self.missing + later.missing, kept, size)
+        remarks = tuple(dict.fromkeys(self.remarks + later.remarks))
+        remarks = (*remarks[:MOST_REMARKS], _MORE) if len(remarks) > MOST_REMARKS else remarks
+        missing = self.missing + later.missing
+        return DataSummary(design, statistics, *counts, missing, kept, size, remarks)
 
 
 def check_size(design: Design, rows: int) -> None:
@@ -135,6 +141,10 @@ def joined_kept(kept: tuple[Kept, ...], model: ModelSpec) -> Kept:
 
 def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
     check_alike(text, first, second)
+    if common_zone(first.zone, second.zone) is None:
+        raise InputError(f"Only some of the times in {text} have a zone. Give each its zone.")
+    if first.headings and second.headings and first.headings != second.headings:
+        raise InputError(f"The frame {text} has other columns, or another order. Make them alike.")
     return first.union(second, share)
 
 

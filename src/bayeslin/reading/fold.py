@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, dense
+from bayeslin.data.alignment import aligned
 from bayeslin.data.columns import Batch, Kind, bytes_in, joined_batches, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.partitions import Partitions
-from bayeslin.data.source import Source, settled_by
+from bayeslin.data.source import Source, Wanted, settled_by
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent
 from bayeslin.design.rows import usable_rows
@@ -61,10 +62,9 @@ def kinds_in(design: Design, wanted: Mapping[str, Kind | None]) -> dict[str, Kin
     return {name: e.kind if e.finite else wanted[name] for name, e in extents.items()}
 
 
-def batches_of(
-    model: ModelSpec, source: Source, wanted: Mapping[str, Kind | None], arrays: Arrays
-) -> Iterator[Batch]:
+def batches_of(model: ModelSpec, source: Source, wanted: Wanted, arrays: Arrays) -> Iterator[Batch]:
     """The source's batches, with the arrays joined to them as columns."""
+    arrays = {role: _in_order(given, source, role) for role, given in arrays.items()}
     if model.correlated and "sigma" in arrays:
         sds, correlation = _split_covariance(arrays["sigma"])
         batches = batches_of(
@@ -92,6 +92,15 @@ def batches_of(
                 f"{name.rstrip('=')} has {length:,} values and the data have {start:,} rows. "
                 "Give one for each row."
             )
+
+
+def _in_order(given: Any, source: Source, role: str) -> Any:
+    if isinstance(source, Partitions) and hasattr(given, "iloc"):
+        raise InputError(
+            f"A series given as {role} cannot be matched with the rows of a Dask frame. Make it "
+            "a column of the frame, and give its name."
+        )
+    return aligned(given, source.labels, role, square=True)
 
 
 def _split_covariance(given: Any) -> tuple[Array, Array]:
@@ -130,7 +139,7 @@ def read(
     model: ModelSpec, source: Source, arrays: Arrays, before: Design | None = None
 ) -> DataSummary:
     """The summary of a source, in the knots and kinds of the design `before` if there is one."""
-    wanted = model.columns if before is None else kinds_in(before, model.columns)
+    wanted: Wanted = model.columns if before is None else kinds_in(before, model.columns)
     if isinstance(source, Partitions) and not arrays:
         if None in wanted.values() or (model.model_space.groupings and model.grouping is None):
             for first in islice(source.batches(wanted), 1):

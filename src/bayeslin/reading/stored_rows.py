@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.data.columns import joined_batches
 from bayeslin.data.sources import open_source
+from bayeslin.design.conforming import conformed
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows, usable_rows
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
@@ -15,7 +16,9 @@ from bayeslin.errors import InputError
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary, joined_kept
 from bayeslin.reading.fold import Arrays, batches_of, kinds_in
+from bayeslin.reading.summarising import statistics_like
 from bayeslin.summary.observations import Covariates, Observations
+from bayeslin.summary.statistics import SufficientStatistics
 
 
 def rows_behind(summary: DataSummary, data: Any, arrays: Arrays) -> Rows:
@@ -37,10 +40,12 @@ def rows_behind(summary: DataSummary, data: Any, arrays: Arrays) -> Rows:
         batch = joined_batches(
             list(batches_of(model, open_source(data, model.named), wanted, arrays)), wanted
         )
+        batch = conformed(batch, summary.design.extents)
     rows = usable_rows(model, batch)
     if positions is None:
         positions = np.arange(rows.size) if rows.positions is None else rows.positions
-    _check_same(summary, rows)
+    if data is not None:
+        _check_same(summary, rows)
     return replace(rows, positions=positions)
 
 
@@ -57,6 +62,35 @@ def _check_same(summary: DataSummary, rows: Rows) -> None:
             found.shape != known.shape and set(found.levels) != set(known.levels or [""])
         ) or np.any(np.abs([found.low - known.low, found.high - known.high]) > slack):
             raise InputError(f"{text} differs from what was fitted. Pass the same rows again.")
+    if rows.size and not _agree(summary.statistics, statistics_like(summary, rows)):
+        raise InputError(
+            "These rows are not those that were fitted: their values are paired, weighted or "
+            "ordered differently. Pass the same rows again."
+        )
+
+
+def _agree(fitted: SufficientStatistics, given: SufficientStatistics) -> bool:
+    """Whether two summaries give the same sums of squares, along a few random directions."""
+
+    def factors(each: SufficientStatistics) -> list[Array]:
+        groups = [] if each.group_blocks is None else [each.group_blocks]
+        return [each.factor[None], *groups, *([each.lags.pairs[None]] if each.lags else [])]
+
+    rng = np.random.default_rng(0)
+    norms = np.sqrt(
+        sum(
+            np.einsum("gij,gij->j", f, f)
+            for f in factors(fitted)
+            if f.shape[2] == fitted.factor.shape[1]
+        )
+    )
+    directions = rng.normal(size=(2, len(norms), 8)) / np.where(norms, norms, 1)[:, None]
+    for ours, theirs in zip(factors(fitted), factors(given), strict=True):
+        along = directions.reshape(-1, 8)[: ours.shape[2]]
+        first, second = (((each @ along) ** 2).sum(axis=1) for each in (ours, theirs))
+        if np.abs(first - second).sum(axis=0).max() > 1e-6 * len(norms) ** 0.5:
+            return False
+    return True
 
 
 def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Observations:

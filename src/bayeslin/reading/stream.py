@@ -1,10 +1,10 @@
 """Rows that arrive one at a time wait, and are summarised together."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bayeslin.caching import cached_property
 from bayeslin.data.sources import open_source
 from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError

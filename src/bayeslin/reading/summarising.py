@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Matrix
 from bayeslin.data.columns import Batch, bytes_in, stored
+from bayeslin.design.conforming import conformed
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import limits
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
@@ -31,6 +32,7 @@ def summary_of(
     A pass over a large matrix costs as much as half the fit, so its limits are found block by
     block while it is being summarised. Only if it proves to have gaps is it read first.
     """
+    batch = batch if near is None else conformed(batch, near.extents)
     computed = {
         name for node in model.model_space.variables.values() if node.parts for name in node.columns
     }
@@ -54,9 +56,14 @@ def summary_of(
         columns = {name: column.copy() for name, column in rows.batch.columns.items()}
         copy = Batch(columns, rows.size, correlation=rows.batch.correlation)
         kept = (Kept(copy, rows.positions),) if rows.size else ()
-    return DataSummary(
-        summary.design, summary.statistics, batch.size, rows.incomplete, rows.missing, kept, size
-    )
+    counts = batch.size, rows.incomplete, rows.missing
+    return DataSummary(summary.design, summary.statistics, *counts, kept, size, batch.remarks)
+
+
+def statistics_like(summary: DataSummary, rows: Rows) -> SufficientStatistics:
+    """The statistics of some rows, in the columns of a summary."""
+    design = summary.design
+    return _summarised(design.model, rows, design.knots, design, []).statistics_in(design)
 
 
 def _summarised(

@@ -1,12 +1,12 @@
 """What follows from a summary, each piece worked out when it is first asked for."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, is_sparse
+from bayeslin.caching import cached_property, remembered
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
@@ -64,7 +64,7 @@ class Analysis:
         def observations() -> Observations:
             return observations_of(basis_map, summary, rows_behind(summary, None, {}))
 
-        return self.basis_map.problem(self.summary.statistics, cache(observations))
+        return self.basis_map.problem(self.summary.statistics, remembered(observations))
 
     @property
     def settings(self) -> Settings:

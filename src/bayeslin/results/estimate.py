@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin.arrays import Array
+from bayeslin.data.alignment import aligned
 from bayeslin.errors import InputError
 from bayeslin.formatting import markup, tables, text
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
+from bayeslin.results.portable import Portable
 
 
-class Estimate:
+class Estimate(Portable):
     """One distribution for each row that was asked about.
 
     `outside` flags the rows that lie beyond the data, and `notes` say what else to know.
@@ -65,18 +67,18 @@ class Estimate:
 
     def quantile(self, q: ArrayLike) -> Array:
         """The values below which the share q of the mass lies."""
-        shares = floats_of(q, "The shares of a quantile")
+        shares = self._by_row(q, "The shares of a quantile")
         if not ((shares > 0) & (shares < 1)).all():
             raise InputError(f"A quantile must be strictly between 0 and 1, not {shares}.")
         return self._broadcast(self._distribution.quantile, shares)
 
     def cdf(self, v: ArrayLike) -> Array:
         """The probability of v or less."""
-        return self._broadcast(self._distribution.cdf, floats_of(v, "The values"))
+        return self._broadcast(self._distribution.cdf, self._by_row(v, "The values"))
 
     def logpdf(self, v: ArrayLike) -> Array:
         """The log density at v; infinite at a point mass."""
-        return self._broadcast(self._distribution.logpdf, floats_of(v, "The values"))
+        return self._broadcast(self._distribution.logpdf, self._by_row(v, "The values"))
 
     def draw(self, n: int, seed: int | np.random.Generator = 0) -> Array:
         """Joint draws, of shape (n, rows)."""
@@ -98,6 +100,9 @@ class Estimate:
         import pandas as pd
 
         return pd.DataFrame(self.table(level), index=self._index, copy=False)
+
+    def _by_row(self, given: ArrayLike, what: str) -> Array:
+        return floats_of(aligned(given, self._index if len(self) > 1 else None, "values"), what)
 
     def _broadcast(self, ask: Callable[[Array], Array], values: Array) -> Array:
         size = len(self)

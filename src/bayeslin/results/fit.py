@@ -1,12 +1,13 @@
 """The questions that a fit answers: a thin, immutable face on the modules that do the work."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.data.source import Wanted
 from bayeslin.design.options import arrays_of
 from bayeslin.design.rows import Rows
@@ -108,6 +109,9 @@ class Results:
 
     def table(self, title: str) -> dict[str, Any]:
         """ "models", "coefficients", "scales" or "inclusion", as columns and without pandas."""
+        return {name: copy(column) for name, column in self._table(title).items()}
+
+    def _table(self, title: str) -> dict[str, Any]:
         analysis = self._analysis
         if title == "coefficients":
             return {"name": analysis.names, **self._coefficients}

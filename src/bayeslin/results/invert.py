@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.data.alignment import aligned
 from bayeslin.data.columns import Batch, date_text, row_place
 from bayeslin.data.convert import convert
 from bayeslin.design.rows import LARGEST
@@ -41,6 +42,7 @@ def invert(
         raise InputError("invert takes finite readings, and numbers for their sigma or weights.")
     if sigma is None and weights is None and isinstance(analysis.model.sigma, str):
         raise InputError("Each row of the fit had its own sigma, so give the reading's as sigma=.")
+    sigma, weights = aligned(sigma, index_of(y), "sigma"), aligned(weights, index_of(y), "weights")
     noise = reading_at(
         analysis, Batch({}, len(readings)), *noise_given(analysis, (), sigma, weights)
     )

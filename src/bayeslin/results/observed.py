@@ -1,5 +1,6 @@
 """The rows behind a fit, and where its predictors lie."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +43,9 @@ def predictors(summary: DataSummary) -> dict[str, Predictor]:
     """Each predictor, by name."""
     extents = {name: summary.design.extents[quoted(name)] for name in _inputs(summary)}
     return {
-        name: Predictor(e.kind, e.low, e.high, e.levels, e.levels[0] if e.levels else e.centre)
+        name: Predictor(
+            e.kind, copy(e.low), copy(e.high), e.levels, e.levels[0] if e.levels else copy(e.centre)
+        )
         for name, e in extents.items()
     }
 
@@ -64,7 +67,7 @@ def observed(summary: DataSummary, rows: Rows) -> Observed:
             column(quoted(model.weights)) * summary.statistics.count / summary.statistics.weight
         )
     columns = {name: column(quoted(name)) for name in _inputs(summary)}
-    return Observed(columns, response, sigma, weights, np.asarray(rows.positions))
+    return Observed(columns, response, sigma, weights, np.array(rows.positions))
 
 
 def _plain(column: Column) -> Any:

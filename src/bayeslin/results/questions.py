@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, RowSelection, slices
+from bayeslin.data.alignment import aligned
 from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, stored
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
+from bayeslin.design.conforming import conformed
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
 from bayeslin.inference.posterior.predictive import PredictiveNoise
@@ -20,20 +23,26 @@ from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.reading.fold import kinds_in
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.note import Note
 from bayeslin.results.readings import continuation_of, noise_given, reading_at
 
 
 def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate:
     """The noise-free curve at new rows, or its derivative."""
-    batch = whole(open_source(new, tuple(analysis.model.predictors)), predictor_kinds(analysis))
+    source = open_source(new, tuple(analysis.model.predictors))
+    batch = whole(analysis, source, predictor_kinds(analysis))
     return at_rows(analysis, batch, index=index_of(new), slope_by=slope_by)
 
 
 def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) -> Estimate:
     """A new reading at each of the new rows."""
     source = open_source(new, tuple(reading_kinds(analysis, None, sigma, weights)))
+    sigma, weights, ahead = (
+        aligned(given, source.labels, name)
+        for name, given in {"sigma": sigma, "weights": weights, "ahead": ahead}.items()
+    )
     role, given = noise_given(analysis, source.names, sigma, weights)
-    batch = whole(source, reading_kinds(analysis, source.names, sigma, weights))
+    batch = whole(analysis, source, reading_kinds(analysis, source.names, sigma, weights))
     reading = reading_at(analysis, batch, role, given)
     reading = replace(reading, continuation=continuation_of(analysis, batch, reading, ahead))
     return at_rows(analysis, batch, reading, index_of(new))
@@ -65,9 +74,10 @@ def index_of(new: Any) -> Any:
     return new.index if hasattr(new, "iloc") else None
 
 
-def whole(source: Source, wanted: Mapping[str, Kind | None]) -> Batch:
-    """All of a source as one batch."""
-    return joined_batches(list(source.batches(wanted)), wanted)
+def whole(analysis: Analysis, source: Source, wanted: Mapping[str, Kind | None]) -> Batch:
+    """All of a source as one batch, in the terms of the fit."""
+    batch = joined_batches(list(source.batches(wanted)), wanted)
+    return conformed(batch, analysis.summary.design.extents)
 
 
 def projection_at(
@@ -111,9 +121,13 @@ def at_rows(
     projection, points = projection_at(analysis, batch, reading, slope_by)
     if batch.size > 2000 and projection.absent is None:
         projection.line = _line(analysis, batch, reading, slope_by)
-    return Estimate(
-        projection, index=index, outside=lambda: points.outside | _open(analysis, projection)
-    )
+    outside = partial(_outside, analysis, projection, points)
+    notes = tuple(Note(*remark) for remark in batch.remarks)
+    return Estimate(projection, index=index, outside=outside, notes=notes)
+
+
+def _outside(analysis: Analysis, projection: Projection, points: Points) -> Array:
+    return points.outside | _open(analysis, projection)
 
 
 def _line(

@@ -9,6 +9,7 @@ from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch, Column, Dates, date_text, row_place, stored
 from bayeslin.data.convert import convert
 from bayeslin.data.sources import open_source
+from bayeslin.design.conforming import in_zone
 from bayeslin.design.extent import Extent
 from bayeslin.errors import InputError, listed, unknown
 from bayeslin.names import quoted
@@ -57,7 +58,7 @@ class ReferenceGrid:
         for extra in source.names if isinstance(at, dict) else ():
             if extra not in others:
                 raise InputError("In at=: " + unknown("other predictor", extra, others))
-        row = whole(source, others)
+        row = whole(analysis, source, others)
         if others and row.size != 1:
             raise InputError(f"at= takes one value for each predictor, and has {row.size:,}.")
         return cls(analysis, name, dict(row.columns))
@@ -69,7 +70,8 @@ class ReferenceGrid:
 
     def numbers(self, given: Any) -> Array:
         """Values of the predictor, which may be dates, as floats."""
-        return np.asarray(stored(convert(given, self.name, self.extent.kind, row_place)), float)
+        column = convert(given, self.name, self.extent.kind, row_place)
+        return np.asarray(stored(in_zone(column, self.extent.zone, self.name)), float)
 
     def shown(self, value: float) -> str:
         """A value of the predictor, for a message."""

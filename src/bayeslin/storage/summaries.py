@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from bayeslin.arrays import from_columns
-from bayeslin.data.columns import Kind
+from bayeslin.data.columns import Kind, Remark
 from bayeslin.design.design import Design
 from bayeslin.design.extent import Extent
 from bayeslin.design.options import model_of
@@ -52,6 +52,7 @@ def encode(summary: DataSummary) -> dict[str, Any]:
                 name: getattr(extent, name)
                 for name in ("kind", "levels", "declared", "rising", "spread")
             }
+            | {name: value for name in ("zone", "headings") if (value := getattr(extent, name))}
             | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
             for text, extent in design.extents.items()
         },
@@ -61,6 +62,7 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             "incomplete": summary.incomplete,
             "missing": dict(summary.missing),
             "used": statistics.rows,
+            **({"remarks": summary.remarks} if summary.remarks else {}),
             **{name: getattr(statistics, name) for name in _TOTALS},
         },
         "statistics": {
@@ -99,13 +101,14 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
         knots[text] = low, high
     missing = Counter({name: int(count) for name, count in rows["missing"].items()})
     counts, nothing = (int(rows["read"]), int(rows["incomplete"]), missing), empty(model, knots)
+    remarks = tuple(Remark(str(kind), str(text)) for kind, text in rows.get("remarks", ()))
     if not rows["used"]:
-        return DataSummary(nothing.design, nothing.statistics, *counts)
+        return DataSummary(nothing.design, nothing.statistics, *counts, remarks=remarks)
     extents = {text: _extent(content["variables"][text]) for text in nothing.design.extents}
     design = Design(model, extents, knots)
     if any(not basis.low < basis.high for basis in design.bases.values()):
         raise ValueError("a basis has no range")
-    return DataSummary(design, _statistics(saved, rows, design), *counts, None)
+    return DataSummary(design, _statistics(saved, rows, design), *counts, None, remarks=remarks)
 
 
 def _statistics(
@@ -178,4 +181,7 @@ def _extent(saved: dict[str, Any]) -> Extent:
         raise ValueError("a variable's limits are out of order")
     spread = None if saved["spread"] is None else abs(float(squarable(saved["spread"])))
     flags = bool(saved["declared"]), bool(saved["rising"])
-    return Extent(kind, low, high, centre, levels, *flags, spread)
+    zone, headings = str(saved.get("zone", "")), tuple(map(str, saved.get("headings", ())))
+    if headings and len(headings) != np.size(low):
+        raise ValueError("a matrix's headings are not one for each column")
+    return Extent(kind, low, high, centre, levels, *flags, spread, zone, headings)

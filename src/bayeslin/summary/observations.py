@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
+from bayeslin.caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, squared_norms
+from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.tall_qr import factor_rows
 from bayeslin.numerics.linalg.triangular import inverse
 from bayeslin.summary.groups import Grouping, Groups, split_by_group

@@ -1,11 +1,11 @@
 """The space that a candidate's columns span: its rank, its least squares, what it shares."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.triangular import inverse, qr_factor, solve, squared_up
 from bayeslin.summary.problem import Problem
 

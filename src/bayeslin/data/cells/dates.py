@@ -1,93 +1,145 @@
-"""Dates as people write them, in days from 1970-01-01."""
+"""Dates and times as people write them, in days."""
 
 import datetime
+import math
 import re
-from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
 
-SERIAL_EPOCH = 25_569  # 1970-01-01, as a spreadsheet counts days
+import numpy as np
+
+from bayeslin.data.buffers import as_numpy, at, characters, strings
+from bayeslin.data.cells.forms import MONTHS, WEEKDAY, BadCellError
+from bayeslin.data.options import flag
 
 _LONGEST = 80  # no date is longer, and the patterns are quadratic in a run of spaces
-_MONTHS = (
-    "january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december",
-)  # fmt: skip
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
-_TIME = (
-    r"(?:(?:T|,? +|_)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" *(?P<half>[ap]m)? *(?:Z|UTC|GMT|(?P<sign>[-+])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?)?"
-)
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_YEAR, _SHORT = r"(?P<year>(?:1[6-9]|2[01])\d\d)", r"(?P<year>\d{4}|\d\d)"
 _FORMS = [
-    re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
+    re.compile(form, re.IGNORECASE | re.ASCII)
     for form in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?|[a-z]{3,9})(?P=mark)(?P<day>\d\d?)",
-        r"(?P<first>\d\d?)(?P<mark>[-/])(?P<other>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)",
-        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4}|\d\d)",
-        _WEEKDAY + r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?"
-        r"(?P<month>[a-z]{3,9})\.?[- /,]*(?P<year>\d{4}|\d\d)",
-        _WEEKDAY
-        + r"(?P<month>[a-z]{3,9})\.?[- ](?:(?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+)?(?P<year>\d{4})",
-        r"(?P<year>(?:1[6-9]|2[01])\d\d)[-/](?P<month>0[1-9]|1[0-2])",
+        rf"{WEEKDAY}(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<other>\d\d?)(?P=mark){_SHORT}",
+        rf"{WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?(?P<month>[a-z]{{3,9}})[-. /,]*{_SHORT}",
+        rf"{WEEKDAY}(?P<month>[a-z]{{3,9}})\.?[- /](?P<day>\d\d?)(?:st|nd|rd|th)?[-, /]+{_SHORT}",
+        rf"(?P<month>[a-z]{{3,9}})\.?[- /]{_SHORT}",
+        _YEAR + r"(?:[-/]|-?m|[- ](?=[a-z]))(?P<month>0[1-9]|1[0-2]|[a-z]{3,9})",
         r"(?P<month>\d\d?)/(?P<year>\d{4})",
+        _YEAR + r"[- ]?q(?P<quarter>[1-4])",
+        r"q(?P<quarter>[1-4])[- ]" + _YEAR,
     )
 ]
-_COMPACT = re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)" + _TIME, re.ASCII)
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
+_COMPACT = re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)", re.ASCII)
+_TIMED = re.compile(r"(.*?\d)(?:T|,? +|_)(\d\d?:\d\d.*)", re.ASCII)
+_CLOCK = re.compile(
+    r"(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?P<hour>\d{1,6}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d|60))?(?P<fraction>[.,]\d+)? *(?P<half>[ap]m)? *"
+    r"(?P<zone>[a-z]{1,5})? *(?:(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?",
+    re.IGNORECASE | re.ASCII,
+)
+# Hours east of Greenwich. CST, BST and IST are left out, since each names several zones.
+_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
+_ZONES |= {"EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 
 
-def _parts(cell: str, compact: bool = False) -> dict[str, str] | None:
-    if len(cell) > _LONGEST:
-        return None
-    for form in (*_FORMS, _COMPACT) if compact else _FORMS:
-        if found := form.fullmatch(cell):
-            parts = {name: text for name, text in found.groupdict().items() if text}
-            if (word := parts.get("month", "1").lower()).isalpha():
-                months = [n for n, month in enumerate(_MONTHS, 1) if month.startswith(word)]
-                if not months:
-                    return None
-                parts["month"] = str(months[0])
-            return parts
+@lru_cache(maxsize=2**14)
+def _calendar(text: str) -> dict[str, str] | None:
+    for form in _FORMS:
+        if found := form.fullmatch(text):
+            parts = {name: part for name, part in found.groupdict().items() if part}
+            if not (word := parts.get("month", "1").lower()).isalpha():
+                return parts
+            for number, name in enumerate(MONTHS, 1):
+                if name.startswith(word):
+                    return parts | {"month": str(number)}
     return None
 
 
-def looks_like_date(cell: str) -> bool:
-    """Whether the cell has the form of a date or a time, valid or not."""
-    return _parts(cell) is not None or _CLOCK.fullmatch(cell) is not None
+def date_parts(cell: str, compact: bool = False) -> tuple[dict[str, str] | None, str]:
+    """The parts of a date, valid or not, and the text of its time. 20240131 counts if `compact`."""
+    if len(cell) > _LONGEST:
+        return None, ""
+    day, time = timed.groups() if ":" in cell and (timed := _TIMED.fullmatch(cell)) else (cell, "")
+    if (compact or time) and (found := _COMPACT.fullmatch(day)):
+        return found.groupdict(), time
+    return _calendar(day), time
 
 
-def orders_in(cells: Iterable[str]) -> dict[str, str]:
-    """A first cell for each of "day-first", "month-first" and "either" that the cells show."""
-    shown: dict[str, str] = {}
-    for cell in cells:
-        if (parts := _parts(cell)) and "first" in parts:
-            first, other = int(parts["first"]), int(parts["other"])
-            if first != other:
-                shown.setdefault(
-                    "day-first" if first > 12 else "month-first" if other > 12 else "either", cell
-                )
-    return shown
-
-
-def days_in(cell: str, day_first: bool) -> float | None:
-    """The cell's moment, or None if it is no date. A time with no zone is taken as UTC."""
-    if (parts := _parts(cell, compact=True)) is None:
+@lru_cache(maxsize=2**17)
+def clock_in(text: str) -> tuple[float, str] | None:
+    """The seconds in a time of day or an elapsed time, less any zone's offset; and that zone."""
+    if len(text) > _LONGEST or not (found := _CLOCK.fullmatch(text)):
         return None
+    hour, minute, second = (int(found[name] or 0) for name in ("hour", "minute", "second"))
+    if found["fraction"] and not found["second"]:  # a stopwatch's 05:30.2
+        hour, minute, second = 0, hour, minute
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"].lower() == "pm") if hour <= 12 else 99
+    seconds = 60 * (60 * (hour + 24 * int(found["days"] or 0)) + minute) + second
+    total = seconds + float((found["fraction"] or "0").replace(",", "."))
+    if not (found["zone"] or found["sign"]):
+        return -total if found["minus"] else total, ""
+    if found["sign"]:
+        east = int(found["sign"] + "1") * (60 * int(found["hours"]) + int(found["minutes"] or 0))
+    elif (name := found["zone"].upper()) in _ZONES:
+        east = 60 * _ZONES[name]
+    else:
+        return total, "?" + found["zone"]
+    zone = f"{'-' if east < 0 else '+'}{abs(east) // 60:02}:{abs(east) % 60:02}"
+    return total - 60 * east, zone if east else "UTC"
+
+
+def order_shown(parts: dict[str, str]) -> str | None:
+    """Whether a date must be "day-first" or "month-first", or could be "either" and differ."""
+    first, other = int(parts.get("first", 0)), int(parts.get("other", 0))
+    if first == other:
+        return None
+    if max(first, other) > 12:
+        return "day-first" if first > 12 else "month-first"
+    return "dotted" if "." in parts["mark"] else "either"  # dots go with the day first
+
+
+def days_of(parts: dict[str, str], day_first: bool, century: int | None) -> int:
+    """Days from 1970-01-01. A date that the calendar lacks is a ValueError."""
+    month = parts.get("month") or 3 * int(parts.get("quarter", 1)) - 2
+    day: str | int = parts.get("day", 1)
     if "first" in parts:
-        first, other = parts["first"], parts["other"]
-        parts["day"], parts["month"] = (first, other) if day_first else (other, first)
-    year, hour, minute = (int(parts.get(key, 0)) for key in ("year", "hour", "minute"))
-    year += (1900 if year >= 69 else 2000) * (len(parts["year"]) == 2)
-    second = float(parts.get("second", "0").replace(",", "."))
-    if hour > (12 if "half" in parts else 24) or minute > 59 or second >= 61:
-        return None
-    if "half" in parts:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    zone = 60 * int(parts.get("hours", 0)) + int(parts.get("minutes", 0))
-    zone *= -1 if parts.get("sign") == "-" else 1
-    try:
-        days = (
-            datetime.date(year, int(parts["month"]), int(parts.get("day", 1))).toordinal() - _EPOCH
+        day, month = (parts["first"], parts["other"])[:: 1 if day_first else -1]
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        if century is None and 40 <= year < 69:
+            raise BadCellError(
+                f"whose two-digit year could be 19{year} or 20{year}. Give the first year that "
+                f"two digits can stand for, as in {flag('century', 1940)}."
+            )
+        first = century or 1969
+        year = first + (year - first) % 100
+    return datetime.date(year, int(month), int(day)).toordinal() - _EPOCH
+
+
+def time_of(text: str) -> tuple[float, str]:
+    """The seconds from midnight UTC, and the zone, which is "" if none is written."""
+    seconds, zone = (clock_in(text) or (math.inf, "")) if text else (0, "")
+    if zone.startswith("?"):
+        raise BadCellError(
+            "whose time zone is unknown or could be one of several. Write its offset, as in "
+            f"+01:00; or to take the times as they stand, add {flag('flags', zone[1:])}."
         )
-    except ValueError:
-        return None
-    return (86_400 * days + 60 * (60 * hour + minute - zone) + second) / 86_400
+    if seconds > (2 if zone else 1) * 86_400:
+        raise BadCellError("whose time is not a time of day, like 14:30. Correct it.")
+    return seconds, zone
+
+
+def days_and_times(cells: Any) -> tuple[Any, Any]:
+    """Arrow strings cut before their hour, since each side has far fewer different values."""
+    from pyarrow import compute
+
+    data, ends = characters(cells)
+    colon = as_numpy(compute.find_substring(cells, ":"))
+    hour = ends[:-1] + np.maximum(colon - 1, 0)
+    hour -= data.take(hour - 1, mode="clip") - np.uint8(ord("0")) < 10
+    offsets = np.repeat(ends, 2)[:-1]
+    offsets[1::2] = np.where(colon > 6, hour, ends[1:])
+    halves = strings(data, offsets)
+    return at(halves, np.arange(0, len(halves), 2)), at(halves, np.arange(1, len(halves), 2))

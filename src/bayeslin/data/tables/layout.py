@@ -1,182 +1,168 @@
-"""Where a table lies among a file's first records, and what its columns are called."""
+"""Where a table lies and what its rows look like, and so what any one line is."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from bayeslin.data.cells.dates import looks_like_date
-from bayeslin.data.cells.numbers import is_decorated, looks_numeric
-from bayeslin.data.cells.reader import NO_VALUE, folded, tidy
-from bayeslin.data.tables.records import Record
+import numpy as np
 
-_SAMPLE = 300  # records that are enough to show a table's form
-_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
-_NO_READING = re.compile(
-    r"n\.?d\.?|b\.?d\.?l?\.?|lod|loq|err(or)?|fail(ed)?|over(flow|load)?|#.*"
-    r"|[-+]?(inf(inity)?|∞)|true|false",
-    re.IGNORECASE,
+from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
+from bayeslin.data.buffers import characters, matching
+from bayeslin.data.cells.forms import NO_VALUE, VALUE, folded, is_value, tidy
+from bayeslin.data.cells.numbers import ends_in_digit
+from bayeslin.data.options import File
+from bayeslin.data.tables.blocks import Block
+
+TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?(?:total[es]?|sum|summe|suma|somme|(?:ins)?gesamt)"
+SUMMARY = (
+    rf"(?:{TOTAL}|mean|average|avg|mittelwert|moyenne|median|min(?:imum)?|max(?:imum)?|count"
+    r"|s\.?d\.?|st(?:d|dev|andard deviation)\.?)(?: ?\(.*\))?:?"
 )
+RULE = re.compile(r"[-=:_+|` ]*[-=_`]{3}[-=:_+|` ]*")
+_STARTS_A_VALUE = np.isin(np.arange(256), list(b"0123456789+-."))
+
+
+class Role(StrEnum):
+    """What a line below the header is. Any but a row is passed over, under this name."""
+
+    ROW = "rows"
+    BLANK = "blank"
+    COMMENT = "comments"
+    HEADER = "the header again"
+    WORDS = "words"  # which end the table
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`header` names the columns, or is all empty. The rows begin at line `start`.
+    """A table whose rows begin at line `start`. It depends on the file and its settings alone.
 
-    `valued` says which columns hold numbers or dates. `units` are lines under the header that
-    were passed over, and `score` is how well all this accounts for the records.
+    `header` names the columns, or is all empty. `forms` has a letter for each: v for values, i for
+    whole numbers, w for words, and a space for a column that is mostly empty. Most rows have
+    `fields` cells. `size` rows were seen to fit, and it is `long` if more follow them. `clues` are
+    to its decimal mark. If `doubtful`, its first row could be its header.
     """
 
+    options: File
+    delimiter: str
     header: tuple[str, ...]
     header_line: int | None
     start: int
-    valued: tuple[bool, ...]
-    units: tuple[int, ...]
-    score: tuple[bool, float]
+    forms: str
+    fields: int
+    size: int = 0
+    long: bool = False
+    clues: Counter[str] = field(default_factory=Counter)
+    doubtful: bool = False
+    header_height: int = 1
 
     @property
     def width(self) -> int:
         """The number of columns."""
         return len(self.header)
 
-    def is_comment(self, cells: list[str]) -> bool:
-        """Whether a record is a comment, and not a row whose first cell begins with #."""
-        if not cells[0].startswith("#") or _ERROR_CELL.fullmatch(cells[0]):
+    @cached_property
+    def valued(self) -> list[int]:
+        """The columns that hold numbers or dates."""
+        return [place for place, form in enumerate(self.forms) if form in "vi"]
+
+    @cached_property
+    def least(self) -> int:
+        """The fewest fields that a row can have. Labels at its end may be left off."""
+        return max(len(self.forms.rstrip(" w") or self.forms), min(self.fields, 2))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each column's name, or c1, c2 and so on where it has none."""
+        return [name or f"c{place + 1}" for place, name in enumerate(self.header)]
+
+    @cached_property
+    def _index(self) -> dict[tuple[bool, str], list[int]]:
+        index: dict[tuple[bool, str], list[int]] = {}
+        for place, name in enumerate(self.header):
+            for key in {(True, name), (False, folded(name)), (False, folded(name.lstrip("# ")))}:
+                index.setdefault(key, []).append(place)
+        return index
+
+    def places(self, name: str) -> list[int]:
+        """The columns that answer to a name: exactly, else in any case, else as c1, c2, ..."""
+        places = self._index.get((True, name)) or self._index.get((False, folded(name)), [])
+        if not places and is_positional(name) and int(name[1:]) <= self.width:
+            return [int(name[1:]) - 1]
+        return places
+
+    def resembles(self, other: "Layout") -> bool:
+        """Whether the rows of one could be rows of the other."""
+        pairs = zip(self.forms.replace("i", "v"), other.forms.replace("i", "v"), strict=False)
+        return self.fields == other.fields and all({a, b} != {"v", "w"} for a, b in pairs)
+
+    def readings(self, cells: Sequence[str]) -> tuple[int, int]:
+        """How many cells in the first columns of values are values, and how many are words."""
+        given = [cells[p] for p in self.valued[:100] if p < len(cells) and cells[p] not in NO_VALUE]
+        values = sum(is_value(cell) or cell in self.options.na for cell in given)
+        return values, len(given) - values
+
+    def role(self, cells: list[str], apart: bool) -> Role:
+        """What a record is. It is `apart` if a blank line precedes it, as one does a title."""
+        if not any(cells):
+            return Role.BLANK
+        if self.header_line and self._is_header(cells):
+            return Role.HEADER
+        values, words = self.readings(cells)
+        if self._is_comment(cells, values, words):
+            return Role.COMMENT
+        title = apart and bool(self.valued) and len(cells) > 1 and not any(cells[1:])
+        if values or not (words or title or len(cells) < self.least):
+            return Role.ROW
+        return Role.WORDS
+
+    def _is_header(self, cells: list[str]) -> bool:
+        given = [tidy(cell).lstrip("# ") for cell in cells if cell.strip("# ")]
+        return given == [name.lstrip("# ") for name in self.header if name.strip("# ")]
+
+    def _is_comment(self, cells: list[str], values: int, words: int) -> bool:
+        if not values and all(RULE.fullmatch(cell) for cell in cells if cell):
+            return len(cells) != self.fields or not set(cells) & NO_VALUE - {""}
+        if not is_marked(cells[0], self.options):
             return False
-        if re.fullmatch("#{3,}", cells[0]) and len(cells) == self.width:
-            # A spreadsheet shows this for a number that is too wide for its column.
-            return not _has_value(cells, self.valued)
-        return self.valued[0] or len(cells) != self.width or cells[0][1:2] in ("", " ", "#")
+        whole_row = len(cells) == self.fields and (
+            values or not self.valued or (not words and cells[0][-1].isdecimal())
+        )
+        identifier = {"i": r"# ?\d+", "v": "#{3,}"}.get(self.forms[0], r"#[^\s#].*|# \d+")
+        return bool(self.options.comment) or not (whole_row and re.fullmatch(identifier, cells[0]))
+
+    def surely_rows(self, block: Block) -> Array:
+        """Which records are plain rows. This is a short cut: `role` would say the same of each."""
+        first, plain = block.column(0), ~block.odd & ~block.filled(self.width)
+        if self.valued:
+            anchor = block.column(self.valued[0])
+            data, ends = characters(anchor)
+            begins = _STARTS_A_VALUE[data.take(ends[:-1], mode="clip")]
+            if not (found := begins & ends_in_digit(anchor)).all():
+                found = matching(anchor, VALUE)
+            plain &= found
+        if self.forms[0] not in "vi" or self.options.comment or is_value(self.header[0]):
+            marks = "|".join(map(_literal, ("#", "---", "===", self.options.comment or "#")))
+            header = _literal(self.header[0]) if self.header[0] else "#"
+            plain &= ~matching(first, rf"(?:{marks}).*|{SUMMARY}|\x{{feff}}?{header}")
+        elif (characters(first)[0] == ord("#")).any():
+            plain &= ~matching(first, "#.*")
+        return plain
 
 
-def is_value(cell: str) -> bool:
-    """Whether the cell is a number or a date."""
-    return looks_numeric(cell) or looks_like_date(cell)
+def is_positional(name: str) -> bool:
+    """Whether a name is a column's number, as c1 is."""
+    return re.fullmatch("c[1-9][0-9]{0,5}", name) is not None
 
 
-def find_layout(records: Sequence[Record], named: Sequence[str]) -> Layout | None:
-    """The table under the header that has the named columns, or else the most regular one."""
-    wanted = {folded(name) for name in named}
-    found = []
-    for place, record in enumerate(records if wanted else ()):
-        cells = _uncommented(record.cells)
-        if wanted <= set(map(folded, cells)):
-            found.append(
-                _under(Record(record.line, cells), records[place + 1 : place + _SAMPLE], True)
-            )
-            if found[-1].score[1] > 0.5 or len(found) > 10:
-                break
-    return max(found, key=lambda layout: layout.score) if found else _by_form(records)
+def is_marked(first: str, options: File) -> bool:
+    """Whether a line's first cell begins as a comment does."""
+    if options.comment:
+        return options.comment != "none" and first.startswith(options.comment)
+    return first.startswith("#") and not re.fullmatch("#(N/A|[A-Z/0]+[!?])", first)
 
 
-def _uncommented(cells: list[str]) -> list[str]:
-    if not re.match(r"(#+|%|//)(\s|$)|#\w", cells[0]):
-        return cells
-    first = cells[0].lstrip("#%/ ")
-    return [first, *cells[1:]] if first else cells[1:] or cells
-
-
-def _without_comments(records: Sequence[Record]) -> list[Record]:
-    return [record for record in records if not re.match(r"#+(\s|$)", record.cells[0])]
-
-
-def _valued(records: Sequence[Record], width: int) -> tuple[bool, ...]:
-    values, filled = [0] * width, [0] * width
-    for record in records:
-        for place, cell in enumerate(record.cells[:width]):
-            values[place] += is_value(cell)
-            filled[place] += cell not in NO_VALUE
-    return tuple(0 < count >= total / 2 for count, total in zip(values, filled, strict=True))
-
-
-def _has_value(cells: list[str], valued: Sequence[bool]) -> bool:
-    return any(
-        is_value(cell) or is_decorated(cell)
-        for cell, able in zip(cells, valued, strict=False)
-        if able
-    )
-
-
-def _used(cells: list[str]) -> int:
-    """The number of cells up to the last that is filled."""
-    return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell), 0)
-
-
-def _under(header: Record, following: Sequence[Record], matched: bool) -> Layout:
-    """The table below a header, after any lines of units or rules."""
-    body, names = _without_comments(following), list(map(tidy, header.cells))
-    if not names[-1]:
-        del names[max(1, _used(names), *(_used(record.cells) for record in body)) :]
-    width = len(names)
-    valued, units = _valued([record for record in body if len(record.cells) >= width], width), []
-    for place, record in enumerate(body[: min(3, len(body) - 1)]):
-        if not _is_units(record.cells, valued, body[place + 1 :]):
-            break
-        units.append(record.line)
-    rows = body[len(units) :]
-    start = units[-1] + 1 if units else header.line + 1
-    return Layout(
-        tuple(names), header.line, start, valued, tuple(units), (matched, _regularity(rows, width))
-    )
-
-
-def _is_units(cells: list[str], valued: Sequence[bool], below: Sequence[Record]) -> bool:
-    """Whether a record has words where the rows have values, and nothing that a row would have."""
-    words = [
-        cell for cell, able in zip(cells, valued, strict=False) if able and cell not in NO_VALUE
-    ]
-    if all(re.fullmatch(r"[-=:_ ]*", cell) for cell in cells) and any(
-        len(cell) > 2 for cell in cells
-    ):
-        return True
-    for place, cell in enumerate(cells[: len(valued)]):
-        if (
-            cell not in NO_VALUE
-            and not valued[place]
-            and any(cell in r.cells[place : place + 1] for r in below)
-        ):
-            return False
-    odd = (
-        is_value(w)
-        or re.match(r"[<>≤≥~≈]|[-+]?[$€£¥]? ?[.,]?\d(?!/|0\^)", w)
-        or _NO_READING.fullmatch(w)
-        for w in words
-    )
-    return bool(words) and not any(odd)
-
-
-def _regularity(rows: Sequence[Record], width: int) -> float:
-    """The share of cells that are in rows of the right width and hold no other delimiter."""
-    sound = sum(
-        1 if is_value(cell) else 0.3 if re.search(r"[;\t]|\d\s+\S*\d|\d,|,\d", cell) else 0.9
-        for record in rows
-        if len(record.cells) >= width and not any(record.cells[width:])
-        for cell in record.cells[:width]
-    )
-    return sound / max(len(rows) * width, 1) * (0.6 if width == 1 else 1)
-
-
-def _by_form(records: Sequence[Record]) -> Layout | None:
-    body = _without_comments(records)
-    with_values = [record for record in body[-_SAMPLE:] if any(map(is_value, record.cells))]
-    if not body:
-        return None
-    if not with_values:
-        return _under(body[0], body[1:_SAMPLE], False)
-    width = Counter(len(record.cells) for record in with_values).most_common(1)[0][0]
-    valued = _valued([record for record in with_values if len(record.cells) == width], width)
-    fits = (p for p, r in enumerate(body) if _has_value(r.cells, valued) and len(r.cells) >= width)
-    first = next(fits, 0)
-    rows = body[first : first + _SAMPLE]
-    used = max(1, *(_used(record.cells[:width]) for record in rows))
-    above = []  # the lines of words just above the rows; a header is the fullest, and the first
-    for place in range(first - 1, max(first - 4, -1), -1):
-        if not used <= len(body[place].cells) <= width + 1:
-            break
-        above.append(place)
-    if above:
-        place = max(above, key=lambda p: (len(set(filter(None, body[p].cells))), -p))
-        return _under(body[place], body[place + 1 : place + _SAMPLE], False)
-    return Layout(
-        ("",) * used, None, rows[0].line, valued[:used], (), (False, _regularity(rows, used))
-    )
+def _literal(text: str) -> str:
+    return "".join(rf"\x{{{ord(character):x}}}" for character in text)

@@ -1,208 +1,204 @@
 """A table of text cells becomes batches of typed columns."""
 
-import logging
-import re
-from abc import abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayeslin.data.cells.numbers import clues_in
-from bayeslin.data.cells.reader import BadCell, ColumnReader, folded
-from bayeslin.data.columns import Batch, Column, Labels
-from bayeslin.data.options import File
+from bayeslin.arrays import Array
+from bayeslin.data.cells.reader import ColumnReader
+from bayeslin.data.cells.spelling import Context
+from bayeslin.data.columns import Batch, Column, Remark, Request
+from bayeslin.data.options import flag
 from bayeslin.data.source import Source, Wanted
-from bayeslin.data.tables.body import check_widths, rows_among, split_footer
+from bayeslin.data.tables.blocks import GAPS, SPACE, Block, Record
+from bayeslin.data.tables.choice import chosen, following, is_rival, numbered
+from bayeslin.data.tables.footer import totals_of
 from bayeslin.data.tables.layout import Layout
-from bayeslin.data.tables.records import Record
+from bayeslin.data.tables.page import Page
+from bayeslin.data.tables.walk import AFTER, Account, Walk
 from bayeslin.errors import InputError, listed, unknown
-from bayeslin.parallel import one_ahead
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Some of a table's lines. The `last` one may end with a footer."""
-
-    last: bool
-
-    @abstractmethod
-    def records(self) -> list[Record]:
-        """Its records."""
-
-    def quickly(self, readers: dict[int, ColumnReader]) -> dict[int, Column] | None:
-        """The columns at these places, or None unless every line is a plain row."""
-        return None
+from bayeslin.parallel import workers
+from bayeslin.progress import progress
 
 
 class Table(Source):
     """A table whose columns answer to their names in any case, and to c1, c2 and so on."""
 
-    def __init__(self, where: str, options: File, layout: Layout, named: Sequence[str]) -> None:
-        self.where, self.options, self.layout = where, options, layout
-        self._said: set[str] = set()
-        self.clues: Counter[str] = Counter()  # to its decimal mark, before any cell is read
-        self.columns = [name or f"c{place + 1}" for place, name in enumerate(layout.header)]
+    def __init__(self, page: Page, named: Sequence[str]) -> None:
+        self.page, self.layout, self._named = page, (layout := chosen(page, named)), named
         shown = {
-            p: name
-            for p, name in enumerate(self.columns)
-            if layout.header[p] or not layout.header_line
+            p: n for p, n in enumerate(layout.names) if layout.header[p] or not any(layout.header)
         }
-        shown |= {places[0]: name for name in named if len(places := self._places(name)) == 1}
+        shown |= {places[0]: name for name in named if len(places := layout.places(name)) == 1}
         self.names = tuple(name for _, name in sorted(shown.items()))
 
-    @abstractmethod
-    def pieces(self) -> Iterator[Piece]:
-        """The table's lines, from its start."""
+    def addresses(self) -> dict[str, str]:
+        """Each column's name, under its number where the name is not its own."""
+        names = enumerate(self.layout.names)
+        return {n if self.layout.places(n) == [p] else f"c{p + 1}": n for p, n in names}
 
-    @cached_property
-    def _index(self) -> dict[tuple[bool, str], list[int]]:
-        index: dict[tuple[bool, str], list[int]] = {}
-        for place, name in enumerate(self.columns):
-            for key in {(True, name), (False, folded(name)), (False, folded(name.lstrip("# ")))}:
-                index.setdefault(key, []).append(place)
-        return index
-
-    def _places(self, name: str) -> list[int]:
-        places = self._index.get((True, name)) or self._index.get((False, folded(name)), [])
-        if (
-            not places
-            and re.fullmatch("c[1-9][0-9]{0,5}", name)
-            and int(name[1:]) <= len(self.columns)
-        ):
-            return [int(name[1:]) - 1]
-        return places
+    def describe(self) -> list[str]:
+        """Where the header and the rows are, and what separates the fields."""
+        line, delimiter = self.layout.header_line, self.layout.delimiter
+        header = f"The header is line {line} of" if line else "There is no header in"
+        words = "tabs" if delimiter == "\t" else delimiter if delimiter[1:] else repr(delimiter)
+        return [
+            f"{header} {self.page.where}, and the rows begin at line {self.layout.start}.",
+            *([f"Fields are separated by {words}."] if self.page.is_text else []),
+        ]
 
     def require(self, wanted: Wanted) -> None:
         """Refuse a wanted column that is absent or is there twice."""
         for name in wanted:
-            if not (places := self._places(name)):
-                raise InputError(
-                    f"{unknown('column', name, self.columns)} `bayeslin columns` shows how "
-                    f"{self.where} was read; if it is not in UTF-8, name its --encoding."
-                )
-            if len(places) > 1:
-                numbers = listed(f"c{place + 1}" for place in places)
-                raise InputError(
-                    f"{len(places)} columns are named {name!r}. Call them {numbers}, or rename "
-                    "them."
-                )
+            self._place(self.layout, name)
 
-    def _rows(self, piece: Piece, least: int) -> tuple[list[Record], list[Record]]:
-        rows = rows_among(piece.records(), self.layout)
-        rows, footer = split_footer(rows, self.layout) if piece.last else (rows, [])
-        check_widths(rows, self.layout, least, self.where)
-        return rows, footer
-
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        """The rows, read a batch ahead. The first cell that cannot be read is an error."""
-        self.require(wanted)
-        return one_ahead(self._batches(wanted))
-
-    def _batches(self, wanted: Wanted) -> Iterator[Batch]:
-        places = {name: self._places(name)[0] for name in wanted}
-        around = self.clues.copy()
-        readers = {
-            name: ColumnReader(name, kind, self.options, around) for name, kind in wanted.items()
-        }
-        least = max(places.values(), default=-1) + 1
-        by_place = {places[name]: reader for name, reader in readers.items()}
-        self._pass_over(self.layout.units, "units")
-        for number, piece in enumerate(one_ahead(self.pieces())):
-            quick = piece.quickly(by_place) if number and len(by_place) == len(places) else None
-            if quick is not None:
-                place = _Place(self, piece, None)
-                yield Batch({name: quick[places[name]] for name in wanted}, len(quick[-1]), place)
-                continue
-            rows, footer = self._rows(piece, least)
-            if not number:
-                cells = (
-                    c
-                    for row in rows[:1000]
-                    for c, able in zip(row.cells, self.layout.valued, strict=False)
-                    if able
-                )
-                around += clues_in(cells)
-            texts = {name: _labels(rows, places[name]) for name in wanted}
-            for name, reader in readers.items():
-                reader.survey(texts[name])
-            if not number:
-                self._look_ahead(
-                    {places[name]: r for name, r in readers.items() if r.in_doubt}, least
-                )
-            place = _Place(self, None, [row.line for row in rows])
-            self._pass_over([record.line for record in footer], "a footer or totals")
-            yield Batch(_read(readers, texts, place), len(rows), place)
-
-    def _pass_over(self, lines: Sequence[int], what: str) -> None:
-        """Say, once, that lines which might have been rows were not taken as such."""
-        if lines and what not in self._said:
-            self._said.add(what)
-            where = f"line{'s' * (len(lines) > 1)} {listed(lines)} of {self.where}"
-            logging.getLogger("bayeslin").warning("Passed over %s as %s.", where, what)
-
-    def addresses(self) -> list[str]:
-        """Each column's name, or its number where the name is not its own."""
-        return [n if self._places(n) == [p] else f"c{p + 1}" for p, n in enumerate(self.columns)]
-
-    def describe(self) -> list[str]:
-        """Where the header and the rows are."""
-        line = self.layout.header_line
-        header = f"The header is line {line}" if line else "There is no header"
-        return [f"{header} of {self.where}, and the rows begin at line {self.layout.start}."]
-
-    def _look_ahead(self, readers: dict[int, ColumnReader], least: int) -> None:
-        """Read on for as long as later cells might settle what the first ones leave in doubt."""
-        for piece in islice(self.pieces(), 1, None) if readers else ():
-            rows, _ = self._rows(piece, least)
-            for place, reader in readers.items():
-                reader.survey(_labels(rows, place))
-            if not any(reader.in_doubt for reader in readers.values()):
-                return
-
-    def written(self) -> tuple[list[str], Iterator[Sequence[str]]]:
-        """The header and the rows, as they were written."""
-        width = self.layout.width
-        rows = (
-            (r.cells + [""] * width)[:width]
-            for piece in self.pieces()
-            for r in self._rows(piece, 0)[0]
+    def _place(self, layout: Layout, name: str) -> int:
+        if len(places := layout.places(name)) > 1:
+            numbers = listed(f"c{place + 1}" for place in places)
+            raise InputError(
+                f"{len(places)} columns are named {name!r}. Call them {numbers}, or rename them."
+            )
+        if places:
+            return places[0]
+        hint = "If that is wrong, give its --header or --delimiter."
+        if any("\\x" in each for each in layout.header) or b"\0" in self.page.head():
+            hint = f"It is not UTF-8: name its encoding, as in {flag('encoding', 'cp1252')}."
+        elif layout.delimiter in (SPACE, GAPS) and not layout.header_line:
+            hint = "No line has one name for each column, so call the columns c1, c2 and so on."
+        raise InputError(
+            f"{unknown('column', name, layout.names)} The rows were taken to begin at line "
+            f"{layout.start} of {self.page.where}. {hint}"
         )
-        return self.columns, rows
+
+    def _blocks(self, account: Account) -> Iterator[tuple[Layout, Block, float]]:
+        """The table's rows, and those of any tables that are pooled with it."""
+        page, layout, done = self.page, self.layout, 0
+        pooled, picked = page.options.table == "all", page.options.table or page.options.header
+        while True:
+            top = layout.header_line or layout.start
+            account.add("between tables" if done else "above the table", range(done + 1, top))
+            account.add("units or other headings", range(top + layout.header_height, layout.start))
+            walk = Walk(page, layout, account)
+            for block in walk.rows(cache(partial(self._totals, layout))):
+                yield layout, block, walk.share
+            if (end := walk.end) is None:
+                return
+            rivals = (
+                later
+                for later in following(page, layout, end)
+                if is_rival(layout, later, self._named, walk.apart)
+                and (pooled or not picked or not later.header_line)
+            )
+            rival = None if isinstance(page.options.table, int) else next(rivals, None)
+            if rival is None:
+                account.add(AFTER, range(end.line, page.last_line(end.line) + 1))
+                return
+            if not pooled:
+                raise self._several(layout, end, rival)
+            layout, done = rival, end.line - 1
+
+    def _several(self, layout: Layout, end: Record, rival: Layout) -> InputError:
+        text, line = " | ".join(filter(None, end.cells))[:60], rival.header_line or rival.start
+        starts = takewhile(rival.start.__ge__, (each.start for each in numbered(self.page)))
+        numbers = {start: number for number, start in enumerate(starts, 1)}
+        first, second = (
+            ("table", numbers[each.start])
+            if each.start in numbers
+            else ("header", each.header_line or 0)
+            for each in (layout, rival)
+        )
+        return InputError(
+            f"Line {end.line} of {self.page.where} ({text!r}) is not a row, and another table "
+            f"begins at line {line}. Choose one with {flag(*first)} or --{second[0]} {second[1]}, "
+            f"or pool them with --table all. If line {end.line} is only a stray, add --ignore "
+            f"{end.line}; if its words mean missing values, name them with --na."
+        )
+
+    def _reader(self, name: str, kind: Request, whole: Callable[[], Iterable[Any]]) -> ColumnReader:
+        context = Context(name, self.page.options, self.layout.clues, self.page.epoch)
+        return ColumnReader(context, kind, whole)
+
+    def _cells(self, name: str) -> Iterator[Any]:
+        for layout, block, _ in self._blocks(Account()):
+            yield block.column(self._place(layout, name))
+
+    def _totals(self, layout: Layout, last: int) -> Array:
+        """The statistics of the columns of values, over the rows down to a line."""
+        readers = {place: self._reader("", None, tuple) for place in layout.valued}
+        blocks = (block[block.lines <= last] for block in Walk(self.page, layout).candidates())
+
+        def numbers(block: Block, place: int) -> Array:
+            column = readers[place].read(block.column(place), lambda *_: None)
+            return column if isinstance(column, np.ndarray) else np.full(len(block), np.nan)
+
+        return totals_of(
+            np.transpose([numbers(b, p) for p in readers]) for b in filter(len, blocks)
+        )
+
+    def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
+        """The rows, and then any remarks. The first cell that cannot be read is an error."""
+        self.require(wanted)
+        readers = {n: self._reader(n, kind, partial(self._cells, n)) for n, kind in wanted.items()}
+        account, where, done = Account(), self.page.where, 0.0
+        with (
+            ThreadPoolExecutor(workers()) as pool,
+            progress(f"Reading {Path(where).name}", 1) as advance,
+        ):
+            for layout, block, share in self._blocks(account):
+                place = partial(_line_of, block.lines, where)
+                reading = {
+                    name: pool.submit(
+                        reader.read,
+                        block.column(self._place(layout, name)),
+                        partial(_refuse, name, place),
+                    )
+                    for name, reader in readers.items()
+                }
+                text = self._written(layout, block) if written else None
+                yield Batch(_gathered(reading), len(block), place, written=text)
+                advance(share - done)
+                done = share
+        if remarks := tuple(self._remarks(account, readers)):
+            yield Batch(dict.fromkeys(wanted, np.empty(0)), 0, remarks=remarks)
+
+    def _remarks(self, account: Account, readers: dict[str, ColumnReader]) -> Iterator[Remark]:
+        where = self.page.where
+        if passed := account.passed_over():
+            yield Remark("passed-over", f"Passed over in {where}: {passed}.")
+        for words in account.doubtful():
+            yield Remark("read-as", f"From {where}, used {words}.")
+        for name, reader in readers.items():
+            for how in reader.spelling.remarks.values() if reader.spelling else ():
+                yield Remark("read-as", f"In {where}, {name!r} {how}.")
+
+    def _written(self, layout: Layout, block: Block) -> dict[str, list[str]]:
+        cells = {name: [""] * len(block) for name in self.addresses()}
+        for name in cells:
+            for place in layout.places(name)[:1]:
+                cells[name] = list(map(str.strip, block.column(place).to_pylist()))
+        return cells
 
 
-class _Place:
-    """Names a row by its line, which for a piece that was read quickly is found only if needed."""
-
-    def __init__(self, table: Table, piece: Piece | None, lines: list[int] | None) -> None:
-        self._where, self._piece, self._lines = table.where, piece, lines
-
-    def __call__(self, row: int) -> str:
-        if self._lines is None and self._piece is not None:
-            self._lines = [record.line for record in self._piece.records()]
-        lines: Any = self._lines
-        return f"line {lines[min(row, len(lines) - 1)]} of {self._where}"
+def _line_of(lines: Array, where: str, row: int) -> str:
+    return f"line {lines[row]} of {where}"
 
 
-def _labels(rows: list[Record], place: int) -> Labels:
-    levels: dict[str, int] = {}
-    codes = [levels.setdefault(row.cells[place], len(levels)) for row in rows]
-    return Labels(np.array(codes, np.int32), tuple(levels))
+class _RefusedError(Exception):
+    """A cell that cannot be read: its row, and the message."""
 
 
-def _read(
-    readers: dict[str, ColumnReader], texts: dict[str, Labels], place: _Place
-) -> dict[str, Column]:
-    columns, faults = {}, []
-    for name, reader in readers.items():
-        try:
-            columns[name] = reader.read(texts[name], place)
-        except BadCell as fault:
-            faults.append(fault)
-    if faults:
-        raise InputError(str(min(faults, key=lambda fault: fault.row)))
-    return columns
+def _refuse(name: str, place: Callable[[int], str], row: int, cell: str, why: Exception) -> None:
+    raise _RefusedError(row, f"In {place(row)}, {name!r} is {cell[:60]!r}, {why}")
+
+
+def _gathered(reading: dict[str, Future[Column]]) -> dict[str, Column]:
+    """The columns; or of their cells that cannot be read, the earliest as an error."""
+    faults = (future.exception() for future in reading.values())
+    if refused := [fault.args for fault in faults if isinstance(fault, _RefusedError)]:
+        raise InputError(min(refused)[1])
+    return {name: future.result() for name, future in reading.items()}

@@ -11,6 +11,7 @@ import inspect
 import io
 import math
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,8 @@ from bayeslin.display.plots import (
 from bayeslin.display.plots.choice import Panel, default_panels, one_legend
 from bayeslin.display.plots.given import ROW_OPTIONS, Given
 from bayeslin.errors import InputError
+from bayeslin.formatting.text import printable
+from bayeslin.writing import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,9 +40,12 @@ if TYPE_CHECKING:
 
     from bayeslin.results.fit import Results
 
-__all__ = ["FILE_TYPES", "KINDS", "draw_panel", "file_type", "plot", "save"]
+__all__ = ["DRAWING", "FILE_TYPES", "KINDS", "draw_panel", "file_type", "plot", "save"]
 
 FILE_TYPES = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
+
+# Matplotlib's parsers and caches are shared, and it changes the warning filters as it draws.
+DRAWING = threading.Lock()
 
 KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
@@ -90,10 +96,11 @@ def save(fit: Results, path: str | os.PathLike[str], **options: Any) -> None:
 
     figure, target = Figure(layout="constrained"), Path(path).expanduser()
     kind, panels = file_type(target), _panels(fit, None, options)
-    _draw(fit, _arranged(figure, len(panels)), panels)
-    file = io.BytesIO()  # so that a failure to draw leaves an older file whole
-    figure.savefig(file, format=kind, dpi=200)
-    target.write_bytes(file.getvalue())
+    file = io.BytesIO()
+    with DRAWING:
+        _draw(fit, _arranged(figure, len(panels)), panels)
+        figure.savefig(file, format=kind, dpi=200)
+    write_atomically(target, file.getvalue())
 
 
 def file_type(path: Path) -> str:
@@ -112,6 +119,11 @@ def draw_panel(fit: Results, ax: Axes, panel: Panel) -> None:
     if _shows_rows(panel.kind):
         options["given"] = Given(**{name: options.pop(name, None) for name in ROW_OPTIONS})
     draw(fit, ax, **options)
+    legend = ax.get_legend()
+    titles: Any = (child for child in ax.get_children() if hasattr(child, "set_text"))
+    listed = [*legend.get_texts(), legend.get_title()] if legend else []
+    for words in (ax.xaxis.label, ax.yaxis.label, *titles, *listed):
+        words.set_text(printable(words.get_text()))
 
 
 def _shows_rows(kind: str) -> bool:

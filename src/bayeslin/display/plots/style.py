@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from bayeslin.formatting.text import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -35,7 +37,7 @@ def add_note(ax: Axes, text: str) -> None:
 
 def shorten(text: str, width: int) -> str:
     """Cut the middle out of a long label, since similar formulas differ at their ends."""
-    half = (width - 1) // 2
+    text, half = printable(text), (width - 1) // 2
     return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
 
 

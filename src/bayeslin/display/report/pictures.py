@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -26,19 +27,29 @@ def pictures(fit: Results, panels: Sequence[Panel]) -> str:
 
 def _image(fit: Results, panel: Panel, size: tuple[float, float]) -> str:
     """As an image, an SVG can run no script, and its styles and ids stay its own."""
-    from matplotlib import rc_context
+    from matplotlib import rcParams
     from matplotlib.figure import Figure
 
-    ax = (figure := Figure(size, layout="constrained")).add_subplot()
-    try:
-        plots.draw_panel(fit, ax, panel)
-    except InputError as error:  # the rest of the report is still worth having
-        return f'<p class="aside">No picture: {markup.escaped(str(error))}</p>'
     file = io.BytesIO()
-    # A fixed salt and no date make the same fit give the same bytes.
-    fixed = {"svg.hashsalt": "bayeslin", "svg.fonttype": "path", "svg.image_inline": True}
-    with rc_context(fixed):  # type: ignore[arg-type,unused-ignore]
-        figure.savefig(file, format="svg", dpi=200, metadata={"Date": None})
+    with plots.DRAWING:
+        ax = (figure := Figure(size, layout="constrained")).add_subplot()
+        try:
+            plots.draw_panel(fit, ax, panel)
+        except InputError as error:  # the rest of the report is still worth having
+            return f'<p class="aside">No picture: {markup.escaped(str(error))}</p>'
+        # Under that setting an SVG would keep any pixels in files of their own.
+        kind = "svg" if rcParams["svg.image_inline"] else "png"
+        figure.savefig(file, format=kind, dpi=200, metadata={"Date": None})
     words = f"Plot of {ax.get_ylabel() or panel.kind} against {ax.get_xlabel()}"
-    source = base64.b64encode(file.getvalue()).decode()
-    return f'<img alt="{markup.escaped(words)}" src="data:image/svg+xml;base64,{source}">'
+    picture, media = (
+        (_renumbered(file.getvalue()), "svg+xml") if kind == "svg" else (file.getvalue(), "png")
+    )
+    source = base64.b64encode(picture).decode()
+    return f'<img alt="{markup.escaped(words)}" src="data:image/{media};base64,{source}">'
+
+
+def _renumbered(svg: bytes) -> bytes:
+    """Matplotlib's random ids as 0, 1, ..., so that the same fit gives the same bytes."""
+    numbers: dict[bytes, int] = {}
+    random = rb'(?:(?<= id=")|(?<=#))\w*?[0-9a-f]{10}(?=[")])'
+    return re.sub(random, lambda found: b"n%d" % numbers.setdefault(found[0], len(numbers)), svg)

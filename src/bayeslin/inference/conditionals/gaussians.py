@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, slices, squared_norms
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import Conditional, GaussianConditional, Pooled
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.linalg.triangular import qr_factor

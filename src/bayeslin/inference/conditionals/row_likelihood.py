@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, is_sparse, slices
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.model.noise import Noise
 from bayeslin.numerics.distributions.student_t import student_log_density

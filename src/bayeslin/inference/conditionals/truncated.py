@@ -5,12 +5,12 @@ more degree of freedom, and a squared scale larger by (dof + z²) / (dof + 1).
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import (
     Conditional,
     GaussianConditional,

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.model.noise import Noise, NormalNoise, Whitener

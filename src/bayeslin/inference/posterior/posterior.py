@@ -1,11 +1,11 @@
 """The posterior averaged over models, and the few things that are asked of one."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, is_sparse, log_sum_exp, squared_norms
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import Pooled
 from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.model.noise import Noise

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, RowSelection, dense, is_sparse, slices
+from bayeslin.caching import cached_property
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import (

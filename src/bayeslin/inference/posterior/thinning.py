@@ -8,11 +8,11 @@ merged. How few will do is found by trial, on some of the rows that were asked a
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.gaussians import Gaussians, written_out
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Members, Posterior

@@ -1,11 +1,11 @@
 """The posterior over many subsets: moments from all of them, shapes from a sample."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.inference.comparison import Models
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.engine import g_prior_component

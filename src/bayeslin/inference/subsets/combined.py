@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
+from bayeslin.caching import remembered
 from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccuracy, union
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
 from bayeslin.inference.subsets.space import Space
@@ -94,7 +94,7 @@ class Combined:
             if tally.error is not None
         ]
         error = np.sqrt(np.sum(np.square(errors), axis=0)) if errors else None
-        sample = cache(self.sample)
+        sample = remembered(self.sample)
         spaces = [space for space, _ in tallies.values()]
         fullest = (s.full if s.full.rank < problem.rows else s.required for s in spaces)
         return ModelComparison(

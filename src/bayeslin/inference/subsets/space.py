@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp, squared_norms
+from bayeslin.caching import cached_property
 from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.subsets.scores import Scores

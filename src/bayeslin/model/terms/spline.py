@@ -1,11 +1,12 @@
 """Cubic splines on evenly spaced knots."""
 
 from abc import abstractmethod
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.model.terms.basis import Basis
 
 # The four uniform cubic B-splines that are nonzero on a cell, in powers of the position within it.

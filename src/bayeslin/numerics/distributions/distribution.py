@@ -6,12 +6,12 @@ Every method that takes values takes an array of shape (any, size) and returns t
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.caching import cached_property
 
 
 class Distribution(ABC):

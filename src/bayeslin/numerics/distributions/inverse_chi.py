@@ -1,10 +1,9 @@
 """The posterior of a standard deviation."""
 
-from functools import cached_property
-
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import (
     Distribution,
     mixed_log_density,

@@ -1,11 +1,11 @@
 """A mixture of any distributions."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import (
     Distribution,
     mixed_log_density,

@@ -1,11 +1,11 @@
 """Any linear function of the coefficients when one of them is bounded: a selection Student-t."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 from bayeslin.numerics.distributions.truncated_t import RULE, TruncatedT, widening
 

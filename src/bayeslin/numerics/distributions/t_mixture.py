@@ -1,11 +1,11 @@
 """Mixtures of Student-t distributions, one mixture to a row."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import find_quantiles
 from bayeslin.numerics.distributions.selection_t import SelectionT
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import Distribution, find_quantiles
 
 

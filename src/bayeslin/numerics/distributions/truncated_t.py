@@ -1,11 +1,11 @@
 """The standard Student-t between two limits, accurate however far out they are."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import EPSILON, Array
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.student_t import student_log_density
 
 _UNDERFLOW = -600.0

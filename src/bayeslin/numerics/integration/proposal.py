@@ -7,11 +7,11 @@ them. Before that and after it, each goes through a broken line of its own, whic
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
+from bayeslin.caching import cached_property
 from bayeslin.numerics.integration.hyperparameter import Hyperparameter
 from bayeslin.numerics.integration.modes import Mode
 from bayeslin.numerics.integration.weights import effective_size

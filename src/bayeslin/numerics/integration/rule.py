@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp, normalised
+from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import Distribution, pooled
 from bayeslin.numerics.distributions.inverse_chi import inverse_chi
 from bayeslin.numerics.distributions.points import Points

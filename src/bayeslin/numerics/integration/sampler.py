@@ -9,11 +9,11 @@ over the leading latent variables too, and as a last resort they are annealed.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Array, normalised
+from bayeslin.caching import cached_property
 from bayeslin.numerics.integration.accuracy import Accuracy
 from bayeslin.numerics.integration.annealing import anneal
 from bayeslin.numerics.integration.hyperparameter import Hyperparameter

@@ -1,22 +1,23 @@
 """How well each row is predicted by all the others."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.formatting import markup, tables, text
 from bayeslin.inference.checks.loo import leave_one_out
 from bayeslin.reading.stored_rows import observations_of
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.portable import Portable
 
 MOST_CANDIDATES = 20
 
 
-class Loo:
+class Loo(Portable):
     """Leave-one-out results, for the average over models and for each model alone.
 
     A row that stands for several loses one. `exact` is false if anything was sampled or thinned.

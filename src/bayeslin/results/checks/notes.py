@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bayeslin.data.cells.forms import is_spelt_value
 from bayeslin.errors import counted, listed
+from bayeslin.names import quoted
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 from bayeslin.summary.span import Span
@@ -19,6 +21,21 @@ UNCHECKED = Note(
 def on_rows(analysis: Analysis) -> Iterator[Note]:
     """What happened to the rows."""
     summary = analysis.summary
+    yield from (Note(*remark) for remark in summary.remarks)
+    for name, asked in summary.model.predictors.items():
+        extent = summary.design.extents[quoted(name)]
+        some = (
+            extent.levels[:: len(extent.levels) // 200 + 1]
+            if not (asked or extent.declared)
+            else ()
+        )
+        if len(values := [level for level in some if is_spelt_value(level)]) > len(some) / 2:
+            yield Note(
+                "text",
+                f"{quoted(name)} holds text such as {values[0]!r}, and so is a category of "
+                f"{counted(len(extent.levels), 'level')}. If it is meant as numbers or dates, "
+                f"convert it first; if not, write C({quoted(name)}).",
+            )
     if summary.incomplete:
         gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in summary.missing.items())
         yield Note(

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayeslin.arrays import Indices
+from bayeslin.caching import cached_property
 from bayeslin.design.blocks import Atom, Key
 from bayeslin.design.design import Design
 from bayeslin.design.working import Working

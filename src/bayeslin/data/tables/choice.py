@@ -1,0 +1,245 @@
+"""Which delimiter a page has, which tables it holds, and which of them is meant."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from bayeslin.data.cells.forms import folded, is_value
+from bayeslin.data.cells.numbers import written_number
+from bayeslin.data.options import flag
+from bayeslin.data.tables.blocks import GAPS, SPACE, Record
+from bayeslin.data.tables.finding import is_exact, layouts_in, text_layout
+from bayeslin.data.tables.layout import Layout, is_positional
+from bayeslin.data.tables.page import Page
+from bayeslin.data.tables.walk import Walk
+from bayeslin.errors import InputError, counted
+
+MOST_TABLES = 2_000
+_WINDOWS = (300, 2_000, 20_000)  # records to look at, until a table shows its form
+
+
+def _delimiters(page: Page) -> list[str]:
+    """The one given; or in order of preference those present, with a tab for a single column."""
+    if given := page.options.delimiter if page.is_text else "tab":
+        return [{"tab": "\t", "\\t": "\t", " ": SPACE, "space": SPACE}.get(given, given)]
+    head = page.head()
+    spaces = [SPACE, GAPS] if b"  " in head else [SPACE] if re.search(rb"[ \t]", head) else []
+    return ["\t", *(mark for mark in ";,|" if mark.encode() in head), *spaces]
+
+
+def _weight(layout: Layout) -> float:
+    """How much of a page a table explains. A list of an instrument's settings counts for little."""
+    settings = layout.forms[0] == "w" and not layout.header_line and not layout.long
+    return layout.size * (0.1 if settings else 1)
+
+
+class _Reading(NamedTuple):
+    """What one delimiter makes of the top of a page."""
+
+    largest: Layout
+    weight: float  # of all its tables
+    purity: float
+
+    @property
+    def values(self) -> float:
+        return self.weight * len(self.largest.valued) * self.purity
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        layout = self.largest
+        named = sum(1 for name in layout.header if name and '"' not in name)
+        marked = layout.width > 1 and layout.delimiter not in (SPACE, GAPS)
+        return (
+            min(named, 2),
+            self.purity >= 0.5,
+            marked and bool(named),
+            layout.width > 1,
+            self.purity,
+            self.weight,
+        )
+
+
+def _dialect(page: Page, header: int | None) -> Layout:
+    """The largest table near the top, under the delimiter that makes the best one."""
+    start = header or page.options.skip + 1
+    for most in _WINDOWS:
+        readings, labels, ended = [], [], True
+        for delimiter in _delimiters(page):
+            records, last = page.window(start, delimiter, most)
+            ended &= last
+            found = layouts_in(records, last, delimiter, page.options, header)
+            if layouts := list(islice(found, 1 if header else None)):
+                largest, weight = max(layouts, key=_weight), sum(map(_weight, layouts))
+                readings.append(_Reading(largest, weight, _purity(largest, records)))
+            if text := text_layout(records, delimiter, page.options, header):
+                labels.append((text, len(records)))
+        readings = [reading for reading in readings if reading.purity] or readings
+        if ended or any(r.largest.long and r.largest.size > most / 50 for r in readings):
+            break
+    if not labels:
+        raise InputError(f"{page.where} is empty. Export it again.")
+    text, count = max(labels, key=lambda each: each[0].size * (1 if each[0].width > 1 else 0.8))
+    if not readings:
+        return text
+    rows, values = max(r.weight for r in readings), max(r.values for r in readings)
+    contenders = [r for r in readings if r.weight >= rows / 2 and r.values >= 0.3 * values]
+    best = max(contenders or readings, key=lambda reading: reading.merit)
+    # A few numerals among labels make no table of values.
+    stray = best.largest.size < 3 and best.largest.fields == text.fields
+    return text if stray and text.size == count > 2 * best.weight + 2 else best.largest
+
+
+def _purity(layout: Layout, records: list[Record]) -> float:
+    """The share of a table's values that a wrong delimiter has not run together."""
+    rows = [record.cells for record in records if record.line >= layout.start][
+        : min(layout.size, 30)
+    ]
+    values = [cell for cells in rows for cell in cells[:50] if is_value(cell)]
+    return round(
+        sum(is_exact(v) or bool(written_number(v)) for v in values) / max(len(values), 1), 1
+    )
+
+
+def following(page: Page, layout: Layout, end: Record | None) -> Iterator[Layout]:
+    """The tables after one that has ended at this record."""
+    return _tables(page, layout.delimiter, end.line, None, layout) if end else iter(())
+
+
+def _tables(
+    page: Page, delimiter: str, start: int, header: int | None, last: Layout | None
+) -> Iterator[Layout]:
+    """The tables from a line on. One that has no header but could go on from the last takes its."""
+    for _ in range(MOST_TABLES):
+        for most in _WINDOWS:
+            records, ended = page.window(start, delimiter, most)
+            layout = next(layouts_in(records, ended, delimiter, page.options, header), None)
+            if ended or (layout and (not layout.long or layout.size > most / 50)):
+                break
+        if layout is None:
+            if ended:
+                return
+            start = records[-10].line
+            continue
+        if last and not layout.header_line and layout.resembles(last) and any(last.header):
+            layout = replace(layout, header=last.header, forms=last.forms, doubtful=False)
+        yield layout
+        walk = Walk(page, layout)
+        for _ in walk.candidates():
+            pass
+        if walk.end is None:
+            return
+        start, header = max(walk.end.line, layout.start + 1), None
+        last = layout if _is_table(layout) else last
+    raise InputError(f"{page.where} holds over {MOST_TABLES:,} tables. Save them as one.")
+
+
+def _is_table(layout: Layout) -> bool:
+    """Whether a run of records is a table in its own right, and not part of a preamble."""
+    return any(layout.header) or layout.size > (1 if layout.forms[0] != "w" else 50)
+
+
+def has(layout: Layout, named: Sequence[str]) -> int:
+    """How many of these names the header has, other than by number."""
+    names = set(map(folded, layout.header))
+    return sum(
+        bool(layout.places(n)) and (folded(n) in names or not is_positional(n)) for n in named
+    )
+
+
+def has_all(layout: Layout, named: Sequence[str]) -> bool:
+    """Whether the table has all these columns, and some of them by name."""
+    return has(layout, named) > 0 and all(map(layout.places, named))
+
+
+def _outweighs(one: Layout, other: Layout) -> bool:
+    def values(layout: Layout) -> float:
+        pairs = layout.forms.rstrip() in ("wv", "wi")  # a name and a value on each line
+        return (
+            (_weight(layout) - 0.5 * (layout.size == 1))
+            * len(layout.valued)
+            * (0.2 if pairs else 1)
+        )
+
+    alike = one.resembles(other) and (one.header == other.header or not any(one.header))
+    return not alike and values(one) >= 2 * values(other)
+
+
+def chosen(page: Page, named: Sequence[str]) -> Layout:
+    """The table that was asked for; or the first with the named columns; or the largest."""
+    options = page.options
+    layout = _first_choice(page, named, options.header)
+    if options.header is None and not has_all(layout, named) and not all(map(layout.places, named)):
+        line = _line_naming(page, named)
+        if (
+            line
+            and options.table is None
+            and has_all(other := _first_choice(page, named, line), named)
+        ):
+            return other
+    if layout.doubtful:
+        raise InputError(
+            f"Line {layout.start} of {page.where} could be the header or a row. Say which with "
+            f"{flag('header', layout.start)} or --header 0."
+        )
+    return layout
+
+
+def _all_tables(page: Page, header: int | None) -> Iterator[Layout]:
+    best = _dialect(page, header)
+    if header and best.header_line != header:
+        raise InputError(f"Line {header} of {page.where} has no names. Correct --header.")
+    start = header or page.options.skip + 1
+    tables = _tables(page, best.delimiter, start, header, None) if best.valued else iter([best])
+    return (each for each in tables if _is_table(each) or each.start == best.start)
+
+
+def numbered(page: Page) -> Iterator[Layout]:
+    """The tables that `table` counts: all but lists of settings above a larger table."""
+    tables, first = _all_tables(page, page.options.header), []
+    for layout in tables:
+        first.append(layout)
+        if layout.long:
+            break
+    for place, layout in enumerate(first):
+        if layout.forms[0] in "vi" or not any(_outweighs(each, layout) for each in first[place:]):
+            yield layout
+    yield from tables
+
+
+def _first_choice(page: Page, named: Sequence[str], header: int | None) -> Layout:
+    if isinstance(number := page.options.table, int):
+        if len(seen := list(islice(numbered(page), number))) < number:
+            raise InputError(f"{page.where} holds {counted(len(seen), 'table')}. Correct --table.")
+        return seen[-1]
+    seen = []
+    for layout in _all_tables(page, header):
+        if header or has_all(layout, named):
+            return layout
+        seen.append(layout)
+        if layout.long and (has(layout, named) or all(map(is_positional, named))):
+            break
+    large = (one for one in seen if not any(_outweighs(other, one) for other in seen))
+    return max(large, key=lambda layout: has(layout, named), default=None) or _dialect(page, header)
+
+
+def _line_naming(page: Page, named: Sequence[str]) -> int | None:
+    """The first line that has all these names, should a header have been mistaken for another."""
+    wanted = {folded(name) for name in named if not is_positional(name)}
+    for delimiter in _delimiters(page) if wanted else ():
+        for record in page.window(page.options.skip + 1, delimiter, 1000)[0]:
+            if wanted <= {folded(cell.lstrip("#%/ ")) for cell in record.cells}:
+                return record.line
+    return None
+
+
+def is_rival(layout: Layout, later: Layout, named: Sequence[str], apart: bool) -> bool:
+    """Whether a later table could be meant as well. It is `apart` if a blank line precedes it."""
+    own = later.header_line and apart and layout.delimiter not in (SPACE, GAPS)  # and not a remark
+    lesser = _outweighs(layout, later) and set(later.header) != set(layout.header)
+    if later.resembles(layout) and not (own and (has(layout, named) or lesser)):
+        return True
+    if has(layout, named):
+        return has_all(later, named)
+    return _is_table(later) and not _outweighs(layout, later)

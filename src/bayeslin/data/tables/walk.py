@@ -1,0 +1,174 @@
+"""Every line from a table's start to its end is a row, or is passed over and accounted for."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.cells.forms import NO_VALUE, is_value
+from bayeslin.data.options import flag
+from bayeslin.data.tables.blocks import GAPS, SPACE, Block, Record
+from bayeslin.data.tables.footer import MOST_FOOTER, footer_size
+from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout, Role, is_marked
+from bayeslin.data.tables.page import Page
+from bayeslin.errors import InputError, counted, listed
+
+AFTER = "after the table"
+_TAKEN = {
+    "#": f"though # begins them. If they are comments, add {flag('comment', '#')}",
+    "total": "though they are labelled as totals. To leave them out, name them with --ignore",
+    "words": "without the words that follow their last column",
+}
+
+
+class Account:
+    """Lines by what became of them. Only the first few of each kind are kept, with a count."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, list[int]] = defaultdict(list)
+        self._counts: Counter[str] = Counter()
+
+    def add(self, kind: str, lines: Sequence[int] | Array) -> None:
+        """Enter some lines."""
+        if len(lines):
+            self._lines[kind] += list(lines[: 10_000 - len(self._lines[kind])])
+            self._counts[kind] += len(lines)
+
+    def passed_over(self) -> str:
+        """The lines that are not rows, in words."""
+        kinds = sorted(self._counts.keys() - _TAKEN.keys(), key=lambda kind: self._lines[kind][0])
+        return "; ".join(f"{self._named(kind)} ({kind})" for kind in kinds)
+
+    def doubtful(self) -> list[str]:
+        """Sentences on the rows that might have been something else."""
+        return [f"{self._named(k)} as rows, {why}" for k, why in _TAKEN.items() if self._counts[k]]
+
+    def _named(self, kind: str) -> str:
+        lines, count = np.sort(self._lines[kind]), self._counts[kind]
+        runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1) + 1)[:8]
+        words = [w for r in runs for w in (map(str, r) if len(r) < 4 else [f"{r[0]} to {r[-1]}"])]
+        more = [f"{left:,} more"] if (left := count - sum(map(len, runs))) else []
+        return f"line{'s' if count > 1 else ''} {listed([*words, *more], 30)}"
+
+
+class Walk:
+    """One reading of a table. Once it is done, `end` is the line that ended it, if one did."""
+
+    def __init__(self, page: Page, layout: Layout, account: Account | None = None) -> None:
+        self._page, self._layout, self._account = page, layout, account or Account()
+        self.end: Record | None = None
+        self.apart = False  # whether a blank line precedes that one
+        self.share = 0.0  # of the page, read so far
+
+    def candidates(self) -> Iterator[Block]:
+        """The rows, and perhaps a footer that looks like rows."""
+        layout, page, account = self._layout, self._page, self._account
+        titled = False  # whether a title or a comment has come since the last row
+        blank = np.empty(0, np.int64)
+        for whole, self.share in page.blocks(
+            layout.start, layout.delimiter, layout.fields, layout.long
+        ):
+            ignored, filled = page.ignores(whole.lines), whole.filled()
+            block = whole[filled & ~ignored]
+            plain = layout.surely_rows(block)
+            rows, odd = plain.copy(), np.flatnonzero(~plain)
+            blanks = {*blank[-1:].tolist(), *whole.lines[~filled & ~ignored].tolist()}
+            for place, record in zip(odd, block.records(odd), strict=True):
+                titled &= not (place and plain[place - 1])
+                apart = record.line - 1 in blanks and record.line > layout.start + 1
+                role = layout.role(record.cells, apart)
+                if role is Role.WORDS or (role is Role.HEADER and titled):
+                    self.end, self.apart, rows[place:] = record, apart, False
+                    ignored &= whole.lines < record.line
+                    break
+                if role is Role.BLANK:
+                    blanks.add(record.line)
+                elif role is Role.ROW:
+                    rows[place] = True
+                    titled = not layout.readings(record.cells)[0] and bool(layout.valued)
+                    titled |= re.fullmatch(SUMMARY, record.cells[0], re.IGNORECASE) is not None
+                else:
+                    account.add(role, [record.line])
+                    titled = role is Role.COMMENT
+            titled &= not (len(plain) and plain[-1])
+            account.add("as asked", whole.lines[ignored])
+            blank = np.union1d(blank[-(10**6) :], np.fromiter(blanks, np.int64))
+            if rows.any():
+                block = replace(block, odd=~plain)[rows]
+                account.add(Role.BLANK, blank[blank < block.lines[-1]])
+                blank = blank[blank > block.lines[-1]]
+                yield block
+            if self.end:
+                return
+
+    def rows(self, totals: Callable[[int], Array]) -> Iterator[Block]:
+        """The rows. `totals` gives the statistics of the columns above a line."""
+        held: list[Block] = []
+        for block in self.candidates():
+            held.append(block)
+            while sum(map(len, held[1:])) > MOST_FOOTER:
+                yield self._checked(held.pop(0))
+        ends = (block[-MOST_FOOTER - 1 :] for block in held)
+        tail = [record for end in ends for record in end.records(np.arange(len(end)))]
+        tail = tail[-MOST_FOOTER - 1 :]
+        footer = [
+            record.line for record in tail[len(tail) - footer_size(tail, self._layout, totals) :]
+        ]
+        self._account.add("totals or remarks", footer)
+        blocks = (block[~np.isin(block.lines, footer)] for block in held)
+        yield from map(self._checked, filter(len, blocks))
+
+    def _checked(self, block: Block) -> Block:
+        layout = self._layout
+        for record in block.records(np.flatnonzero(block.odd)):
+            cells = record.cells
+            self._check_quotes(record)
+            self._check_width(record)
+            if any(cells[layout.width :]):
+                self._account.add("words", [record.line])
+            if is_marked(cells[0], layout.options):
+                self._account.add("#", [record.line])
+            if re.fullmatch(TOTAL + ":?", cells[0], re.IGNORECASE):
+                self._account.add("total", [record.line])
+        return block
+
+    def _check_quotes(self, record: Record) -> None:
+        """Refuse a cell of several lines that would be rows if its quotes were not there."""
+        layout = self._layout
+        mark = {SPACE: " ", GAPS: "\t"}.get(layout.delimiter, layout.delimiter)
+        if layout.options.quote or "\n" not in (text := mark.join(record.cells)):
+            return
+        lines = ([cell.strip() for cell in line.split(mark)] for line in text.split("\n"))
+        counts = (layout.readings(cells) for cells in lines if len(cells) == layout.fields)
+        if sum(values and not words for values, words in counts) > 1:
+            raise InputError(
+                f"In line {record.line} of {self._page.where}, a quotation mark opens a cell that "
+                "takes in the next rows. Correct it; or if quotation marks enclose nothing here, "
+                f"add {flag('quote', 'none')}; or if that is one cell, --quote '\"'."
+            )
+
+    def _check_width(self, record: Record) -> None:
+        """Refuse a row that runs beyond the header, stops too soon, or has slipped sideways."""
+        layout, cells = self._layout, record.cells
+        extra = [cell for cell in cells[layout.width :] if cell not in NO_VALUE]
+        slipped = layout.readings(cells)[1] > 0
+        if extra and (slipped or any(map(is_value, extra)) or layout.forms[-1] not in "vi"):
+            hint = "If a cell holds the delimiter, put it in quotes"
+            if layout.delimiter == "," and extra[0].isdecimal():
+                hint = "If its numbers have decimal commas, save it with semicolons between fields"
+            hint += f"; if the header is not line {layout.header_line}, name it with --header"
+        elif len(cells) < min(layout.fields, layout.width) and (
+            slipped or len(cells) < layout.least
+        ):
+            hint = "Add the missing fields"
+        else:
+            return
+        raise InputError(
+            f"In line {record.line} of {self._page.where}, there {'are' if cells[1:] else 'is'} "
+            f"{counted(len(cells), 'field')} where the table has {layout.width} "
+            f"({' | '.join(cells)[:80]!r}). {hint}; or to pass over the line, add "
+            f"{flag('ignore', record.line)}, or --ignore {record.line}- for all from there on."
+        )
