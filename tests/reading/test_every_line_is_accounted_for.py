@@ -258,6 +258,13 @@ def test_a_refusal_names_a_setting_that_then_works(tmp_path, text, words, settin
     assert json.loads(run("fit", path, "y ~ x", "--json", *flags).stdout)["rows_used"] == 4
 
 
+@pytest.mark.parametrize("row", ["Ann,0,BLQ,BLQ", "Ann,lost,lost,lost"])
+def test_a_first_row_of_words_is_not_taken_for_units(tmp_path, row):
+    path = saved(tmp_path, f"who,x,y,z\n{row}\n" + NAMED.replace("\n", ",1\n"))
+    with pytest.raises(bl.InputError, match="ine 2"):
+        bl.fit("y ~ x", path)
+
+
 @pytest.mark.parametrize("blank", [10, 1500])
 def test_each_prediction_stands_beside_its_row(tmp_path, blank, small_batches):
     bl.fit("y ~ x", {"x": X, "y": [2, 4, 6, 8]}, sigma=1).save(model := tmp_path / "fit.json")

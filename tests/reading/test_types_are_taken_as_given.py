@@ -112,6 +112,12 @@ def test_numerals_that_are_text_are_announced(held):
     assert "'1.1'" in note(bl.fit("y ~ g", held(g=["1.1", "1.2"] * 4, y=Y)), "text")
 
 
+def test_a_stray_word_among_numbers_makes_no_category():
+    assert read({"v": [1.5, "NA", 2.5]}, "v") == [1.5, None, 2.5]
+    with pytest.raises(bl.InputError, match=r"row 2.*'n.d.'"):
+        read({"v": pd.Series([1.5, "n.d.", 2.5])}, "v")
+
+
 def test_iso_text_is_dates(held):
     cells = ["2024-01-31", None, "2024-02-01T06:00", "2024-03"]
     assert read(held(t=cells), "t") == ["2024-01-31", None, "2024-02-01T06:00", "2024-03-01"]

@@ -1,17 +1,13 @@
 """A pandas object goes with a table's rows by their labels, as it does in pandas itself."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from bayeslin.errors import InputError
 
 
 def labels_of(table: Any) -> Any:
-    """The row labels of a frame, a series, or a mapping that holds one; otherwise None."""
-    for each in table.values() if isinstance(table, Mapping) else [table]:
-        if hasattr(each, "iloc") and not hasattr(each, "npartitions"):
-            return each.index
-    return None
+    """The row labels of a pandas frame or series; otherwise None."""
+    return table.index if hasattr(table, "iloc") and not hasattr(table, "npartitions") else None
 
 
 def aligned(given: Any, labels: Any, name: str, square: bool = False) -> Any:

@@ -4,13 +4,13 @@ import datetime
 import numbers
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, days_since_1970, is_sparse
 from bayeslin.data.columns import (
+    SEVERAL_ZONES,
     Column,
     Dates,
     Labels,
@@ -20,6 +20,7 @@ from bayeslin.data.columns import (
     kind_of,
     label_of,
     relabelled,
+    row_place,
 )
 from bayeslin.data.from_arrow import Described, from_arrow
 from bayeslin.data.text import interpret
@@ -116,7 +117,8 @@ def _from_objects(array: Array, name: str, exact: bool) -> Column:
     if len(distinct) and all_are(datetime.date | np.datetime64 | pd.Period):
         moments = [v.to_timestamp() if isinstance(v, pd.Period) else v for v in distinct]
         zones = {str(getattr(value, "tzinfo", None) or "") for value in moments}
-        if (zone := reduce(lambda a, b: a if a is None else common_zone(a, b), zones)) is None:  # type: ignore[arg-type,return-value]
+        zone = max(zones) if len(zones - {""}) < 2 else SEVERAL_ZONES
+        if common_zone(min(zones), zone) is None:
             raise InputError(f"Only some of the times in {name!r} have a zone. Give each its zone.")
         days = days_since_1970(pd.to_datetime(moments, utc=True).tz_convert(None).to_numpy())
         return Dates(np.append(days, np.nan)[codes], zone)
@@ -129,7 +131,10 @@ def _from_objects(array: Array, name: str, exact: bool) -> Column:
             isinstance(v, numbers.Integral) and abs(int(v)) >= 2**53 for v in distinct
         ):
             return np.append(distinct.astype(float), np.nan)[codes]
-    return Labels(codes, tuple(map(label_of, distinct)))
+    labels = Labels(codes, tuple(map(label_of, distinct)))
+    numeric = sum(isinstance(v, numbers.Real) and not isinstance(v, bool) for v in distinct)
+    mixed = not exact and 2 * numeric > len(distinct)  # as a sheet with the odd "n.d." gives
+    return interpret(labels, name, "number", row_place) if mixed else labels
 
 
 def _days_in(span: Any) -> float:

@@ -19,8 +19,7 @@ class Source(ABC):
     names: tuple[str, ...]
     repeatable = True
 
-    @property
-    def labels(self) -> Any:
+    def labels(self, wanted: Wanted) -> Any:
         """The pandas labels of its rows, if it has any."""
         return None
 

@@ -30,7 +30,7 @@ class InMemory(Source):
         """The whole table as one batch, sharing the caller's memory."""
         self.require(wanted)
         given = {name: self._table[self._keys[name]] for name in wanted}
-        if isinstance(self._table, Mapping) and (labels := self.labels) is not None:
+        if isinstance(self._table, Mapping) and (labels := self.labels(wanted)) is not None:
             given = _by_label(given, labels)
         columns = {name: convert(given[name], name, wanted[name], row_place) for name in wanted}
         lengths = {n: stored(c).shape[0] for n, c in columns.items() if not _single(given[n])}
@@ -41,22 +41,18 @@ class InMemory(Source):
         if size != 1:
             everywhere = np.zeros(size if len(lengths) < len(columns) else 0, np.intp)
             columns = {n: c if n in lengths else c[everywhere] for n, c in columns.items()}
-        frames = {
-            n: v
-            for n, v in given.items()
-            if type(v) is not np.ndarray
-            and columns[n].__class__ is np.ndarray
-            and columns[n].ndim == 2
-            and hasattr(v, "columns")
-        }
         headings = {
-            n: tuple(map(str, getattr(v, "column_names", v.columns))) for n, v in frames.items()
+            name: tuple(map(str, getattr(value, "column_names", value.columns)))
+            for name, value in given.items()
+            if hasattr(type(value), "columns")
         }
         yield Batch(columns, size, headings=headings)
 
-    @property
-    def labels(self) -> Any:
-        """The labels of its rows, if it has any."""
+    def labels(self, wanted: Wanted) -> Any:
+        """A frame's index, or that of the first series among a mapping's wanted columns."""
+        if isinstance(self._table, Mapping):
+            used = (self._table[key] for name, key in self._keys.items() if name in wanted)
+            return next((labels for labels in map(labels_of, used) if labels is not None), None)
         return labels_of(self._table)
 
     def _length(self) -> int:
@@ -90,7 +86,7 @@ def _single(value: object) -> bool:
 def open_source(data: Any, named: Sequence[str] = ()) -> Source:
     """The source for a frame, a mapping, an Arrow stream, a path or a Dask frame.
 
-    `named` are columns that it is known to need, which help to find a file's header.
+    `named` are columns that it is known to need, which choose among a file's tables.
     """
     if isinstance(data, Source):
         return data

@@ -64,7 +64,7 @@ def kinds_in(design: Design, wanted: Mapping[str, Kind | None]) -> dict[str, Kin
 
 def batches_of(model: ModelSpec, source: Source, wanted: Wanted, arrays: Arrays) -> Iterator[Batch]:
     """The source's batches, with the arrays joined to them as columns."""
-    arrays = {role: _in_order(given, source, role) for role, given in arrays.items()}
+    arrays = {role: _in_order(given, source, wanted, role) for role, given in arrays.items()}
     if model.correlated and "sigma" in arrays:
         sds, correlation = _split_covariance(arrays["sigma"])
         batches = batches_of(
@@ -94,13 +94,13 @@ def batches_of(model: ModelSpec, source: Source, wanted: Wanted, arrays: Arrays)
             )
 
 
-def _in_order(given: Any, source: Source, role: str) -> Any:
+def _in_order(given: Any, source: Source, wanted: Wanted, role: str) -> Any:
     if isinstance(source, Partitions) and hasattr(given, "iloc"):
         raise InputError(
             f"A series given as {role} cannot be matched with the rows of a Dask frame. Make it "
             "a column of the frame, and give its name."
         )
-    return aligned(given, source.labels, role, square=True)
+    return aligned(given, source.labels(wanted), role, square=True)
 
 
 def _split_covariance(given: Any) -> tuple[Array, Array]:

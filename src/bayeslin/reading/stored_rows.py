@@ -76,15 +76,10 @@ def _agree(fitted: SufficientStatistics, given: SufficientStatistics) -> bool:
         groups = [] if each.group_blocks is None else [each.group_blocks]
         return [each.factor[None], *groups, *([each.lags.pairs[None]] if each.lags else [])]
 
-    rng = np.random.default_rng(0)
-    norms = np.sqrt(
-        sum(
-            np.einsum("gij,gij->j", f, f)
-            for f in factors(fitted)
-            if f.shape[2] == fitted.factor.shape[1]
-        )
-    )
-    directions = rng.normal(size=(2, len(norms), 8)) / np.where(norms, norms, 1)[:, None]
+    blocks: Any = [] if fitted.group_blocks is None else fitted.group_blocks
+    norms = np.linalg.norm(np.vstack([fitted.factor, *blocks]), axis=0)
+    directions = np.random.default_rng(0).normal(size=(2, len(norms), 8))
+    directions /= np.where(norms, norms, 1)[:, None]
     for ours, theirs in zip(factors(fitted), factors(given), strict=True):
         along = directions.reshape(-1, 8)[: ours.shape[2]]
         first, second = (((each @ along) ** 2).sum(axis=1) for each in (ours, theirs))

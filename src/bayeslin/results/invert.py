@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.alignment import aligned
+from bayeslin.data.alignment import aligned, labels_of
 from bayeslin.data.columns import Batch, date_text, row_place
 from bayeslin.data.convert import convert
 from bayeslin.design.rows import LARGEST
@@ -19,7 +19,7 @@ from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
-from bayeslin.results.questions import index_of, projection_at
+from bayeslin.results.questions import projection_at
 from bayeslin.results.readings import noise_columns, noise_given, reading_at
 from bayeslin.results.reference_grid import ReferenceGrid
 from bayeslin.summary.observations import Covariates
@@ -42,7 +42,10 @@ def invert(
         raise InputError("invert takes finite readings, and numbers for their sigma or weights.")
     if sigma is None and weights is None and isinstance(analysis.model.sigma, str):
         raise InputError("Each row of the fit had its own sigma, so give the reading's as sigma=.")
-    sigma, weights = aligned(sigma, index_of(y), "sigma"), aligned(weights, index_of(y), "weights")
+    sigma, weights = (
+        aligned(sigma, labels_of(y), "sigma"),
+        aligned(weights, labels_of(y), "weights"),
+    )
     noise = reading_at(
         analysis, Batch({}, len(readings)), *noise_given(analysis, (), sigma, weights)
     )
@@ -60,7 +63,7 @@ def invert(
     found = Tabulated(curves)
     if grid.extent.kind == "date":
         notes += (_on_dates(grid, found.moments[0]),)
-    return Estimate(found, index=index_of(y), outside=outside.copy, notes=notes)
+    return Estimate(found, index=labels_of(y), outside=outside.copy, notes=notes)
 
 
 def _mixture(grid: ReferenceGrid, noise: PredictiveNoise, row: int, x: Array) -> TMixture:

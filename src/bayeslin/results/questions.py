@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, RowSelection, slices
-from bayeslin.data.alignment import aligned
+from bayeslin.data.alignment import aligned, labels_of
 from bayeslin.data.columns import Batch, Dates, Kind, joined_batches, kind_of, stored
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
@@ -31,21 +31,21 @@ def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate
     """The noise-free curve at new rows, or its derivative."""
     source = open_source(new, tuple(analysis.model.predictors))
     batch = whole(analysis, source, predictor_kinds(analysis))
-    return at_rows(analysis, batch, index=index_of(new), slope_by=slope_by)
+    return at_rows(analysis, batch, index=labels_of(new), slope_by=slope_by)
 
 
 def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) -> Estimate:
     """A new reading at each of the new rows."""
     source = open_source(new, tuple(reading_kinds(analysis, None, sigma, weights)))
     sigma, weights, ahead = (
-        aligned(given, source.labels, name)
+        aligned(given, source.labels(input_kinds(analysis)), name)
         for name, given in {"sigma": sigma, "weights": weights, "ahead": ahead}.items()
     )
     role, given = noise_given(analysis, source.names, sigma, weights)
     batch = whole(analysis, source, reading_kinds(analysis, source.names, sigma, weights))
     reading = reading_at(analysis, batch, role, given)
     reading = replace(reading, continuation=continuation_of(analysis, batch, reading, ahead))
-    return at_rows(analysis, batch, reading, index_of(new))
+    return at_rows(analysis, batch, reading, labels_of(new))
 
 
 def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
@@ -67,11 +67,6 @@ def reading_kinds(
     if isinstance(given, str):
         wanted[given] = "number"
     return wanted
-
-
-def index_of(new: Any) -> Any:
-    """The row labels of a pandas frame."""
-    return new.index if hasattr(new, "iloc") else None
 
 
 def whole(analysis: Analysis, source: Source, wanted: Mapping[str, Kind | None]) -> Batch:

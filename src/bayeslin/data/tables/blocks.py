@@ -111,28 +111,20 @@ def split(text: bytes, delimiter: str, quote: str, fields: int) -> Split:
     others: list[Any] = []
     regular = _parsed(text, mark, quote, fields if fields <= _MOST_REGULAR else 1, others)
     size, places = len(regular[0]) + len(others), [row.number - 1 for row in others]
-    counts, heights, quoted = (
-        np.zeros(size, np.int32),
-        np.ones(size, np.int32),
-        np.zeros(size, bool),
-    )
-    first, usual = np.arange(size), slice(None)
+    first, counts, quoted = np.arange(size), np.zeros(size, np.int32), np.zeros(size, bool)
     if others:
         counts[places] = [row.actual_columns for row in others]
         quoted[places] = [row.text[0] == quote for row in others]
-        first = np.where(
-            usual := counts == 0, np.cumsum(counts == 0) - 1, np.cumsum(counts) - counts
-        )
-    lines = np.arange(size)
+        first = np.where(counts, np.cumsum(counts) - counts, np.cumsum(counts == 0) - 1)
+    lines, heights = np.arange(size), np.ones(size, np.int32)
     if quote and text.count(b"\n") > size:
-        heights[usual] += sum(as_numpy(compute.count_substring(c, "\n")) for c in regular)
+        heights[counts == 0] += sum(as_numpy(compute.count_substring(c, "\n")) for c in regular)
         heights[places] = [1 + row.text.count("\n") for row in others]
         lines = np.cumsum(heights) - heights
     odd = (np.where(counts, counts, len(regular)) != fields) | (heights > 1)
     left_open = bool(quote) and heights[-1] > 1
-    flat = _flat(
-        [row.text for row in others[: len(others) - (left_open and counts[-1] > 0)]], mark, quote
-    )
+    closed = others[:-1] if left_open and counts[-1] else others
+    flat = _flat([row.text for row in closed], mark, quote)
     block = Block(regular, flat, first, counts, lines, odd, quoted)
     if not quote:
         return Split(block, size, b"")

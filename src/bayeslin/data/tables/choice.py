@@ -1,110 +1,25 @@
-"""Which delimiter a page has, which tables it holds, and which of them is meant."""
+"""Which tables a page holds, and which of them is meant."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
-from bayeslin.data.cells.forms import folded, is_value
-from bayeslin.data.cells.numbers import written_number
+from bayeslin.data.cells.forms import folded
 from bayeslin.data.options import flag
-from bayeslin.data.tables.blocks import GAPS, SPACE, Record
-from bayeslin.data.tables.finding import is_exact, layouts_in, text_layout
+from bayeslin.data.tables.blocks import Record
+from bayeslin.data.tables.dialect import WINDOWS, delimiters, largest_table, weight
+from bayeslin.data.tables.finding import layouts_in
 from bayeslin.data.tables.layout import Layout, is_positional
 from bayeslin.data.tables.page import Page
 from bayeslin.data.tables.walk import Walk
 from bayeslin.errors import InputError, counted
 
 MOST_TABLES = 2_000
-_WINDOWS = (300, 2_000, 20_000)  # records to look at, until a table shows its form
 
 
-def _delimiters(page: Page) -> list[str]:
-    """The one given; or in order of preference those present, with a tab for a single column."""
-    if given := page.options.delimiter if page.is_text else "tab":
-        return [{"tab": "\t", "\\t": "\t", " ": SPACE, "space": SPACE}.get(given, given)]
-    head = page.head()
-    spaces = [SPACE, GAPS] if b"  " in head else [SPACE] if re.search(rb"[ \t]", head) else []
-    return ["\t", *(mark for mark in ";,|" if mark.encode() in head), *spaces]
-
-
-def _weight(layout: Layout) -> float:
-    """How much of a page a table explains. A list of an instrument's settings counts for little."""
-    settings = layout.forms[0] == "w" and not layout.header_line and not layout.long
-    return layout.size * (0.1 if settings else 1)
-
-
-class _Reading(NamedTuple):
-    """What one delimiter makes of the top of a page."""
-
-    largest: Layout
-    weight: float  # of all its tables
-    purity: float
-
-    @property
-    def values(self) -> float:
-        return self.weight * len(self.largest.valued) * self.purity
-
-    @property
-    def merit(self) -> tuple[float, ...]:
-        layout = self.largest
-        named = sum(1 for name in layout.header if name and '"' not in name)
-        marked = layout.width > 1 and layout.delimiter not in (SPACE, GAPS)
-        return (
-            min(named, 2),
-            self.purity >= 0.5,
-            marked and bool(named),
-            layout.width > 1,
-            self.purity,
-            self.weight,
-        )
-
-
-def _dialect(page: Page, header: int | None) -> Layout:
-    """The largest table near the top, under the delimiter that makes the best one."""
-    start = header or page.options.skip + 1
-    for most in _WINDOWS:
-        readings, labels, ended = [], [], True
-        for delimiter in _delimiters(page):
-            records, last = page.window(start, delimiter, most)
-            ended &= last
-            found = layouts_in(records, last, delimiter, page.options, header)
-            if layouts := list(islice(found, 1 if header else None)):
-                largest, weight = max(layouts, key=_weight), sum(map(_weight, layouts))
-                readings.append(_Reading(largest, weight, _purity(largest, records)))
-            if text := text_layout(records, delimiter, page.options, header):
-                labels.append((text, len(records)))
-        readings = [reading for reading in readings if reading.purity] or readings
-        if ended or any(r.largest.long and r.largest.size > most / 50 for r in readings):
-            break
-    if not labels:
-        raise InputError(f"{page.where} is empty. Export it again.")
-    text, count = max(labels, key=lambda each: each[0].size * (1 if each[0].width > 1 else 0.8))
-    if not readings:
-        return text
-    rows, values = max(r.weight for r in readings), max(r.values for r in readings)
-    contenders = [r for r in readings if r.weight >= rows / 2 and r.values >= 0.3 * values]
-    best = max(contenders or readings, key=lambda reading: reading.merit)
-    # A few numerals among labels make no table of values.
-    stray = best.largest.size < 3 and best.largest.fields == text.fields
-    return text if stray and text.size == count > 2 * best.weight + 2 else best.largest
-
-
-def _purity(layout: Layout, records: list[Record]) -> float:
-    """The share of a table's values that a wrong delimiter has not run together."""
-    rows = [record.cells for record in records if record.line >= layout.start][
-        : min(layout.size, 30)
-    ]
-    values = [cell for cells in rows for cell in cells[:50] if is_value(cell)]
-    return round(
-        sum(is_exact(v) or bool(written_number(v)) for v in values) / max(len(values), 1), 1
-    )
-
-
-def following(page: Page, layout: Layout, end: Record | None) -> Iterator[Layout]:
+def following(page: Page, layout: Layout, end: Record) -> Iterator[Layout]:
     """The tables after one that has ended at this record."""
-    return _tables(page, layout.delimiter, end.line, None, layout) if end else iter(())
+    return _tables(page, layout.delimiter, end.line, None, layout)
 
 
 def _tables(
@@ -112,7 +27,7 @@ def _tables(
 ) -> Iterator[Layout]:
     """The tables from a line on. One that has no header but could go on from the last takes its."""
     for _ in range(MOST_TABLES):
-        for most in _WINDOWS:
+        for most in WINDOWS:
             records, ended = page.window(start, delimiter, most)
             layout = next(layouts_in(records, ended, delimiter, page.options, header), None)
             if ended or (layout and (not layout.long or layout.size > most / 50)):
@@ -154,12 +69,12 @@ def has_all(layout: Layout, named: Sequence[str]) -> bool:
 
 
 def _outweighs(one: Layout, other: Layout) -> bool:
+    """Whether one table has so many more values that the other is plainly not the page's own."""
+
     def values(layout: Layout) -> float:
         pairs = layout.forms.rstrip() in ("wv", "wi")  # a name and a value on each line
         return (
-            (_weight(layout) - 0.5 * (layout.size == 1))
-            * len(layout.valued)
-            * (0.2 if pairs else 1)
+            weight(layout) * len(layout.valued) * (0.2 if pairs else 0.5 if layout.size == 1 else 1)
         )
 
     alike = one.resembles(other) and (one.header == other.header or not any(one.header))
@@ -170,14 +85,10 @@ def chosen(page: Page, named: Sequence[str]) -> Layout:
     """The table that was asked for; or the first with the named columns; or the largest."""
     options = page.options
     layout = _first_choice(page, named, options.header)
-    if options.header is None and not has_all(layout, named) and not all(map(layout.places, named)):
-        line = _line_naming(page, named)
-        if (
-            line
-            and options.table is None
-            and has_all(other := _first_choice(page, named, line), named)
-        ):
-            return other
+    lacking = options.header is options.table is None and not all(map(layout.places, named))
+    line = _line_naming(page, named) if lacking else None
+    if line and has_all(other := _first_choice(page, named, line), named):
+        return other
     if layout.doubtful:
         raise InputError(
             f"Line {layout.start} of {page.where} could be the header or a row. Say which with "
@@ -187,7 +98,7 @@ def chosen(page: Page, named: Sequence[str]) -> Layout:
 
 
 def _all_tables(page: Page, header: int | None) -> Iterator[Layout]:
-    best = _dialect(page, header)
+    best = largest_table(page, header)
     if header and best.header_line != header:
         raise InputError(f"Line {header} of {page.where} has no names. Correct --header.")
     start = header or page.options.skip + 1
@@ -221,13 +132,15 @@ def _first_choice(page: Page, named: Sequence[str], header: int | None) -> Layou
         if layout.long and (has(layout, named) or all(map(is_positional, named))):
             break
     large = (one for one in seen if not any(_outweighs(other, one) for other in seen))
-    return max(large, key=lambda layout: has(layout, named), default=None) or _dialect(page, header)
+    return max(large, key=lambda layout: has(layout, named), default=None) or largest_table(
+        page, header
+    )
 
 
 def _line_naming(page: Page, named: Sequence[str]) -> int | None:
     """The first line that has all these names, should a header have been mistaken for another."""
     wanted = {folded(name) for name in named if not is_positional(name)}
-    for delimiter in _delimiters(page) if wanted else ():
+    for delimiter in delimiters(page) if wanted else ():
         for record in page.window(page.options.skip + 1, delimiter, 1000)[0]:
             if wanted <= {folded(cell.lstrip("#%/ ")) for cell in record.cells}:
                 return record.line
@@ -236,7 +149,7 @@ def _line_naming(page: Page, named: Sequence[str]) -> int | None:
 
 def is_rival(layout: Layout, later: Layout, named: Sequence[str], apart: bool) -> bool:
     """Whether a later table could be meant as well. It is `apart` if a blank line precedes it."""
-    own = later.header_line and apart and layout.delimiter not in (SPACE, GAPS)  # and not a remark
+    own = later.header_line and apart and not layout.is_spaced  # and not a remark
     lesser = _outweighs(layout, later) and set(later.header) != set(layout.header)
     if later.resembles(layout) and not (own and (has(layout, named) or lesser)):
         return True

@@ -5,18 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from bayeslin.data.cells.dates import clock_in, date_parts
 from bayeslin.data.cells.forms import NO_VALUE, is_value
-from bayeslin.data.cells.numbers import clues_in, looks_numeric
+from bayeslin.data.cells.numbers import clues_in
 from bayeslin.data.options import File
 from bayeslin.data.tables.blocks import Record
 from bayeslin.data.tables.header import MOST_HEADINGS, headed, named, used_in
-from bayeslin.data.tables.layout import RULE, Layout, is_marked
-
-
-def is_exact(cell: str) -> bool:
-    """Whether the cell is a number, a date or a time, with nothing attached."""
-    return looks_numeric(cell) or date_parts(cell)[0] is not None or clock_in(cell) is not None
+from bayeslin.data.tables.layout import RULE, Layout, is_exact, is_marked
 
 
 def layouts_in(

@@ -7,11 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.cells.forms import NO_VALUE, is_value
+from bayeslin.data.cells.forms import is_value
 from bayeslin.data.cells.numbers import Marks, marks_from, number_in, written_number
 from bayeslin.data.tables.blocks import Record
-from bayeslin.data.tables.finding import is_exact
-from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout
+from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout, is_exact
 
 MOST_FOOTER = 50
 
@@ -58,8 +57,9 @@ def _label(record: Record, above: list[Record]) -> str:
 
 
 def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
+    """Whether a record is words, though it has a row's width or a numeral among them."""
     cells, (values, words) = record.cells, layout.readings(record.cells)
-    filled = [cell for cell in cells if cell not in NO_VALUE]
+    filled = [cell for cell in cells if cell]
     if not filled or not layout.valued:
         return False
     prose = any(cell.count(" ") > 1 or ": " in cell for cell in filled if not is_exact(cell))
@@ -67,7 +67,7 @@ def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
         return prose or len(cells) < layout.fields
     if filled[0].endswith(":") and not previous.cells[0].endswith(":"):
         return True
-    if words > values > 0 and not is_exact(cells[0]):
+    if layout.is_spaced and words > values > 0 and not is_exact(cells[0]):
         return True
     if len(cells) < layout.least or (len(cells) != layout.fields and words):
         return not is_exact(filled[0]) and (prose or words > 0)

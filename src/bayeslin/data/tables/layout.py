@@ -11,10 +11,11 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.data.buffers import characters, matching
+from bayeslin.data.cells.dates import clock_in, date_parts
 from bayeslin.data.cells.forms import NO_VALUE, VALUE, folded, is_value, tidy
-from bayeslin.data.cells.numbers import ends_in_digit
+from bayeslin.data.cells.numbers import ends_in_digit, looks_numeric
 from bayeslin.data.options import File
-from bayeslin.data.tables.blocks import Block
+from bayeslin.data.tables.blocks import GAPS, SPACE, Block
 
 TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?(?:total[es]?|sum|summe|suma|somme|(?:ins)?gesamt)"
 SUMMARY = (
@@ -62,6 +63,11 @@ class Layout:
     def width(self) -> int:
         """The number of columns."""
         return len(self.header)
+
+    @property
+    def is_spaced(self) -> bool:
+        """Whether spaces part the fields, so that any line of prose has the look of a record."""
+        return self.delimiter in (SPACE, GAPS)
 
     @cached_property
     def valued(self) -> list[int]:
@@ -150,6 +156,11 @@ class Layout:
         elif (characters(first)[0] == ord("#")).any():
             plain &= ~matching(first, "#.*")
         return plain
+
+
+def is_exact(cell: str) -> bool:
+    """Whether the cell is a number, a date or a time, with nothing attached."""
+    return looks_numeric(cell) or date_parts(cell)[0] is not None or clock_in(cell) is not None
 
 
 def is_positional(name: str) -> bool:

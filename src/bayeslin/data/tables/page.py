@@ -38,7 +38,7 @@ class Page:
         return "" if self.options.quote == "none" else self.options.quote or '"'
 
     def _chunks(self, start: int, size: int) -> Iterator[tuple[bytes, float]]:
-        """Whole lines from line `start` on, with the share of the page that they complete."""
+        """Ever more whole lines from line `start` on, with the share of the page they complete."""
         rest, before = b"", start - 1
         with self.open() as (file, share):
             more = 1
@@ -51,16 +51,15 @@ class Page:
                 cut = cut if more else end
                 rest = bytes(text[cut:end])
                 del text[cut:]
+                size = max(size, min(2 * size, arrow.BATCH_BYTES // 2))
                 if len(rest) > MAX_LINE:
                     raise InputError(
                         f"{self.where} has a line of over {MAX_LINE:,} bytes, so it is not a table."
                     )
-                while before and text:
-                    lines = text[:SMALL].splitlines(True)[:-1] or text.splitlines(True)[:1]
-                    text, before = (
-                        text[sum(map(len, lines[:before])) :],
-                        max(before - len(lines), 0),
-                    )
+                if before:
+                    lines = text.splitlines(True)
+                    text = text[sum(map(len, lines[:before])) :]
+                    before = max(before - len(lines), 0)
                 if text:
                     yield text if text.endswith((b"\n", b"\r")) else text + b"\n", share()
 
@@ -81,12 +80,11 @@ class Page:
             if len(rest) > MAX_LINE:
                 break
         if rest:
-            error = UnclosedQuoteError(
+            raise UnclosedQuoteError(
                 f"In line {start} of {self.where}, a quotation mark is never closed. Correct it; "
-                f"or if quotation marks enclose nothing here, add {flag('quote', 'none')}."
+                f"or if quotation marks enclose nothing here, add {flag('quote', 'none')}.",
+                start,
             )
-            error.line = start
-            raise error
 
     def window(self, start: int, delimiter: str, most: int) -> tuple[list[Record], bool]:
         """About so many records with any text, or fewer if wide; and whether they are the last."""
@@ -128,4 +126,6 @@ class Page:
 class UnclosedQuoteError(InputError):
     """A quoted field runs on from this line to the end."""
 
-    line: int
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line

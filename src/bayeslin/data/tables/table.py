@@ -15,7 +15,7 @@ from bayeslin.data.cells.spelling import Context
 from bayeslin.data.columns import Batch, Column, Remark, Request
 from bayeslin.data.options import flag
 from bayeslin.data.source import Source, Wanted
-from bayeslin.data.tables.blocks import GAPS, SPACE, Block, Record
+from bayeslin.data.tables.blocks import Block, Record
 from bayeslin.data.tables.choice import chosen, following, is_rival, numbered
 from bayeslin.data.tables.footer import totals_of
 from bayeslin.data.tables.layout import Layout
@@ -68,7 +68,7 @@ class Table(Source):
         hint = "If that is wrong, give its --header or --delimiter."
         if any("\\x" in each for each in layout.header) or b"\0" in self.page.head():
             hint = f"It is not UTF-8: name its encoding, as in {flag('encoding', 'cp1252')}."
-        elif layout.delimiter in (SPACE, GAPS) and not layout.header_line:
+        elif layout.is_spaced and not layout.header_line:
             hint = "No line has one name for each column, so call the columns c1, c2 and so on."
         raise InputError(
             f"{unknown('column', name, layout.names)} The rows were taken to begin at line "

@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin.data.cells.forms import is_spelt_value
 from bayeslin.errors import counted, listed
 from bayeslin.names import quoted
+from bayeslin.reading.data_summary import DataSummary
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 from bayeslin.summary.span import Span
@@ -22,20 +23,7 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
     """What happened to the rows."""
     summary = analysis.summary
     yield from (Note(*remark) for remark in summary.remarks)
-    for name, asked in summary.model.predictors.items():
-        extent = summary.design.extents[quoted(name)]
-        some = (
-            extent.levels[:: len(extent.levels) // 200 + 1]
-            if not (asked or extent.declared)
-            else ()
-        )
-        if len(values := [level for level in some if is_spelt_value(level)]) > len(some) / 2:
-            yield Note(
-                "text",
-                f"{quoted(name)} holds text such as {values[0]!r}, and so is a category of "
-                f"{counted(len(extent.levels), 'level')}. If it is meant as numbers or dates, "
-                f"convert it first; if not, write C({quoted(name)}).",
-            )
+    yield from _on_text(summary)
     if summary.incomplete:
         gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in summary.missing.items())
         yield Note(
@@ -43,6 +31,21 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
             f"{counted(summary.incomplete, 'row')} of {summary.read:,} left out for missing values "
             f"in {gaps}." + " The series is taken to run on across them." * summary.model.is_serial,
         )
+
+
+def _on_text(summary: DataSummary) -> Iterator[Note]:
+    """Categories that no one asked for, whose levels look like numbers or dates."""
+    for name, asked in summary.model.predictors.items():
+        extent = summary.design.extents[quoted(name)]
+        some = extent.levels[:: len(extent.levels) // 200 + 1]
+        values = [level for level in some if is_spelt_value(level)]
+        if not (asked or extent.declared) and 2 * len(values) > len(some):
+            yield Note(
+                "text",
+                f"{quoted(name)} holds text such as {values[0]!r}, and so is a category of "
+                f"{counted(len(extent.levels), 'level')}. If it is meant as numbers or dates, "
+                f"convert it first; if not, write C({quoted(name)}).",
+            )
 
 
 def on_knots(analysis: Analysis) -> Iterator[Note]:
