@@ -41,6 +41,10 @@ def column(folder, cells, encoding="utf-8", name="v"):
         (["02.01.2020", "03.01.2020"], ["2020-01-02", "2020-01-03"]),
         (["01.02.2020", "01.31.2020"], ["2020-01-02", "2020-01-31"]),
         (["31/12/99", "01/01/00"], ["1999-12-31", "2000-01-01"]),
+        (["6am", "12 pm"], [0.25, 0.5]),
+        (["control", "6-MP"] * 2, ["control", "6-MP"] * 2),
+        (["<=3cm", ">3cm"] * 2, ["<=3cm", ">3cm"] * 2),
+        (["2008-09", "2009-10"], ["2008-09", "2009-10"]),
         (["18-24", "25-34"], ["18-24", "25-34"]),
     ],
 )
@@ -101,6 +105,15 @@ def test_a_byte_within_a_number_is_blamed_on_the_encoding(tmp_path):
         read(path, "v")
     assert read(bl.File(path, encoding="cp1252"), "v") == [1250.5, 2500.25]
     assert read(column(tmp_path, ["12 €", "13 €"], "cp1252"), "v") == [12, 13]
+
+
+@pytest.mark.parametrize(
+    "cells", [["Jan 31", "Feb 28"], ["Jan-31", "Feb-28"], ["Jan 15", "Feb 15"], ["1 Jan", "2 Jan"]]
+)
+def test_a_day_without_its_year_is_refused(tmp_path, cells):
+    for settings in ({}, {"dates": "year-first"}):
+        with pytest.raises(bl.InputError, match="line 2"):
+            read(bl.File(column(tmp_path, cells), **settings), "v")
 
 
 def test_times_with_and_without_a_zone_do_not_mix(tmp_path):

@@ -225,6 +225,10 @@ READABLE = {
     "an index with its base": f"Item,x,y\n,2002=100,\n{NAMED}",
     "Markdown": "| x | y |\n|---|--:|\n" + each("| {x} | {y} |"),
     "psql": " x |  y\n---+-----\n" + each(" {x} | {y}") + "(4 rows)\n",
+    "a block of statistics": f"who,x,y\n{NAMED}Mean,2.5,5.2\nSD,1.3,2.4\nCV%,52,46\nN,4,4\n",
+    "a space before the time": "when y\n" + each("2024-01-0{x} 10:00:00 {y}"),
+    "lined up with tabs": "temperature\ty\n" + each("{x}0\t\t{y}"),
+    "one space between some columns": "a b   age  y\n" + each("B W 20-24  {y}"),
     "a line for Excel": "sep=;\nx;y\n" + each("{x};{y}"),
 }
 
@@ -256,6 +260,46 @@ def test_a_refusal_names_a_setting_that_then_works(tmp_path, text, words, settin
     assert read(bl.File(path, **settings), "y") == Y
     flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
     assert json.loads(run("fit", path, "y ~ x", "--json", *flags).stdout)["rows_used"] == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Min,1\nMean,2\nMax,3", "Poor,1\nGood,3\nAverage,2", "Tom,10,3\nAnn,11,5\nAl,9,1\nMax,11,4"],
+)
+def test_a_level_is_not_taken_for_a_statistic_by_chance(tmp_path, text):
+    assert len(read(bl.File(saved(tmp_path, text), header=0), "c2")) == text.count("\n") + 1
+
+
+def test_a_row_that_is_its_columns_mean_can_be_kept(tmp_path):
+    path = saved(tmp_path, "g,y\nlow,1\nmid,2\nhigh,6\nmean,3\n")
+    assert "--footer keep" in note(bl.fit("y ~ 1", path), "passed-over")
+    assert read(bl.File(path, footer="keep"), "y") == [1, 2, 6, 3]
+
+
+def test_a_word_for_the_first_rows_one_number_is_no_heading(tmp_path):
+    path = saved(tmp_path, "name,y\nAl,absent\nBo,12\nCy,14\n")
+    with pytest.raises(bl.InputError, match=r"Line 2.*--na"):
+        bl.fit("y ~ 1", path)
+    assert [column["name"] for column in columns_of(path, "--na", "absent")] == ["name", "y"]
+    assert read(bl.File(path, na="absent"), "y") == [None, 12, 14]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "XUNITS\tNM\nYUNITS\tABS\nNPOINTS\t4\nMINY\t0.025\nXYDATA\n" + each("{x}\t{y}"),
+        each("Fleet wood {key},{y},8,3.5").replace("Fleet wood 5", "Valiant"),
+        each("{x}24,{y},Stomach").replace("7.9,Stomach", "7.9,Large bronchus"),
+    ],
+)
+def test_files_with_no_header_are_given_none(tmp_path, text):
+    path = saved(tmp_path, text)
+    assert (columns_of(path)[0]["name"], read(path, "c2")) == ("c1", Y)
+
+
+def test_row_names_are_announced(tmp_path):
+    fit = bl.fit("y ~ x", saved(tmp_path, READABLE["R's, unquoted"]))
+    assert "row names" in note(fit, "read-as")
 
 
 @pytest.mark.parametrize("row", ["Ann,0,BLQ,BLQ", "Ann,lost,lost,lost"])

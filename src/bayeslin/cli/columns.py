@@ -17,7 +17,8 @@ def survey(source: Source) -> tuple[list[dict[str, Any]], list[str]]:
     try:
         return _described(source, names, remarks), list(remarks)
     except InputError:  # each on its own, so that one bad column does not hide the rest
-        found = _described(source, [], remarks)  # but a fault in the layout is no column's
+        rows = sum(batch.size for batch in source.batches({}))  # a fault here is no column's
+        found = _described(source, [], remarks)
         for name in names:
             try:
                 found += _described(source, [name], remarks)
@@ -26,7 +27,7 @@ def survey(source: Source) -> tuple[list[dict[str, Any]], list[str]]:
                     {
                         "name": quoted(name),
                         "kind": "unreadable",
-                        "rows": None,
+                        "rows": rows,
                         "missing": None,
                         "values": str(error),
                     }

@@ -27,6 +27,7 @@ _FLAGS = {
     "table": _flag(Text, "Which of several tables, from 1; or all.", "N"),
     "header": _flag(int | None, "The line that names the columns; 0 if none does.", "LINE"),
     "ignore": _flag(list[str] | None, "Lines to pass over, such as 7, 9-12 or 500-.", "LINES"),
+    "footer": _flag(Text, "keep, to use last rows that look like totals.", "HOW"),
     "comment": _flag(Text, "What begins a line that is never a row; or none.", "MARK"),
     "encoding": _flag(Text, "Of the text, if it is not UTF-8.", "NAME"),
     "delimiter": _flag(Text, "Between fields: a character, tab or space.", "MARK"),

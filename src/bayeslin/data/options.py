@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
@@ -11,6 +12,7 @@ from bayeslin.caching import cached_property
 from bayeslin.errors import InputError, unknown
 
 _CHOICES = {
+    "footer": ("keep",),
     "quote": ('"', "'", "none"),
     "decimal": (".", ","),
     "thousands": (".", ","),
@@ -36,6 +38,7 @@ class File:
         header: the line that names the columns, from 1; or 0 if none does.
         skip: the number of lines to pass over at the top.
         ignore: other lines to pass over, such as 7, "9-12" or "500-".
+        footer: "keep" to use last rows that look like totals or remarks.
         comment: what begins a line that is never a row, or "none".
         encoding: of a text file. Without it, UTF-8 or what a byte-order mark declares.
         delimiter: what separates the fields: one character, "tab" or "space".
@@ -57,6 +60,7 @@ class File:
     header: int | None = None
     skip: int = 0
     ignore: Sequence[int | str] | int = ()
+    footer: str | None = None
     comment: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
@@ -129,5 +133,7 @@ class File:
 
 def flag(name: str, value: str | int) -> str:
     """How to give a setting, on the command line and in Python."""
-    shown = value if isinstance(value, int) else f"'{value}'" if '"' in value else f'"{value}"'
-    return f"--{name} {shown} (in Python, bayeslin.File(path, {name}={shown}))"
+    shell = python = value if isinstance(value, int) else f'"{value}"'
+    if isinstance(value, str) and set(value) & set('"$`!\\'):
+        shell, python = shlex.quote(value), repr(value)
+    return f"--{name} {shell} (in Python, bayeslin.File(path, {name}={python}))"

@@ -102,6 +102,8 @@ def open_source(data: Any, named: Sequence[str] = ()) -> Source:
         return open_files(data if isinstance(data, File) else File(data), named)
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         return ArrowStream(data)
+    if hasattr(type(data), "collect"):
+        raise InputError("The data are a query that has not been run. Pass its .collect().")
     raise InputError(
         f"The data are a {type(data).__name__}, which has no column names. Pass a data frame, "
         'a path, or a mapping such as {"x": x, "y": y}.'

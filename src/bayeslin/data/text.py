@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeslin.data.cells.dates import date_parts, days_of, time_of
+from bayeslin.data.cells.dates import are_seasons, date_parts, days_of, time_of
 from bayeslin.data.cells.forms import NO_VALUE, BadCellError
 from bayeslin.data.columns import Column, Dates, Kind, Labels, common_zone
 from bayeslin.errors import InputError
@@ -21,6 +21,8 @@ def interpret(labels: Labels, name: str, kind: Kind | None, place: Callable[[int
     if kind is None and not any(level[4:5] == "-" for level in labels.levels):
         return labels
     cells = [level.strip() for level in labels.levels]
+    if kind is None and are_seasons(cells):
+        return labels
     counts = np.bincount(labels.codes + 1, minlength=len(cells) + 1)[1:]
     counts[[cell in NO_VALUE for cell in cells]] = 0
     if kind is None and 2 * counts[[bool(_ISO.fullmatch(c)) for c in cells]].sum() < max(

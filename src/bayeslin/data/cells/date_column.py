@@ -39,7 +39,7 @@ class Moments(Spelling):
 
     @property
     def _ends_in_a_day(self) -> bool:
-        settled = self.options.century or self.options.dates
+        settled = self.options.century or (self.options.dates and "first" in self._last)
         return not settled and self._steps[True] > self._steps[False]
 
     def survey(self, cells: Any) -> Dates | tuple[Labels, Any]:
@@ -56,8 +56,10 @@ class Moments(Spelling):
         for parts in filter(None, (date_parts(self._day(cell))[0] for cell in text.levels)):
             self._orders[order_shown(parts)] = None
             if len(parts["year"]) == 2 and "day" not in parts:  # as in Jan-20 or 21.04.08
-                if changed := {n for n in parts if parts[n] != self._last.get(n, parts[n])}:
-                    self._steps[changed == {"year"} and parts["year"] <= "31"] += 1
+                changed = {n for n in parts if parts[n] != self._last.get(n, parts[n])}
+                like_a_day = changed == {"year"} if "first" in parts else "year" in changed
+                if changed or parts.get("mark") == " ":  # Jan 20 is more often a day than Jan-20
+                    self._steps[(like_a_day or parts["mark"] == " ") and parts["year"] <= "31"] += 1
                 self._last = parts
         return text, times
 
@@ -88,10 +90,10 @@ class Moments(Spelling):
         if parts is None and (number := plain_number(cell)) is not None:
             return self._serial(number)
         if parts and self._ends_in_a_day:
+            remedy = f"add {flag('dates', 'year-first')}" if "first" in parts else "add the year"
             raise BadCellError(
-                "whose last number changes from row to row like a day, but stands like a year. "
-                f"For year, month and day, add {flag('dates', 'year-first')}. If it is the year, "
-                "say which hundred years it lies in, as in --century 1950."
+                f"whose last number stands like a year, but is like a day. If it is the day, "
+                f"{remedy}; if the year, say which hundred years it lies in, as in --century 1950."
             )
         if parts and order is None and order_shown(parts) == "either":
             raise BadCellError(

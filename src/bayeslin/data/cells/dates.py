@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -22,7 +23,7 @@ _FORMS = [
         rf"{WEEKDAY}(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<other>\d\d?)(?P=mark){_SHORT}",
         rf"{WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?(?P<month>[a-z]{{3,9}})[-. /,]*{_SHORT}",
         rf"{WEEKDAY}(?P<month>[a-z]{{3,9}})\.?[- /](?P<day>\d\d?)(?:st|nd|rd|th)?[-, /]+{_SHORT}",
-        rf"(?P<month>[a-z]{{3,9}})\.?[- /]{_SHORT}",
+        rf"(?P<month>[a-z]{{3,9}})\.?(?P<mark>[- /]){_SHORT}",
         _YEAR + r"(?:[-/]|-?m|[- ](?=[a-z]))(?P<month>0[1-9]|1[0-2]|[a-z]{3,9})",
         r"(?P<month>\d\d?)/(?P<year>\d{4})",
         _YEAR + r"[- ]?q(?P<quarter>[1-4])",
@@ -32,7 +33,7 @@ _FORMS = [
 _COMPACT = re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)", re.ASCII)
 _TIMED = re.compile(r"(.*?\d)(?:T|,? +|_)(\d\d?:\d\d.*)", re.ASCII)
 _CLOCK = re.compile(
-    r"(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?P<hour>\d{1,6}):(?P<minute>[0-5]\d)"
+    r"(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?P<hour>\d{1,6})(?::(?P<minute>[0-5]\d)|(?= ?[ap]m))"
     r"(?::(?P<second>[0-5]\d|60))?(?P<fraction>[.,]\d+)? *(?P<half>[ap]m)? *"
     r"(?P<zone>[a-z]{1,5})? *(?:(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?",
     re.IGNORECASE | re.ASCII,
@@ -88,6 +89,14 @@ def clock_in(text: str) -> tuple[float, str] | None:
         return total, "?" + found["zone"]
     zone = f"{'-' if east < 0 else '+'}{abs(east) // 60:02}:{abs(east) % 60:02}"
     return total - 60 * east, zone if east else "UTC"
+
+
+def are_seasons(cells: Collection[str]) -> bool:
+    """Whether these are spans such as 2008-09 and 2009-10, and not months."""
+    spans = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", cell) for cell in cells)
+    return len(cells) > 1 and all(
+        span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans
+    )
 
 
 def order_shown(parts: dict[str, str]) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.data.buffers import at, characters, distinct, matching
 from bayeslin.data.cells.dates import clock_in
-from bayeslin.data.cells.forms import BadCellError
+from bayeslin.data.cells.forms import MONTHS, BadCellError
 from bayeslin.data.cells.numbers import (
     EITHER,
     Marks,
@@ -27,6 +27,12 @@ from bayeslin.data.options import flag
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "infinity": np.inf, "∞": np.inf}
 _BARE, _TIME = "…", "h:mm"  # a unit is written round the dots, as in $… or …mg
 _UNIT = re.compile(r"h:mm|([$€£¥]|\\x..)?…([^\W\d][^\s()]*|[%‰°$€£¥\\].*)?")
+
+
+def is_unit(affixes: str) -> bool:
+    """Whether what stands round a number, as in $… or …mg, could be its unit."""
+    month = len(affixes) > 3 and any(name.startswith(affixes[1:].lower()) for name in MONTHS)
+    return _UNIT.fullmatch(affixes) is not None and not month
 
 
 class Numbers(Spelling):
@@ -93,7 +99,7 @@ class Numbers(Spelling):
             return None
         if (word := cell.lower().lstrip("+-")) in _WORDS:
             return -_WORDS[word] if cell[0] == "-" else _WORDS[word]
-        if ":" in cell and (clock := clock_in(cell)) and not clock[1]:
+        if (":" in cell or cell[-1] in "mM") and (clock := clock_in(cell)) and not clock[1]:
             self._hold_to(_TIME, cell)
             self.remarks["unit"] = "holds times, which count in days: 6:00 is 0.25"
             return clock[0] / 86_400
@@ -129,7 +135,7 @@ class Numbers(Spelling):
 
     def _hold_to(self, unit: str, cell: str) -> None:
         """Refuse a number unless it has the same unit as all the others, or like them has none."""
-        self._unit = self._unit or (unit if _UNIT.fullmatch(unit) else _BARE)
+        self._unit = self._unit or (unit if is_unit(unit) else _BARE)
         if unit != self._unit:
             like = "a number" if self._unit == _BARE else f"written like the others ({self._unit})"
             ending = unit.partition("…")[2]

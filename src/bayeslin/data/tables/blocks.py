@@ -10,7 +10,8 @@ import numpy as np
 from bayeslin.arrays import Array, slices
 from bayeslin.data.buffers import as_numpy, at, characters, strings
 
-SPACE, GAPS = "spaces", "two or more spaces"
+SPACE, GAPS, TIMED = SPACED = "spaces", "two or more spaces", "spaces, but for those before a time"
+BEFORE_TIME = re.compile(rb"(?<=\d[-/.]\d\d) (?=\d\d?:\d\d)|(?<=[-/.]\d{4}) (?=\d\d?:\d\d)")
 _MOST_REGULAR = 500  # pyarrow spends much time and memory on each column
 
 
@@ -146,9 +147,9 @@ def _plain(text: bytes, delimiter: str, quote: str) -> tuple[bytes, str]:
     """Valid UTF-8, with one character between fields and none before an opening quote."""
     if not text.isascii():
         text = text.decode("utf-8", "backslashreplace").encode()
-    if delimiter in (SPACE, GAPS):
-        lines = bytes(text).splitlines()
-        if delimiter == SPACE:
+    if delimiter in SPACED:
+        lines = (BEFORE_TIME.sub(b"T", text) if delimiter == TIMED else bytes(text)).splitlines()
+        if delimiter != GAPS:
             return b"\n".join([*(b" ".join(line.split()) for line in lines), b""]), " "
         return re.sub(rb"[ \t]{2,}", b"\t", b"\n".join([*map(bytes.strip, lines), b""])), "\t"
     if quote and quote.encode() in text and f" {quote}".encode() in text:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bayeslin.data.cells.forms import is_value
 from bayeslin.data.cells.numbers import written_number
-from bayeslin.data.tables.blocks import GAPS, SPACE, Record
+from bayeslin.data.tables.blocks import BEFORE_TIME, GAPS, SPACE, TIMED, Record
 from bayeslin.data.tables.finding import layouts_in, text_layout
 from bayeslin.data.tables.layout import Layout, is_exact
 from bayeslin.data.tables.page import Page
@@ -22,12 +22,14 @@ def delimiters(page: Page) -> list[str]:
         return [{"tab": "\t", "\\t": "\t", " ": SPACE, "space": SPACE}.get(given, given)]
     head = page.head()
     spaces = [SPACE, GAPS] if b"  " in head else [SPACE] if re.search(rb"[ \t]", head) else []
+    spaces += [TIMED] if BEFORE_TIME.search(head, 0, 2**14) else []
     return ["\t", *(mark for mark in ";,|" if mark.encode() in head), *spaces]
 
 
 def weight(layout: Layout) -> float:
     """How many rows a table explains. A list of an instrument's settings counts for little."""
-    settings = layout.forms[0] == "w" and not layout.header_line and not layout.long
+    settings = layout.forms[0] == "w" and len(layout.valued) < 3 and not layout.header_line
+    settings &= layout.is_spaced or layout.size < 30
     return layout.size * (0.1 if settings else 1)
 
 
@@ -40,6 +42,7 @@ class _Reading(NamedTuple):
     largest: Layout
     rows: float
     purity: float
+    overflows: bool  # whether its rows have cells beyond its header
 
     @property
     def values(self) -> float:
@@ -50,8 +53,9 @@ class _Reading(NamedTuple):
         """Names come first, and then marks over spaces, which any prose has too."""
         layout = self.largest
         names = min(sum(1 for name in layout.header if name and '"' not in name), 2)
-        marked = names and layout.width > 1 and not layout.is_spaced
-        return names, self.purity >= 0.5, marked, layout.width > 1, self.purity, self.rows
+        marked = names and layout.width > 1 and not (layout.is_spaced or self.overflows)
+        last = (self.rows, layout.width) if names else (self.purity, self.rows)
+        return names, self.purity >= 0.5, marked, not self.overflows, layout.width > 1, *last
 
 
 def _reading(layouts: Iterator[Layout], records: list[Record]) -> _Reading | None:
@@ -60,8 +64,15 @@ def _reading(layouts: Iterator[Layout], records: list[Record]) -> _Reading | Non
     largest = max(found, key=weight)
     rows = [record.cells for record in records if record.line >= largest.start]
     cells = (cell for row in rows[: min(largest.size, 30)] for cell in row[:50])
-    pure = [is_exact(cell) or bool(written_number(cell)) for cell in cells if is_value(cell)]
-    return _Reading(largest, sum(map(weight, found)), round(sum(pure) / max(len(pure), 1), 1))
+    pure = [is_exact(cell) or _has_unit(cell) for cell in cells if is_value(cell)]
+    purity = round(sum(pure) / max(len(pure), 1), 1)
+    overflows = all(any(row[largest.width :]) for row in rows[:2])
+    return _Reading(largest, sum(map(weight, found)), purity, overflows)
+
+
+def _has_unit(cell: str) -> bool:
+    found = written_number(cell)
+    return found is not None and not re.search(r"[,;|\t]", found.digits[-1] + found.after)
 
 
 def largest_table(page: Page, header: int | None) -> Layout:

@@ -32,7 +32,7 @@ def layouts_in(
         above = [record for record in records if top < record.line < run[0].line]
         if (layout := headed(rows, above, run, header)).size:
             yield replace(layout, long=end == len(body) and not ended)
-            top, header = run[-1].line, None
+            top, header = run[-1].line, None if header else header
 
 
 def text_layout(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,45 +13,71 @@ from bayeslin.data.tables.blocks import Record
 from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout, is_exact
 
 MOST_FOOTER = 50
+# These name statistics only beside one that is borne out, since N and SE also name much else.
+_BESIDE = (
+    rf"{SUMMARY}|(?:n|sem?|%? ?(?:cv|rsd) ?%?|var(?:iance)?|range|std\.? ?(?:dev|err)\w*\.?):?"
+)
 
 
-def totals_of(batches: Iterable[Array]) -> Array:
-    """The count, sum, mean, least, most, and sd by either divisor, of each column of numbers."""
-    sums = [
-        [(v == v).sum(0), np.nansum(v, 0), np.nansum(v**2, 0), np.fmin.reduce(v), np.fmax.reduce(v)]
-        for v in batches
-    ]
-    count, total, squares, low, high = np.swapaxes(sums, 0, 1)
-    count, total = count.sum(0), total.sum(0)
-    spread = squares.sum(0) - total**2 / count
-    sds = np.sqrt(spread / count), np.sqrt(spread / (count - 1))
-    return np.array([count, total, total / count, np.fmin.reduce(low), np.fmax.reduce(high), *sds])
+class Totals(NamedTuple):
+    """Statistics of each column of numbers. `sd` has a row for each of the two divisors."""
+
+    number: Array
+    total: Array
+    mean: Array
+    least: Array
+    most: Array
+    sd: Array
+
+    @classmethod
+    def of(cls, batches: Iterable[Array]) -> "Totals":
+        """From batches of rows, with NaN for gaps."""
+        sums = [
+            [
+                (v == v).sum(0),
+                np.nansum(v, 0),
+                np.nansum(v**2, 0),
+                np.fmin.reduce(v),
+                np.fmax.reduce(v),
+            ]
+            for v in batches
+        ]
+        count, total, squares, low, high = np.swapaxes(sums, 0, 1)
+        count, total = count.sum(0), total.sum(0)
+        sd = np.sqrt((squares.sum(0) - total**2 / count) / [count, count - 1])
+        return cls(count, total, total / count, np.fmin.reduce(low), np.fmax.reduce(high), sd)
+
+    def named(self, label: str) -> Array:
+        """The statistic that a label names; NaN for the median, which is not kept."""
+        starts = {"mean|av|mit|moy": self.mean, "min": self.least, "max": self.most}
+        starts |= {"s": self.sd, "count": self.number}
+        found = (each for start, each in starts.items() if re.match(start, label, re.IGNORECASE))
+        return np.atleast_2d(next(found, np.nan))
 
 
-def footer_size(tail: list[Record], layout: Layout, totals: Callable[[int], Array]) -> int:
+def footer_size(tail: list[Record], layout: Layout, totals: Callable[[int], Totals]) -> int:
     """How many of these last records are not rows. `totals` is of the rows above a line."""
     end = len(tail)
     while end > 1:
-        labelled = end
-        while labelled > 1 and _label(tail[labelled - 1], tail[: labelled - 1]):
-            labelled -= 1
         if _is_remark(tail[end - 1], tail[end - 2], layout):
             end -= 1
-        elif found := [
-            first
-            for first in range(min(labelled, end - 1), end)
-            if any(_sums_up(record, tail[:first], layout, totals) for record in tail[first:end])
-        ]:
-            end = found[0]
+            continue
+        first = end
+        while first > 1 and _label(tail[first - 1], tail[: first - 1], _BESIDE):
+            first -= 1
+        for start in range(min(first, end - 1), end):
+            if any(_sums_up(record, tail[:start], layout, totals) for record in tail[start:end]):
+                end = start
+                break
         else:
             break
     return len(tail) - end
 
 
-def _label(record: Record, above: list[Record]) -> str:
+def _label(record: Record, above: list[Record], names: str) -> str:
     """The name of a statistic, if the record has one that is not a level of its column."""
     for place, cell in enumerate(record.cells):
-        if re.fullmatch(SUMMARY, cell, re.IGNORECASE):
+        if re.fullmatch(names, cell, re.IGNORECASE):
             return "" if any(cell in r.cells[place : place + 1] for r in above) else cell
     return ""
 
@@ -77,33 +103,33 @@ def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
 
 
 def _sums_up(
-    record: Record, above: list[Record], layout: Layout, totals: Callable[[int], Array]
+    record: Record, above: list[Record], layout: Layout, totals: Callable[[int], Totals]
 ) -> bool:
-    """Whether a record's numbers are statistics of the rows above, to the digits shown.
-
-    The less its label says so, the more its numbers must: all of them, if it has no label.
-    """
-    label, (numbers, units) = _label(record, above), _numbers(record, layout)
+    """Whether a record's numbers are statistics of the rows above, to the digits shown."""
+    label, (numbers, units) = _label(record, above, SUMMARY), _numbers(record, layout)
     given = ~np.isnan(numbers)
-    gaps = [b.line - a.line - a.height for a, b in pairwise([*above[-2:], record])]
-    unlabelled = not record.cells[0] or gaps[-1] > gaps[0]
-    if not label and not unlabelled:  # only a named row that outweighs all the last ones is tried
+    if not label and record.cells[0]:  # a total in some other language outweighs the last rows
         recent = np.nansum([_numbers(each, layout)[0] for each in above], axis=0)
         named = not all(is_value(cell) for cell in record.cells if cell)
         if not (named and given.sum() > 1 and (numbers + units >= recent)[given].all()):
             return False
     with np.errstate(all="ignore"):
-        count, total, mean, *_ = statistics = totals(above[-1].line)
-        if not given.any() or count.max() < (2 if label else 3):
-            return False
-        slack = units / 2 + 1e-9 * np.abs(numbers)
-        if re.match(TOTAL, label, re.IGNORECASE):  # its parts may have been rounded since
-            return bool((np.abs(numbers - total) <= slack * (1 + count**0.5)).any())
-        if label:
-            return bool(2 * (np.abs(numbers - statistics) <= slack).any(axis=0).sum() > given.sum())
-        sums, means = ((np.abs(numbers - each) <= slack)[given].all() for each in (total, mean))
+        known, slack = totals(above[-1].line), units / 2 + 1e-9 * np.abs(numbers)
+
+    def are(statistic: Array, slack: Array = slack) -> Array:
+        return np.atleast_2d(np.abs(numbers - statistic) <= slack).sum(axis=0)[given] > 0
+
+    if re.match(TOTAL, label, re.IGNORECASE):  # its parts may have been rounded since
+        return bool(
+            known.number.max() > 1 and are(known.total, slack * (1 + known.number**0.5)).any()
+        )
+    if known.number.max() < 3 or not given.any():
+        return False
+    if label:
+        return bool(are(known.named(label)).mean() > 0.5)
     fractional = given.sum() > 1 and (units[given] < 1).any() and not record.cells[0]
-    return bool((sums and total[given].all()) or (means and fractional))
+    sums = are(known.total).all() and known.total[given].all()
+    return bool(sums or (fractional and are(known.mean).all()))
 
 
 def _numbers(record: Record, layout: Layout) -> Array:

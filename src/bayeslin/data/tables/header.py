@@ -13,7 +13,7 @@ from bayeslin.data.tables.layout import RULE, Layout, is_exact, is_marked
 
 MOST_HEADINGS = 12  # lines from the header down to the rows
 _UNITS = re.compile(
-    r"[\[(].*|.*[/%°^].*|[nuµmk]?(s|sec|m|g|V|A|N|Hz)|K|C|(?i:seconds?|volts?|deg.*)"
+    r"[\[(].*|.*[/%°^].*|[nuµmk]?(s|sec|m|g|V|A|N|Hz)|K|C|(?i:[ymdhs]{2,4}[-:/].*|\\xb0.*|seconds?|volts?|deg.*)"
 )
 _NUMERAL_IN_UNIT = re.compile(r"1/[^\W\d]|10\^|\d+ ?= ?100")
 _FORMAT = re.compile(r"[0-9]{1,3}[sdn]")  # under the header of the US Geological Survey's files
@@ -60,6 +60,7 @@ def named(rows: Layout, header: Record, cells: list[str]) -> Layout:
         start=header.line + header.height,
         forms=forms,
         header_height=header.height,
+        row_names=len(cells) > len(header.cells),
     )
 
 
@@ -69,7 +70,9 @@ def _has_words(cells: list[str], rows: Layout) -> bool:
 
 
 def _has_label(record: Record, run: list[Record], rows: Layout) -> bool:
-    """Whether a record has one of the rows' labels, and so is no line of units."""
+    """Whether a record has one of the rows' labels, or a name and one word; and so is no units."""
+    if len(rows.valued) == 1 and rows.forms[0] == "w" and record.cells[0]:
+        return len(record.cells) > 1 and not any(map(_UNITS.fullmatch, record.cells))
     places = [
         p for p, cell in enumerate(record.cells[: rows.width]) if rows.forms[p] == "w" and cell
     ]
@@ -103,7 +106,7 @@ def _names(cells: list[str], rows: Layout, run: Sequence[Record]) -> list[str]:
 
 def _has_row_names(run: Sequence[Record], rows: Layout) -> bool:
     """Whether the first column is like those that R leaves unnamed."""
-    if {len(record.cells) for record in run} != {rows.width}:
+    if {len(record.cells) for record in run} != {rows.width} or " " in rows.forms:
         return False
     different = len({record.cells[0] for record in run}) == len(run)
     counted = _counts_up(run) and rows.delimiter != ","  # with commas, 1,20,5 may be 1 and 20.5
@@ -129,7 +132,9 @@ def _fullness(record: Record, rows: Layout, run: list[Record]) -> tuple[float, .
     labelled = any(n.endswith((":", "=")) for n in names[:2]) and not names[-1].endswith(":")
     if not (fits and enough) or 3 * blanks > 2 * len(rows.valued) or labelled:
         return None
-    return -blanks, sum(0.5 if is_value(name) else 1 for name in filled) + (not names[0])
+    return -blanks, sum(
+        0.5 if is_value(name) else 0.75 if _UNITS.fullmatch(name) else 1 for name in filled
+    ) + (not names[0])
 
 
 def _header_among(above: list[Record], run: list[Record], rows: Layout) -> Record | None:
@@ -137,6 +142,9 @@ def _header_among(above: list[Record], run: list[Record], rows: Layout) -> Recor
     near = [record for record in above if _has_words(record.cells, rows)][-MOST_HEADINGS:]
     fullness = {record.line: _fullness(record, rows, run) for record in near}
     able = [record for record in near if fullness[record.line]]
+    if near and len(near[-1].cells) == 1 < rows.fields:  # as XYDATA ends a list of settings
+        last = max((r.line for r in near if any(map(is_exact, r.cells))), default=0)
+        able = [record for record in able if record.line > last]
     able = [r for r in able if not is_marked(r.cells[0], rows.options) or r.cells[0] == "#"] or able
     group, cut = able[-1:], 0
     for upper, lower in reversed(list(pairwise(able))):
@@ -144,7 +152,7 @@ def _header_among(above: list[Record], run: list[Record], rows: Layout) -> Recor
         if upper.line + filled < lower.line:  # a blank line parts them
             break
         # A pair of words is some setting, as is prose or a value above a full set of names.
-        full = (fullness[lower.line] or ())[1] >= rows.width
+        full = (fullness[lower.line] or ())[1] >= 0.9 * rows.width
         prose = rows.is_spaced and not is_marked(lower.cells[0], rows.options)
         setting = rows.width <= 2 or (full and (prose or any(map(is_value, upper.cells))))
         units = 2 * sum(bool(_UNITS.fullmatch(cell)) for cell in lower.cells) >= rows.width

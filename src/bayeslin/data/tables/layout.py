@@ -15,7 +15,7 @@ from bayeslin.data.cells.dates import clock_in, date_parts
 from bayeslin.data.cells.forms import NO_VALUE, VALUE, folded, is_value, tidy
 from bayeslin.data.cells.numbers import ends_in_digit, looks_numeric
 from bayeslin.data.options import File
-from bayeslin.data.tables.blocks import GAPS, SPACE, Block
+from bayeslin.data.tables.blocks import SPACED, Block
 
 TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?(?:total[es]?|sum|summe|suma|somme|(?:ins)?gesamt)"
 SUMMARY = (
@@ -44,6 +44,7 @@ class Layout:
     whole numbers, w for words, and a space for a column that is mostly empty. Most rows have
     `fields` cells. `size` rows were seen to fit, and it is `long` if more follow them. `clues` are
     to its decimal mark. If `doubtful`, its first row could be its header.
+    With `row_names`, the header lacked a cell for its first column.
     """
 
     options: File
@@ -58,6 +59,7 @@ class Layout:
     clues: Counter[str] = field(default_factory=Counter)
     doubtful: bool = False
     header_height: int = 1
+    row_names: bool = False
 
     @property
     def width(self) -> int:
@@ -67,7 +69,7 @@ class Layout:
     @property
     def is_spaced(self) -> bool:
         """Whether spaces part the fields, so that any line of prose has the look of a record."""
-        return self.delimiter in (SPACE, GAPS)
+        return self.delimiter in SPACED
 
     @cached_property
     def valued(self) -> list[int]:
@@ -107,7 +109,8 @@ class Layout:
     def readings(self, cells: Sequence[str]) -> tuple[int, int]:
         """How many cells in the first columns of values are values, and how many are words."""
         given = [cells[p] for p in self.valued[:100] if p < len(cells) and cells[p] not in NO_VALUE]
-        values = sum(is_value(cell) or cell in self.options.na for cell in given)
+        given = [cell for cell in given if cell not in self.options.na or is_value(cell)]
+        values = sum(map(is_value, given))
         return values, len(given) - values
 
     def role(self, cells: list[str], apart: bool) -> Role:
@@ -130,7 +133,7 @@ class Layout:
 
     def _is_comment(self, cells: list[str], values: int, words: int) -> bool:
         if not values and all(RULE.fullmatch(cell) for cell in cells if cell):
-            return len(cells) != self.fields or not set(cells) & NO_VALUE - {""}
+            return True
         if not is_marked(cells[0], self.options):
             return False
         whole_row = len(cells) == self.fields and (

@@ -41,14 +41,14 @@ class Page:
         """Ever more whole lines from line `start` on, with the share of the page they complete."""
         rest, before = b"", start - 1
         with self.open() as (file, share):
-            more = 1
-            while more:
+            ended = False
+            while not ended:
                 text: Any = bytearray(len(rest) + size)  # filled and cut in place, to spare copies
                 text[: len(rest)] = rest
                 more = file.readinto(memoryview(text)[len(rest) :])  # type: ignore[attr-defined]
                 end = len(rest) + more  # but a final carriage return may be half of a line's end
                 cut = text.rfind(b"\n", 0, end) + 1 or text.rfind(b"\r", 0, max(end - 1, 0)) + 1
-                cut = cut if more else end
+                cut = end if (ended := more < size) else cut
                 rest = bytes(text[cut:end])
                 del text[cut:]
                 size = max(size, min(2 * size, arrow.BATCH_BYTES // 2))

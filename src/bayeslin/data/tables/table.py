@@ -17,7 +17,7 @@ from bayeslin.data.options import flag
 from bayeslin.data.source import Source, Wanted
 from bayeslin.data.tables.blocks import Block, Record
 from bayeslin.data.tables.choice import chosen, following, is_rival, numbered
-from bayeslin.data.tables.footer import totals_of
+from bayeslin.data.tables.footer import Totals
 from bayeslin.data.tables.layout import Layout
 from bayeslin.data.tables.page import Page
 from bayeslin.data.tables.walk import AFTER, Account, Walk
@@ -127,7 +127,7 @@ class Table(Source):
         for layout, block, _ in self._blocks(Account()):
             yield block.column(self._place(layout, name))
 
-    def _totals(self, layout: Layout, last: int) -> Array:
+    def _totals(self, layout: Layout, last: int) -> Totals:
         """The statistics of the columns of values, over the rows down to a line."""
         readers = {place: self._reader("", None, tuple) for place in layout.valued}
         blocks = (block[block.lines <= last] for block in Walk(self.page, layout).candidates())
@@ -136,7 +136,7 @@ class Table(Source):
             column = readers[place].read(block.column(place), lambda *_: None)
             return column if isinstance(column, np.ndarray) else np.full(len(block), np.nan)
 
-        return totals_of(
+        return Totals.of(
             np.transpose([numbers(b, p) for p in readers]) for b in filter(len, blocks)
         )
 
@@ -169,7 +169,16 @@ class Table(Source):
     def _remarks(self, account: Account, readers: dict[str, ColumnReader]) -> Iterator[Remark]:
         where = self.page.where
         if passed := account.passed_over():
-            yield Remark("passed-over", f"Passed over in {where}: {passed}.")
+            keep = (
+                " To keep such last lines as rows, add --footer keep." if account.has_footer else ""
+            )
+            yield Remark("passed-over", f"Passed over in {where}: {passed}.{keep}")
+        if self.layout.row_names:
+            yield Remark(
+                "read-as",
+                f"The header of {where} is one name short, so its first column was taken for row "
+                "names, as R writes them. If it is not, give that column a name.",
+            )
         for words in account.doubtful():
             yield Remark("read-as", f"From {where}, used {words}.")
         for name, reader in readers.items():

@@ -10,16 +10,16 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.data.cells.forms import NO_VALUE, is_value
 from bayeslin.data.options import flag
-from bayeslin.data.tables.blocks import GAPS, SPACE, Block, Record
-from bayeslin.data.tables.footer import MOST_FOOTER, footer_size
-from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout, Role, is_marked
+from bayeslin.data.tables.blocks import Block, Record
+from bayeslin.data.tables.footer import MOST_FOOTER, Totals, footer_size
+from bayeslin.data.tables.layout import SUMMARY, Layout, Role, is_marked
 from bayeslin.data.tables.page import Page
 from bayeslin.errors import InputError, counted, listed
 
-AFTER = "after the table"
+AFTER, FOOTER = "after the table", "totals or remarks"
 _TAKEN = {
     "#": f"though # begins them. If they are comments, add {flag('comment', '#')}",
-    "total": "though they are labelled as totals. To leave them out, name them with --ignore",
+    "total": "though they are labelled as statistics. To leave them out, name them with --ignore",
     "words": "without the words that follow their last column",
 }
 
@@ -41,6 +41,11 @@ class Account:
         """The lines that are not rows, in words."""
         kinds = sorted(self._counts.keys() - _TAKEN.keys(), key=lambda kind: self._lines[kind][0])
         return "; ".join(f"{self._named(kind)} ({kind})" for kind in kinds)
+
+    @property
+    def has_footer(self) -> bool:
+        """Whether any line that has the form of a row was passed over."""
+        return FOOTER in self._counts
 
     def doubtful(self) -> list[str]:
         """Sentences on the rows that might have been something else."""
@@ -104,7 +109,7 @@ class Walk:
             if self.end:
                 return
 
-    def rows(self, totals: Callable[[int], Array]) -> Iterator[Block]:
+    def rows(self, totals: Callable[[int], Totals]) -> Iterator[Block]:
         """The rows. `totals` gives the statistics of the columns above a line."""
         held: list[Block] = []
         for block in self.candidates():
@@ -114,10 +119,13 @@ class Walk:
         ends = (block[-MOST_FOOTER - 1 :] for block in held)
         tail = [record for end in ends for record in end.records(np.arange(len(end)))]
         tail = tail[-MOST_FOOTER - 1 :]
-        footer = [
-            record.line for record in tail[len(tail) - footer_size(tail, self._layout, totals) :]
-        ]
-        self._account.add("totals or remarks", footer)
+        size = (
+            0 if self._layout.options.footer == "keep" else footer_size(tail, self._layout, totals)
+        )
+        footer = [record.line for record in tail[len(tail) - size :]]
+        self._account.add(FOOTER, footer)
+        if self.end and not self.apart and self.end.cells[0] in {r.cells[0] for r in tail}:
+            self._check_width(self.end)  # it has a row's label, so it is a row cut short
         blocks = (block[~np.isin(block.lines, footer)] for block in held)
         yield from map(self._checked, filter(len, blocks))
 
@@ -131,14 +139,14 @@ class Walk:
                 self._account.add("words", [record.line])
             if is_marked(cells[0], layout.options):
                 self._account.add("#", [record.line])
-            if re.fullmatch(TOTAL + ":?", cells[0], re.IGNORECASE):
+            if re.fullmatch(SUMMARY, cells[0], re.IGNORECASE):
                 self._account.add("total", [record.line])
         return block
 
     def _check_quotes(self, record: Record) -> None:
         """Refuse a cell of several lines that would be rows if its quotes were not there."""
         layout = self._layout
-        mark = {SPACE: " ", GAPS: "\t"}.get(layout.delimiter, layout.delimiter)
+        mark = " " if layout.is_spaced else layout.delimiter
         if layout.options.quote or "\n" not in (text := mark.join(record.cells)):
             return
         lines = ([cell.strip() for cell in line.split(mark)] for line in text.split("\n"))
