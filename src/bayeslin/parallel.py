@@ -98,5 +98,5 @@ def several_ahead(
         coming = deque(islice(begun, count))
         while coming:
             item, result = coming.popleft()
-            yield item, result.result()
             coming.extend(islice(begun, 1))
+            yield item, result.result()

@@ -21,7 +21,6 @@ def column(folder, cells, encoding="utf-8", name="v"):
         (["1\u00a0250,5", "3,25", "12\u202f000"], [1250.5, 3.25, 12_000]),
         (["1,234,567", "950", "12,000"], [1_234_567, 950, 12_000]),
         (["1.5", "-nan", "2", "-nan(ind)", "NAN"], [1.5, None, 2, None, None]),
-        (["7.5-", "3"], [-7.5, 3]),
         (["7.2*", "6.5", "8#"], [7.2, 6.5, 8]),
         (["1.5D+02", "2d-1"], [150, 0.2]),
         (["06:00", "6:00:00 PM", "12:00 AM"], [0.25, 0.75, 0]),
@@ -87,8 +86,10 @@ def test_spellings_that_have_one_meaning(tmp_path, cells, values):
         ),
         (["5 mg", "6 mg", "1 g"], "line 4.*like the others", {"na": "1 g"}, [5, 6, None]),
         (["5", "6", "7%"], "line 4", {"flags": "%"}, [5, 6, 7]),
-        (["$4", "($5)", "$(6.5)"], "line 3.*--brackets", {"brackets": "negative"}, [4, -5, -6.5]),
-        (["(5)", "(6)"], "line 2.*--brackets", {"brackets": "plain"}, [5, 6]),
+        (["$4", "($5)", "$(6.5)"], "line 3.*--negatives", {"negatives": "accounts"}, [4, -5, -6.5]),
+        (["(5)", "(6)"], "line 2.*--negatives", {"negatives": "minus"}, [5, 6]),
+        (["7.5-", "3"], "line 2.*--negatives", {"negatives": "accounts"}, [-7.5, 3]),
+        (["50-", "55-"] * 2, None, {}, ["50-", "55-"] * 2),
     ],
 )
 def test_spellings_that_need_a_setting(tmp_path, cells, words, settings, values):

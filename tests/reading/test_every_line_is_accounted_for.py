@@ -187,6 +187,7 @@ READABLE = {
     "R's row names": '"x" "y"\n' + each('"{key}" {x} {y}'),
     "R's, with commas": '"x","y"\n' + each('"{key}",{x},{y}'),
     "R's, unquoted": "x\ty\n" + each("{x}\t{x}\t{y}"),
+    "R's, with quotes within": '"x" "y" "note"\n' + each('"{key}" {x} {y} "a 5\\" tube"'),
     "R's, of words": "x y\n" + each("s{key} {x} {y}"),
     "cells of several lines": "x,y,note\n" + each('{x},{y},"a\n\nsee 3, 4, and 5\nb"'),
     "a header of several lines": 'x,y,"a\nnote"\n' + each("{x},{y},a"),

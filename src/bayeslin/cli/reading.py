@@ -37,7 +37,7 @@ _FLAGS = {
     "flags": _flag(list[str] | None, "A flag that may follow a value. It may be repeated.", "TEXT"),
     "decimal": _flag(Text, "The decimal mark: . or ,", "MARK"),
     "thousands": _flag(Text, "The thousands mark: . or ,", "MARK"),
-    "brackets": _flag(Text, "What (12.5) is: negative or plain.", "HOW"),
+    "negatives": _flag(Text, "accounts if (1.5) and 1.5- are negative, or minus.", "HOW"),
     "dates": _flag(Text, "day-first, month-first, year-first, serial or numbers.", "HOW"),
     "century": _flag(int | None, "The first year that two digits stand for.", "YEAR"),
     "labels": _flag(Text, "Labels that differ only in case: keep or fold.", "HOW"),

@@ -17,7 +17,7 @@ def as_numpy(array: Any) -> Array:
 
     if pa.types.is_boolean(array.type):
         return _bits(array, 1)
-    kind = np.dtype(array.type.to_pandas_dtype())
+    kind = np.dtype(str(array.type))  # the integers and "double" have the same names in both
     if not len(array):
         return np.empty(0, kind)
     return np.frombuffer(array.buffers()[1], kind, len(array), kind.itemsize * array.offset)

@@ -38,8 +38,10 @@ class Unchanged:
                 self._check(file)
                 try:
                     yield file
-                finally:
+                except Exception:  # but not where a reader has merely been dropped
                     self._check(file)
+                    raise
+                self._check(file)
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(

@@ -16,7 +16,7 @@ _CHOICES = {
     "quote": ('"', "'", "none"),
     "decimal": (".", ","),
     "thousands": (".", ","),
-    "brackets": ("negative", "plain"),
+    "negatives": ("accounts", "minus"),
     "dates": ("day-first", "month-first", "year-first", "serial", "numbers"),
     "labels": ("keep", "fold"),
 }
@@ -46,7 +46,7 @@ class File:
         na: further markers of a missing value, such as "-999".
         flags: what may follow a value and is no part of it, such as "p" for provisional.
         decimal, thousands: the marks in numbers, "." or ",".
-        brackets: what (12.5) is: "negative", as in accounts, or "plain".
+        negatives: "accounts" if (12.5) and 12.5- are negative, or "minus" if only -12.5 is.
         dates: how to read 03/04/2024: "day-first" or "month-first"; or "year-first". For a date
             column of numbers: "serial" for a spreadsheet's days, or "numbers" to leave them be.
         century: the first of the hundred years that two digits stand for, such as 1950.
@@ -69,7 +69,7 @@ class File:
     flags: Sequence[str] = ()
     decimal: str | None = None
     thousands: str | None = None
-    brackets: str | None = None
+    negatives: str | None = None
     dates: str | None = None
     century: int | None = None
     labels: str | None = None

@@ -10,7 +10,6 @@ from bayeslin.data.alignment import aligned, labels_of
 from bayeslin.data.arrow import ArrowStream
 from bayeslin.data.columns import Batch, row_place, stored
 from bayeslin.data.convert import convert
-from bayeslin.data.files import open_files
 from bayeslin.data.options import File
 from bayeslin.data.partitions import Partitions
 from bayeslin.data.source import Source, Wanted
@@ -99,6 +98,8 @@ def open_source(data: Any, named: Sequence[str] = ()) -> Source:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return InMemory({name: data[name] for name in data.dtype.names})
     if isinstance(data, str | os.PathLike | File):
+        from bayeslin.data.files import open_files  # which data in memory need not wait for
+
         return open_files(data if isinstance(data, File) else File(data), named)
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         return ArrowStream(data)

@@ -26,6 +26,7 @@ from bayeslin.data.options import flag
 
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "infinity": np.inf, "∞": np.inf}
 _BARE, _TIME = "…", "h:mm"  # a unit is written round the dots, as in $… or …mg
+_IN_ACCOUNTS = re.compile(r"([$€£¥]? ?)(?:\((.*\d.*)\)|(\d[\d.,]*)-)")
 _UNIT = re.compile(r"h:mm|([$€£¥]|\\x..)?…([^\W\d][^\s()]*|[%‰°$€£¥\\].*)?")
 
 
@@ -103,15 +104,13 @@ class Numbers(Spelling):
             self._hold_to(_TIME, cell)
             self.remarks["unit"] = "holds times, which count in days: 6:00 is 0.25"
             return clock[0] / 86_400
-        if bracketed := re.fullmatch(r"([$€£¥]? ?)\((.*\d.*)\)", cell):
-            if self.options.brackets is None:
+        if owed := _IN_ACCOUNTS.fullmatch(cell):
+            if self.options.negatives is None:
                 raise BadCellError(
-                    "whose brackets could mean a negative number, as in accounts, or only a doubt. "
-                    f"Say which with {flag('brackets', 'negative')} or --brackets plain."
+                    f"which is negative in accounts, but not elsewhere. Say which with "
+                    f"{flag('negatives', 'accounts')} or --negatives minus."
                 )
-            cell = ("-" if self.options.brackets == "negative" else "") + "".join(
-                bracketed.groups()
-            )
+            cell = ("-" if self.options.negatives == "accounts" else "") + "".join(owed.groups(""))
         if (unmarked := cell.rstrip("*†‡# ")) != cell:
             self.remarks["footnotes"] = f"has numbers marked with {cell[-1]}, which were used"
         if not (found := written_number(unmarked)) or "\\x" in found.digits:

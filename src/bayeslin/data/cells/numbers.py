@@ -47,8 +47,6 @@ def written_number(cell: str) -> Written | None:
     digits, before, after = found["digits"], found["before"].strip(), found["after"]
     if digits[0] not in "+-" and len(before) > 1 and before[0] in "+-":  # -$5
         digits, before = before[0] + digits, before[1:]
-    elif digits[0] not in "+-" and after == "-" and digits[-1].isdecimal():  # 5-, as ledgers have
-        digits, after = "-" + digits, ""
     return Written(digits, before, after)
 
 

@@ -150,6 +150,9 @@ def _plain(text: bytes, delimiter: str, quote: str) -> tuple[bytes, str]:
     if delimiter in SPACED:
         lines = (BEFORE_TIME.sub(b"T", text) if delimiter == TIMED else bytes(text)).splitlines()
         if delimiter != GAPS:
+            lines = (
+                [line.replace(b'\\"', b'""') for line in lines] if b'\\"' in text else lines
+            )  # R's
             return b"\n".join([*(b" ".join(line.split()) for line in lines), b""]), " "
         return re.sub(rb"[ \t]{2,}", b"\t", b"\n".join([*map(bytes.strip, lines), b""])), "\t"
     if quote and quote.encode() in text and f" {quote}".encode() in text:

@@ -106,10 +106,11 @@ def _names(cells: list[str], rows: Layout, run: Sequence[Record]) -> list[str]:
 
 def _has_row_names(run: Sequence[Record], rows: Layout) -> bool:
     """Whether the first column is like those that R leaves unnamed."""
-    if {len(record.cells) for record in run} != {rows.width} or " " in rows.forms:
+    if {len(record.cells) for record in run} != {rows.width}:
         return False
     different = len({record.cells[0] for record in run}) == len(run)
-    counted = _counts_up(run) and rows.delimiter != ","  # with commas, 1,20,5 may be 1 and 20.5
+    # With commas, 1,20,5 may be 1 and 20.5; and R leaves no cell empty, as lining up by tabs does.
+    counted = _counts_up(run) and rows.delimiter != "," and all(run[0].cells)
     return counted or (different and (rows.forms[0] == "w" or run[0].quoted))
 
 
