@@ -44,6 +44,7 @@ def column(folder, cells, encoding="utf-8", name="v"):
         (["control", "6-MP"] * 2, ["control", "6-MP"] * 2),
         (["<=3cm", ">3cm"] * 2, ["<=3cm", ">3cm"] * 2),
         (["2008-09", "2009-10"], ["2008-09", "2009-10"]),
+        (["au café: 1", "thé"], ["au café: 1", "thé"]),
         (["18-24", "25-34"], ["18-24", "25-34"]),
     ],
 )
@@ -134,6 +135,11 @@ def test_values_in_an_unknown_spelling_are_no_category_unannounced(tmp_path, cel
     path = column(tmp_path, cells * 3)
     assert "C(v)" in note(bl.fit("y ~ v", path), "text")
     assert not note(bl.fit("y ~ C(v)", path), "text")
+
+
+def test_a_level_with_a_decimal_comma_is_the_number(tmp_path):
+    path = column(tmp_path, ["0,125", "1,250", "2,5"])
+    assert read(path, "v", "category") == ["0.125", "1.25", "2.5"]
 
 
 def test_versions_are_not_merged_as_numbers(tmp_path):

@@ -230,6 +230,7 @@ READABLE = {
     "a space before the time": "when y\n" + each("2024-01-0{x} 10:00:00 {y}"),
     "lined up with tabs": "temperature\ty\n" + each("{x}0\t\t{y}"),
     "one space between some columns": "a b   age  y\n" + each("B W 20-24  {y}"),
+    "a potentiostat": "CURVE\tTABLE\t4\n\tx\ty\tOver\n\t#\tV\tbits\n" + each("\t{x}\t{y}\t..a"),
     "a line for Excel": "sep=;\nx;y\n" + each("{x};{y}"),
 }
 
@@ -289,6 +290,7 @@ def test_a_word_for_the_first_rows_one_number_is_no_heading(tmp_path):
     "text",
     [
         "XUNITS\tNM\nYUNITS\tABS\nNPOINTS\t4\nMINY\t0.025\nXYDATA\n" + each("{x}\t{y}"),
+        "Unit =cm\nUnit =Deg\n[Data]\n4\n" + each("{x}  {y}") + "END OF DATA\n",
         each("Fleet wood {key},{y},8,3.5").replace("Fleet wood 5", "Valiant"),
         each("{x}24,{y},Stomach").replace("7.9,Stomach", "7.9,Large bronchus"),
     ],

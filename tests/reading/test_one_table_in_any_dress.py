@@ -7,6 +7,7 @@ import io
 import os
 import random
 from collections import Counter
+from contextlib import suppress
 
 import openpyxl
 import pandas as pd
@@ -186,3 +187,38 @@ def test_the_short_cut_takes_for_a_row_only_what_the_rule_does(tmp_path, seed):
     block = split("\n".join(lines).encode() + b"\n", ",", '"', layout.fields).block
     sure = layout.surely_rows(block).nonzero()[0]
     assert {layout.role(record.cells, apart=True) for record in block.records(sure)} == {Role.ROW}
+
+
+SCRAPS = [
+    *'",;\t |\n\r#\0-:1xé²\ufeff',
+    "\n\n",
+    "Total",
+    "Mean",
+    "1,234",
+    "12:30",
+    "2020-01-01",
+    "---",
+]
+SETTINGS = {
+    "header": 1,
+    "table": "all",
+    "skip": 1,
+    "delimiter": "space",
+    "quote": "'",
+    "flags": "x",
+}
+
+
+def test_any_scraps_give_batches_or_our_error(tmp_path):
+    read = 0
+    for seed in range(2 * SEEDS):
+        rng = random.Random(seed)
+        text = "".join(rng.choices(SCRAPS + ["\n", ",", "2"] * 4, k=rng.randint(0, 40)))
+        (path := tmp_path / "scraps.csv").write_bytes(text.encode())
+        settings = dict(rng.sample(sorted(SETTINGS.items()), rng.randrange(2)))
+        with suppress(bl.InputError):
+            source = open_source(bl.File(path, **settings))
+            for batch in source.batches(dict.fromkeys(source.addresses()), written=True):
+                assert {len(cells) for cells in (batch.written or {}).values()} <= {batch.size}
+            read += 1
+    assert read > SEEDS / 4

@@ -147,8 +147,8 @@ def days_and_times(cells: Any) -> tuple[Any, Any]:
     data, ends = characters(cells)
     colon = as_numpy(compute.find_substring(cells, ":"))
     hour = ends[:-1] + np.maximum(colon - 1, 0)
-    hour -= data.take(hour - 1, mode="clip") - np.uint8(ord("0")) < 10
+    timed, tens = (data.take(hour - back, mode="clip") - np.uint8(ord("0")) < 10 for back in (0, 1))
     offsets = np.repeat(ends, 2)[:-1]
-    offsets[1::2] = np.where(colon > 6, hour, ends[1:])
+    offsets[1::2] = np.where(timed & (colon > 6), hour - tens, ends[1:])
     halves = strings(data, offsets)
     return at(halves, np.arange(0, len(halves), 2)), at(halves, np.arange(1, len(halves), 2))

@@ -44,7 +44,7 @@ def is_spelt_value(label: str) -> bool:
 def tidy(cell: str) -> str:
     """A cell with its accents composed, its white space made plain, and no padding."""
     if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", cell).replace("\ufeff", "").strip("\0")
+        cell = unicodedata.normalize("NFC", cell).strip("\0")
         # Within a cell, a null stands where something was lost: its two sides are not one number.
         cell = cell.replace("\0", "\ufffd")
     return " ".join(cell.split())

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayeslin.data.buffers import distinct
 from bayeslin.data.cells.forms import NO_LABEL, BadCellError, folded, tidy
-from bayeslin.data.cells.numbers import plain_number
+from bayeslin.data.cells.numbers import EITHER, plain_number
 from bayeslin.data.cells.spelling import Context, Fault, Spelling, each_once
 from bayeslin.data.columns import Labels, label_of
 from bayeslin.data.options import flag
@@ -17,6 +17,8 @@ class Categories(Spelling):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._spellings: dict[str, str] = {}
+        shown = context.clues[","] + context.clues[".,"]
+        self._decimal_comma = self.options.decimal == "," if self.options.decimal else bool(shown)
 
     def survey(self, cells: Any) -> Labels:
         """The different cells."""
@@ -32,9 +34,8 @@ class Categories(Spelling):
         if self.context.is_absent(cell := tidy(cell), NO_LABEL):
             return None
         label = spelling = cell.capitalize() if cell.lower() in ("true", "false") else cell
-        if len(cell) < 16 and re.fullmatch(
-            r"-?(0|[1-9][0-9]*)(\.[0-9]*|,[0-9]{0,2}|,[0-9]{4,})", cell
-        ):
+        thousands = "," in cell and not self._decimal_comma and re.fullmatch(EITHER, cell)
+        if len(cell) < 16 and not thousands and re.fullmatch(r"-?(0|[1-9][0-9]*)[.,][0-9]*", cell):
             label = label_of(number := plain_number(cell) or 0.0)
             spelling = cell.replace(",", ".") if number % 1 else label  # 1.1 may not be 1.10
         if self.options.labels == "keep":

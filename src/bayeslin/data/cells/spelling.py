@@ -28,7 +28,7 @@ class Context:
     def cleaned(self, cell: str) -> str:
         """A cell without padding or flags."""
         cell = tidy(cell)
-        for ending in self.options.flags:
+        for ending in () if self.is_absent(cell) else self.options.flags:
             cell = cell.removesuffix(ending).rstrip()
         return cell
 

@@ -144,9 +144,9 @@ def _flat(records: list[str], mark: str, quote: str) -> Any:
 
 
 def _plain(text: bytes, delimiter: str, quote: str) -> tuple[bytes, str]:
-    """Valid UTF-8, with one character between fields and none before an opening quote."""
+    """UTF-8 with no byte-order marks, one character between fields, and none before a quote."""
     if not text.isascii():
-        text = text.decode("utf-8", "backslashreplace").encode()
+        text = text.decode("utf-8", "backslashreplace").replace("\ufeff", "").encode()
     if delimiter in SPACED:
         lines = (BEFORE_TIME.sub(b"T", text) if delimiter == TIMED else bytes(text)).splitlines()
         if delimiter != GAPS:

@@ -63,7 +63,8 @@ def _lacks_only_values(cells: list[str], rows: Layout) -> bool:
 
 def _is_preamble(rows: Layout, run: list[Record], following: list[Record]) -> bool:
     """Whether a run is a lone remark, or a few named settings that lead into a table of numbers."""
-    if rows.fields > 1 == rows.width == len(run) and not is_exact(run[0].cells[0]):
+    lone = len(run) == 1 and not any(map(is_exact, run[0].cells))
+    if lone and (following or rows.fields > 1 == rows.width):
         return True
     unbroken = (r for gap, r in enumerate(following, 1) if r.line == run[-1].line + gap)
     leads_on = any(is_exact(record.cells[0]) for record in unbroken)

@@ -58,7 +58,7 @@ class Totals(NamedTuple):
 def footer_size(tail: list[Record], layout: Layout, totals: Callable[[int], Totals]) -> int:
     """How many of these last records are not rows. `totals` is of the rows above a line."""
     end = len(tail)
-    while end > 1:
+    while end > 1 and layout.valued:
         if _is_remark(tail[end - 1], tail[end - 2], layout):
             end -= 1
             continue
@@ -86,7 +86,7 @@ def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
     """Whether a record is words, though it has a row's width or a numeral among them."""
     cells, (values, words) = record.cells, layout.readings(record.cells)
     filled = [cell for cell in cells if cell]
-    if not filled or not layout.valued:
+    if not filled:
         return False
     prose = any(cell.count(" ") > 1 or ": " in cell for cell in filled if not is_exact(cell))
     if len(filled) == 1 and not is_exact(filled[0]):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from bayeslin.data.cells.dates import date_parts
-from bayeslin.data.cells.forms import NO_VALUE, is_value, tidy
+from bayeslin.data.cells.forms import NO_VALUE, tidy
 from bayeslin.data.cells.numbers import plain_number
 from bayeslin.data.tables.blocks import Record
 from bayeslin.data.tables.layout import RULE, Layout, is_exact, is_marked
@@ -131,10 +131,11 @@ def _fullness(record: Record, rows: Layout, run: list[Record]) -> tuple[float, .
     enough = len(filled) >= min(2, rows.width - (not names[0])) and any(filled)
     blanks = sum(not names[place] for place in rows.valued if 0 < place < len(names))
     labelled = any(n.endswith((":", "=")) for n in names[:2]) and not names[-1].endswith(":")
+    labelled |= any(name.startswith("=") for name in names)
     if not (fits and enough) or 3 * blanks > 2 * len(rows.valued) or labelled:
         return None
     return -blanks, sum(
-        0.5 if is_value(name) else 0.75 if _UNITS.fullmatch(name) else 1 for name in filled
+        0.5 if is_exact(name) else 0.75 if _UNITS.fullmatch(name) else 1 for name in filled
     ) + (not names[0])
 
 
@@ -155,7 +156,7 @@ def _header_among(above: list[Record], run: list[Record], rows: Layout) -> Recor
         # A pair of words is some setting, as is prose or a value above a full set of names.
         full = (fullness[lower.line] or ())[1] >= 0.9 * rows.width
         prose = rows.is_spaced and not is_marked(lower.cells[0], rows.options)
-        setting = rows.width <= 2 or (full and (prose or any(map(is_value, upper.cells))))
+        setting = rows.width <= 2 or (full and (prose or any(map(is_exact, upper.cells))))
         units = 2 * sum(bool(_UNITS.fullmatch(cell)) for cell in lower.cells) >= rows.width
         cut = cut or (len(group) if setting and not units else 0)
         group.insert(0, upper)

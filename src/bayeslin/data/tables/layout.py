@@ -155,7 +155,7 @@ class Layout:
         if self.forms[0] not in "vi" or self.options.comment or is_value(self.header[0]):
             marks = "|".join(map(_literal, ("#", "---", "===", self.options.comment or "#")))
             header = _literal(self.header[0]) if self.header[0] else "#"
-            plain &= ~matching(first, rf"(?:{marks}).*|{SUMMARY}|\x{{feff}}?{header}")
+            plain &= ~matching(first, rf"(?:{marks}).*|{SUMMARY}|{header}")
         elif (characters(first)[0] == ord("#")).any():
             plain &= ~matching(first, "#.*")
         return plain
