@@ -123,6 +123,23 @@ def test_times_with_and_without_a_zone_do_not_mix(tmp_path):
         read(column(tmp_path, ["2024-01-01 06:00+09:00", "2024-01-01 07:00"]), "v")
 
 
+def test_later_rows_cannot_change_the_unit(tmp_path):
+    first = saved(tmp_path, "v,y\n1 mg,2\n2 mg,5\n4 mg,7\n", "1.csv")
+    second = saved(tmp_path, "v,y\n1 g,2\n2 g,5\n4 g,7\n", "2.csv")
+    bl.fit("y ~ v", first).save(tmp_path / "fit.json")
+    fit, both = bl.load(tmp_path / "fit.json"), tmp_path / "*.csv"
+    assert fit.curve(first).mean.tolist() == fit.curve({"v": [1, 2, 4]}).mean.tolist()
+    for attempt in (
+        lambda: fit.predict(second),
+        lambda: fit.predict(both),
+        lambda: fit.update(second),
+        lambda: fit.merge(bl.fit("y ~ v", second)),
+        lambda: bl.fit("y ~ v", both),
+    ):
+        with pytest.raises(bl.InputError, match="in 'mg', and is now in 'g'"):
+            attempt()
+
+
 def test_a_unit_that_was_set_aside_is_announced(tmp_path):
     fit = bl.fit("y ~ v", column(tmp_path, ["1%", "3%", "4%", "9%"]))
     assert "'v' was read as numbers, without their '%'" in note(fit, "read-as")

@@ -282,6 +282,11 @@ def test_only_the_rows_that_were_fitted_are_taken_again(formula, options, other)
             ask(other)
 
 
+def test_a_query_that_has_not_been_run_is_named():
+    with pytest.raises(bl.InputError, match="collect"):
+        bl.fit("y ~ x", pl.from_pandas(D).lazy())
+
+
 def test_a_spent_stream_is_not_taken_for_no_rows():
     stream = pa.table(D).to_reader()
     assert bl.fit("y ~ x", stream, prior=bl.Normal(sd=1), sigma=1).rows_used == 24

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from bayeslin.arrays import Array, is_sparse
+from bayeslin.errors import InputError
 
 Kind: TypeAlias = Literal["number", "date", "category", "matrix"]
 Request: TypeAlias = Kind | Literal["key"] | None
@@ -65,6 +66,14 @@ def common_zone(first: str, second: str) -> str | None:
     return SEVERAL_ZONES if first and second else None
 
 
+def check_unit(name: str, earlier: str, later: str) -> None:
+    """Refuse numbers that were written with one unit and are now written with another."""
+    if earlier and later and earlier != later:
+        raise InputError(
+            f"{name} was written in {earlier!r}, and is now in {later!r}. Give it one unit."
+        )
+
+
 class Remark(NamedTuple):
     """Something to tell the user of how a file was read. `kind` is that of its note."""
 
@@ -82,8 +91,8 @@ class Batch:
     """Columns of one length. `place` names a row for the user: "line 12 of run.csv".
 
     `correlation` is that between the rows' errors, if they came with a full covariance.
-    `headings` name the columns of any matrix that came as a frame. `written` has all of a file's
-    cells in these rows, if they were asked for.
+    `headings` name the columns of any matrix that came as a frame, and `units` are those that were
+    written beside numbers. `written` has all of a file's cells in these rows, if asked for.
     """
 
     columns: Mapping[str, Column]
@@ -91,6 +100,7 @@ class Batch:
     place: Callable[[int], str] = field(default=row_place)
     correlation: Array | None = None
     headings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
     remarks: tuple[Remark, ...] = ()
     written: Mapping[str, list[str]] | None = None
 
@@ -205,6 +215,9 @@ def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
     if not (batches := [batch for batch in batches if batch.size] or batches[:1]):
         return Batch(dict.fromkeys(names, np.empty(0)), 0)
     columns = {name: joined([batch.columns[name] for batch in batches]) for name in names}
+    units: dict[str, str] = {}
+    for name, unit in (pair for batch in batches for pair in batch.units.items()):
+        check_unit(name, units.setdefault(name, unit), unit)
     starts = np.cumsum([0, *(batch.size for batch in batches)])
     place = partial(_place_among, [batch.place for batch in batches], starts)
     correlation = batches[0].correlation
@@ -212,4 +225,4 @@ def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
         from scipy.linalg import block_diag
 
         correlation = block_diag(*(batch.correlation for batch in batches))
-    return Batch(columns, int(starts[-1]), place, correlation, batches[0].headings, remarks)
+    return Batch(columns, int(starts[-1]), place, correlation, batches[0].headings, units, remarks)

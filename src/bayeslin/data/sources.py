@@ -92,7 +92,7 @@ def open_source(data: Any, named: Sequence[str] = ()) -> Source:
     if hasattr(data, "npartitions") and hasattr(data, "columns"):
         return Partitions.of_frame(data, open_source)
     if isinstance(data, Mapping) or (
-        hasattr(data, "columns") and (hasattr(data, "iloc") or hasattr(data, "to_struct"))
+        (hasattr(data, "iloc") or hasattr(data, "to_struct")) and hasattr(data, "columns")
     ):
         return InMemory(data)
     if isinstance(data, np.ndarray) and data.dtype.names:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import days_since_1970
-from bayeslin.data.columns import SEVERAL_ZONES, Batch, Column, Dates, has_values
+from bayeslin.data.columns import SEVERAL_ZONES, Batch, Column, Dates, check_unit, has_values
 from bayeslin.design.extent import Extent
 from bayeslin.errors import InputError, listed
 from bayeslin.names import quoted
@@ -18,6 +18,7 @@ def conformed(batch: Batch, extents: Mapping[str, Extent]) -> Batch:
     for name, column in batch.columns.items():
         if (known := extents.get(quoted(name))) is None:
             continue
+        check_unit(name, known.unit, batch.units.get(name, ""))
         if known.zone:
             columns[name] = in_zone(column, known.zone, name)
         if known.headings and headings.get(name, known.headings) != known.headings:

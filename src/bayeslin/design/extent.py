@@ -25,6 +25,7 @@ class Extent:
     spread: float | None = None  # the sd about the centre, kept only where old rows fade
     zone: str = ""  # of dates, if they had one
     headings: tuple[str, ...] = ()  # of a matrix that came as a frame
+    unit: str = ""  # that was written beside its numbers
     order: tuple[str, ...] = ()  # all the declared levels, whether or not they occur
 
     @property
@@ -77,9 +78,8 @@ class Extent:
         rising = self.rising and other.rising and bool(self.high < other.low)
         declared, zone = self.declared and other.declared, common_zone(self.zone, other.zone) or ""
         headings = self.headings or other.headings
-        return Extent(
-            self.kind, low, high, centre, levels, declared, rising, spread, zone, headings, order
-        )
+        where = self.kind, low, high, centre, levels, declared, rising, spread
+        return Extent(*where, zone, headings, self.unit or other.unit, order)
 
 
 def measure(column: Column) -> Extent:

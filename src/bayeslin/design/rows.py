@@ -82,6 +82,8 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
     by_text = {quoted(name): extent for name, extent in extents.items()}
     for name in batch.headings.keys() & extents.keys():
         by_text[quoted(name)] = replace(extents[name], headings=batch.headings[name])
+    for name in batch.units.keys() & extents.keys():
+        by_text[quoted(name)] = replace(extents[name], unit=batch.units[name])
     for text, column in values.items():
         if text not in by_text:
             by_text[text] = measure(column)

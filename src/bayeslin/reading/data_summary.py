@@ -6,7 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, Labels, Remark, common_zone, joined_batches, row_place
+from bayeslin.data.columns import (
+    Batch,
+    Labels,
+    Remark,
+    check_unit,
+    common_zone,
+    joined_batches,
+    row_place,
+)
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.extent import Extent, check_alike
 from bayeslin.design.maps import between
@@ -141,6 +149,7 @@ def joined_kept(kept: tuple[Kept, ...], model: ModelSpec) -> Kept:
 
 def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
     check_alike(text, first, second)
+    check_unit(text, first.unit, second.unit)
     if common_zone(first.zone, second.zone) is None:
         raise InputError(f"Only some of the times in {text} have a zone. Give each its zone.")
     if first.headings and second.headings and first.headings != second.headings:

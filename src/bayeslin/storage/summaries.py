@@ -52,7 +52,11 @@ def encode(summary: DataSummary) -> dict[str, Any]:
                 name: getattr(extent, name)
                 for name in ("kind", "levels", "declared", "rising", "spread")
             }
-            | {name: value for name in ("zone", "headings") if (value := getattr(extent, name))}
+            | {
+                name: value
+                for name in ("zone", "headings", "unit")
+                if (value := getattr(extent, name))
+            }
             | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
             for text, extent in design.extents.items()
         },
@@ -184,4 +188,6 @@ def _extent(saved: dict[str, Any]) -> Extent:
     zone, headings = str(saved.get("zone", "")), tuple(map(str, saved.get("headings", ())))
     if headings and len(headings) != np.size(low):
         raise ValueError("a matrix's headings are not one for each column")
-    return Extent(kind, low, high, centre, levels, *flags, spread, zone, headings)
+    return Extent(
+        kind, low, high, centre, levels, *flags, spread, zone, headings, str(saved.get("unit", ""))
+    )

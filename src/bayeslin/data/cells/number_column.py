@@ -43,7 +43,7 @@ class Numbers(Spelling):
         super().__init__(context)
         self._clues: Counter[str] = Counter()
         self._decimal: str | None = None  # once a cell has been read by it
-        self._unit: str | None = None
+        self._affixes: str | None = None
         self._markers = [v for v in map(plain_number, map(str, self.options.na)) if v is not None]
 
     @property
@@ -65,10 +65,10 @@ class Numbers(Spelling):
     def survey(self, cells: Any) -> tuple[Any, str, Array, Labels]:
         """The cells, the decimal mark that was tried, the values under it, and the other cells."""
         mark, clues = (self.marks or Marks()).decimal, self._clues
-        values = plain_numbers(cells, mark if self._unit in (None, _BARE) else None)
+        values = plain_numbers(cells, mark if self._affixes in (None, _BARE) else None)
         rest = np.flatnonzero(np.isnan(values))
         if len(rest) < len(cells):
-            self._unit = _BARE
+            self._affixes = _BARE
             if not clues[mark] and (characters(cells)[0] == ord(mark)).any():
                 bare = at(cells, np.flatnonzero(~np.isnan(values)))
                 for some in (bare[:100], bare):
@@ -102,6 +102,7 @@ class Numbers(Spelling):
             return -_WORDS[word] if cell[0] == "-" else _WORDS[word]
         if (":" in cell or cell[-1] in "mM") and (clock := clock_in(cell)) and not clock[1]:
             self._hold_to(_TIME, cell)
+            self.unit = _TIME
             self.remarks["unit"] = "holds times, which count in days: 6:00 is 0.25"
             return clock[0] / 86_400
         if owed := _IN_ACCOUNTS.fullmatch(cell):
@@ -117,6 +118,7 @@ class Numbers(Spelling):
             raise BadCellError(f"which is not a number. {self.context.remedies(cell)}")
         self._hold_to(f"{found.before}…{found.after}", cell)
         if unit := found.before + found.after:
+            self.unit = unit
             self.remarks["unit"] = f"was read as numbers, without their {unit!r}"
         if (marks := self.marks) is None and clues_in([unmarked]):
             mark = "," if "," in found.digits else "."
@@ -134,9 +136,13 @@ class Numbers(Spelling):
 
     def _hold_to(self, unit: str, cell: str) -> None:
         """Refuse a number unless it has the same unit as all the others, or like them has none."""
-        self._unit = self._unit or (unit if is_unit(unit) else _BARE)
-        if unit != self._unit:
-            like = "a number" if self._unit == _BARE else f"written like the others ({self._unit})"
+        self._affixes = self._affixes or (unit if is_unit(unit) else _BARE)
+        if unit != self._affixes:
+            like = (
+                "a number"
+                if self._affixes == _BARE
+                else f"written like the others ({self._affixes})"
+            )
             ending = unit.partition("…")[2]
             hint = (
                 f"If {ending!r} is only a flag, add {flag('flags', ending)}. "

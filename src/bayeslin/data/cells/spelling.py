@@ -56,6 +56,7 @@ class Spelling(ABC):
     def __init__(self, context: Context) -> None:
         self.context, self.options = context, context.options
         self.remarks: dict[str, str] = {}
+        self.unit = ""  # what has been set aside from every cell
 
     @abstractmethod
     def survey(self, cells: Any) -> Any:

@@ -160,7 +160,11 @@ class Table(Source):
                     for name, reader in readers.items()
                 }
                 text = self._written(layout, block) if written else None
-                yield Batch(_gathered(reading), len(block), place, written=text)
+                columns = _gathered(reading)
+                units = {
+                    n: r.spelling.unit for n, r in readers.items() if r.spelling and r.spelling.unit
+                }
+                yield Batch(columns, len(block), place, units=units, written=text)
                 advance(share - done)
                 done = share
         if remarks := tuple(self._remarks(account, readers)):
