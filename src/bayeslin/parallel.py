@@ -93,7 +93,7 @@ def several_ahead(
     if not threaded:
         yield from ((item, work(item)) for item in items)
         return
-    with ThreadPoolExecutor(count := min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(count := min(workers(), 8)) as pool:
         begun = ((item, pool.submit(work, item)) for item in items)
         coming = deque(islice(begun, count))
         while coming:

@@ -17,8 +17,10 @@ def survey(source: Source) -> tuple[list[dict[str, Any]], list[str]]:
     try:
         return _described(source, names, remarks), list(remarks)
     except InputError:  # each on its own, so that one bad column does not hide the rest
-        rows = sum(batch.size for batch in source.batches({}))  # a fault here is no column's
-        found = _described(source, [], remarks)
+        rows, found = 0, []
+        for batch in source.batches({}):  # a fault here is no column's
+            rows += batch.size
+            remarks |= dict.fromkeys(remark.text for remark in batch.remarks)
         for name in names:
             try:
                 found += _described(source, [name], remarks)

@@ -31,7 +31,7 @@ class ArrowStream(Source):
         reader, self._unread = self._unread or self._open(), None
         rows = 0
         with progress("Reading", None) as advance:
-            for batch in arrow_batches((r.select(list(wanted)) for r in reader), wanted, row_place):
+            for batch in arrow_batches((r.select(list(wanted)) for r in reader), wanted):
                 yield batch
                 rows += batch.size
                 advance(batch.size)
@@ -43,12 +43,11 @@ class ArrowStream(Source):
 
 
 def arrow_batches(
-    records: Iterator[Any], wanted: Wanted, place: Callable[[int], str], written: bool = False
+    records: Iterator[Any], wanted: Wanted, written: bool = False, first: int = 0, where: str = ""
 ) -> Iterator[Batch]:
-    """Arrow record batches as our batches, of about 16 MB each."""
-    first = 0
+    """Arrow record batches as our batches, of about 16 MB each. They begin at row `first`."""
     for table in _resized(records):
-        here = partial(_shifted, place, first)
+        here = partial(row_place, first=first, where=where)
         given = {
             field.name: Described(column, field.metadata or {})
             for field, column in zip(table.schema, table.columns, strict=True)
@@ -64,10 +63,6 @@ def _text(column: Described, name: str, place: Callable[[int], str]) -> list[str
         return as_written(convert(column, name, "category", place))
     except InputError:  # a type that no formula can use
         return ["" if value is None else str(value) for value in column.array.to_pylist()]
-
-
-def _shifted(place: Callable[[int], str], first: int, row: int) -> str:
-    return place(first + row)
 
 
 def _resized(records: Iterator[Any]) -> Iterator[Any]:

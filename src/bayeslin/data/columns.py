@@ -81,9 +81,9 @@ class Remark(NamedTuple):
     text: str
 
 
-def row_place(row: int) -> str:
-    """A row of a table in memory, as messages name it."""
-    return f"row {row + 1}"
+def row_place(row: int, first: int = 0, where: str = "") -> str:
+    """A row as messages name it, in a batch that has `first` rows before it in some file."""
+    return f"row {first + row + 1}" + (f" of {where}" if where else "")
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,7 @@ class Files(Source):
         return self._first.describe()
 
     def pieces(self) -> list[Source]:
-        """Each file's pieces."""
-        if len(self._openers) == 1:
-            return self._first.pieces()
+        """Each file alone."""
         return [Files({path: opener}) for path, opener in self._openers.items()]
 
     def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:

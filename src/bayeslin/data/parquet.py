@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,9 +83,9 @@ class Parquet(Source):
             )
             intervals = {c.name for c in file.schema if str(c.logical_type) == "Interval"}
             whole = (self._completed(record, names, intervals) for record in records)
-            place = partial(_row_of, self._file.where, sum(sizes[: self._groups.start or 0]))
+            first = sum(sizes[: self._groups.start or 0])
             with progress(f"Reading {self._file.path.name}", sum(sizes)) as advance:
-                for batch in arrow.arrow_batches(whole, wanted, place, written):
+                for batch in arrow.arrow_batches(whole, wanted, written, first, self._file.where):
                     yield batch
                     advance(batch.size)
 
@@ -101,10 +100,6 @@ class Parquet(Source):
             field = record.schema.field(name).with_metadata({INTERVAL: b""})
             record = record.set_column(place, field, record[name])
         return record
-
-
-def _row_of(where: str, first: int, row: int) -> str:
-    return f"row {first + row + 1} of {where}"
 
 
 def parts_of(folder: Path) -> dict[Path, dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.data.columns import Batch, Column, Labels, Remark, Request, label_of
+from bayeslin.data.columns import Batch, Column, Labels, Remark, Request, label_of, row_place
 from bayeslin.data.convert import convert
 from bayeslin.data.opening import Unchanged
 from bayeslin.data.options import File
@@ -47,15 +47,16 @@ class Statistical(Source):
         """The whole file as one batch."""
         self.require(wanted)
         table, facts = self._read(usecols=None if written or not wanted else list(wanted))
-        place = partial(_row_of, self._file.where)
+        place = partial(row_place, where=self._file.where)
         remarks = []
 
         def column(name: str, kind: Request) -> Column:
             # These programs have no other missing value for text than the empty one.
             values = np.array([None if value == "" else value for value in table[name]], object)
-            labels = facts.variable_value_labels.get(name, {})
+            if not (labels := facts.variable_value_labels.get(name)):
+                return convert(values, name, kind, place)
             seen = sorted({value for value in values if value is not None and value == value})
-            if labels and kind != "number" and all(value in labels for value in seen):
+            if kind != "number" and all(value in labels for value in seen):
                 coded = convert(values, name, "category", place)
                 by_code = {label_of(value): labels[value] for value in seen}
                 levels = tuple(dict.fromkeys(by_code.values()))
@@ -70,7 +71,3 @@ class Statistical(Source):
         batch = Batch(columns, len(next(iter(table.values()))), place, remarks=tuple(remarks))
         text = {name: as_written(column(name, "category")) for name in table} if written else None
         yield replace(batch, written=text)
-
-
-def _row_of(where: str, row: int) -> str:
-    return f"row {row + 1} of {where}"

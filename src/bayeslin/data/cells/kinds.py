@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslin.data.buffers import at, distinct
 from bayeslin.data.cells.dates import are_seasons, clock_in, date_parts, days_and_times
-from bayeslin.data.cells.number_column import is_unit
+from bayeslin.data.cells.number_column import TIME, is_unit
 from bayeslin.data.cells.numbers import marks_from, plain_numbers, written_number
 from bayeslin.data.cells.spelling import Context
 from bayeslin.data.columns import Kind
@@ -53,7 +53,7 @@ class Tally:
             self._cells.add(cell)
         if is_date:
             return "date"
-        unit = "h:mm" if clock_in(cell) else number and f"{number.before}…{number.after}"
+        unit = TIME if clock_in(cell) else number and number.affixes
         self._units |= {unit} if unit and len(self._units) < 1000 else set()
         return "with more" if unit else "word"
 

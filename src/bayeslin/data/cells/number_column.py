@@ -25,7 +25,7 @@ from bayeslin.data.columns import Labels
 from bayeslin.data.options import flag
 
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "infinity": np.inf, "∞": np.inf}
-_BARE, _TIME = "…", "h:mm"  # a unit is written round the dots, as in $… or …mg
+_BARE, TIME = "…", "h:mm"  # the affixes of a bare number, and what stands for a time's
 _IN_ACCOUNTS = re.compile(r"([$€£¥]? ?)(?:\((.*\d.*)\)|(\d[\d.,]*)-)")
 _UNIT = re.compile(r"h:mm|([$€£¥]|\\x..)?…([^\W\d][^\s()]*|[%‰°$€£¥\\].*)?")
 
@@ -101,8 +101,8 @@ class Numbers(Spelling):
         if (word := cell.lower().lstrip("+-")) in _WORDS:
             return -_WORDS[word] if cell[0] == "-" else _WORDS[word]
         if (":" in cell or cell[-1] in "mM") and (clock := clock_in(cell)) and not clock[1]:
-            self._hold_to(_TIME, cell)
-            self.unit = _TIME
+            self._hold_to(TIME, cell)
+            self.unit = TIME
             self.remarks["unit"] = "holds times, which count in days: 6:00 is 0.25"
             return clock[0] / 86_400
         if owed := _IN_ACCOUNTS.fullmatch(cell):
@@ -116,7 +116,7 @@ class Numbers(Spelling):
             self.remarks["footnotes"] = f"has numbers marked with {cell[-1]}, which were used"
         if not (found := written_number(unmarked)) or "\\x" in found.digits:
             raise BadCellError(f"which is not a number. {self.context.remedies(cell)}")
-        self._hold_to(f"{found.before}…{found.after}", cell)
+        self._hold_to(found.affixes, cell)
         if unit := found.before + found.after:
             self.unit = unit
             self.remarks["unit"] = f"was read as numbers, without their {unit!r}"

@@ -39,6 +39,11 @@ class Written(NamedTuple):
     before: str
     after: str
 
+    @property
+    def affixes(self) -> str:
+        """What stands round the digits, as in $… or …mg."""
+        return f"{self.before}…{self.after}"
+
 
 def written_number(cell: str) -> Written | None:
     """The parts of a cell that is a number under some marks, or a damaged one."""

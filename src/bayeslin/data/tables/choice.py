@@ -19,13 +19,7 @@ MOST_TABLES = 2_000
 
 def following(page: Page, layout: Layout, end: Record) -> Iterator[Layout]:
     """The tables after one that has ended at this record."""
-    return _tables(
-        page,
-        layout.delimiter,
-        end.line,
-        None if page.options.header else page.options.header,
-        layout,
-    )
+    return _tables(page, layout.delimiter, end.line, None, layout)
 
 
 def _tables(
@@ -51,7 +45,7 @@ def _tables(
             pass
         if walk.end is None:
             return
-        start, header = max(walk.end.line, layout.start + 1), None if header else header
+        start, header = max(walk.end.line, layout.start + 1), None
         last = layout if _is_table(layout) else last
     raise InputError(f"{page.where} holds over {MOST_TABLES:,} tables. Save them as one.")
 

@@ -32,7 +32,7 @@ def layouts_in(
         above = [record for record in records if top < record.line < run[0].line]
         if (layout := headed(rows, above, run, header)).size:
             yield replace(layout, long=end == len(body) and not ended)
-            top, header = run[-1].line, None if header else header
+            top, header = run[-1].line, None
 
 
 def text_layout(
@@ -94,4 +94,4 @@ def _shaped(run: Sequence[Record], delimiter: str, options: File) -> Layout:
 def _form(cells: list[str], rows: int, test: Callable[[str], bool]) -> str:
     if not cells or 2 * sum(map(test, cells)) < len(cells):
         return "w" if 2 * len(cells) >= rows else " "
-    return "i" if all(cell.lstrip("# ").isdecimal() for cell in cells[:100]) else "v"
+    return "i" if all(cell.lstrip("# ").isdecimal() for cell in cells) else "v"

@@ -10,7 +10,7 @@ from bayeslin.arrays import Array
 from bayeslin.data.cells.forms import is_value
 from bayeslin.data.cells.numbers import Marks, marks_from, number_in, written_number
 from bayeslin.data.tables.blocks import Record
-from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout, is_exact
+from bayeslin.data.tables.layout import SUMMARY, TOTAL, Layout, is_exact, names_a_statistic
 
 MOST_FOOTER = 50
 # These name statistics only beside one that is borne out, since N and SE also name much else.
@@ -99,7 +99,7 @@ def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
         return not is_exact(filled[0]) and (prose or words > 0)
     if words and values <= 1 and any(len(cells[p].split()) > 2 for p in layout.valued):
         return True
-    return 0 in layout.valued and re.fullmatch(SUMMARY, cells[0], re.IGNORECASE) is not None
+    return 0 in layout.valued and names_a_statistic(cells[0])
 
 
 def _sums_up(

@@ -30,13 +30,13 @@ def headed(rows: Layout, above: list[Record], run: list[Record], header: int | N
     above, run = above + run[:count], run[count:]
     whole = [r for r in run if len(r.cells) == rows.fields and not rows.readings(r.cells)[1]] or run
     found, doubtful = next((record for record in above if record.line == header), None), False
-    if header is None:
+    if header is None and rows.options.header != 0:
         found = _header_among(above, run, rows)
         if found is None or not all(_names(found.cells, rows, run)[1 : rows.width]):
             numbered, doubtful = _header_of_numbers(run, whole, rows)
             found = numbered or found
     if found is None:  # then whatever comes before the first whole row is a preamble
-        start = (above or run)[0] if header == 0 and rows.options.skip else whole[0]
+        start = (above or run)[0] if rows.options.header == 0 and rows.options.skip else whole[0]
         layout = replace(rows, start=start.line, doubtful=doubtful)
     else:
         run = [record for record in run if record.line > found.line]
@@ -85,7 +85,7 @@ def _headings(run: list[Record], rows: Layout) -> int:
     for place, (cells, following) in enumerate(pairwise(record.cells for record in run)):
         values, words = rows.readings(cells)
         units = sum(bool(_NUMERAL_IN_UNIT.match(cell)) for cell in cells)
-        exact = any(is_exact(cells[p]) for p in rows.valued[:100] if p < len(cells))
+        exact = any(is_exact(cells[p]) for p in rows.telling if p < len(cells))
         formats = all(map(_FORMAT.fullmatch, cells)) and not all(map(_FORMAT.fullmatch, following))
         dated = series and words and len(cells) > 1 and date_parts(cells[1])[0]  # Updated, 1 May
         if formats or dated or (words + units > values - units and not exact):
@@ -171,10 +171,10 @@ def _header_of_numbers(
     run: list[Record], whole: list[Record], rows: Layout
 ) -> tuple[Record | None, bool]:
     """The record of a run that names its columns, if any; and whether a first row might."""
-    half = len(rows.valued[:100]) / 2
+    half = len(rows.telling) / 2
     first = next((record for record in whole if rows.readings(record.cells)[0] >= half), whole[0])
-    below = [_steps(record.cells, rows) for record in run if record.line > first.line][:20]
-    alike = sum(map(bool, below))
+    below = [record for record in run if record.line > first.line][:20]
+    alike = sum(bool(_steps(record.cells, rows)) for record in below)
     steps = _steps(first.cells, rows) if 2 * alike <= len(below) > 0 else 0
     if steps > 1 and not alike:
         return first, False
@@ -184,7 +184,7 @@ def _header_of_numbers(
 
 def _steps(cells: list[str], rows: Layout) -> int:
     """Whether a record's values are years, dates or even steps: 2 if plainly, and 1 if just."""
-    given = [cells[place] for place in rows.valued[:100] if place < len(cells) and cells[place]]
+    given = [cells[place] for place in rows.telling if place < len(cells) and cells[place]]
     if given and all(re.fullmatch(r"(18|19|20)\d\d", c) or date_parts(c)[0] for c in given):
         return 2 if len(set(given)) == len(given) > 1 else 1
     numbers = [number for number in map(plain_number, cells[:200]) if number is not None]

@@ -77,6 +77,11 @@ class Layout:
         return [place for place, form in enumerate(self.forms) if form in "vi"]
 
     @cached_property
+    def telling(self) -> list[int]:
+        """The first of those, which are enough to tell what a line is."""
+        return self.valued[:100]
+
+    @cached_property
     def least(self) -> int:
         """The fewest fields that a row can have. Labels at its end may be left off."""
         return max(len(self.forms.rstrip(" w") or self.forms), min(self.fields, 2))
@@ -108,7 +113,7 @@ class Layout:
 
     def readings(self, cells: Sequence[str]) -> tuple[int, int]:
         """How many cells in the first columns of values are values, and how many are words."""
-        given = [cells[p] for p in self.valued[:100] if p < len(cells) and cells[p] not in NO_VALUE]
+        given = [cells[p] for p in self.telling if p < len(cells) and cells[p] not in NO_VALUE]
         given = [cell for cell in given if cell not in self.options.na or is_value(cell)]
         values = sum(map(is_value, given))
         return values, len(given) - values
@@ -164,6 +169,11 @@ class Layout:
 def is_exact(cell: str) -> bool:
     """Whether the cell is a number, a date or a time, with nothing attached."""
     return looks_numeric(cell) or date_parts(cell)[0] is not None or clock_in(cell) is not None
+
+
+def names_a_statistic(cell: str) -> bool:
+    """Whether the cell is a label such as Total or Mean."""
+    return re.fullmatch(SUMMARY, cell, re.IGNORECASE) is not None
 
 
 def is_positional(name: str) -> bool:

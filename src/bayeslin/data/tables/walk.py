@@ -1,6 +1,5 @@
 """Every line from a table's start to its end is a row, or is passed over and accounted for."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from bayeslin.data.cells.forms import NO_VALUE, is_value
 from bayeslin.data.options import flag
 from bayeslin.data.tables.blocks import Block, Record
 from bayeslin.data.tables.footer import MOST_FOOTER, Totals, footer_size
-from bayeslin.data.tables.layout import SUMMARY, Layout, Role, is_marked
+from bayeslin.data.tables.layout import Layout, Role, is_marked, names_a_statistic
 from bayeslin.data.tables.page import Page
 from bayeslin.errors import InputError, counted, listed
 
@@ -94,7 +93,7 @@ class Walk:
                 elif role is Role.ROW:
                     rows[place] = True
                     titled = not layout.readings(record.cells)[0] and bool(layout.valued)
-                    titled |= re.fullmatch(SUMMARY, record.cells[0], re.IGNORECASE) is not None
+                    titled |= names_a_statistic(record.cells[0])
                 else:
                     account.add(role, [record.line])
                     titled = role is Role.COMMENT
@@ -139,7 +138,7 @@ class Walk:
                 self._account.add("words", [record.line])
             if is_marked(cells[0], layout.options):
                 self._account.add("#", [record.line])
-            if re.fullmatch(SUMMARY, cells[0], re.IGNORECASE):
+            if names_a_statistic(cells[0]):
                 self._account.add("total", [record.line])
         return block
 
