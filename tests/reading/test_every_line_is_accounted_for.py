@@ -282,6 +282,7 @@ def test_a_word_for_the_first_rows_one_number_is_no_heading(tmp_path):
     path = saved(tmp_path, "name,y\nAl,absent\nBo,12\nCy,14\n")
     with pytest.raises(bl.InputError, match=r"Line 2.*--na"):
         bl.fit("y ~ 1", path)
+    assert "Line 2" in run("columns", path).stderr
     assert [column["name"] for column in columns_of(path, "--na", "absent")] == ["name", "y"]
     assert read(bl.File(path, na="absent"), "y") == [None, 12, 14]
 
@@ -291,6 +292,7 @@ def test_a_word_for_the_first_rows_one_number_is_no_heading(tmp_path):
     [
         "XUNITS\tNM\nYUNITS\tABS\nNPOINTS\t4\nMINY\t0.025\nXYDATA\n" + each("{x}\t{y}"),
         "Unit =cm\nUnit =Deg\n[Data]\n4\n" + each("{x}  {y}") + "END OF DATA\n",
+        "Sample\tChannel\tSet\tMethod\n14\tChA\tSEC\tSup6\n" + each("{x}\t{y}"),
         each("Fleet wood {key},{y},8,3.5").replace("Fleet wood 5", "Valiant"),
         each("{x}24,{y},Stomach").replace("7.9,Stomach", "7.9,Large bronchus"),
     ],
@@ -298,6 +300,10 @@ def test_a_word_for_the_first_rows_one_number_is_no_heading(tmp_path):
 def test_files_with_no_header_are_given_none(tmp_path, text):
     path = saved(tmp_path, text)
     assert (columns_of(path)[0]["name"], read(path, "c2")) == ("c1", Y)
+
+
+def test_one_setting_above_labelled_rows_does_not_stop_a_fit(tmp_path):
+    assert read(saved(tmp_path, "Operator,Ann\nsite,y\n" + each("s{x},{y}")), "y") == Y
 
 
 def test_row_names_are_announced(tmp_path):

@@ -69,7 +69,8 @@ class Tally:
         if not (total := forms.total()):
             return None
         numbered = self._like_dates == total and context.options.dates != "numbers"
-        if are_seasons(self._cells):
+        dilutions = len(self._cells) > 1 and all(re.fullmatch(r"1:\d+", c) for c in self._cells)
+        if are_seasons(self._cells) or (dilutions and not forms["number"]):
             return "category"
         if 2 * forms["date"] >= total or (numbered and _DATE_NAME.search(context.name)):
             return "date"
@@ -79,6 +80,7 @@ class Tally:
             return "number"
         if 2 * (forms["number"] + forms["with more"]) < total or len(self._units) > 6:
             return "category"  # with many endings, identifiers such as 1993ah
-        one_unit = len(self._units) == 1 and is_unit(*self._units) and not forms["word"]
+        one_unit = len(self._units) == 1 and not forms["word"]
+        one_unit = one_unit and is_unit(min(self._units), min(self._cells))
         factor = not forms["number"] and len(self._cells) <= min(_FEW, total / 2)
         return "category" if factor and not one_unit else "number"

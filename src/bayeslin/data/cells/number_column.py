@@ -30,10 +30,10 @@ _IN_ACCOUNTS = re.compile(r"([$€£¥]? ?)(?:\((.*\d.*)\)|(\d[\d.,]*)-)")
 _UNIT = re.compile(r"h:mm|([$€£¥]|\\x..)?…([^\W\d][^\s()]*|[%‰°$€£¥\\].*)?")
 
 
-def is_unit(affixes: str) -> bool:
-    """Whether what stands round a number, as in $… or …mg, could be its unit."""
+def is_unit(affixes: str, cell: str) -> bool:
+    """Whether what stands round a cell's number is a unit, not a month or a class as in 1A."""
     month = len(affixes) > 3 and any(name.startswith(affixes[1:].lower()) for name in MONTHS)
-    return _UNIT.fullmatch(affixes) is not None and not month
+    return _UNIT.fullmatch(affixes) is not None and not (month or re.search(r"\d[A-Z]$", cell))
 
 
 class Numbers(Spelling):
@@ -136,7 +136,7 @@ class Numbers(Spelling):
 
     def _hold_to(self, unit: str, cell: str) -> None:
         """Refuse a number unless it has the same unit as all the others, or like them has none."""
-        self._affixes = self._affixes or (unit if is_unit(unit) else _BARE)
+        self._affixes = self._affixes or (unit if is_unit(unit, cell) else _BARE)
         if unit != self._affixes:
             like = (
                 "a number"

@@ -14,6 +14,8 @@ from bayeslin.data.options import File, flag
 from bayeslin.names import quoted
 
 UNCALCULATED = "#UNCALCULATED!"  # stands for a workbook's formula that has no result
+# Official statistics mark a withheld figure so. On a line of their own these could be units.
+_NO_READING = NO_VALUE | {"[c]", "[u]", "[x]", "[z]"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Context:
             cell = cell.removesuffix(ending).rstrip()
         return cell
 
-    def is_absent(self, cell: str, usual: Collection[str] = NO_VALUE) -> bool:
+    def is_absent(self, cell: str, usual: Collection[str] = _NO_READING) -> bool:
         """Whether a cell marks a missing value."""
         return cell in usual or cell in self.options.na
 

@@ -28,6 +28,8 @@ def headed(rows: Layout, above: list[Record], run: list[Record], header: int | N
     """The table that a run makes, under a header that is above it or among its first records."""
     count = _headings(run, rows)
     above, run = above + run[:count], run[count:]
+    if len(run) > 2 and header is None and _is_wider_table(above, run[0], rows):
+        above, run = [], run[1:]
     whole = [r for r in run if len(r.cells) == rows.fields and not rows.readings(r.cells)[1]] or run
     found, doubtful = next((record for record in above if record.line == header), None), False
     if header is None and rows.options.header != 0:
@@ -62,6 +64,12 @@ def named(rows: Layout, header: Record, cells: list[str]) -> Layout:
         header_height=header.height,
         row_names=len(cells) > len(header.cells),
     )
+
+
+def _is_wider_table(above: list[Record], first: Record, rows: Layout) -> bool:
+    """Whether a run's first record and the line above are facts of their own, and not its top."""
+    wider = bool(above) and used_in(above[-1].cells) == used_in(first.cells) > rows.fields
+    return wider and rows.readings(first.cells)[1] > 0 and rows.width == rows.fields > 1
 
 
 def _has_words(cells: list[str], rows: Layout) -> bool:
@@ -160,7 +168,10 @@ def _header_among(above: list[Record], run: list[Record], rows: Layout) -> Recor
         units = 2 * sum(bool(_UNITS.fullmatch(cell)) for cell in lower.cells) >= rows.width
         cut = cut or (len(group) if setting and not units else 0)
         group.insert(0, upper)
-    if cut and group[0].cells[0]:  # but settings may lie under names that leave the corner blank
+    # But settings may lie under names that leave the corner blank; and among labelled rows, a
+    # second line such as Al,absent may be a row.
+    labelled = rows.forms[0] == "w" and len(group) == 2 and group[0].line == 1
+    if cut and group[0].cells[0] and not labelled:
         group = group[-cut:]
     return max(
         group, key=lambda r: (fullness[r.line], used_in(r.cells) <= rows.fields), default=None
