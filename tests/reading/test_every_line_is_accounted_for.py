@@ -292,7 +292,7 @@ def test_a_word_for_the_first_rows_one_number_is_no_heading(tmp_path):
     [
         "XUNITS\tNM\nYUNITS\tABS\nNPOINTS\t4\nMINY\t0.025\nXYDATA\n" + each("{x}\t{y}"),
         "Unit =cm\nUnit =Deg\n[Data]\n4\n" + each("{x}  {y}") + "END OF DATA\n",
-        "Sample\tChannel\tSet\tMethod\n14\tChA\tSEC\tSup6\n" + each("{x}\t{y}"),
+        "Sample\tChannel\tSet\tMethod\n14\t2475ChA ex280/em350\tSEC\tSup6\n" + each("{x}\t{y}"),
         each("Fleet wood {key},{y},8,3.5").replace("Fleet wood 5", "Valiant"),
         each("{x}24,{y},Stomach").replace("7.9,Stomach", "7.9,Large bronchus"),
     ],

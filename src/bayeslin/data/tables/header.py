@@ -69,7 +69,9 @@ def named(rows: Layout, header: Record, cells: list[str]) -> Layout:
 def _is_wider_table(above: list[Record], first: Record, rows: Layout) -> bool:
     """Whether a run's first record and the line above are facts of their own, and not its top."""
     wider = bool(above) and used_in(above[-1].cells) == used_in(first.cells) > rows.fields
-    return wider and rows.readings(first.cells)[1] > 0 and rows.width == rows.fields > 1
+    if not (wider and rows.width == rows.fields > 1):
+        return False
+    return not all(is_exact(first.cells[p]) or first.cells[p] in NO_VALUE for p in rows.telling)
 
 
 def _has_words(cells: list[str], rows: Layout) -> bool:
