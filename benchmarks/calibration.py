@@ -4,13 +4,16 @@ Each row gives the Kolmogorov-Smirnov p-value of a case's least uniform quantity
 of tests made of it. The peer column holds the threshold, 1% shared among the cases.
 
 The intercept is flat and p(σ²) ∝ 1/σ². The posterior is equivariant in both, so they can be held
-at any value. `Normal` does not scale with the noise, so its cases quote error bars.
+at any value. `Normal` does not scale with the noise, so its cases quote error bars. The
+priors of smooths, groups and scatter are held at the scale of the noise, since nothing can be drawn
+from one whose scale comes from the data.
 """
 
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from scipy import stats
@@ -100,6 +103,8 @@ def errors(rng: np.random.Generator, noise: str) -> np.ndarray:
     return NOISE_SD * unit
 
 
+@patch("bayeslin.model.priors.penalties.plausible_variance", lambda *_: 1.0)
+@patch("bayeslin.model.noise.scatter.plausible_variance", lambda *_: 1.0)
 def ranks(rng: np.random.Generator, case: Case) -> np.ndarray:
     """One simulation's ranks of two slopes, the curve at a row, and any unknown noise sd."""
     x, t = rng.uniform(-0.7, 2.6, (2, ROWS))

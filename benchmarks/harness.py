@@ -71,3 +71,11 @@ def peak_megabytes(call: Callable[[], object]) -> float:
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def share(name: str, found: float, nominal: float, low: float, high: float, trials: int) -> Row:
+    """A share of some trials, which may stray from its limits by two standard errors."""
+    low, high = (
+        end + side * 2 * math.sqrt(end * (1 - end) / trials) for side, end in ((-1, low), (1, high))
+    )
+    return Row(name, found, nominal, found / nominal, Target(low / nominal, high / nominal), "")

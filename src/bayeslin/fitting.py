@@ -13,7 +13,8 @@ from bayeslin.errors import InputError, listed
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors import Prior
 from bayeslin.reading.data_summary import empty
-from bayeslin.reading.fold import Arrays, knotted, needs_range, read, with_others
+from bayeslin.reading.fold import Arrays, read, with_others
+from bayeslin.reading.knots import knotted, needs_range
 from bayeslin.results.analysis import Analysis
 from bayeslin.storage import saving
 

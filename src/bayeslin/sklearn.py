@@ -111,7 +111,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         ask = self.fit_.curve if per_row and not return_std else self.fit_.predict
         estimate = ask(self._table(X, reset=False))
         if np.isnan(mean := estimate.mean).any():
-            raise bl.InputError(_HAS_GAPS)
+            unknown = [note.text for note in estimate.notes if note.kind == "inestimable"]
+            raise bl.InputError(unknown[0] if unknown else _HAS_GAPS)
         return (mean, estimate.sd) if return_std else mean
 
     @property

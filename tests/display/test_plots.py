@@ -169,8 +169,8 @@ def test_models_shows_the_most_probable_in_order_of_size(options, column, data):
 
 
 def test_models_marks_candidates_without_a_bayes_factor(data):
-    data["y"] = data["y"] + 1e4 * data["x"]
-    ax = bl.fit("y ~ poly(x, 0:3)", data).plot("models")
+    data["y"] = 3 + 2 * data["x"]
+    ax = bl.fit("y ~ poly(x, 0:1)", data).plot("models")
     assert [text.get_text() for text in ax.texts] == ["ruled out"]
 
 

@@ -14,7 +14,7 @@ from scipy import special, stats
 import bayeslin as bl
 from bayeslin.model.noise import NOISES, Noise
 from bayeslin.numerics.integration import Hyperparameter
-from dense_scales import indicators, with_ones
+from dense_scales import indicators, plausible, with_ones
 from support import assert_close, kinds, mean_tolerance, take
 
 
@@ -90,7 +90,9 @@ class OnAGrid:
         self.noise = np.sum(residuals * self.pull, axis=1) / self.dof
         logs = np.linalg.slogdet(self.spread)[1] - np.linalg.slogdet(covariance)[1]
         logs -= self.dof * np.log(self.noise) + self.level**2 + self.rate**2
-        logs += self.log_g - 2 * np.logaddexp(0, self.log_g) if grouped else 0
+        if grouped:
+            scale = plausible(data["y"], self.design, [indicators(data["g"], LEVELS)])
+            logs += self.log_g - 2 * np.logaddexp(np.log(scale), self.log_g)
         self.weights = special.softmax(logs / 2)
 
     def variances(self, x):

@@ -10,7 +10,7 @@ from scipy import special, stats
 import bayeslin as bl
 from bayeslin.model.terms import BASES, Basis
 from bayeslin.numerics.integration import Hyperparameter
-from dense_scales import with_ones
+from dense_scales import plausible, with_ones
 from support import assert_close
 
 
@@ -53,6 +53,7 @@ def test_the_posterior_matches_the_rows_covariance_on_a_grid():
     decay, log_g = np.array(list(itertools.product(1.5 * (decays + 1), scales))).T
     waves, new = (np.cos(np.pi * np.outer(x, np.arange(1, 9))) for x in (X, NEW["x"]))
     g = np.exp(log_g) / np.mean(np.sum(waves**2, axis=1))
+    g *= plausible(DATA["y"], with_ones(X), [waves])
     prior = (g[:, None] * np.arange(1, 9) ** (-2 * decay[:, None]))[:, None]
     covariance, line = np.eye(30) + waves * prior @ waves.T, with_ones(X)
     weighted = np.linalg.solve(covariance, line[None])

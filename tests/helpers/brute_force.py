@@ -5,7 +5,6 @@ integral over g is then a sum on a fixed, generous grid, in double precision.
 """
 
 from itertools import combinations
-from math import comb
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -33,11 +32,13 @@ def hyper_g(a=3):
 def subsets(terms, model_prior="beta-binomial"):
     """The prior mass of each subset in which every interaction has its parents."""
     mass = {
-        subset: 1 if model_prior == "uniform" else 1 / comb(len(terms), size)
+        subset: 1
         for size in range(len(terms) + 1)
         for subset in combinations(terms, size)
         if all(parent in subset for term in subset for parent in term.split(":"))
     }
+    if model_prior != "uniform":
+        mass = {subset: 1 / sum(len(other) == len(subset) for other in mass) for subset in mass}
     return {subset: value / sum(mass.values()) for subset, value in mass.items()}
 
 

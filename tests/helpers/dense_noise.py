@@ -26,8 +26,12 @@ def covariance_of(data):
     return (0.6 * near + 0.4 * np.eye(len(near))) * np.outer(data["error"], data["error"])
 
 
-def typical(sds):
-    return np.mean(sds**-2.0) ** -0.5
+def scatter_scale(design, y, covariance):
+    """Twice the geometric mean error bar, times Birge's ratio if that is over 1."""
+    root = np.linalg.cholesky(covariance)
+    (misfit,) = np.linalg.lstsq(np.linalg.solve(root, design), np.linalg.solve(root, y))[1]
+    birge = np.sqrt(misfit / (len(y) - design.shape[1]))
+    return 2 * np.exp(np.log(root.diagonal()).mean()) * max(birge, 1)
 
 
 def ar1_nodes(sds, steps):

@@ -1,7 +1,7 @@
 """Learned scales by brute force: the n × n covariance of the rows at every node of a wide grid.
 
-y = F a + Σ Z_j b_j + e, with a flat, b_j ~ N(0, g_j σ² I), and √(g_j m_j) standard half-Cauchy,
-where m_j is the mean squared length of a row of Z_j. Nothing here comes from bayeslin.
+y = F a + Σ Z_j b_j + e, with a flat, b_j ~ N(0, g_j σ² I), and √(g_j m_j) half-Cauchy, where
+m_j is the mean squared length of a row of Z_j. Nothing here comes from bayeslin.
 """
 
 import itertools
@@ -28,15 +28,27 @@ def indicators(labels, levels):
     return (np.asarray(labels)[:, None] == np.asarray(list(levels))).astype(float)
 
 
-class Dense:
-    """The posterior on a grid of log(g·m), which ends at `top`."""
+def plausible(y, flat, blocks, sigma=None):
+    """The squared scale of the half-Cauchy prior of a smooth or a group effect, over σ²."""
 
-    def __init__(self, y, flat, blocks, sigma=None, top=22.0):
+    def mean_square(columns):
+        fitted, _, rank, _ = np.linalg.lstsq(columns, y, rcond=1e-10)
+        return np.sum((y - columns @ fitted) ** 2) / (len(y) - rank)
+
+    noise = sigma**2 if sigma else mean_square(np.hstack([flat, *blocks]))
+    return 4 * max(mean_square(flat) / noise, 1)
+
+
+class Dense:
+    """The posterior on a grid of log(g·m), which ends at `top`. A `ridge` has the unit scale."""
+
+    def __init__(self, y, flat, blocks, sigma=None, top=22.0, ridge=False):
         axis = np.arange(-38.0, top, step := 0.2 if len(blocks) == 1 else 0.6)
         u = np.array(list(itertools.product(axis, repeat=len(blocks))))
         self.y, self.flat, self.columns = y, flat, np.hstack(blocks)
         self.owner = np.repeat(np.arange(len(blocks)), [each.shape[1] for each in blocks])
         self.g = np.exp(u) / [np.mean(np.sum(each**2, axis=1)) for each in blocks]
+        self.g *= 1 if ridge else plausible(y, flat, blocks, sigma)
 
         contrasts = linalg.null_space(flat.T) if flat.size else np.eye(len(y))
         seen, size = contrasts.T @ self.columns, contrasts.shape[1]

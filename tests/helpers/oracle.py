@@ -202,25 +202,27 @@ def normal(problem, names, mean, cov):
 
 
 def default_rule(problem, models, prior_mass=None, shared=None):
-    """The default prior with settling. Spans are intersected by name unless `shared` is given."""
-
-    def common(formulas):
-        first, *others = (models[formula] for formula in formulas)
-        return [name for name in first if all(name in other for other in others)]
-
-    shared, scale = shared or common(models), 1
-    while True:
-        grid = zellner_siow(problem.n, scale)
-        fits = {formula: g_prior(problem, names, shared, grid) for formula, names in models.items()}
-        posterior = Posterior(problem, fits, prior_mass)
-        ranked = sorted(models, key=posterior.probability.get)
-        set_aside = np.cumsum([posterior.probability[formula] for formula in ranked]) <= 1e-6
-        span = common(ranked[set_aside.sum() :])
-        before, after = problem.rss(shared), problem.rss(span)
-        if not (before - after >= 100 * problem.n if problem.known else before >= 100 * after):
-            return posterior
-        shared, scale = span, 2
-        models = {formula: names for formula, names in models.items() if set(span) <= set(names)}
+    """The default prior with its rebate. Spans are intersected by name unless `shared` is given."""
+    first, *others = models.values()
+    shared = shared or [name for name in first if all(name in other for other in others)]
+    grid = zellner_siow(problem.n)
+    fits = {formula: g_prior(problem, names, shared, grid) for formula, names in models.items()}
+    # Since κ = 1/(1 + g), its mean is a ratio of two marginal likelihoods.
+    tilted = [(g, weight - mp.log(1 + g)) for g, weight in grid]
+    plain, kept = Posterior(problem, fits, prior_mass), 0
+    for formula, names in models.items():
+        ratio = log_sum(weight for _, weight in tilted)
+        if len(names) > len(shared):
+            ratio = (
+                g_prior(problem, names, shared, tilted).log_marginal - fits[formula].log_marginal
+            )
+        kept += plain.probability[formula] * mp.exp(ratio)
+    rebate = max(0, -mp.log(4 * (1 + problem.n) * kept) / 2)
+    fits = {
+        formula: replace(fit, log_marginal=fit.log_marginal + rebate * len(fit.names))
+        for formula, fit in fits.items()
+    }
+    return Posterior(problem, fits, prior_mass)
 
 
 def solve(cdf, q, low, high):

@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg
 
 import bayeslin as bl
-from dense_scales import wiggles, with_ones
+from dense_scales import plausible, wiggles, with_ones
 
 NAMES, ROWS, SIZE = "abcde", 60, 6
 CHAINS, STEPS, WARM_UP = 100, 1500, 300
@@ -20,6 +20,7 @@ def chains():
     """Each chain's mean, and the pooled sd, of the five edf, σ, and the curve at every row."""
     each, contrasts = [wiggles(x, SIZE) for x in X], linalg.null_space(with_ones(*X).T)
     columns = np.hstack([z / np.sqrt(np.mean(np.sum(z**2, axis=1))) for z in each])
+    columns *= np.sqrt(plausible(Y, with_ones(*X), each))
     seen, y, dof = contrasts.T @ columns, contrasts.T @ Y, ROWS - 6
 
     def at(log_g):

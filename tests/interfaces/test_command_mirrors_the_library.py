@@ -49,7 +49,7 @@ def path(tmp_path):
 )
 def test_json_holds_the_librarys_numbers(path, formula, flags, options):
     output, fit = run_json(path, formula, *flags), bl.fit(formula, TABLE, **options)
-    assert set(output) == {"rows_used", "models", "coefficients", "accuracy", "notes"}
+    assert set(output) == {"rows_used", "models", "effects", "coefficients", "accuracy", "notes"}
     assert output["accuracy"]["method"] == fit.accuracy.method
     assert output["rows_used"] == 14
     models = pd.DataFrame(output["models"]).set_index("formula")
@@ -57,14 +57,15 @@ def test_json_holds_the_librarys_numbers(path, formula, flags, options):
     for actual, expected in [
         (models, fit.models.set_index("formula")),
         (coefficients, fit.coefficients),
+        (pd.DataFrame(output["effects"]).set_index("name"), fit.effects),
     ]:
         assert list(actual.index) == list(expected.index)
         assert_close(actual[expected.columns], expected, scale=1)
 
 
 def test_json_stays_valid_where_a_number_does_not_exist(tmp_path):
-    steep = TABLE | {"y": TABLE["y"] + 10_000 * TABLE["x"]}
-    output = run_json(write(steep, tmp_path), DEGREES)
+    exact = TABLE | {"y": 1 + 2 * TABLE["x"]}
+    output = run_json(write(exact, tmp_path), DEGREES)
     assert output["models"][-1]["log_bayes_factor"] is None
     assert output["notes"]
     output = run_json(write({"x": [0, 1, 2], "y": [1, 3, 2]}, tmp_path), "y ~ x")

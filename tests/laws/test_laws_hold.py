@@ -15,7 +15,7 @@ UNIT_FREE = [{}, {"prior": bl.ZellnerSiow()}, {"prior": bl.HyperG()}, {"prior": 
 
 @st.composite
 def tables(draw):
-    """Readings on a binary grid, so that moving the origin is exact. Steep ones settle."""
+    """Readings on a binary grid, so that moving the origin is exact. Steep ones earn a rebate."""
     table = readings(draw(st.integers(0, 2**32)), N)
     table["y"] = table["y"] + draw(st.sampled_from([0, 500])) * table["x"]
     return table | {name: np.round(table[name] * 1024) / 1024 for name in ("x", "y", "z")}
@@ -84,7 +84,7 @@ def test_the_level_of_the_weights_changes_nothing(table, prior, level):
         bl.fit(FORMULAS, table, weights=k * table["weight"], **prior) for k in (1, level)
     )
     assert_same_fit(scaled, plain)
-    assert_same_curve(scaled.predict(table), plain.predict(table))
+    assert_same_curve(scaled.predict(table, weights=level), plain.predict(table, weights=1))
 
 
 @given(tables(), priors)

@@ -20,7 +20,9 @@ NEW = {"x": X[-1] + np.ptp(X) / (N - 1) * np.array([1, 2, -5.5])}
 STEPS = np.append(np.arange(N + 2), 10**9)
 DESIGN = np.vander(np.append(X, NEW["x"]), 2, increasing=True)
 SDS = np.append(ERROR, NEW_ERROR)
-SCALE = dense.typical(ERROR)
+SCALE, JOINT_SCALE = (
+    dense.scatter_scale(DESIGN[:N], Y, c) for c in (np.diag(ERROR**2), COVARIANCE)
+)
 
 # The keywords of the fit, those of predict, and the covariances to integrate over.
 CASES = {
@@ -34,7 +36,7 @@ CASES = {
     "scatter on a covariance": (
         {"sigma": COVARIANCE, "noise": "scatter"},
         None,
-        list(dense.scatter_nodes(COVARIANCE, SCALE)),
+        list(dense.scatter_nodes(COVARIANCE, JOINT_SCALE)),
     ),
     "ar1 with error bars": (
         {"sigma": "error", "noise": "ar1"},
@@ -44,7 +46,7 @@ CASES = {
     "ar1": ({"noise": "ar1"}, {}, list(dense.ar1_nodes(np.ones(N + 3), STEPS))),
     "ar1 with weights": (
         {"noise": "ar1", "weights": 7 * WEIGHTS},
-        {},
+        {"weights": 7},
         list(dense.ar1_nodes(np.append(WEIGHTS**-0.5, np.ones(3)), STEPS)),
     ),
 }
@@ -52,6 +54,9 @@ CASES = {
 
 def integrated(case, prior, size=2):
     options, _, nodes = CASES[case]
+    if case == "scatter":  # its prior takes its scale from the candidate's own residuals
+        scale = dense.scatter_scale(DESIGN[:N, :size], Y, np.diag(ERROR**2))
+        nodes = list(dense.scatter_nodes(np.diag(SDS**2), scale))
     return dense.integrate(DESIGN[: len(nodes[0][1]), :size], Y, nodes, prior, "sigma" in options)
 
 

@@ -80,7 +80,6 @@ def test_student_noise_is_seeded_and_reports_its_error():
         ({"noise": "ar1", "sigma": COVARIANCE}, "ar1"),
         ({"noise": "student", "sigma": COVARIANCE}, "student"),
         ({"noise": "ar1", "counts": np.full(16, 2)}, "counts"),
-        ({"noise": ["normal", "ar1"], "prior": bl.ARD()}, "ARD"),
         ({"sigma": COVARIANCE[:5, :5]}, "sigma"),
         ({"sigma": np.triu(COVARIANCE)}, "symmetric"),
         ({"sigma": np.ones((16, 16))}, "positive definite"),

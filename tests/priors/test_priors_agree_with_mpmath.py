@@ -5,7 +5,7 @@ import pytest
 
 import bayeslin as bl
 import oracle
-from support import assert_close, by_formula, kinds, readings
+from support import assert_close, by_formula, readings
 
 TABLE = readings()
 NEW = {"x": np.array([0.4, 3.1]), "z": np.array([5.5, -1.0]), "s": np.array([5.9, 2.1])}
@@ -48,6 +48,12 @@ def rows(estimate):
     return np.column_stack([estimate.mean, estimate.sd, *estimate.interval()])
 
 
+def mean_weight(fit):
+    """That of the weights which the fit was given, if any, over its counted rows."""
+    relative = fit.observed().weights
+    return None if relative is None else TABLE["weight"][0] / relative[0]
+
+
 def assert_agrees(fit, expected):
     problem, models = expected.problem, fit.models.set_index("formula")
     assert fit.models["probability"].is_monotonic_decreasing
@@ -68,7 +74,8 @@ def assert_agrees(fit, expected):
     if problem.known:
         predicted, noise = fit.predict(NEW, sigma=0.45), 0.45**2
     else:
-        predicted, noise = fit.predict(NEW), 1
+        weight = mean_weight(fit)
+        predicted, noise = fit.predict(NEW, weights=weight), 1
         assert_rows(rows(fit.noise_sd), [expected.noise_sd()])
     marginals = expected.predict(NEW, noise)
     assert_rows(rows(predicted), [each.row() for each in marginals])
@@ -158,7 +165,6 @@ def test_default_rule_is_flat_on_what_all_candidates_share(lowest, noise):
     expected = oracle.default_rule(oracle.Problem(TABLE, **noise), degrees(lowest, 3))
     fit = bl.fit(f"y ~ poly(x, {lowest}:3)", TABLE, **noise)
     assert_agrees(fit, expected)
-    assert "settled" not in kinds(fit)
 
 
 def test_default_rule_with_nothing_shared():
@@ -183,28 +189,24 @@ def test_prior_mass_is_equal_by_listed_formula_then_uniform_within_a_range():
 
 
 @noises("unknown", "weights-counts", "sigma")
-def test_a_huge_effect_settles(noise):
+def test_a_huge_effect_earns_a_rebate(noise):
     table = TABLE | {"y": TABLE["y"] + 10_000 * TABLE["x"]}
     expected = oracle.default_rule(oracle.Problem(table, **noise), degrees(0, 3))
     fit = bl.fit("y ~ poly(x, 0:3)", table, **noise)
-    assert "y ~ poly(x, 0)" not in expected.candidates
     assert_agrees(fit, expected)
-    assert "settled" in kinds(fit)
-    assert by_formula(fit)["y ~ poly(x, 0)"] == 0
-    assert np.isnan(by_formula(fit, "log_bayes_factor")["y ~ poly(x, 0)"])
+    assert "multiplied by" in fit.methods_paragraph
 
 
-def test_a_certain_but_modest_effect_does_not_settle():
+def test_a_certain_but_modest_effect():
     table = readings(n=40)
     table["y"] = table["y"] + 3 * table["x"]
     expected = oracle.default_rule(oracle.Problem(table), degrees(0, 2))
     fit = bl.fit("y ~ poly(x, 0:2)", table)
     assert 0 < expected.probability["y ~ poly(x, 0)"] < 1e-6
     assert_agrees(fit, expected)
-    assert "settled" not in kinds(fit)
 
 
-def test_zellner_siow_never_settles():
+def test_zellner_siow_has_no_rebate():
     table = TABLE | {"y": TABLE["y"] + 10_000 * TABLE["x"]}
     problem = oracle.Problem(table)
     candidates = {
@@ -213,7 +215,6 @@ def test_zellner_siow_never_settles():
     }
     fit = bl.fit("y ~ poly(x, 0:1)", table, prior=bl.ZellnerSiow())
     assert_agrees(fit, oracle.Posterior(problem, candidates))
-    assert "settled" not in kinds(fit)
 
 
 def test_a_new_reading_may_have_its_own_weight():

@@ -35,7 +35,7 @@ def axes():
         (lambda fit: fit.plot(ax=axes(), weights="weight"), "Leave it out"),
         (lambda fit: fit.plot("residuals", ax=axes(), sigma=3), "Leave it out"),
         (lambda _: bl.fit("y ~ x", DATA, noise="ar1").predict(LINE, ahead="a"), "must be numbers"),
-        (lambda _: bl.fit("y ~ x", DATA, sigma="error").invert(5), "the reading's as sigma="),
+        (lambda _: bl.fit("y ~ x", DATA, sigma="error").invert(5), "a new reading needs sigma="),
         (lambda _: bl.fit("y ~ 1", DATA).invert(5), "no predictor that is a number"),
         (lambda _: bl.fit("y ~ 0", DATA).logpdf({}), "no coefficients"),
         (lambda _: bl.fit("y ~ x", sigma=1, prior=bl.Normal(sd=1)).loo(), "update"),

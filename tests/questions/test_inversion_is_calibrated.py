@@ -1,4 +1,4 @@
-"""`invert` is the posterior of x under a flat prior over the calibrated range."""
+"""`invert` is the posterior of x under a flat prior that reaches well beyond the standards."""
 
 import numpy as np
 import pytest
@@ -35,7 +35,7 @@ def test_the_posterior_is_the_normalised_predictive_density(formula, options, as
     cdf = cumulative_simpson(density, x=x, initial=0)
     mean = cumulative_simpson(x * density, x=x)[-1] / cdf[-1]
     sd = np.sqrt(cumulative_simpson((x - mean) ** 2 * density, x=x)[-1] / cdf[-1])
-    estimate = fit.invert(4.0, **asked)
+    estimate = fit.invert(4.0, range=x[[0, -1]], **asked)
     assert_close([estimate.mean[0], estimate.sd[0]], [mean, sd], scale=sd, tolerance=1e-3)
     ends = np.ravel(estimate.interval())
     assert_close(np.interp(ends, x, cdf / cdf[-1]), [0.025, 0.975], scale=1, tolerance=1e-4)
@@ -67,8 +67,8 @@ def test_readings_beyond_the_curve_are_flagged():
     assert estimate.outside.tolist() == [True, False, True]
     assert "outside" in kinds(estimate)
     lower, upper = estimate.interval()
-    assert (X[0] <= lower).all()
-    assert (upper <= X[-1]).all()
+    assert -7.5 < lower[0] < -6.28 < upper[0] < -5  # where the true curve is -20
+    assert upper[2] == np.inf  # which it never reaches
 
 
 def test_a_precise_calibration_is_resolved():
@@ -80,6 +80,8 @@ def test_a_precise_calibration_is_resolved():
 def test_readings_are_on_the_scale_of_the_left_side_with_other_predictors_held():
     z = np.cos(X)
     fit = bl.fit("log(y) ~ x + z", {"x": X, "z": z, "y": np.exp(0.4 * X + 2 * z)}, sigma=0.01)
-    assert fit.invert(0.4 * 3 + 1, x="x", at={"z": 0.5}).mean == pytest.approx([3], abs=1e-3)
+    assert fit.invert(0.4 * 3 + 1, scale="model", x="x", at={"z": 0.5}).mean == pytest.approx(
+        [3], abs=1e-3
+    )
     with pytest.raises(bl.InputError):
-        fit.invert(2.2)
+        fit.invert(2.2, scale="model")

@@ -45,7 +45,9 @@ def refitted(formula, data, **options):
     ],
     ids=str,
 )
-def test_loo_equals_refitting(formula, options):
+def test_loo_equals_refitting(formula, options, monkeypatch):
+    # The scale of the scatter's prior is held at what all the rows gave it.
+    monkeypatch.setattr("bayeslin.model.noise.scatter.plausible_variance", lambda *_: 3.0)
     loo = bl.fit(formula, DATA, **options).loo()
     assert loo.exact
     assert_allclose(loo.rows[COLUMNS], refitted(formula, DATA, **options), rtol=0, atol=1e-6)

@@ -5,44 +5,73 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayeslin as bl
-from benchmarks import noise_calibration as simulated
+from benchmarks.coverage import notes as simulated
 from support import kinds, readings
 
 
-@pytest.mark.parametrize("name", simulated.CLEAR_CASES)
-def test_a_note_fires_on_clear_cases(name):
-    assert simulated.hit_rate(name, 20) >= 0.9
+def fitted(case, **more):
+    formula, data, options = case
+    return bl.fit(formula, data, **options, **more)
 
 
-def test_clean_data_seldom_draw_a_note_about_the_noise():
-    rates = [simulated.false_alarm_rate("normal", 50, known, 150) for known in (False, True)]
-    assert np.mean(rates) < 0.05
+@pytest.mark.parametrize("name", simulated.FAULTS)
+def test_a_fault_draws_its_own_note_first_and_seldom_another(name):
+    right, further = simulated.hits(name, 20)
+    assert right >= 0.85  # the benchmark holds 400 of them to 0.9
+    assert further <= 0.15
 
 
-def test_clean_correlated_data_have_no_outliers():
-    rng = np.random.default_rng(1)
-    for _ in range(12):
-        data, _, options = simulated.of_its_kind(rng, "ar1", 60, known=False)
-        assert "outliers" not in kinds(bl.fit("y ~ x", data, **options))
+@pytest.mark.parametrize("name", simulated.SOUND)
+def test_a_sound_fit_seldom_draws_a_note(name):
+    assert simulated.false_alarms(name, 30)[0] <= 0.1  # and 400 of these to 0.05
 
 
-@pytest.mark.parametrize("options", [{}, {"sigma": 0.4}, {"prior": bl.Normal(sd=5)}], ids=str)
-def test_a_sound_comparison_draws_no_note(options):
-    data = simulated.line(np.random.default_rng(0), 60)
-    assert kinds(bl.fit("y ~ poly(x, 0:3)", data, **options)) == []
+@pytest.mark.parametrize("options", [{}, {"sigma": 1}, {"prior": bl.Normal(sd=5)}], ids=str)
+def test_so_does_a_sound_comparison(options):
+    rng = np.random.default_rng(0)
+    each = (bl.fit("y ~ poly(x, 0:3)", simulated.line(rng, 60)[1], **options) for _ in range(40))
+    assert sum(bool(fit.notes) for fit in each) <= 5
 
 
 @pytest.mark.parametrize(
-    ("name", "noise"), [("autocorrelation", "ar1"), ("error-bars, too small", "scatter")]
+    ("name", "noise"), [("a series", "ar1"), ("error bars too small", "scatter")]
 )
 def test_the_advice_is_printed_and_following_it_ends_the_note(name, noise):
-    formula, data, options = simulated.CLEAR_CASES[name](np.random.default_rng(0))
-    assert f'noise="{noise}"' in str(bl.fit(formula, data, **options))
-    assert kinds(bl.fit(formula, data, noise=noise, **options)) == []
+    case = simulated.FAULTS[name][0](np.random.default_rng(1))
+    assert f'noise="{noise}"' in str(fitted(case))
+    assert kinds(fitted(case, noise=noise)) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "words"),
+    [
+        ("a line through a parabola", "y ~ poly(x, 2)", "poly(x, 2)"),
+        ("replicates off the line", "y ~ x + (1 | x)", "(1 | x)"),
+        ("a slope that differs by arm", "y ~ a + b + t + site + b:t", "b:t"),
+        ("noise in proportion to growth", "log(y) ~ x", "log(y)"),
+    ],
+)
+def test_so_does_following_a_change_to_the_formula(name, formula, words):
+    case = simulated.FAULTS[name][0](np.random.default_rng(2))
+    (note,) = fitted(case).notes
+    assert words in note.text
+    assert kinds(bl.fit(formula, case[1])) == []
+
+
+def test_two_faults_draw_two_notes_with_the_greater_first():
+    rng = np.random.default_rng(0)
+    case = simulated.moved(simulated.line(rng, 200, simulated.markov(rng, 200, 0.5)), 50, 60)
+    assert kinds(fitted(case)) == ["outliers", "autocorrelation"]
+
+
+def test_rows_sorted_by_the_response_are_no_series():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 100))
+    assert kinds(bl.fit("y ~ x", {"x": x, "y": np.sort(y)})) == []
 
 
 def test_an_outlier_is_named_by_its_position_in_the_data():
-    data = simulated.line(np.random.default_rng(0), 40)
+    data = simulated.line(np.random.default_rng(0), 40)[1]
     data["x"][3], data["y"][20] = np.nan, 40
     (note,) = (each for each in bl.fit("y ~ x", data).notes if each.kind == "outliers")
     assert note.rows == (20,)

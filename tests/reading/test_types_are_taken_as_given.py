@@ -38,9 +38,10 @@ def test_so_it_does_in_updates_and_questions():
     assert_same_fit(fit.update(SORTED, sigma=D.w), fit.update(D, sigma=D.w))
     assert_close(fit.predict(SORTED, sigma=D.w).sd, fit.predict(SORTED, sigma="w").sd)
     assert_close(fit.curve(SORTED).cdf(D.y), fit.curve(SORTED).cdf(SORTED.y.to_numpy()))
-    assert_close(
-        fit.invert(SORTED.y[:3], sigma=D.w).sd, fit.invert(SORTED.y[:3], sigma=SORTED.w[:3]).sd
+    by_label, in_order = (
+        fit.invert(SORTED.y[:3], sigma=sigma, range=(-9, 9)) for sigma in (D.w, SORTED.w[:3])
     )
+    assert_close(by_label.sd, in_order.sd)
     covariance = pd.DataFrame(np.diag(D.w) + 0.5 ** abs(np.subtract.outer(*[np.arange(24)] * 2)))
     assert_same_fit(bl.fit("y ~ x", SORTED, sigma=covariance), bl.fit("y ~ x", D, sigma=covariance))
 

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import bayeslin as bl
-from format_1 import CASES, FOLDER, FUNCTIONS, POSTERIORS, answers, tables
+from format_1 import CASES, FOLDER, FUNCTIONS, NEW, POSTERIORS, answers, tables
 from streaming import MODELS, assert_agree, drifting, fitted
 from support import assert_close, kinds
 
@@ -82,11 +82,33 @@ def test_a_function_of_another_width_is_refused():
         bl.load(FOLDER / "function.json", functions={"waves": lambda x: x}).predict({"x": 1.0})
 
 
-@pytest.mark.parametrize("name", CASES)
+MENDED = ["groups", "categories-dates-spline"]  # in the prior, and in a new reading's weight
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in MENDED])
 def test_format_1_still_opens(name):
     found = answers(bl.load(FOLDER / f"{name}.json", functions=FUNCTIONS), name)
     for when, expected in json.loads((FOLDER / f"{name}.expected.json").read_text()).items():
         assert_close(pd.DataFrame(found[when]), pd.DataFrame(expected), 1, 1e-9)
+
+
+@pytest.mark.parametrize("name", MENDED)
+def test_format_1_opens_as_a_fresh_fit_where_a_default_has_been_mended(name):
+    (formula, options), old = CASES[name], bl.load(FOLDER / f"{name}.json")
+    expected = answers(bl.fit(formula, drifting(n=600), **options), name)
+    for when, found in answers(old, name).items():
+        assert_close(pd.DataFrame(found), pd.DataFrame(expected[when]), 1, 1e-9)
+    assert ("upgraded" in [note.kind for note in old.notes]) == (name == "groups")
+
+
+def test_format_1_prints_its_coefficients_where_it_cannot_give_effects():
+    old = bl.load(FOLDER / "function.json", functions=FUNCTIONS)
+    assert "Effects" not in str(old)
+    assert "waves(x)[0]" in str(old)
+    with pytest.raises(bl.InputError, match="Fit again"):
+        _ = old.update(NEW).effects
+    fresh = bl.fit(CASES["plain"][0], drifting(n=600))
+    assert_close(bl.load(FOLDER / "plain.json").effects, fresh.effects, 1, 1e-9)
 
 
 @pytest.mark.parametrize("name", POSTERIORS)

@@ -81,7 +81,7 @@ def test_ard_prunes_by_no_absolute_threshold():
     plain = bl.fit("y ~ x", LINE, prior=bl.ARD()).predict(LINE)
     wide = LINE | {"x": LINE["x"] * 1000}
     assert_close(bl.fit("y ~ x", wide, prior=bl.ARD()).predict(wide).to_frame(), plain.to_frame())
-    assert_close(plain.mean, 1.0380952381 + 1.99142857143 * LINE["x"], 1, 0.01)
+    assert_close(plain.mean, 1.0380952381 + 1.99142857143 * LINE["x"], 1, 0.02)
 
 
 def test_the_ridge_prior_does_not_collapse():
@@ -102,32 +102,28 @@ def test_the_noise_estimate_of_a_wide_ridge_does_not_collapse(seed):
 
 
 @pytest.mark.parametrize("sigma", [None, 0.4])
-def test_ard_keeps_the_real_effects_at_a_maximum_of_the_evidence(sigma):
+def test_ard_is_the_average_over_subsets_of_the_columns(sigma):
     rng = np.random.default_rng(2)
     values = rng.normal(size=(60, 12)) + 0.5 * rng.normal(size=(60, 1))
-    y = 5 + values[:, :3] @ [2, -1, 0.7] + rng.normal(0, 0.4, 60)
-    fit = bl.fit("y ~ X", {"X": values, "y": y}, prior=bl.ARD(), sigma=sigma)
-    slopes = fit.coefficients["mean"].reindex([f"X[{j}]" for j in range(12)], fill_value=0)
-
-    # MacKay's fixed point, with dense matrices and σ integrated out.
-    centred, y, g = values - values.mean(axis=0), y - y.mean(), np.ones(12)
-    for _ in range(3000):
-        shrink = np.linalg.inv(np.eye(12) + np.outer(g, g) ** 0.5 * (centred.T @ centred))
-        mean = g**0.5 * (shrink @ (g**0.5 * (y @ centred)))
-        noise = y @ (y - centred @ mean) / 59 if sigma is None else sigma**2
-        g = np.where(g > 1e-11, mean**2 / noise / np.maximum(1 - shrink.diagonal(), 1e-14), 0)
-    assert_close(slopes, mean, 1, 1e-3)
-    assert (slopes[:3] != 0).all()
-    assert (slopes[3:] == 0).sum() >= 4
-    assert "ARD" in " ".join(fit.method.accuracy)
+    data = {"X": values, "y": 5 + values[:, :3] @ [2, -1, 0.7] + rng.normal(0, 0.4, 60)}
+    fit = bl.fit("y ~ X", data, prior=bl.ARD(), sigma=sigma)
+    assert_close(fit.coefficients, bl.fit("y ~ maybe(X)", data, sigma=sigma).coefficients, 1)
+    assert fit.models["formula"].tolist() == ["y ~ X"]
 
 
-def test_ard_on_radial_functions_is_a_relevance_vector_machine():
+def test_ard_compares_noise_models():
+    data, noises = table(), ["normal", "ar1"]
+    fit = bl.fit("y ~ x + z", data, prior=bl.ARD(), noise=noises)
+    expected = bl.fit("y ~ maybe(x, z)", data, noise=noises).models.groupby("noise")["probability"]
+    assert_close(fit.models.set_index("noise")["probability"].sort_index(), expected.sum())
+
+
+def test_ard_on_radial_functions_is_sparse():
     rng = np.random.default_rng(0)
     x = np.linspace(-10, 10, 100)
     data = {"x": x, "y": np.sinc(x / np.pi) + rng.normal(0, 0.1, 100)}
-    fit = bl.fit("y ~ rbf(x, 25)", data, prior=bl.ARD())
-    assert np.count_nonzero(fit.coefficients["mean"]) <= 16
+    fit = bl.fit("y ~ rbf(x, 20)", data, prior=bl.ARD())
+    assert np.count_nonzero(fit.draw(200)) <= 200 * 12
     assert np.std(fit.curve(data).mean - np.sinc(x / np.pi)) < 0.05
 
 

@@ -55,7 +55,7 @@ def test_ridge(rows, columns, sigma):
     values, y, new = matrix(rows, columns)
     centre, sd = values.mean(axis=0), values.std(axis=0)
     top = 22 if rows > columns + 1 else 40
-    dense = Dense(y, np.ones((rows, 1)), [(values - centre) / sd], sigma, top)
+    dense = Dense(y, np.ones((rows, 1)), [(values - centre) / sd], sigma, top, ridge=True)
     fit = bl.fit("y ~ X", {"X": values, "y": y}, prior=bl.Ridge(), sigma=sigma)
     check_answers(fit, dense, {"X": new}, np.ones((3, 1)), [(new - centre) / sd])
     named = fit.contrast([{"Intercept": 1}, {"X[2]": 1}])
@@ -83,7 +83,7 @@ def test_ridge_standardises_the_printed_powers():
     data, powers = field(), np.arange(1, 4)
     values, new = data["x"][:, None] ** powers, NEW["x"][:, None] ** powers
     centre, sd = values.mean(axis=0), values.std(axis=0)
-    dense = Dense(data["y"], np.ones((len(values), 1)), [(values - centre) / sd])
+    dense = Dense(data["y"], np.ones((len(values), 1)), [(values - centre) / sd], ridge=True)
     fit = bl.fit("y ~ poly(x, 3)", data, prior=bl.Ridge())
     check_answers(fit, dense, NEW, np.ones((3, 1)), [(new - centre) / sd])
     check_scale(fit, dense, "ridge", 0)
@@ -92,7 +92,9 @@ def test_ridge_standardises_the_printed_powers():
 def test_the_evidence_of_ridge_is_fully_normalised():
     values, y, _ = matrix(15, 3)
     fit = bl.fit("y ~ 0 + X", {"X": values, "y": y}, prior=bl.Ridge(), sigma=1.7)
-    dense = Dense(y, np.ones((15, 0)), [values / np.sqrt(np.mean(values**2, axis=0))], 1.7)
+    dense = Dense(
+        y, np.ones((15, 0)), [values / np.sqrt(np.mean(values**2, axis=0))], 1.7, ridge=True
+    )
     assert_close(fit.log_evidence, dense.log_marginal, 1, 1e-6)
 
 
@@ -101,9 +103,9 @@ def test_one_smooth_beside_an_ordinary_term(sigma):
     data = field()
     x = data["x"]
     dense = Dense(data["y"], with_ones(x, data["z"]), [wiggles(x, 20)], sigma)
-    fit = bl.fit("y ~ smooth(x) + z", data, sigma=sigma)
+    fit = bl.fit("y ~ smooth(x, 20) + z", data, sigma=sigma)
     check_answers(fit, dense, NEW, with_ones(*NEW.values()), [wiggles(x, 20, NEW["x"])])
-    assert_close(fit.scales.loc["smooth(x)", "edf"], dense.edf(0) + 1, 1, 1e-4)
+    assert_close(fit.scales.loc["smooth(x, 20)", "edf"], dense.edf(0) + 1, 1, 1e-4)
     change = (wiggles(x, 20, NEW["x"] + 1e-5) - wiggles(x, 20, NEW["x"] - 1e-5)) / 2e-5
     dense.check(fit.derivative(NEW, "x"), np.eye(3)[[1, 1, 1]], [change])
 

@@ -8,7 +8,7 @@ import bayeslin as bl
 import brute_force
 import oracle
 from brute_force import Average, held_terms, subsets, survey, term_columns, zellner_siow
-from support import assert_close, kinds
+from support import assert_close
 
 DATA = survey()
 N = len(DATA["y"])
@@ -143,7 +143,6 @@ def test_near_saturated_models_keep_their_score(name):
     terms = {f"X[{j}]": column for j, column in enumerate(matrix.T)}
     prior, grid = PRIORS[name] if name != "default" else (None, zellner_siow(8))
     fit = bl.fit("y ~ maybe(X)", {"X": matrix, "y": y}, prior=prior)
-    assert "settled" not in kinds(fit)
     assert_same_ranking(fit, Average(y, terms, subsets(list(terms)), grid))
 
 

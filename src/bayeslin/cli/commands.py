@@ -246,6 +246,7 @@ def predict(
     curve: Annotated[
         bool, typer.Option("--curve", help="The line itself, not a new reading.")
     ] = False,
+    scale: flags.Scale = None,
     level: flags.Level = 0.95,
 ) -> None:
     """Print a file's rows as CSV, with mean, sd, lower and upper for each."""
@@ -256,6 +257,7 @@ def predict(
         curve,
         flags.number_or_name(sigma),
         flags.number_or_name(weights),
+        scale,
     )
 
 
@@ -265,6 +267,11 @@ def invert(
     readings: Annotated[list[float], typer.Argument(metavar="Y...", help="New readings.")],
     *,
     sigma: Annotated[float | None, typer.Option(help="Their noise sd, if not the fit's.")] = None,
+    weights: Annotated[float | None, typer.Option(help="Their weight, if the fit had any.")] = None,
+    limits: Annotated[
+        str | None, typer.Option("--range", metavar="LOW:HIGH", help="Limits that x is within.")
+    ] = None,
+    scale: flags.Scale = None,
     x: Annotated[
         str | None, typer.Option(help="The predictor to find, if there are several.")
     ] = None,
@@ -275,7 +282,15 @@ def invert(
     as_json: flags.Json = False,
 ) -> None:
     """Find the x behind each new reading."""
-    estimate = bl.load(model).invert(readings, sigma=sigma, x=x, at=flags.held_at(at))
+    estimate = bl.load(model).invert(
+        readings,
+        sigma=sigma,
+        weights=weights,
+        x=x,
+        at=flags.held_at(at),
+        range=flags.range_of(limits),
+        scale=scale,
+    )
     output.show_inverted(readings, estimate, level, as_json)
 
 

@@ -85,6 +85,11 @@ Level = Annotated[
 ]
 
 
+Scale = Annotated[
+    Text, option("Output", "Under log(y) and the like: response (y) or model.", metavar="WHICH")
+]
+
+
 def number_or_name(given: str | None) -> float | str | None:
     """A number if it reads as one, and otherwise a column's name."""
     try:
@@ -137,6 +142,16 @@ def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | 
         low, high = (_number(end, "--bounds") if end.strip() else None for end in limits.split(":"))
         bounds[name] = low, high
     return bounds
+
+
+def range_of(given: str | None) -> tuple[str | None, str | None] | None:
+    """The limits that --range gives, as text, since they may be dates."""
+    if given is None:
+        return None
+    low, _, high = given.partition(".." if ".." in given else ":")
+    if ".." not in given and given.count(":") != 1:
+        raise InputError(f"--range is {given!r}. Write LOW:HIGH as in 0:, or LOW..HIGH for times.")
+    return low.strip() or None, high.strip() or None
 
 
 def held_at(given: list[str] | None) -> dict[str, Any] | None:

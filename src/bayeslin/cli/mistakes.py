@@ -1,18 +1,21 @@
-"""How the command words a user's mistake."""
+"""How the command words a user's mistake, and the library's advice."""
 
 import re
 
 from bayeslin.errors import listed
 from bayeslin.formatting.text import printable
+from bayeslin.results.note import Note
 
 _PYTHON = re.compile(
     r"(?<![\w'`-])(?:"
     r'noise="(?P<noise>\w+)"'
+    r'|scale="(?P<scale>\w+)"'
     r"|(?:prior=)?(?P<prior>Ridge|Flat|ARD)\(\)"
-    r"|(?P<flag>sigma|weights|counts|bounds|discount|by|x|at)=(?=[\s.,:;{]|$)"
+    r"|(?P<flag>sigma|weights|counts|bounds|discount|range|by|x|at)=(?=[\s.,:;{]|$)"
     r"|(?P<switch>curve)\(\)"
     r")"
 )
+_QUOTING = ("passed-over", "read-as", "text")
 
 
 def explained(error: Exception) -> str:
@@ -25,6 +28,15 @@ def explained(error: Exception) -> str:
     return f"Error: {message}\nOn the command line, {pairs}."
 
 
+def in_flags(note: Note) -> str:
+    """A note, with flags for the library's keywords, unless it may quote a file."""
+    return note.text if note.kind in _QUOTING else _PYTHON.sub(_flag, note.text)
+
+
 def _flag(found: re.Match[str]) -> str:
     kind = str(found.lastgroup)
-    return f"--{kind} {found[kind].lower()}" if kind in ("noise", "prior") else f"--{found[kind]}"
+    return (
+        f"--{kind} {found[kind].lower()}"
+        if kind in ("noise", "prior", "scale")
+        else f"--{found[kind]}"
+    )

@@ -9,8 +9,10 @@ from dataclasses import asdict
 from typing import Any
 
 import bayeslin as bl
+from bayeslin.cli.mistakes import in_flags
 from bayeslin.data.columns import date_text
 from bayeslin.display import terminal
+from bayeslin.display.text import fit as fit_text
 from bayeslin.formatting import tables, text
 
 
@@ -27,7 +29,7 @@ def records(table: dict[str, Any]) -> list[dict[str, Any]]:
 
 def notes_json(notes: Iterable[bl.Note]) -> list[dict[str, str]]:
     """Notes as records."""
-    return [{"kind": note.kind, "text": note.text} for note in notes]
+    return [{"kind": note.kind, "text": in_flags(note)} for note in notes]
 
 
 def fit_json(fit: bl.Fit) -> dict[str, Any]:
@@ -49,7 +51,7 @@ def show(fit: bl.Fit, as_json: bool = False) -> None:
     if as_json:
         print_json(fit_json(fit))
     else:
-        terminal.show(fit)
+        terminal.show(fit, in_flags)
 
 
 def show_many(fits: bl.Fits, as_json: bool) -> None:
@@ -63,15 +65,14 @@ def show_many(fits: bl.Fits, as_json: bool) -> None:
         print_json({"groups": list(each)})
         return
     for key, status in statuses.items():
-        body = fits[key] if status == "ok" else text.printable(status)
+        body = fit_text(fits[key], in_flags) if status == "ok" else text.printable(status)
         print(f"== {text.printable(str(key))} ==\n{body}\n")
 
 
 def write_csv(header: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:
-    """Print CSV, with no header until there is a first row or there proves to be none."""
-    first = next(rows, None)
+    """Print CSV."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerows([map(as_text, header), *([] if first is None else [first])])
+    writer.writerow(map(as_text, header))
     writer.writerows(rows)
 
 
@@ -112,13 +113,15 @@ def show_inverted(
         ]
         headings = ["sd (days)" if each == "sd" else each for each in content.headings]
         content = tables.Table("", headings, cells)
-    notes = (text.hanging("Note: ", note.text) for note in estimate.notes if note.kind != "dates")
+    notes = (
+        text.hanging("Note: ", in_flags(note)) for note in estimate.notes if note.kind != "dates"
+    )
     print(text.table(content), *notes, sep="\n")
 
 
 def _date(days: float, sd: float) -> str | None:
     """A date to the day, minute or millisecond, as its sd deserves."""
-    if math.isnan(days):
+    if not math.isfinite(days):
         return None
-    steps = 1 if sd > 20 else 1440 if sd > 20 / 1440 else 86_400_000
+    steps = 1 if not sd <= 20 else 1440 if sd > 20 / 1440 else 86_400_000
     return date_text(round(days * steps) / steps)

@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 import bayeslin as bl
+from bayeslin.cli.mistakes import in_flags
 from bayeslin.cli.output import as_text, write_csv
 from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
@@ -16,35 +18,43 @@ from bayeslin.formatting.text import printable
 
 
 def print_predictions(
-    fit: bl.Fit, file: bl.File, level: float, curve: bool, sigma: Any, weights: Any
+    fit: bl.Fit,
+    file: bl.File,
+    level: float,
+    curve: bool,
+    sigma: Any,
+    weights: Any,
+    scale: str | None,
 ) -> None:
-    """Print the file's columns as they were written, then mean, sd, lower and upper."""
+    """Print the file's columns as they were written, then those of the estimate."""
     if curve and (sigma is not None or weights is not None):
         raise InputError("--curve is the line without noise, so it takes no --sigma or --weights.")
     needed = partial(fit.columns_needed, sigma=sigma, weights=weights, curve=curve)
     source = open_source(file, tuple(needed(None)))
     wanted, headings = needed(source.names), source.addresses()
-    outside, notes = 0, list[str]()
+    ask = fit.curve if curve else partial(fit.predict, sigma=sigma, weights=weights)
+    outside, notes, added = 0, dict[str, None](), ["mean", "sd", "lower", "upper"]
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        nonlocal outside
+        nonlocal outside, added
         for batch in source.batches(wanted, written=True):
-            notes.extend(remark.text for remark in batch.remarks)
+            notes.update(dict.fromkeys(remark.text for remark in batch.remarks))
             if batch.written is None:
                 continue
-            new = Ready(batch)
-            estimate = fit.curve(new) if curve else fit.predict(new, sigma=sigma, weights=weights)
+            estimate = ask(Ready(batch), scale=scale)
             outside += int(estimate.outside.sum())
+            notes.update(dict.fromkeys(map(in_flags, estimate.notes)))
             cells = (map(as_text, batch.written[name]) for name in headings)
-            table = estimate.table(level).values()
-            figures = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table)
+            added = list(table := estimate.table(level))
+            figures = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table.values())
             yield from zip(*cells, *figures, strict=True)
 
-    added = ["mean", "sd", "lower", "upper"]
-    while set(added) & set(headings.values()):
-        added = [f"predicted_{name}" for name in added]
-    write_csv([*headings.values(), *added], rows())
+    first = list(islice(every := rows(), 1))  # which settles what is added
+    names = added
+    while set(names) & set(headings.values()):
+        names = [f"predicted_{name}" for name in names]
+    write_csv([*headings.values(), *names], chain(first, every))
     if outside:
-        notes.append(f"{counted(outside, 'row')} outside the fitted data, and so extrapolated.")
+        notes[f"{counted(outside, 'row')} outside the fitted data, and so extrapolated."] = None
     for note in notes:
         print(f"Note: {printable(note)}", file=sys.stderr)

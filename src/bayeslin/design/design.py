@@ -1,6 +1,6 @@
 """The inner columns: a plan, with the shifts, scales and knots that the data gave it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +16,17 @@ from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.model.terms import BASES, Basis
 
-Knots = Mapping[str, tuple[float, float]]
+Knots = Mapping[str, tuple[float, ...]]
 Values = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Design:
-    """Turns values into inner columns. `knots` is the range that each variable's bases cover."""
+    """Turns values into inner columns.
+
+    A variable's `knots` are the ends of the range that its bases cover, and between them any that
+    were chosen for a smooth.
+    """
 
     model: ModelSpec
     extents: Mapping[str, Extent]
@@ -52,6 +56,7 @@ class Design:
             model_space,
             tuple(self.extents[text].shape for text in model_space.variables),
             self.model.grouping,
+            tuple((text, len(knots) + 2) for text, knots in self.knots.items() if len(knots) > 2),
         )
 
     @property
@@ -81,8 +86,9 @@ class Design:
         bases = {}
         for part in {part for block in self.plan.blocks for part in block if part.kind in BASES}:
             options = dict(part.options)
-            limits = options.get("range") or self.knots.get(part.variable, ())
-            bases[part] = BASES[part.kind](part.size, options, *limits)
+            knots = options.get("range") or self.knots.get(part.variable, (0.0, 1.0))
+            chosen = knots if "adaptive" in options and len(knots) > 2 else ()
+            bases[part] = BASES[part.kind](part.size, options, knots[0], knots[-1], chosen)
             extent = self.extents[part.variable]
             if bases[part].needs_dates and extent.finite and extent.kind != "date":
                 raise InputError(
@@ -125,18 +131,27 @@ class Design:
     def slopes(self, values: Values, slopes: Values, size: int) -> Array:
         """The derivatives of the inner columns, given those of the variables; (width, size)."""
         out = np.zeros((self.width, size))
-        made: dict[Any, Array] = {}
-        start = 0
-        for block, width in self._blocks:
-            parts = [self.part_columns(part, values, slice(0, size), made) for part in block]
-            for index, part in enumerate(block):
-                if part.variable in slopes:
-                    moved = self._slope(part, values[part.variable], slopes[part.variable])
-                    term = np.empty((width, size))
-                    _multiply([*parts[:index], moved, *parts[index + 1 :]], term)
-                    out[start : start + width] += term
-            start += width
+        for columns, term in self.slope_terms(values, slopes, size):
+            out[columns] += term
         return out
+
+    def slope_terms(
+        self, values: Values, slopes: Values, size: int
+    ) -> Iterator[tuple[slice, Array]]:
+        """The terms of the product rule that make up those derivatives, each with its columns."""
+        made: dict[Any, Array] = {}
+        start, rows = 0, slice(0, size)
+        for block, width in self._blocks:
+            columns = slice(start, start := start + width)
+            for moved in (part for part in block if part.variable in slopes):
+                parts = [
+                    self._slope(part, values[part.variable], slopes[part.variable])
+                    if part is moved
+                    else self.part_columns(part, values, rows, made)
+                    for part in block
+                ]
+                _multiply(parts, term := np.empty((width, size)))
+                yield columns, term
 
     @cached_property
     def _blocks(self) -> list[tuple[Block, int]]:

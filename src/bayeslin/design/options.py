@@ -119,11 +119,6 @@ def _check_noise(model: ModelSpec) -> None:
             "counts= does not combine with a full covariance, where each row is one reading with "
             "its own place. Repeat the rows."
         )
-    if len(model.noise) > 1 and model.prior.is_maximised:
-        raise InputError(
-            f"{type(model.prior).__name__} cannot rank noise models, because its evidence is "
-            "maximised. Fit one."
-        )
 
 
 def _check_discount(model: ModelSpec) -> None:

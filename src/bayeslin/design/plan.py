@@ -1,6 +1,7 @@
 """Which columns a family needs, as far as that follows from the kinds of its variables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 
@@ -34,20 +35,38 @@ def _column_term(matrix: Term, column: int) -> Term:
     return Term((Factor("power", source, variables, options=(("column", column),)),))
 
 
+def _sized(term: Term, sizes: Mapping[str, int]) -> Term:
+    return Term(
+        tuple(
+            replace(each, size=sizes.get(each.variables[0].text, each.size))
+            if "adaptive" in dict(each.options)
+            else each
+            for each in term.factors
+        )
+    )
+
+
 class Plan:
     """The inner, working and printed columns of a family.
 
     The groups of the variable `grouping` get no inner columns. Each of its `effects` is one
-    working column, which inference multiplies by the groups itself.
+    working column, which inference multiplies by the groups itself. `sizes` are those that the
+    data chose for the adaptive bases of some variables.
     """
 
-    def __init__(self, model_space: ModelSpace, shapes: Shapes, grouping: str | None) -> None:
+    def __init__(
+        self,
+        model_space: ModelSpace,
+        shapes: Shapes,
+        grouping: str | None,
+        sizes: Mapping[str, int],
+    ) -> None:
         self.model_space, self.shapes, self.grouping = model_space, shapes, grouping
         self.blocks_of: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
         for term in model_space.terms:
-            self.blocks_of[term] = blocks_of(term, shapes, model_space.variables)
+            self.blocks_of[term] = blocks_of(_sized(term, sizes), shapes, model_space.variables)
             for block in self.blocks_of[term]:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
@@ -213,7 +232,12 @@ class Plan:
 
 @lru_cache(maxsize=16)
 def plan_for(
-    model_space: ModelSpace, shapes: tuple[tuple[str, ...] | int | None, ...], grouping: str | None
+    model_space: ModelSpace,
+    shapes: tuple[tuple[str, ...] | int | None, ...],
+    grouping: str | None,
+    sizes: tuple[tuple[str, int], ...],
 ) -> Plan:
     """The plan, given the shape of each of the family's variables in turn."""
-    return Plan(model_space, dict(zip(model_space.variables, shapes, strict=True)), grouping)
+    return Plan(
+        model_space, dict(zip(model_space.variables, shapes, strict=True)), grouping, dict(sizes)
+    )

@@ -29,6 +29,7 @@ class Points:
     absent: Array | None
     outside: Array
     groups: dict[str, Array]
+    inestimable: int = 0  # how many rows a fit has found that it cannot answer
 
     def group(self, grouping: str | None, rows: Array | slice = slice(None)) -> Array | None:
         """The codes of one variable, with -1 for every unseen group."""

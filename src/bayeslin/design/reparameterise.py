@@ -19,6 +19,7 @@ from bayeslin.summary.candidates import Bounds, Candidates, Penalty
 from bayeslin.summary.groups import Groups
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
 from bayeslin.summary.statistics import SufficientStatistics
 
 
@@ -177,7 +178,7 @@ class BasisMap:
                 *statistics.group_blocks.shape[:2], -1
             )
             groups = Groups(posed(statistics.factor), group_blocks, np.array(list(plan.effects)))
-        return Problem(
+        problem = Problem(
             factor,
             rounding_error,
             statistics.rows,
@@ -188,3 +189,10 @@ class BasisMap:
             groups,
             statistics.lags and statistics.lags.mapped(posed),
         )
+        if statistics.twice_faded is None:
+            return problem
+        # Faded rows leave Σw - tr[(XᵀWX)⁻¹XᵀW²X] degrees of freedom, and not Σw less the rank.
+        span = Span(problem, np.flatnonzero(plan.penalty < 0))
+        spent = np.sum((posed(statistics.twice_faded)[:, span.columns] @ span.inverse) ** 2)
+        spare = statistics.count - float(spent)
+        return replace(problem, count=span.rank + (spare if spare > 1e-9 else 0.0))

@@ -14,11 +14,19 @@ def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Tab
     """The tables of a fit, each cut to so many rows."""
     columns = fit.tables(coefficients)
     compared = len(columns["models"]["formula"]) > 1
-    title = "Coefficients, averaged over the models" if compared else "Coefficients"
+    which = "of the most probable model" if "effects" in columns else "averaged over the models"
+    titles = {
+        "effects": f"Effects, averaged over the rows{' and the models' if compared else ''}",
+        "coefficients": f"Coefficients, {which}" if compared else "Coefficients",
+    }
     return [
         *([_models(columns["models"], models)] if compared else []),
         *([_inclusion(columns["inclusion"], coefficients)] if "inclusion" in columns else []),
-        estimates(title, columns["coefficients"], coefficients),
+        *(
+            estimates(title, columns[name], coefficients)
+            for name, title in titles.items()
+            if name in columns and columns[name]["name"]
+        ),
         *([_scales(columns["scales"])] if "scales" in columns else []),
     ]
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bayeslin.display import tables
+from bayeslin.display import tables, text
 from bayeslin.formatting.tables import Table as Cells
 from bayeslin.formatting.text import printable
+from bayeslin.results.note import Note
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -19,19 +21,19 @@ _WIDEST = 110  # longer lines of prose are hard to read
 _NARROWEST_NAMES = 16
 
 
-def show(fit: Results) -> None:
+def show(fit: Results, wording: Callable[[Note], str] = str) -> None:
     """Print a fit: in tables to a terminal, and as plain text, without Rich, to anything else."""
     if not (sys.stdout and sys.stdout.isatty()):
-        print(fit)
+        print(text.fit(fit, wording))
         return
     from rich.console import Console
 
     console = Console()
     console.width = min(console.width, _WIDEST)
-    render(fit, console)
+    render(fit, console, wording)
 
 
-def render(fit: Results, console: Console) -> None:
+def render(fit: Results, console: Console, wording: Callable[[Note], str] = str) -> None:
     """Write what the plain text says to a Rich console."""
     contents = tables.if_solved(fit)
     console.print(_literal(tables.heading(fit), "bold"))
@@ -46,7 +48,7 @@ def render(fit: Results, console: Console) -> None:
         console.print(_literal(label, "bold"))
         # Left for the terminal to wrap, so that it is copied as one line.
         console.print(_literal(words), soft_wrap=True)
-    notes = [("Note", note.text) for note in fit.notes]
+    notes = [("Note", wording(note)) for note in fit.notes]
     for lines, style in ((tables.facts(fit, bool(contents)), "bold"), (notes, "bold yellow")):
         if lines:
             console.print()

@@ -1,21 +1,23 @@
 """A fit as plain text, to read in a terminal or paste into a lab book."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from bayeslin.display import tables
 from bayeslin.formatting.text import hanging, printable, table
+from bayeslin.results.note import Note
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Results
 
 
-def fit(result: "Results") -> str:
+def fit(result: "Results", wording: Callable[[Note], str] = str) -> str:
     """The rows used, the models, the coefficients, the equation, the prior and the notes."""
     blocks = [table(content) for content in tables.if_solved(result)]
     if blocks:
         blocks += [hanging(f"{label}: ", words) for label, words in tables.equation(result)]
     facts = (hanging(f"{label}: ", words) for label, words in tables.facts(result, bool(blocks)))
-    notes = (hanging("Note: ", note.text) for note in result.notes)
+    notes = (hanging("Note: ", wording(note)) for note in result.notes)
     paragraphs = [printable(tables.heading(result)), *blocks, "\n".join(facts), "\n".join(notes)]
     return "\n\n".join(filter(None, paragraphs))
 

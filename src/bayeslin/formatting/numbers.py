@@ -34,6 +34,8 @@ def probability(value: float) -> str:
 def with_uncertainty(mean: float, sd: float, lower: float, upper: float) -> list[str]:
     """The four columns of an estimate, all to one precision."""
     scale = sd if math.isfinite(sd) else (upper - lower) / 4
+    if not math.isfinite(scale):  # an open interval shows four digits of what it has
+        scale = max((abs(v) for v in (mean, lower, upper) if math.isfinite(v)), default=0) / 10
     return [rounded(value, scale) for value in (mean, sd, lower, upper)]
 
 

@@ -1,5 +1,6 @@
 """Tables as cells of text, for any medium to lay out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,17 +20,18 @@ class Table:
 
 
 def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95) -> Table:
-    """Named estimates with their intervals."""
-    rows = [
-        [name, *with_uncertainty(*(table[column][row] for column in _ESTIMATE))]
-        for row, name in enumerate(table["name"][:limit])
-    ]
-    return Table(
-        title,
-        ["", "mean", "sd", f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"],
-        rows,
-        len(table["name"]) - len(rows),
-    )
+    """Named estimates with their intervals. A median stands in place of the mean and the sd."""
+    rows, by_median = [], "median" in table
+    for row, name in enumerate(table["name"][:limit]):
+        mean, sd, lower, upper = (table[column][row] for column in _ESTIMATE)
+        if by_median:
+            median, _, *ends = with_uncertainty(table["median"][row], math.inf, lower, upper)
+            rows.append([name, median, *ends])
+        else:
+            rows.append([name, *with_uncertainty(mean, sd, lower, upper)])
+    centre = ["median"] if by_median else ["mean", "sd"]
+    headings = ["", *centre, f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
+    return Table(title, headings, rows, len(table["name"]) - len(rows))
 
 
 def of_loo(table: dict[str, Any]) -> Table:

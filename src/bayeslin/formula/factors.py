@@ -106,6 +106,7 @@ def _basis(node: Node, own: Collection[str]) -> Factor:
     given |= {part.value: part.parts[0] for part in node.parts if part.kind == "keyword"}
     if len(given) < len(node.parts):
         raise MistakeError(node.at, f"{node.value}() has too many arguments. {usage}")
+    adapts = basis.adapts and not {"size", "range"} & set(given)
     if basis.default_size is not None:
         given.setdefault("size", Node("number", float(basis.default_size)))
     if set(given) - ({"range"} if basis.has_knots else set()) != set(names):
@@ -113,6 +114,7 @@ def _basis(node: Node, own: Collection[str]) -> Factor:
     size = whole_number(given.pop("size"), basis.max_size, f"The size of {node.value}()")
     x = variable(given.pop("x"), own)
     options = {name: _range(v) if name == "range" else _constant(v) for name, v in given.items()}
+    options |= {"adaptive": True} if adapts else {}
     if problem := basis.objection(size, options):
         raise MistakeError(node.at, problem)
     return Factor(node.value, node, (x,), size, tuple(sorted(options.items())))

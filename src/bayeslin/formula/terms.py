@@ -115,6 +115,14 @@ class ModelSpace:
         return tuple(dict.fromkeys(f.variables[0].text for f in factors if f.kind == "group"))
 
     @cached_property
+    def adaptive(self) -> tuple[str, ...]:
+        """The variables of the bases whose size and knots are left to the data."""
+        factors = (factor for term in self.terms for factor in term.factors)
+        return tuple(
+            dict.fromkeys(f.variables[0].text for f in factors if "adaptive" in dict(f.options))
+        )
+
+    @cached_property
     def has_maybe(self) -> bool:
         """Whether any term is optional."""
         return any(candidate.optional for candidate in self.candidates)

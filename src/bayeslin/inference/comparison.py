@@ -9,7 +9,7 @@ from bayeslin.arrays import Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.numerics.integration import Accuracy
-from bayeslin.summary.span import Span, Subspace
+from bayeslin.summary.span import Span
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class ModelComparison:
     `shares` is each candidate's probability and `inclusion` each optional term's, with its Monte
     Carlo `error`. `sample` gives models whose probabilities stand for all. `used` and `redundant`
     are the columns that some model fits, and that some model has to drop. Candidates are
-    `left_out` for want of rows, or are `duplicates` of the candidate given.
+    `left_out` for want of rows, or are `duplicates` of the candidate given. Each log marginal
+    likelihood includes the `rebate` once for each direction.
     """
 
     models: Models
@@ -82,7 +83,7 @@ class ModelComparison:
     left_out: list[int] = field(default_factory=list)
     duplicates: dict[int, int] = field(default_factory=dict)
     fits_exactly: bool = False
-    settled: Subspace | None = None
+    rebate: float = 0.0
 
     @cached_property
     def posterior(self) -> Posterior:

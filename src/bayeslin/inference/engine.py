@@ -56,7 +56,7 @@ def pick_back_end(
     blocks = (*prior.blocks, *prior.grouped)
     reported = [
         *(each for block in blocks for each in block.hyperparameters),
-        *noise.hyperparameters,
+        *noise.suited_to(problem, prior.ordinary),
     ]
     is_drawn = not noise.is_gaussian or (bounds is not None and len(bounds.low) > 1)
     samples_noise = problem.rows and problem.noise_sd is None and (is_drawn or prior.prior_rows)
@@ -140,16 +140,14 @@ class Engine:
         scale = priors[0].scale.times(self.settings.stretch**2)
         integral = GPriorIntegral.beyond(problem, flat, scale)
         sizes = np.array([prior.span.rank - prior.flat.rank for prior in priors])
-        scores = np.zeros(len(priors))
+        scores, kept = np.zeros((2, len(priors)))
         if sizes.any():
-            scores = integral.log_bayes_factors(
-                sizes, np.array([prior.span.rss for prior in priors])
-            )
+            scores, kept = integral.weighed(sizes, np.array([prior.span.rss for prior in priors]))
         if not flat.rank and problem.noise_sd is not None:
             scores += problem.log_likelihood(np.array(flat.rss))
         return [
-            Solution(score, Accuracy(), partial(g_prior_component, integral, prior.span, flat))
-            for score, prior in zip(scores.tolist(), priors, strict=True)
+            Solution(score, Accuracy(), partial(g_prior_component, integral, prior.span, flat), own)
+            for score, own, prior in zip(scores.tolist(), kept.tolist(), priors, strict=True)
         ]
 
     def exact(self, spans: list[Span], priors: Sequence[CoefficientPrior]) -> list[Solution | None]:

@@ -32,11 +32,15 @@ _WRITTEN_OUT = 100_000_000  # numbers in the conditionals of a sample of θ
 
 @dataclass(frozen=True)
 class Solution:
-    """A log marginal likelihood, its accuracy, and the posterior on demand."""
+    """A log marginal likelihood, its accuracy, and the posterior on demand.
+
+    Under a g-prior, `kept` is the posterior mean of 1/(1 + g).
+    """
 
     log_marginal: float
     accuracy: Accuracy
     build: Callable[[], Component]
+    kept: float | None = None
 
     @cached_property
     def component(self) -> Component:
@@ -81,7 +85,9 @@ class Integrated:
             )[0]
         if not keep:
             self.solver.forget()
-        return Solution(rule.log_integral, rule.accuracy, partial(self.component, rule))
+        return Solution(
+            rule.log_integral, rule.accuracy, partial(self.component, rule), _kept(rule)
+        )
 
     def component(self, rule: Rule) -> Component:
         """The posterior at the nodes of a rule. A grid's weights are worked out with it."""
@@ -113,7 +119,10 @@ class Drawn:
         rule = rule.thinned(_POINTS)[0]
         kept, nodes = rule.thinned(_POINTS if self.draws.restriction.size else _KERNELS)
         return Solution(
-            rule.log_integral, kept.accuracy, partial(self._component, rule, kept, nodes)
+            rule.log_integral,
+            kept.accuracy,
+            partial(self._component, rule, kept, nodes),
+            _kept(rule),
         )
 
     def _component(self, rule: Rule, kept: Rule, nodes: Indices) -> Component:
@@ -128,6 +137,12 @@ class Drawn:
         kept, spare = replace(kept, latent=None), problem.count - self.prior.flat_count
         component = _component(conditional, kept, self.prior, self.noise, self.unknowns, spare)
         return replace(component, find_edf=partial(_edf, self.draws.edf_at, kept))
+
+
+def _kept(rule: Rule) -> float | None:
+    if G_PRIOR not in rule.theta:
+        return None
+    return float(rule.weights @ np.exp(-np.logaddexp(0, rule.theta[G_PRIOR])))
 
 
 def _component(

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, dense
-from bayeslin.inference.conditionals.robust_modes import likelihood_modes, orthonormal
+from bayeslin.inference.conditionals.robust_modes import likelihood_modes
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors.penalties import unpenalised_fit
 from bayeslin.numerics.integration import Theta, maximise
 from bayeslin.numerics.integration.hyperparameter import distinct, taken, theta_at
-from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.numerics.linalg.triangular import orthonormal, qr_factor
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
 

@@ -11,22 +11,21 @@ from bayeslin.caching import cached_property
 from bayeslin.inference.engine import Engine, too_few_rows
 from bayeslin.inference.integrals import Solution
 from bayeslin.inference.posterior.posterior import NEGLIGIBLE, Posterior
+from bayeslin.inference.rebate import rebate_for
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.settling import contenders, settle, settled_scale
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors import Prior
-from bayeslin.model.priors.forms import GPrior
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.span import Span, Subspace, shared_by
+from bayeslin.summary.span import Span
 
 
 @dataclass(frozen=True)
 class Listed:
     """The comparison on the candidates that were `weighed`, which the other fields follow.
 
-    A candidate that an exact fit or a `settled` span rules out has no solution. The others are
+    A candidate that an exact fit rules out has no solution. The others are
     `left_out` for want of rows, or are `duplicates` of the candidate given.
     """
 
@@ -37,12 +36,13 @@ class Listed:
     left_out: list[int] = field(default_factory=list)
     duplicates: dict[int, int] = field(default_factory=dict)
     fits_exactly: bool = False
-    settled: Subspace | None = None
+    rebate: float = 0.0
 
     @cached_property
     def log_marginal(self) -> Array:
         """Each one's log marginal likelihood, up to the improper part that all share."""
-        return np.array([each.log_marginal if each else np.nan for each in self.solutions])
+        own = np.array([each.log_marginal if each else np.nan for each in self.solutions])
+        return own + self.rebate * np.array([span.rank for span in self.spans])
 
     @cached_property
     def probability(self) -> Array:
@@ -100,10 +100,12 @@ def compare(
     listed = Listed(weighed, spans, [], log_mass[weighed], left_out, duplicates)
     if exact := engine.exact(spans, priors):
         return replace(listed, solutions=exact, fits_exactly=True)
-    listed = replace(listed, solutions=engine.solutions(priors, columns, noises))
-    if prior.by_span and not penalised and isinstance(priors[0], GPrior):
-        return _settled(engine, listed, priors[0].flat, noises)
-    return listed
+    solutions = engine.solutions(priors, columns, noises)
+    listed = replace(listed, solutions=solutions)
+    if not prior.by_span or len({span.rank for span in spans}) == 1:
+        return listed
+    kept = listed.probability @ [solution.kept or 1 / problem.count for solution in solutions]
+    return replace(listed, rebate=rebate_for(float(kept), problem.count, settings.stretch))
 
 
 def answerable(span: Span, prior: Prior, proper: bool) -> bool:
@@ -134,22 +136,3 @@ def _duplicates(
         else:
             found[index] = first
     return found
-
-
-def _settled(engine: Engine, listed: Listed, flat: Subspace, noises: Sequence[Noise]) -> Listed:
-    spans, scale = listed.spans, settled_scale(engine.problem)
-
-    def shared(found: Listed) -> Subspace:
-        return shared_by([spans[index] for index in contenders(found.probability)])
-
-    def again(found: Listed, flat: Subspace) -> Listed:
-        holders = [index for index, span in enumerate(spans) if span.contains(flat)]
-        solutions = engine.solutions(
-            [GPrior(spans[index], flat, scale) for index in holders],
-            [spans[index].columns for index in holders],
-            [noises[index] for index in holders],
-        )
-        solved = dict(zip(holders, solutions, strict=True))
-        return replace(found, solutions=list(map(solved.get, range(len(spans)))), settled=flat)
-
-    return settle(engine.problem, listed, flat, shared, again) if len(spans) > 1 else listed

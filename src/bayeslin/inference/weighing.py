@@ -12,12 +12,13 @@ from bayeslin.inference.comparison import ModelComparison, Models, union
 from bayeslin.inference.engine import has_closed_form
 from bayeslin.inference.listed import compare
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.subsets.model_prior import log_subset_prior
 from bayeslin.inference.subsets.search import check_search, search_subsets
-from bayeslin.inference.subsets.space import log_size_prior
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.penalties import unpenalised_fit
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
 
 MAX_LISTED = 4096
 MAX_SAMPLED = 256
@@ -27,6 +28,7 @@ MAX_SHOWN = 1000
 def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
     """Refuse at once what cannot be weighed."""
     prior.check(candidates)
+    candidates = prior.on_trial(candidates)
     if not candidates.options:
         return
     if _searchable(candidates, prior, settings):
@@ -35,10 +37,10 @@ def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
     most = MAX_SAMPLED if any(not noise.is_gaussian for noise in settings.noises) else MAX_LISTED
     if settings.search == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > most:
         raise InputError(
-            f"Here maybe() has to try every subset in turn, up to {most:,} "
-            f"({most.bit_length() - 1} terms), and has no stochastic search. For more, use normal "
-            "noise and the default, ZellnerSiow, HyperG or Zellner, "
-            "without smooths, groups or bounds."
+            f"Here every subset has to be tried in turn, up to {most:,} ({most.bit_length() - 1} "
+            "terms of maybe(), or columns under ARD), with no stochastic search. For more, use "
+            "normal noise and the default, ARD, ZellnerSiow, HyperG or Zellner, without smooths, "
+            "groups or bounds; or keep every term under Ridge()."
         )
 
 
@@ -51,6 +53,46 @@ def compare_models(
 ) -> ModelComparison:
     """The comparison on the candidates and all their subsets."""
     check(candidates, prior, settings)
+    on_trial = prior.on_trial(candidates)
+    comparison = _compared(problem, on_trial, prior, settings)
+    return comparison if on_trial is candidates else _as_one(comparison, on_trial, settings)
+
+
+def _as_one(
+    comparison: ModelComparison, on_trial: Candidates, settings: Settings
+) -> ModelComparison:
+    """One model for each noise model: the average over the subsets that a prior made."""
+    every = on_trial.columns_of(0, np.ones(len(on_trial.options), bool))
+    whole = Span(comparison.winner.problem, every)
+    shares: Array = np.ones(1)
+    if len(settings.noises) > 1:
+        listed = comparison.sample()
+        shares = np.bincount(listed.noise, listed.probability)
+    noises = np.argsort(-shares)
+    models = Models(
+        candidate=0 * noises,
+        chosen=np.zeros((len(noises), 0), bool),
+        noise=noises,
+        rank=np.full(len(noises), whole.rank),
+        rss=np.full(len(noises), whole.rss),
+        log_marginal=np.log(np.maximum(shares[noises], np.finfo(float).tiny)),
+        probability=shares[noises],
+    )
+    return replace(
+        comparison,
+        models=models,
+        sample=lambda: models,
+        inclusion=np.zeros(0),
+        error=None,
+        used=np.sort(every),
+        redundant=every[:0],
+        left_out=[],
+    )
+
+
+def _compared(
+    problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
+) -> ModelComparison:
     if not candidates.options or not _searchable(candidates, prior, settings) or not problem.rows:
         return _listed(problem, candidates, prior, settings, *_every_subset(candidates, settings))
     comparison = search_subsets(problem, candidates, prior, settings)
@@ -86,10 +128,10 @@ def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, 
                 parent for parent in candidates.options[option].parents if parent in optional
             ]
             chosen = chosen[~chosen[:, option] | chosen[:, parents].all(axis=1)]
-        mass = log_size_prior(len(optional), settings.uniform)[chosen.sum(axis=1)]
+        mass = log_subset_prior(candidates.ordered_options(index)[1], settings.uniform)
         origins.append(np.full(len(chosen), index))
         rows.append(chosen)
-        masses.append(candidates.log_mass[index] + mass - log_sum_exp(mass))
+        masses.append(candidates.log_mass[index] + mass[chosen.sum(axis=1)])
     return np.concatenate(origins), np.vstack(rows), np.concatenate(masses)
 
 
@@ -148,5 +190,5 @@ def _listed(
         left_out=sorted({int(origin[index]) for index in listed_models.left_out}),
         duplicates={int(origin[a]): int(origin[b]) for a, b in listed_models.duplicates.items()},
         fits_exactly=listed_models.fits_exactly,
-        settled=listed_models.settled,
+        rebate=listed_models.rebate,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
 from bayeslin.data.columns import (
     Batch,
     Labels,
@@ -16,8 +17,10 @@ from bayeslin.data.columns import (
     row_place,
 )
 from bayeslin.design.design import Design, Knots
+from bayeslin.design.effects import Sums, summed_from_rows, sums_over
 from bayeslin.design.extent import Extent, check_alike
 from bayeslin.design.maps import between
+from bayeslin.design.rows import usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
@@ -42,7 +45,8 @@ class DataSummary:
     """A design and the summary of the rows in it.
 
     Of the rows `read`, some were `incomplete`, with gaps in the columns that `missing` counts.
-    `kept` is None once the rows would take more than 32 MB. `remarks` say how files were read.
+    `kept` is None once the rows would take more than 32 MB, and then they are `summed`
+    for the effects. `remarks` say how files were read.
     """
 
     design: Design
@@ -53,6 +57,27 @@ class DataSummary:
     kept: tuple[Kept, ...] | None = ()
     kept_bytes: int = 0
     remarks: tuple[Remark, ...] = ()
+    summed: Sums | None = None
+
+    @cached_property
+    def sums(self) -> Sums | None:
+        """What the effects need beyond the statistics; None if nobody summed the rows."""
+        if not summed_from_rows(self.design):
+            return {}
+        if self.kept is None:
+            return self.summed
+        batch = joined_kept(self.kept, self.model).batch
+        return sums_over(self.design, usable_rows(self.model, batch))
+
+    def sums_in(self, design: Design) -> Sums | None:
+        """Those sums, in another design's columns."""
+        keys = summed_from_rows(design)
+        if not keys or not self.statistics.rows:
+            return {key: np.zeros(design.width) for key in keys}
+        if self.sums is None:
+            return None
+        matrix = between(self.design, design)[:-1, :-1]
+        return {key: self.sums[key] @ matrix for key in keys}
 
     @property
     def model(self) -> ModelSpec:
@@ -89,14 +114,15 @@ class DataSummary:
         )
         return replace(
             self,
+            summed=self.sums_in(design) if self.kept is None else None,
             design=design,
             statistics=self.statistics_in(design).triangular(design.plan.by_group),
         )
 
     def merged(self, later: "DataSummary") -> "DataSummary":
         """The summary of these rows followed by the later ones."""
+        fading = (self.model.discount or 1.0) ** later.statistics.rows
         if self.statistics.rows and later.statistics.rows:
-            fading = (self.model.discount or 1.0) ** later.statistics.rows
             share = later.statistics.weight / (
                 fading * self.statistics.weight + later.statistics.weight
             )
@@ -123,7 +149,12 @@ class DataSummary:
         remarks = tuple(dict.fromkeys(self.remarks + later.remarks))
         remarks = (*remarks[:MOST_REMARKS], _MORE) if len(remarks) > MOST_REMARKS else remarks
         missing = self.missing + later.missing
-        return DataSummary(design, statistics, *counts, missing, kept, size, remarks)
+        summed = None
+        if kept is None:
+            first, second = self.sums_in(design), later.sums_in(design)
+            if first is not None and second is not None:
+                summed = {key: fading * first[key] + second[key] for key in first}
+        return DataSummary(design, statistics, *counts, missing, kept, size, remarks, summed)
 
 
 def check_size(design: Design, rows: int) -> None:

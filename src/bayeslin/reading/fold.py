@@ -15,15 +15,13 @@ from bayeslin.data.convert import convert
 from bayeslin.data.partitions import Partitions
 from bayeslin.data.source import Source, Wanted, settled_by
 from bayeslin.design.design import Design, Knots
-from bayeslin.design.extent import Extent
-from bayeslin.design.rows import usable_rows
 from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError
 from bayeslin.formula.model_space import parsed
-from bayeslin.model.terms import BASES
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.triangular import check_covariance, fold_pairwise
 from bayeslin.reading.data_summary import DataSummary, empty
+from bayeslin.reading.knots import Survey, knotted, needs_range
 from bayeslin.reading.summarising import summary_of
 
 Arrays = Mapping[str, Any]
@@ -113,28 +111,6 @@ def _split_covariance(given: Any) -> tuple[Array, Array]:
     return sds, matrix / sds / sds[:, None]
 
 
-def knotted(model: ModelSpec) -> list[str]:
-    """The variables whose bases take their range from the data."""
-    factors = (factor for term in model.model_space.terms for factor in term.factors)
-    return list(
-        dict.fromkeys(
-            factor.variables[0].text
-            for factor in factors
-            if factor.kind in BASES
-            and BASES[factor.kind].has_knots
-            and "range" not in dict(factor.options)
-        )
-    )
-
-
-def needs_range(variable: str, why: str) -> InputError:
-    """The error for a basis that cannot find its range."""
-    return InputError(
-        f"The basis of {variable} is spread over the range of the data, and {why}. "
-        f"Give the range yourself, as in spline({variable}, 9, range=(0, 10))."
-    )
-
-
 def read(
     model: ModelSpec, source: Source, arrays: Arrays, before: Design | None = None
 ) -> DataSummary:
@@ -156,7 +132,8 @@ def read(
     if not before and (variables := knotted(model)):
         if not source.repeatable:
             raise needs_range(variables[0], "this stream can be read only once")
-        knots = _knots(variables, over(partial(_extents, model), _both))
+        survey = over(partial(Survey.of, model), Survey.merged)
+        knots = survey.knots(with_grouping(model, survey.sample[0]) if survey.sample else model)
     return over(partial(_summary, model, knots, before, room), DataSummary.merged)
 
 
@@ -174,28 +151,3 @@ def _summary(
             last = summary.design if summary.statistics.rows else last
 
     return fold_pairwise(summaries(), DataSummary.merged) or empty(model, knots)
-
-
-def _extents(model: ModelSpec, batches: Iterator[Batch]) -> Mapping[str, Extent]:
-    extents: Mapping[str, Extent] = {}
-    for batch in batches:
-        found = usable_rows(model, batch).extents
-        extents = _both(extents, {text: found[text] for text in knotted(model) if found})
-    return extents
-
-
-def _both(first: Mapping[str, Extent], second: Mapping[str, Extent]) -> Mapping[str, Extent]:
-    return (
-        {text: first[text].union(second[text], 0.0) for text in first}
-        if first and second
-        else first or second
-    )
-
-
-def _knots(variables: list[str], extents: Mapping[str, Extent]) -> Knots:
-    for text in variables:
-        if text not in extents:
-            raise needs_range(text, "there are no usable rows")
-        if extents[text].shape is None and extents[text].low == extents[text].high:
-            raise needs_range(text, f"{text} is {extents[text].low:g} in every row")
-    return {t: (float(e.low), float(e.high)) for t, e in extents.items() if e.shape is None}

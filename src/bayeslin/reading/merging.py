@@ -28,10 +28,10 @@ def merge(first: DataSummary, second: DataSummary) -> DataSummary:
                 f"{theirs!r}. Fit the parts alike, or add the rows with update()."
             )
     for variable, knots in first.design.knots.items():
-        if knots != (different := second.design.knots.get(variable, knots)):
+        if knots != second.design.knots.get(variable, knots):
             raise InputError(
-                f"The fits have different knots for {variable}, over {knots} and {different}. Give "
-                "both the same range=(low, high) in the formula, or add the rows with update()."
+                f"The fits have different knots for {variable}, which their rows chose. Give both "
+                "the same range=(low, high) in the formula, or add the rows with update()."
             )
     check_extensible(first)
     check_extensible(second)

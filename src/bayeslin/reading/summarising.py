@@ -9,6 +9,7 @@ from bayeslin.arrays import Array, Matrix
 from bayeslin.data.columns import Batch, bytes_in, stored
 from bayeslin.design.conforming import conformed
 from bayeslin.design.design import Design, Knots
+from bayeslin.design.effects import sums_over
 from bayeslin.design.extent import limits
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
@@ -57,7 +58,10 @@ def summary_of(
         copy = Batch(columns, rows.size, correlation=rows.batch.correlation)
         kept = (Kept(copy, rows.positions),) if rows.size else ()
     counts = batch.size, rows.incomplete, rows.missing
-    return DataSummary(summary.design, summary.statistics, *counts, kept, size, batch.remarks)
+    summed = sums_over(summary.design, rows) if kept is None else None
+    return DataSummary(
+        summary.design, summary.statistics, *counts, kept, size, batch.remarks, summed
+    )
 
 
 def statistics_like(summary: DataSummary, rows: Rows) -> SufficientStatistics:
@@ -80,8 +84,9 @@ def _summarised(
         }
     if model.discount:
         ages = model.discount ** np.arange(rows.size)[::-1]
-        rows = replace(rows, counts=(ages := ages if rows.counts is None else ages * rows.counts))
-        extents = {t: e.weighted(stored(rows.values[t]), ages) for t, e in extents.items()}
+        counts = ages if rows.counts is None else ages * rows.counts
+        rows, twice_faded = replace(rows, counts=counts), replace(rows, counts=counts * ages)
+        extents = {t: e.weighted(stored(rows.values[t]), counts) for t, e in extents.items()}
     seen: dict[str, list[Array]] = {quoted(name): [] for name in large}
 
     def watch(part: slice) -> None:
@@ -91,6 +96,9 @@ def _summarised(
                 raise _UnfitError
 
     statistics = _statistics_of(Design(model, extents, knots), rows, watch)
+    if model.discount and model.sigma is None:
+        squared = _statistics_of(Design(model, extents, knots), twice_faded, watch)
+        statistics = replace(statistics, twice_faded=squared.ungrouped().factor)
     for text, found in seen.items():
         extents[text] = replace(
             extents[text], low=np.min(found, axis=0), high=np.max(found, axis=0)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, is_sparse
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse
 from bayeslin.caching import cached_property, remembered
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.spec import ModelSpec
@@ -20,10 +20,14 @@ from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.transformed import Transformed
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.reading.data_summary import DataSummary
-from bayeslin.reading.stored_rows import observations_of, rows_behind
+from bayeslin.reading.observing import observations_of
+from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
+
+_MATTERS = 0.01  # a model less probable than this cannot move the ends of an interval far
 
 
 @dataclass(frozen=True)
@@ -100,10 +104,7 @@ class Analysis:
     @cached_property
     def accuracy(self) -> Accuracy:
         """How the posterior was found, and its error."""
-        accuracy = self.comparison.accuracy
-        if self.model.prior.is_maximised and accuracy.exact:
-            return Accuracy("maximised evidence", np.nan, np.nan)
-        return accuracy
+        return self.comparison.accuracy
 
     @cached_property
     def is_proper(self) -> bool:
@@ -198,16 +199,34 @@ class Analysis:
 
     @cached_property
     def relations(self) -> Array:
-        """Sums of the winner's working columns that are zero in every row, one to a column."""
-        span = self.comparison.winner
-        redundant = np.intersect1d(span.redundant, self.comparison.redundant)
-        relations = np.zeros((self.problem.size, len(redundant)))
-        if len(redundant):
-            relations[span.columns] = (
-                -span.inverse @ span.basis.T @ self.problem.factor[:, redundant]
-            )
-            relations[redundant, np.arange(len(redundant))] = 1
-        return relations
+        """Sums of working columns that are zero in every row, one to a column.
+
+        They are those of each candidate that matters, with its optional terms that do.
+        """
+        comparison, candidates, problem = self.comparison, self.basis_map.candidates, self.problem
+        found = [np.zeros((problem.size, 0))]
+        if not len(comparison.redundant):
+            return found[0]
+        for index in np.flatnonzero(comparison.shares > _MATTERS).tolist():
+            chosen = np.isin(np.arange(len(candidates.options)), candidates.optional[index])
+            columns = candidates.columns_of(index, chosen & (comparison.inclusion > _MATTERS))
+            span = Span(problem, columns[candidates.penalty[columns] < 0])
+            redundant = np.intersect1d(span.redundant, comparison.redundant)
+            found.append(own := np.zeros((problem.size, len(redundant))))
+            own[span.columns] = -span.inverse @ span.basis.T @ problem.factor[:, redundant]
+            own[redundant, np.arange(len(redundant))] = 1
+        return np.hstack(found)
+
+    def inestimable(self, rows: Matrix) -> Array:
+        """Which rows break one of those relations, so that the data cannot say what they give."""
+        rows, relations = dense(rows), self.relations
+        units = self.problem.rounding_error[:-1]
+        # A relation is known only to within rounding, which is small beside its largest part.
+        noise = 1e-9 * np.outer(
+            1 / np.where(units > 0, units, np.inf), units @ abs(relations[: len(units)])
+        )
+        allowed = abs(rows) @ (1e-6 * abs(relations)) + abs(rows[:, : len(units)]) @ noise
+        return np.any(abs(rows @ relations) > allowed, axis=1)
 
     @cached_property
     def shown(self) -> Indices:
@@ -229,14 +248,21 @@ class Analysis:
         """The rows that give the coefficients."""
         return self.basis_map.to_printed[self.shown]
 
-    def project(self, rows: Matrix) -> Distribution:
-        """The products of rows of working columns with the coefficients."""
+    def project(self, rows: Matrix, estimable: bool = False) -> Distribution:
+        """The products of rows with the coefficients; if asked, only those that are `estimable`."""
         sizes = np.ravel(abs(rows).sum(axis=1))
+        absent = ~np.isfinite(sizes)
+        if absent.any():
+            rows, sizes = np.where(absent[:, None], 0, dense(rows)), np.where(absent, 0, sizes)
+        if estimable and self.relations.size:
+            absent |= self.inestimable(rows)
         extreme = (sizes > 1e40) | ((sizes > 0) & (sizes < 1e-40))  # as for high powers of 1e20
         if extreme.any():
             rows = rows * (1 / (units := np.where(extreme, sizes, 1.0)))[:, None]
             rows = rows.tocsr() if is_sparse(rows) else rows
-        projection = Projection(self.posterior, rows.__getitem__, rows.shape[0])
+        projection = Projection(
+            self.posterior, rows.__getitem__, rows.shape[0], absent=absent if absent.any() else None
+        )
         return Transformed.scaled(projection, units) if extreme.any() else projection
 
     @cached_property

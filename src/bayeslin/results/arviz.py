@@ -10,7 +10,7 @@ from bayeslin.errors import InputError
 from bayeslin.inference.likelihood import pointwise_log_likelihood
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.numerics.integration import Hyperparameter
-from bayeslin.reading.stored_rows import observations_of
+from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.readings import typical_row
 

@@ -13,7 +13,7 @@ from bayeslin.design.rows import Rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.numerics.linalg.batched import by_group, by_response
 from bayeslin.parallel import serial_blas
-from bayeslin.reading.fold import knotted
+from bayeslin.reading.knots import knotted
 
 Columns = dict[str, Any]
 

@@ -21,7 +21,9 @@ class Estimate(Portable):
     """One distribution for each row that was asked about.
 
     `outside` flags the rows that lie beyond the data, and `notes` say what else to know.
-    Methods take one value, or one for each row; more axes may come before that one.
+    Methods take one value, or one for each row; more axes may come before that one. One that is
+    `skewed`, by undoing a transform, may have no moments. Its tables lead with the median, and its
+    `mean` and `sd` are those of the central 99.9%.
     """
 
     def __init__(
@@ -31,9 +33,10 @@ class Estimate(Portable):
         index: Any = None,
         outside: Callable[[], Array] | None = None,
         notes: tuple[Note, ...] = (),
+        skewed: bool = False,
     ) -> None:
         self._distribution, self._index, self._outside = distribution, index, outside
-        self.notes = notes
+        self.notes, self._skewed = notes, skewed
 
     def __len__(self) -> int:
         return self._distribution.size
@@ -47,6 +50,11 @@ class Estimate(Portable):
     def sd(self) -> Array:
         """The standard deviations; infinite where they do not exist."""
         return self._distribution.moments[1].copy()
+
+    @property
+    def median(self) -> Array:
+        """The medians."""
+        return self.quantile(0.5)
 
     @property
     def outside(self) -> Array:
@@ -85,13 +93,16 @@ class Estimate(Portable):
         return self._distribution.draw(checked_count(n), generator(seed))
 
     def table(self, level: float = 0.95) -> dict[str, Array]:
-        """`mean`, `sd`, `lower` and `upper` as arrays."""
+        """`mean`, `sd`, `lower` and `upper` as arrays; after the `median`, if it is skewed."""
         lower, upper = self.interval(level)
+        if self._skewed:
+            ends = {"median": self.median, "lower": lower, "upper": upper}
+            return ends | {"mean": self.mean, "sd": self.sd}
         return {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
 
     def head(self, rows: int) -> dict[str, Any]:
         """The table of the first rows, with their labels as `name`, at the cost of those alone."""
-        first = Estimate(self._distribution.first(rows)).table()
+        first = Estimate(self._distribution.first(rows), skewed=self._skewed).table()
         labels = range(len(self)) if self._index is None else self._index
         return {"name": list(map(str, labels[:rows]))} | {k: v[:rows] for k, v in first.items()}
 

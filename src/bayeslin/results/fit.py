@@ -1,6 +1,7 @@
 """The questions that a fit answers: a thin, immutable face on the modules that do the work."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.reading.stream import Stream
 from bayeslin.results import (
     densities,
+    effects,
     functionals,
     observed,
     questions,
@@ -37,6 +39,8 @@ from bayeslin.results.note import Note
 from bayeslin.results.readings import noise_level
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table
+
+TABLES = ("models", "effects", "coefficients", "scales", "inclusion")
 
 
 class Results:
@@ -83,6 +87,17 @@ class Results:
     def _coefficients(self) -> dict[str, Array]:
         return Estimate(self._analysis.project(self._analysis.to_coefficients)).table()
 
+    @property
+    def effects(self) -> Any:
+        """A frame like `coefficients`: slopes and levels' differences, averaged over the rows."""
+        import pandas as pd
+
+        return pd.DataFrame(self._effects).set_index("name").rename_axis(None)
+
+    @cached_property
+    def _effects(self) -> dict[str, Any]:
+        return effects.effects(self._analysis)
+
     @cached_property
     def equation(self) -> str:
         """The curve of `best`, with enough digits to reproduce it well within its uncertainty.
@@ -96,6 +111,12 @@ class Results:
         means = self._analysis.to_coefficients @ self._analysis.posterior.mean
         return dict(zip(self._analysis.names, means.tolist(), strict=True))
 
+    def coefficient_intervals(self, names: Sequence[str], level: float) -> tuple[Array, Array]:
+        """The central intervals of some coefficients, at the cost of those alone."""
+        analysis = self._analysis
+        rows = analysis.to_coefficients[[analysis.names.index(name) for name in names]]
+        return Estimate(analysis.project(rows)).interval(level)
+
     @property
     def scales(self) -> Any:
         """A frame of the learned sds, with their `edf`, and any `scatter` and `correlation`."""
@@ -108,7 +129,7 @@ class Results:
         return scales_table(self._analysis)
 
     def table(self, title: str) -> dict[str, Any]:
-        """ "models", "coefficients", "scales" or "inclusion", as columns and without pandas."""
+        """One of `TABLES`, as columns and without pandas."""
         return {name: copy(column) for name, column in self._table(title).items()}
 
     def _table(self, title: str) -> dict[str, Any]:
@@ -118,25 +139,30 @@ class Results:
         if title == "inclusion":
             terms = analysis.selection
             return {"name": terms.names, "probability": terms.inclusion, "error": terms.error}
-        if title not in ("models", "scales"):
-            raise InputError(
-                unknown("table", title, ("models", "coefficients", "scales", "inclusion"))
-            )
+        if title == "effects":
+            return self._effects
+        if title not in TABLES:
+            raise InputError(unknown("table", title, TABLES))
         return self._scales if title == "scales" else analysis.models
 
     def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
-        """Those of the four tables that apply, as columns of plain lists.
+        """Those of the tables that apply, as columns of plain lists.
 
-        With a `limit`, the coefficients are the ordinary ones, and only so many have figures.
+        With a `limit`, they are those of a printout, and only so many rows have figures. It has
+        the ordinary coefficients. Where those are not effects, it has the effects, and the
+        coefficients are those of `best`.
         """
         analysis = self._analysis
-        found = {"models": analysis.models}
+        found, has_effects = {"models": analysis.models}, effects.has_effects(analysis)
         if limit is None:
+            found |= {"effects": self._effects} if has_effects else {}
             found["coefficients"] = self.table("coefficients")
+        elif not has_effects or effects.coefficients_are_effects(self._summary.design.plan):
+            found["coefficients"] = effects.ordinary_coefficients(analysis, limit)
         else:
-            count = int(np.sum(analysis.shown < len(self._summary.design.plan.names)))
-            first = Estimate(analysis.project(analysis.to_coefficients[: min(count, limit)]))
-            found["coefficients"] = {"name": analysis.names[:count], **first.table()}
+            found["effects"] = effects.effects(analysis, limit)
+            with suppress(TooFewRowsError):  # alone, under a flat prior, it may need more rows
+                found["coefficients"] = effects.ordinary_coefficients(self.best._analysis, limit)
         if self._scales["name"]:
             found["scales"] = self._scales
         if analysis.model.model_space.has_maybe:
@@ -201,7 +227,7 @@ class Results:
     def check(self, data: Any = None, **arrays: Any) -> tuple[Note, ...]:
         """The notes, with the checks on the residuals run on `data` if the fit keeps no rows."""
         analysis = self._analysis
-        found = [*notes.on_rows(analysis), *notes.on_knots(analysis)]
+        found = [*notes.on_rows(analysis), *notes.on_knots(analysis), *notes.on_groups(analysis)]
         try:
             found += [*notes.on_candidates(analysis), *sensitivity.on_prior(analysis)]
         except TooFewRowsError as error:
@@ -286,27 +312,41 @@ class Results:
             return questions.predictor_kinds(self._analysis)
         return questions.reading_kinds(self._analysis, offered, sigma, weights)
 
-    def curve(self, new: Any) -> Estimate:
-        """The noise-free curve at each new row."""
-        return questions.curve(self._analysis, new)
+    def curve(self, new: Any, *, scale: str | None = None) -> Estimate:
+        """The noise-free curve at each new row.
+
+        Under a left side such as log(y), `scale="response"` gives the curve of y's median.
+        """
+        return questions.curve(self._analysis, new, scale=scale)
 
     def predict(
-        self, new: Any, *, sigma: Any = None, weights: Any = None, ahead: Any = None
+        self,
+        new: Any,
+        *,
+        sigma: Any = None,
+        weights: Any = None,
+        ahead: Any = None,
+        scale: str | None = None,
     ) -> Estimate:
-        """A new reading at each new row, of the mean weight unless `sigma` or `weights` says.
+        """A new reading at each new row, with its own `sigma` or `weights` if the fit had them.
 
         Under noise="ar1", a row past the end of a predictor that rose from row to row continues
         the series. `ahead` gives each row's steps past the last row instead.
         """
-        return questions.predict(self._analysis, new, sigma, weights, ahead)
+        return questions.predict(self._analysis, new, sigma, weights, ahead, scale)
 
     def derivative(self, new: Any, x: str) -> Estimate:
         """The slope of the curve in the predictor x at each new row; per day, for dates."""
         return questions.curve(self._analysis, new, numeric_predictor(self._analysis, x))
 
-    def integral(self, x: str, a: Any, b: Any, *, at: Any = None) -> Estimate:
-        """The area under the curve as x goes from a to b, with other predictors held `at`."""
-        return functionals.integral(self._analysis, x, a, b, at)
+    def integral(
+        self, x: str, a: Any, b: Any, *, at: Any = None, scale: str | None = None
+    ) -> Estimate:
+        """The area under the curve as x goes from a to b, with other predictors held `at`.
+
+        Under a left side such as log(y), `scale` must be "response" or "model".
+        """
+        return functionals.integral(self._analysis, x, a, b, at, scale)
 
     def contrast(self, multipliers: Any) -> Estimate:
         """A sum of coefficients such as {"a": 1, "b": -1}, or one for each mapping in a list."""
@@ -320,12 +360,16 @@ class Results:
         weights: Any = None,
         x: str | None = None,
         at: Any = None,
+        range: Any = None,
+        scale: str | None = None,
     ) -> Estimate:
-        """The x behind each new reading y, under a flat prior over the range of the data.
+        """The x behind each new reading y, with other predictors held `at`.
 
-        y is on the scale of the formula's left side. Other predictors are held `at`.
+        The prior of x is flat within `range`, or else far beyond the data. Under a left side such
+        as log(y), `scale` must say whether the readings are of the "response" or the "model".
         """
-        return invert(self._analysis, y, sigma=sigma, weights=weights, x=x, at=at)
+        noise = {"sigma": sigma, "weights": weights}
+        return invert(self._analysis, y, **noise, x=x, at=at, limits=range, scale=scale)
 
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         """A frame of n independent draws of the coefficients."""

@@ -8,14 +8,23 @@ import numpy as np
 from bayeslin.arrays import Array, dense, slices
 from bayeslin.design.points import points_of
 from bayeslin.errors import InputError, unknown
+from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.questions import inestimable, projection_at
 from bayeslin.results.reference_grid import ReferenceGrid
+from bayeslin.results.response import Transform, transform_for
+
+_DRAWS = 2**15  # so that the end of a 95% interval is good to 0.015 sd
+_MOST_CELLS = 4_000
 
 
-def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Estimate:
+def integral(
+    analysis: Analysis, x: str, start: Any, stop: Any, at: Any, scale: str | None
+) -> Estimate:
     """The area under the curve between two values of one predictor, or between each pair."""
     grid = ReferenceGrid.of(analysis, x, at)
+    transform = transform_for(analysis.summary.design, scale, "the area is")
     starts, stops = grid.numbers(start), grid.numbers(stop)
     if len({len(starts), len(stops)} - {1}) > 1 or not np.isfinite([*starts, *stops]).all():
         raise InputError("The limits of an integral must be finite, and come in pairs.")
@@ -23,16 +32,74 @@ def integral(analysis: Analysis, x: str, start: Any, stop: Any, at: Any) -> Esti
     if not ends.size:
         return contrast(analysis, [])
     edges = np.union1d(grid.edges(ends.min(), ends.max(), 32), ends)
-    areas = _areas(grid, edges)
-    first, last = np.searchsorted(edges, np.sort(ends, axis=0))
-    rows = np.array([areas[a:b].sum(axis=0) for a, b in zip(first, last, strict=True)])
-    rows *= np.sign(ends[1] - ends[0])[:, None]
     within = (ends >= grid.extent.low) & (ends <= grid.extent.high)
     middle = points_of(analysis.summary.design, grid.batch(ends.mean(axis=0)))
-    outside = ~within.all(axis=0) | middle.outside
+    first, last = np.searchsorted(edges, np.sort(ends, axis=0))
+
+    def between_ends(by_cell: Array) -> Array:
+        sums = np.array([by_cell[a:b].sum(axis=0) for a, b in zip(first, last, strict=True)])
+        return sums * np.sign(ends[1] - ends[0])[:, None]
+
+    rows = between_ends(_areas(grid, edges))
+    rows = analysis.basis_map.rows(rows, middle.group(analysis.model.grouping))
+    found = analysis.project(rows, estimable=True)
+    if transform:
+        found = Sample(between_ends(_drawn_areas(grid, edges, transform)).T)
+    unknown = (
+        np.isnan(found.quantile(np.full((1, found.size), 0.5))[0])
+        if analysis.relations.size
+        else np.zeros(found.size, bool)
+    )
     return Estimate(
-        analysis.project(analysis.basis_map.rows(rows, middle.group(analysis.model.grouping))),
-        outside=outside.copy,
+        found,
+        outside=(~within.all(axis=0) | middle.outside | unknown).copy,
+        notes=(inestimable(int(unknown.sum())),) if unknown.any() else (),
+        skewed=transform is not None,
+    )
+
+
+def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform) -> Array:
+    """Draws of the area under the response's median curve, in each cell; (cells, draws).
+
+    A cell is halved until Gauss's rule gives its area well, for the curve and for a few draws.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(3)
+
+    def areas(left: Array, right: Array, draws: int) -> Array:
+        half = (right - left)[:, None] / 2
+        curve = projection_at(
+            grid.analysis, grid.batch((left[:, None] + half * (nodes + 1)).ravel())
+        )[0]
+        rng, each = np.random.default_rng(grid.analysis.model.seed), []
+        for part in slices(draws, 2_000_000 // curve.size + 1):
+            heights = transform.backward(curve.draw(part.stop - part.start, rng))
+            each.append(heights.reshape(len(heights), -1, 3) @ weights * half.T)
+        return np.vstack(each).T
+
+    fine = edges
+    for _ in range(40):
+        left, right, middle = fine[:-1], fine[1:], (fine[:-1] + fine[1:]) / 2
+        whole, *halves = np.split(
+            areas(np.r_[left, left, middle], np.r_[right, middle, right], 9), 3
+        )
+        with np.errstate(invalid="ignore"):
+            errors = np.median(np.abs(sum(halves) - whole), axis=1)
+            rough = (
+                errors
+                > 1e-3 * np.median(np.abs(np.diff(whole.sum(axis=0)))) / len(errors)
+                + 1e-12 * np.abs(whole).sum(axis=0).min()
+            )
+        if not rough.any():
+            return np.add.reduceat(areas(left, right, _DRAWS), np.searchsorted(fine, edges[:-1]))
+        if len(fine := np.union1d(fine, middle[rough])) > _MOST_CELLS:
+            break
+    raise _diverges(grid, middle[rough][0])
+
+
+def _diverges(grid: ReferenceGrid, near: float) -> InputError:
+    return InputError(
+        f"The integral does not converge near {grid.name} = {grid.shown(near)}. "
+        "Choose limits between which the curve is finite."
     )
 
 
@@ -73,16 +140,14 @@ def _areas(grid: ReferenceGrid, edges: Array) -> Array:
             break
         left, right = np.append(left[~done], middle[~done]), np.append(middle[~done], right[~done])
         owner, coarse = np.tile(owner[~done], 2), np.vstack([half[~done] for half in halves])
-    raise InputError(
-        f"The integral does not converge near {grid.name} = {grid.shown(left[0])}. "
-        "Choose limits between which the curve is finite."
-    )
+    raise _diverges(grid, left[0])
 
 
 def contrast(analysis: Analysis, given: Any) -> Estimate:
     """Sums of coefficients, each given as a mapping from names to multipliers."""
     contrasts = given if isinstance(given, list | tuple) else [given]
-    index = {name: index for index, name in enumerate(analysis.names)}
+    plan = analysis.summary.design.plan
+    index = {name: i for i, name in enumerate([*plan.names, *plan.extra_names.values()])}
     rows = np.zeros((len(contrasts), len(index)))
     for row, each in zip(rows, contrasts, strict=True):
         if not isinstance(each, Mapping) and not hasattr(each, "items"):
@@ -93,4 +158,11 @@ def contrast(analysis: Analysis, given: Any) -> Estimate:
             if not isinstance(multiplier, int | float | np.number) or not np.isfinite(multiplier):
                 raise InputError(f"The multiplier of {name} must be a number, not {multiplier!r}.")
             row[index[name]] = multiplier
-    return Estimate(analysis.project(np.asarray(rows @ analysis.to_coefficients)))
+    rows = np.asarray(rows @ analysis.basis_map.to_printed)
+    if analysis.relations.size and (unknown_sums := analysis.inestimable(rows)).any():
+        raise InputError(
+            f"The data cannot give the contrast {dict(contrasts[unknown_sums.argmax()])}, because "
+            "its terms cannot be told from those that `notes` calls redundant. Take those out of "
+            "the formula, or add rows in which they differ."
+        )
+    return Estimate(analysis.project(rows))

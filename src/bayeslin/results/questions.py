@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,6 +15,7 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.conforming import conformed
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
+from bayeslin.errors import counted
 from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.projection import Line, Projection, UnseenGroups
 from bayeslin.names import quoted
@@ -25,16 +25,21 @@ from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
 from bayeslin.results.readings import continuation_of, noise_given, reading_at
+from bayeslin.results.response import on_default_scale, transform_for
 
 
-def curve(analysis: Analysis, new: Any, slope_by: str | None = None) -> Estimate:
+def curve(
+    analysis: Analysis, new: Any, slope_by: str | None = None, scale: str | None = "model"
+) -> Estimate:
     """The noise-free curve at new rows, or its derivative."""
     source = open_source(new, tuple(analysis.model.predictors))
     batch = whole(analysis, source, predictor_kinds(analysis))
-    return at_rows(analysis, batch, index=labels_of(new), slope_by=slope_by)
+    return at_rows(analysis, batch, index=labels_of(new), slope_by=slope_by, scale=scale)
 
 
-def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) -> Estimate:
+def predict(
+    analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any, scale: str | None
+) -> Estimate:
     """A new reading at each of the new rows."""
     source = open_source(new, tuple(reading_kinds(analysis, None, sigma, weights)))
     sigma, weights, ahead = (
@@ -45,7 +50,7 @@ def predict(analysis: Analysis, new: Any, sigma: Any, weights: Any, ahead: Any) 
     batch = whole(analysis, source, reading_kinds(analysis, source.names, sigma, weights))
     reading = reading_at(analysis, batch, role, given)
     reading = replace(reading, continuation=continuation_of(analysis, batch, reading, ahead))
-    return at_rows(analysis, batch, reading, labels_of(new))
+    return at_rows(analysis, batch, reading, labels_of(new), scale=scale)
 
 
 def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
@@ -95,6 +100,14 @@ def projection_at(
     def rows(selection: RowSelection) -> Matrix:
         return basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
 
+    if analysis.relations.size and batch.size:
+        parts = slices(batch.size, block_rows(posterior.size))
+        unknown = np.concatenate([analysis.inestimable(rows(part)) for part in parts])
+        if (unknown := unknown if absent is None else unknown & ~absent).any():
+            points = replace(
+                points, outside=points.outside | unknown, inestimable=int(unknown.sum())
+            )
+            absent = unknown if absent is None else unknown | absent
     projection = Projection(posterior, rows, batch.size, reading, absent)
     projection.unseen = [
         UnseenGroups(
@@ -111,18 +124,33 @@ def at_rows(
     reading: PredictiveNoise | None = None,
     index: Any = None,
     slope_by: str | None = None,
+    scale: str | None = "model",
 ) -> Estimate:
     """The estimate at each row of a batch."""
+    design = analysis.summary.design
+    transform = transform_for(design, scale)
     projection, points = projection_at(analysis, batch, reading, slope_by)
     if batch.size > 2000 and projection.absent is None:
         projection.line = _line(analysis, batch, reading, slope_by)
-    outside = partial(_outside, analysis, projection, points)
-    notes = tuple(Note(*remark) for remark in batch.remarks)
-    return Estimate(projection, index=index, outside=outside, notes=notes)
+    notes = tuple(Note(*remark) for remark in batch.remarks) + on_default_scale(design, scale)
+    notes += (inestimable(points.inestimable),) if points.inestimable else ()
+    return Estimate(
+        transform.undone(projection) if transform else projection,
+        index=index,
+        outside=points.outside.copy,
+        notes=notes,
+        skewed=transform is not None,
+    )
 
 
-def _outside(analysis: Analysis, projection: Projection, points: Points) -> Array:
-    return points.outside | _open(analysis, projection)
+def inestimable(count: int) -> Note:
+    """The note for answers that the data cannot give."""
+    return Note(
+        "inestimable",
+        f"The data cannot answer for {counted(count, 'row')}. In the fitted rows some terms always "
+        "moved together, or a combination of levels never occurred, and here that is not so. Add "
+        "such rows, drop the redundant term, or use prior=Ridge().",
+    )
 
 
 def _line(
@@ -152,16 +180,3 @@ def _line(
         return projection_at(analysis, rows, reading and reading[same], slope_by)[0]
 
     return Line(x, design.edges(quoted(name), x.min(), x.max(), 4), at)
-
-
-def _open(analysis: Analysis, projection: Projection) -> Array | bool:
-    """Which rows break a relation that held in the data, and made a column redundant there."""
-    if not (relations := analysis.relations).size:
-        return False
-    found = np.empty(projection.size, bool)
-    for part in slices(projection.size, block_rows(len(relations))):
-        rows = projection.rows(part)
-        found[part] = (abs(rows @ relations) > 1e-6 * (abs(rows) @ abs(relations) + 1e-6)).any(
-            axis=1
-        )
-    return found

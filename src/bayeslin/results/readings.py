@@ -67,16 +67,37 @@ def noise_given(
     if model.sigma is None:
         if not analysis.problem.rows:
             raise TooFewRowsError("The noise level is unknown until there are rows. Give sigma=.")
-        return "weights", weights
+        return "weights", _own_weights(analysis, names) if weights is None else weights
     if isinstance(model.sigma, str) and (
         model.sigma.endswith("=") if names is None else model.sigma not in names
     ):
-        column = "" if model.sigma.endswith("=") else f"the column {model.sigma!r} or "
+        column = "" if model.sigma.endswith("=") or not names else f"the column {model.sigma!r} or "
         raise InputError(
             f"Each row of the fit had its own sigma, so a new reading needs {column}sigma=. "
             "For the line without noise, use curve()."
         )
     return "sigma", model.sigma
+
+
+def _own_weights(analysis: Analysis, names: Sequence[str] | None) -> str | None:
+    """The column of the new rows that has their weights, unless all rows are weighted alike."""
+    column, statistics = analysis.model.weights, analysis.summary.statistics
+    if column is None or (names is not None and column in names):
+        return column
+    # The geometric and the arithmetic mean agree only if the weights are equal.
+    if (
+        statistics.log_weight / statistics.count
+        > np.log(statistics.weight / statistics.count) - 1e-12
+    ):
+        return None
+    if names is None and not column.endswith("="):
+        return column
+    needed = f"the column {column!r} or " if names and not column.endswith("=") else ""
+    raise InputError(
+        f"The rows of the fit had unequal weights, so a new reading needs {needed}weights=. Their "
+        f"mean was {statistics.weight / statistics.count:.4g}. For the line without noise, "
+        "use curve()."
+    )
 
 
 def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> PredictiveNoise:
@@ -111,9 +132,10 @@ def _checked(batch: Batch, role: str, given: Any) -> Array:
     values = batch.columns[name] if name is given else convert(given, role, "number", row_place)
     if stored(values).shape not in ((1,), (size,)):
         raise InputError(f"{role} needs one number, or one for each of the {size:,} new rows.")
-    if check_positive(Batch({name: values}, size, batch.place), role, name).any():
+    weightless = check_positive(Batch({name: values}, size, batch.place), role, name)
+    if weightless.any() and name is not given:
         raise InputError("A new reading of zero weight has no distribution. Give positive weights.")
-    values = np.asarray(values, float)
+    values = np.where(weightless, np.nan, np.asarray(values, float))
     if (values > LARGEST).any():
         raise InputError(
             f"A new reading's {role} must be finite and below {LARGEST:g}. Correct it."

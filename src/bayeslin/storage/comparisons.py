@@ -10,8 +10,8 @@ from bayeslin.inference.comparison import ModelComparison, Models
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.results.analysis import Analysis
 from bayeslin.storage import posteriors
-from bayeslin.storage.values import compact, finite, floats, indices, packed, shares
-from bayeslin.summary.span import Span, Subspace
+from bayeslin.storage.values import between, compact, finite, floats, indices, packed, shares
+from bayeslin.summary.span import Span
 
 
 def encode(analysis: Analysis) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def encode(analysis: Analysis) -> dict[str, Any]:
         "left_out": comparison.left_out,
         "duplicates": list(comparison.duplicates.items()),
         "fits_exactly": comparison.fits_exactly,
-        "settled": comparison.settled and packed(comparison.settled.basis),
+        "rebate": comparison.rebate,
         "accuracy": asdict(comparison.accuracy)
         | {"pareto_k": packed(comparison.accuracy.pareto_k)},
         **posteriors.encode(comparison.posterior, analysis.model.noise),
@@ -65,7 +65,6 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
     accuracy = _accuracy(saved["accuracy"])
     posterior = posteriors.decode(saved, analysis, accuracy)
     columns = candidates.columns_of(models.candidate[0], models.chosen[0])
-    settled = saved["settled"]
     return ModelComparison(
         models=models[: len(log_likelihood)],
         winner=Span(problem, columns[candidates.penalty[columns] < 0]),
@@ -80,9 +79,7 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
         left_out=indices(saved["left_out"], len(candidates), -1).tolist(),
         duplicates=dict(indices(saved["duplicates"], len(candidates), -1, 2).tolist()),
         fits_exactly=bool(saved["fits_exactly"]),
-        settled=None
-        if settled is None
-        else Subspace(problem, finite(settled, len(problem.factor), -1)),
+        rebate=float(between(0, 700, saved.get("rebate", 0.0))),
     ), log_likelihood
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.errors import listed
 from bayeslin.formula.expressions import Functions
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.model.priors.forms import G_PRIOR
@@ -37,8 +38,11 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
         },
         "posterior": None,
     }
+    if model["discount"] and summary["rows"]:
+        new["statistics"]["twice_faded"] = _twice_faded(summary, model["discount"])
+    analysis = Analysis(summaries.decode(new, functions))
+    new["rows"]["remarks"] = _on_priors(analysis, "posterior" in old)
     if "posterior" in old:
-        analysis = Analysis(summaries.decode(new, functions))
         new["posterior"] = _posterior(old["posterior"], analysis) | {
             "log_likelihood": old["log_likelihood"]
         }
@@ -46,8 +50,40 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
     return new
 
 
+def _twice_faded(summary: dict[str, Any], discount: float) -> Array:
+    """Format 1 lacks this factor, so old and new rows are taken to be alike in their columns."""
+    factor = squarable(summary["factor"])
+    if summary["tops"] is not None:
+        factor = np.vstack([factor, *squarable(summary["tops"])])
+    return factor * np.sqrt((1 + discount ** summary["rows"]) / (1 + discount))
+
+
+def _on_priors(analysis: Analysis, has_posterior: bool) -> list[tuple[str, str]]:
+    """A remark, if some default that the fit relies on is not what it was in format 1."""
+    model, candidates = analysis.model, analysis.basis_map.candidates
+    changed = {
+        "the treatment of large effects": model.prior.name == "default"
+        and not model.model_space.is_single,
+        "the prior over subsets with interactions": model.model_prior != "uniform"
+        and any(option.parents for option in candidates.options),
+        "ARD": model.prior.name == "ard",
+        "the prior of the learned scales": bool(candidates.penalties)
+        or any(noise.name == "scatter" for noise in model.noise),
+        "the noise level under a discount": bool(model.discount) and model.sigma is None,
+    }
+    if not any(changed.values()):
+        return []
+    outcome = (
+        "The file holds the old posterior, so fit again to have the new one."
+        if has_posterior
+        else "The new rule is used, so figures may differ from those it gave."
+    )
+    what = listed(name for name, applies in changed.items() if applies)
+    return [("upgraded", f"bayeslin 0.1 saved this fit, and differed in {what}. {outcome}")]
+
+
 def _posterior(old: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
-    same = ("models", "log_evidence", "used", "redundant", "left_out", "duplicates", "settled")
+    same = ("models", "log_evidence", "used", "redundant", "left_out", "duplicates")
     stated = re.search(r"is about (\d[\d.e+-]*\d|\d)", " ".join(old["accuracy"]))
     error = float(stated[1]) if stated else 0.0
     is_sample = error >= 1e-3  # format 1 has one sentence for samples and for grids

@@ -10,6 +10,7 @@ import numpy as np
 from bayeslin.arrays import from_columns
 from bayeslin.data.columns import Kind, Remark
 from bayeslin.design.design import Design
+from bayeslin.design.effects import summed_from_rows
 from bayeslin.design.extent import Extent
 from bayeslin.design.options import model_of
 from bayeslin.design.spec import ModelSpec
@@ -17,6 +18,7 @@ from bayeslin.formula.expressions import Functions
 from bayeslin.formula.model_space import uses
 from bayeslin.model.noise import NOISES
 from bayeslin.model.priors import PRIORS
+from bayeslin.model.terms.smooth import Smooth
 from bayeslin.reading.data_summary import DataSummary, empty
 from bayeslin.storage.values import finite, floats, packed, squarable
 from bayeslin.summary.lags import Lags
@@ -76,6 +78,12 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             "group_blocks": None if blocks is None else packed(blocks),
             "lags": lags
             and {name: packed(getattr(lags, name)) for name in ("pairs", "first", "last")},
+            **(
+                {}
+                if statistics.twice_faded is None
+                else {"twice_faded": packed(statistics.twice_faded)}
+            ),
+            **({"sums": {k: packed(v) for k, v in summary.sums.items()}} if summary.sums else {}),
         },
     }
 
@@ -101,8 +109,9 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     model = _model(content["model"], saved["grouping"], functions)
     knots = {}
     for text, ends in content["knots"].items():
-        low, high = squarable(ends, 2).tolist()
-        knots[text] = low, high
+        knots[text] = tuple(squarable(ends, -1).tolist())
+        if not 1 < len(ends) < Smooth.max_size or not (np.diff(knots[text]) > 0).all():
+            raise ValueError("a basis has no range, or its knots are out of order")
     missing = Counter({name: int(count) for name, count in rows["missing"].items()})
     counts, nothing = (int(rows["read"]), int(rows["incomplete"]), missing), empty(model, knots)
     remarks = tuple(Remark(str(kind), str(text)) for kind, text in rows.get("remarks", ()))
@@ -112,7 +121,16 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     design = Design(model, extents, knots)
     if any(not basis.low < basis.high for basis in design.bases.values()):
         raise ValueError("a basis has no range")
-    return DataSummary(design, _statistics(saved, rows, design), *counts, None, remarks=remarks)
+    order, summed = _order(saved["columns"], design), None
+    if "sums" in saved:
+        summed = {
+            key: floats(saved["sums"][key], design.width)[order] for key in summed_from_rows(design)
+        }
+    statistics = _statistics(saved, rows, design)
+    if order != list(range(design.width)):
+        moves = from_columns([{index: 1.0} for index in (*order, design.width)], design.width + 1)
+        statistics = statistics.mapped(moves).triangular(design.plan.by_group)
+    return DataSummary(design, statistics, *counts, None, remarks=remarks, summed=summed)
 
 
 def _statistics(
@@ -131,20 +149,24 @@ def _statistics(
     factor = squarable(saved["factor"], -1, width)
     if min(used, count, weight) <= 0 or abs(log_weight) > _MOST_LOG * count or len(factor) > width:
         raise ValueError("its totals are impossible")
-    statistics = SufficientStatistics(
-        factor, int(used), count, weight, log_weight, group_blocks, lags
+    twice_faded = None
+    if design.model.discount and design.model.sigma is None:
+        twice_faded = squarable(saved["twice_faded"], -1, width)
+    return SufficientStatistics(
+        factor, int(used), count, weight, log_weight, group_blocks, lags, twice_faded
     )
 
-    # The columns are known by what they are, so the file may have them in any order.
-    found = [_identity(column) for column in saved["columns"]]
-    wanted = [_identity([described(*atom) for atom in key]) for key in plan.keys]
+
+def _order(columns: list[Any], design: Design) -> list[int]:
+    """Where the file has each column. They are known by what they are, so any order will do."""
+    found = [_identity(column) for column in columns]
+    wanted = [_identity([described(*atom) for atom in key]) for key in design.plan.keys]
     if found == wanted:
-        return statistics
+        return list(range(len(found)))
     if Counter(found) != Counter(wanted):
         raise ValueError("its columns are not those of its formula")
     index = {column: position for position, column in enumerate(found)}
-    order = from_columns([*({index[column]: 1.0} for column in wanted), {design.width: 1.0}], width)
-    return statistics.mapped(order).triangular(plan.by_group)
+    return [index[column] for column in wanted]
 
 
 def _identity(column: list[dict[str, Any]]) -> frozenset[Any]:

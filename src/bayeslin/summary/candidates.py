@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 
 import numpy as np
 
@@ -75,6 +77,21 @@ class Candidates:
         """The columns of a candidate with the chosen options."""
         added = (self.options[option].columns for option in np.flatnonzero(chosen).tolist())
         return np.concatenate([self.columns[candidate], *added])
+
+    def ordered_options(self, candidate: int) -> tuple[list[int], list[list[int]]]:
+        """A candidate's options, parents first, and the positions there of each one's parents."""
+        own = set(self.optional[candidate])
+        graph = TopologicalSorter({o: own.intersection(self.options[o].parents) for o in own})
+        graph.prepare()
+        ready: list[int] = []
+        positions: dict[int, int] = {}
+        while graph.is_active():
+            for option in graph.get_ready():
+                heappush(ready, option)
+            positions[option := heappop(ready)] = len(positions)
+            graph.done(option)
+        parents = [[positions[p] for p in self.options[o].parents if p in own] for o in positions]
+        return list(positions), parents
 
     def __len__(self) -> int:
         return len(self.columns)

@@ -71,6 +71,11 @@ class Problem:
         """The number of columns, not counting the response."""
         return int(self.factor.shape[1]) - 1
 
+    @property
+    def typical_variance(self) -> float:
+        """The geometric mean of the rows' variances over σ², which no one row can sway."""
+        return math.exp(-self.log_weight / self.count) if self.rows else 1.0
+
     def log_likelihood(self, rss: Array) -> Array:
         """The log likelihood at these residual sums, maximised over an unknown noise level."""
         if self.noise_sd is not None:

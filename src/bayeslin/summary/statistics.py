@@ -18,7 +18,7 @@ class SufficientStatistics:
 
     `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w. With effects by group, some of
     the factor's rows are kept apart in `group_blocks`, (groups, rows, columns). A series also has
-    `lags`.
+    `lags`. Where old rows fade, the noise level needs the factor of the rows `twice_faded`.
     """
 
     factor: Array
@@ -28,6 +28,7 @@ class SufficientStatistics:
     log_weight: float = 0.0
     group_blocks: Array | None = None
     lags: Lags | None = None
+    twice_faded: Array | None = None
 
     def mapped(self, matrix: Matrix) -> "SufficientStatistics":
         """The summary of the columns times a matrix. Its factor may not be triangular."""
@@ -38,7 +39,11 @@ class SufficientStatistics:
             ).reshape(*group_blocks.shape[:2], -1)
         lags = self.lags and self.lags.mapped(lambda rows: np.asarray(rows @ matrix))
         return replace(
-            self, factor=np.asarray(self.factor @ matrix), group_blocks=group_blocks, lags=lags
+            self,
+            factor=np.asarray(self.factor @ matrix),
+            group_blocks=group_blocks,
+            lags=lags,
+            twice_faded=None if self.twice_faded is None else np.asarray(self.twice_faded @ matrix),
         )
 
     def faded(self, share: float) -> "SufficientStatistics":
@@ -47,7 +52,9 @@ class SufficientStatistics:
             return self
         totals = share * self.count, share * self.weight, share * self.log_weight
         group_blocks = None if self.group_blocks is None else self.group_blocks * share**0.5
-        return SufficientStatistics(self.factor * share**0.5, self.rows, *totals, group_blocks)
+        twice_faded = None if self.twice_faded is None else self.twice_faded * share
+        factor = self.factor * share**0.5
+        return SufficientStatistics(factor, self.rows, *totals, group_blocks, None, twice_faded)
 
     def ungrouped(self) -> "SufficientStatistics":
         """The same summary with no rows kept apart."""
@@ -80,6 +87,9 @@ class SufficientStatistics:
             if self.group_blocks is None or other.group_blocks is None
             else np.hstack([self.group_blocks, other.group_blocks]),
             self.lags and other.lags and self.lags.followed_by(other.lags),
+            None
+            if self.twice_faded is None or other.twice_faded is None
+            else stacked(self.twice_faded, other.twice_faded),
         ).triangular(by_group)
 
 

@@ -63,7 +63,7 @@ def plot_coefficients(fit: Results, ax: Axes, *, n: int = 20, level: float = 0.9
         style.add_note(ax, f"the {n} clearest of {len(names):,} coefficients")
         names = [name for name in names if name in leading]
     rows = np.arange(len(names))
-    lower, upper = fit.contrast([{name: 1} for name in names]).interval(level)
+    lower, upper = fit.coefficient_intervals(names, level)
     if names != ["Intercept"]:
         ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
     ax.hlines(rows, lower, upper, color=style.MID_BLUE, linewidth=4)

@@ -28,8 +28,23 @@ def conclusion(fit: Results) -> str:
     elif len(found["models"]["formula"]) > 1:
         first = _models(found["models"])
     else:
-        first = _coefficients(fit, found)
-    return " ".join(filter(None, [first, _noise(fit)]))
+        first = _shape(fit) if "effects" in found else _coefficients(fit, found)
+    effects = _effects(fit.response, found["effects"]) if "effects" in found else ""
+    return " ".join(filter(None, [first, effects, _noise(fit)]))
+
+
+def _effects(response: str, table: dict[str, Any]) -> str:
+    ends = list(zip(table["name"], table["lower"], table["upper"], strict=False))
+    if clear := _higher_and_lower(ends):
+        return f"On average over the rows, {response} is {clear}."
+    return "No predictor's average effect is clearly other than zero." if ends else ""
+
+
+def _higher_and_lower(ends: list[tuple[str, float, float]]) -> str:
+    higher = [name for name, lower, _ in ends if lower > 0]
+    lower = [name for name, _, upper in ends if upper < 0]
+    sides = ("higher", higher), ("lower", lower)
+    return ", and ".join(f"{word} with {listed(names, 5)}" for word, names in sides if names)
 
 
 def _percent(probability: float) -> str:
@@ -78,16 +93,12 @@ def _coefficients(fit: Results, found: dict[str, dict[str, Any]]) -> str:
     if len(effects) == 1 and name in predictors:
         unit = "day" if predictors[name].kind == "date" else "unit"
         return f"For each {unit} of {name}, {fit.response} changes by {_with_interval(*figures)}."
-    higher = [name for name, _, lower, _ in effects if lower > 0]
-    lower = [name for name, _, _, upper in effects if upper < 0]
-    clear = [f"{w} with {listed(n, 5)}" for w, n in (("higher", higher), ("lower", lower)) if n]
+    clear = _higher_and_lower([(name, lower, upper) for name, _, lower, upper in effects])
     if not clear:
         return f"No term has a clear effect on {fit.response}: every 95% interval includes zero."
-    rest = len(effects) - len(higher) - len(lower)
+    rest = sum(lower <= 0 <= upper for *_, lower, upper in effects)
     unclear = f" The 95% interval includes zero for {counted(rest, 'other coefficient')}."
-    return f"Other terms being equal, {fit.response} is {', and '.join(clear)}." + unclear * (
-        rest > 0
-    )
+    return f"Other terms being equal, {fit.response} is {clear}." + unclear * (rest > 0)
 
 
 def _shape(fit: Results) -> str:
@@ -99,6 +110,8 @@ def _shape(fit: Results) -> str:
     try:
         heights = centre_of(fit.curve(transect.rows(grid)))
     except InputError:  # an expression may be undefined between the rows
+        return ""
+    if np.isnan(heights).any():
         return ""
 
     def point(index: np.intp) -> str:

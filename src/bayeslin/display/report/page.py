@@ -22,6 +22,8 @@ _EXPLANATIONS = {
     "Models": "Size counts the coefficients. Log lik. is the maximised log likelihood, and log BF "
     "the natural log of the Bayes factor against the first row.",
     "Inclusion": "The probability that each term belongs in the model.",
+    "Effects": "The slope in each number, and each level's difference from the first, with the "
+    "other predictors as they are in the rows.",
     "Coefficients": "The posterior mean, standard deviation and central 95% interval, in the "
     "units of the data.",
     "Learned scales": "Edf is the effective number of coefficients that a term uses.",

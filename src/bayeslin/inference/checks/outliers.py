@@ -12,8 +12,8 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.inference.checks.residuals import Residuals
+from bayeslin.model.noise.remedy import OUTLIER_LEVEL
 
-LEVEL = 0.01
 _SUSPECTS = 200
 _MOST = 25
 
@@ -30,7 +30,7 @@ def find_outliers(residuals: Residuals, known: bool) -> tuple[Indices, Array]:
     suspects = np.argpartition(-sizes, min(_SUSPECTS, count - 1))[:_SUSPECTS]
     left, own = np.eye(len(suspects)) - residuals.hat(suspects), values[suspects]
     total, found, most = (
-        float(values @ values),
+        residuals.total,
         np.arange(0),
         min(_MOST, int(dof / (2 if known else 3))),
     )
@@ -39,18 +39,21 @@ def find_outliers(residuals: Residuals, known: bool) -> tuple[Indices, Array]:
         size, inverse = len(chosen), np.linalg.inv(left[np.ix_(chosen, chosen)])
         shifts = inverse @ own[chosen]
         gain, spare = float(shifts @ own[chosen]), dof - size
-        variance = 1.0 if known else max(total - gain, 1e-14 * total) / spare
+        rest = max(total - gain, np.sum((own - left[:, chosen] @ shifts) ** 2), 1e-14 * total)
+        variance = 1.0 if known else rest / (spare + residuals.pooled)
         chance = chdtrc(size, gain) if known else fdtrc(size, spare, gain / size / variance)
         sets = math.lgamma(count + 1) - math.lgamma(size + 1) - math.lgamma(count - size + 1)
-        limit = -stdtrit(1e18 if known else spare, LEVEL / (2 * count))
+        limit = -stdtrit(1e18 if known else spare, OUTLIER_LEVEL / (2 * count))
         alone = shifts**2 > limit**2 * variance * inverse.diagonal()
-        if alone.all() and math.log(chance + 1e-300) + sets < math.log(LEVEL / size**2 / 1.6):
+        if alone.all() and math.log(chance + 1e-300) + sets < math.log(
+            OUTLIER_LEVEL / size**2 / 1.6
+        ):
             found, cleaned = suspects[chosen], values.copy()
             cleaned[suspects] -= left[:, chosen] @ shifts
     if len(found) == _MOST:  # with so many, masking no longer matters
         typical = 1.0 if known else 1.4826 * np.median(sizes)
         found = np.union1d(
-            found, np.flatnonzero(sizes > -typical * stdtrit(dof, LEVEL / (2 * count)))
+            found, np.flatnonzero(sizes > -typical * stdtrit(dof, OUTLIER_LEVEL / (2 * count)))
         )
         cleaned[found] = 0
     return np.sort(found), cleaned

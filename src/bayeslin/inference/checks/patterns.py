@@ -1,54 +1,124 @@
-"""Tests for patterns in residuals. Each gives the size of an effect that is both sure and large."""
+"""Tests for a missing term, or a changing spread, in what a fit leaves unexplained."""
 
 import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Indices
+from bayeslin.model.noise.remedy import Unexplained
+from bayeslin.numerics.linalg.triangular import orthonormal
+
+_BINS = 128
+_NEW = 1e-8  # the share of a column's square that must be its own
 
 
-def autocorrelation(values: Array, dof: float, neighbours: float) -> float | None:
-    """The correlation of each residual with the next, less what fitting alone would cause."""
-    if dof < 8:
-        return None
-    found = values[1:] @ values[:-1] / max(values @ values, 1e-300) + neighbours / dof
-    z = found * math.sqrt(dof + 2)
-    return float(min(found, 1)) if (z > 2.45 or z < -2.9) and abs(found) > 0.1 else None
+class Explained(NamedTuple):
+    """Some `size` directions take the part `gained` of a sum of squares on `dof` degrees."""
+
+    gained: float
+    size: int
+    total: float
+    dof: float
+
+    @property
+    def ratio(self) -> float:
+        """Their mean square over that of the rest; 1 if that cannot be told."""
+        if self.size < 1 or self.dof - self.size < 3 or not self.total > 0:
+            return 1.0
+        rest = max(self.total - self.gained, 1e-12 * self.total) / (self.dof - self.size)
+        return self.gained / self.size / rest
+
+    @property
+    def chance(self) -> float:
+        """The probability of so large a ratio, were there only noise."""
+        from scipy.special import fdtrc
+
+        return float(fdtrc(self.size, self.dof - self.size, self.ratio)) if self.ratio > 1 else 1.0
+
+    @property
+    def share(self) -> float:
+        """The part of the variance that they explain beyond chance."""
+        return 1 - 1 / (1 + (self.ratio - 1) * self.size / self.dof) if self.ratio > 1 else 0.0
+
+    @property
+    def gain(self) -> float:
+        """The log Bayes factor for random coefficients on them, of the variance that suits best."""
+        if self.ratio <= 1:
+            return 0.0
+        return -(self.dof * math.log1p(-self.share) + self.size * math.log(self.ratio)) / 2
 
 
-def mismatch(values: Array, dof: float) -> float | None:
-    """The scatter over the quoted error bars."""
-    from scipy.special import chdtrc
+def _by_cell(cells: Indices, matrix: Array) -> Array:
+    """The sums of the rows in each cell."""
+    count, width = cells.max() + 1, matrix.shape[1]
+    indices = cells[:, None] * width + np.arange(width)
+    return np.bincount(indices.ravel(), matrix.ravel(), count * width).reshape(count, width)
 
-    chance, ratio = chdtrc(dof, values @ values), math.sqrt(values @ values / max(dof, 1e-9))
-    return ratio if dof >= 1 and not 0.007 < chance < 0.998 and not 0.9 < ratio < 1.1 else None
+
+def by_cells(left: Unexplained, cells: Indices, column: Array) -> Explained:
+    """What a coefficient of one column for each cell would explain."""
+    basis, residuals = left.basis, left.residuals
+    lengths = np.sqrt(np.bincount(cells, column**2))
+    sums = _by_cell(cells, np.column_stack([basis, residuals]) * column[:, None])
+    sums = sums[lengths > 0] / lengths[lengths > 0, None]
+    shared, along = sums[:, :-1], sums[:, -1]
+    # The cells' own parts are I - shared·sharedᵀ, inverted through the smaller matrix.
+    values, vectors = np.linalg.eigh(shared.T @ shared)
+    new = values < 1 - _NEW
+    gained = along @ along + np.sum((along @ shared @ vectors[:, new]) ** 2 / (1 - values[new]))
+    return Explained(float(gained), len(along) - int(np.sum(~new)), left.total, left.dof)
 
 
-def changing_spread(values: Array, positions: Array, level: float) -> tuple[float, str] | None:
-    """The ratio of the widest spread to the narrowest, and where the widest is.
+def by_curves(left: Unexplained, x: Array, constant: Array) -> Iterator[tuple[int, Explained]]:
+    """What ever more flexible curves of x would explain, each with its degree if it is a power.
 
-    The square roots of the residuals' sizes are nearly Gaussian, and are regressed on a line and a
-    parabola in the rank of the position.
+    The rows are gathered into narrow bins of x, so that many curves cost little.
     """
-    from scipy.special import fdtrc
+    values, which = np.unique(x, return_inverse=True)
+    count = min(len(values), _BINS)
+    bins, residuals = which * count // len(values), left.residuals
+    sums = _by_cell(bins, np.column_stack([left.basis, residuals, constant]) * constant[:, None])
+    centres = np.bincount(bins, x - values[0]) / np.bincount(bins)
 
-    step = len(values) // 20_000 + 1
-    sizes, positions = np.sqrt(np.abs(values[::step])), positions[::step]
-    if len(sizes) < 12 or not np.ptp(positions) > 1e-9 * np.abs(positions).max():
-        return None
-    ordered = np.sort(positions)
-    ranks = (
-        np.searchsorted(ordered, positions) + np.searchsorted(ordered, positions, "right")
-    ) / len(sizes) - 1
-    design = np.vander(ranks, 3)
-    weights, _, rank, _ = np.linalg.lstsq(design, sizes)
-    smooth, spare = design @ weights, len(sizes) - rank
-    explained, left = np.sum((smooth - sizes.mean()) ** 2), np.sum((sizes - smooth) ** 2)
-    ratio = (smooth.max() / max(smooth.min(), 0.1 * smooth.max(), 1e-300)) ** 2
-    if (
-        fdtrc(rank - 1, spare, explained / (rank - 1) / max(left / spare, 1e-300)) > level
-        or ratio < 1.3
-    ):
-        return None
-    widest = ranks[smooth.argmax()]
-    return float(ratio), "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
+    def explained(curves: Array) -> Explained:
+        curves = orthonormal(curves * np.sqrt(sums[:, -1:])) / np.sqrt(sums[:, -1:])
+        shared, along = sums[:, :-2].T @ curves, sums[:, -2] @ curves
+        own, vectors = np.linalg.eigh(np.eye(len(along)) - shared.T @ shared)
+        # Binning alone leaves a little of a curve that the model already has.
+        new = own > (_NEW if count == len(values) else 1e-3)
+        gained = np.sum((along @ vectors[:, new]) ** 2 / own[new])
+        return Explained(float(gained), int(new.sum()), left.total, left.dof)
+
+    along_x, by_rank = centres / centres[-1], (np.arange(count) + 0.5) / count
+    for degree in (2, 3):
+        yield degree, explained(np.vander(along_x, degree + 1))
+    for position, size in [(by_rank, 6), (by_rank, 24), *product([along_x], (5, 9, 18, 48))]:
+        if size + 2 < min(count, left.dof / 3):
+            waves = np.cos(np.pi * np.outer(position, np.arange(size)))
+            yield 0, explained(np.column_stack([waves, along_x, along_x**2]))
+
+
+def spread_explained(left: Unexplained, basis: Array, judged: Array) -> Explained:
+    """What a basis, which spans the constant, explains of the `judged` residuals' sizes.
+
+    Their square roots are nearly Gaussian, and are little moved by an outlier.
+    """
+    sizes = np.sqrt(np.abs(left.standardised))
+    sizes = (sizes - sizes[judged].mean()) * judged
+    gained = float(np.sum((sizes @ basis) ** 2))
+    # Residuals that share few degrees of freedom are alike in size, as those of a pair are.
+    count = int(judged.sum())
+    return Explained(gained * left.dof / count, basis.shape[1] - 1, sizes @ sizes, count - 1)
+
+
+def log_variances(left: Unexplained, basis: Array) -> Array:
+    """The likeliest log variances of the residuals within a basis, by Fisher's scoring."""
+    squares = left.standardised**2
+    squares = np.maximum(squares, 1e-8 * squares.mean())
+    logs = basis @ (np.log(squares) @ basis) + 1.27  # less the mean log of a χ² on one degree
+    for _ in range(12):
+        logs = logs + np.clip(basis @ ((squares * np.exp(-logs) - 1) @ basis), -1, 1)
+    return logs

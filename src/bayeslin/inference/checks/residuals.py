@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import EPSILON, Array, Indices, Matrix, dense, is_sparse, slices
+from bayeslin.arrays import EPSILON, Array, Indices, Matrix, is_sparse, slices
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import PredictiveNoise, error_variances
 from bayeslin.inference.posterior.projection import MANY
 from bayeslin.inference.posterior.thinning import coarsest
+from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.integration.hyperparameter import Theta, taken
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import in_threads
@@ -21,18 +22,38 @@ from bayeslin.summary.problem import Problem
 
 @dataclass(frozen=True)
 class Residuals:
-    """`values` are in units of the noise sd, which is `known` or was estimated on `dof` degrees.
+    """The residuals over the noise sd, which is `known` or was estimated on `dof` degrees.
 
-    `fitted` is the curve in the response's units. `hat` gives the hat matrix among some rows.
+    Attributes:
+        fitted, sds: the curve and the noise sd, in the response's units.
+        total: the sum of the values' squares, and of the penalised coefficients over their sds.
+        pooled: the degrees of freedom that those coefficients bring to it.
+        rows: gives any of the rows that apply to the coefficients, over their sds.
+        posterior: that of the coefficients, whose covariance among those is the hat matrix.
     """
 
     values: Array
     leverage: Array
     fitted: Array
+    sds: Array
     dof: float
     known: bool
-    hat: Callable[[Indices], Array]
-    neighbours: Callable[[], float]
+    total: float
+    pooled: float
+    rows: Callable[[Indices], Matrix]
+    posterior: Posterior
+
+    def hat(self, rows: Indices) -> Array:
+        """The hat matrix among some rows."""
+        return self.posterior.covariance(self.rows(rows))
+
+    def neighbours(self, rows: Indices) -> float:
+        """The correlation that fitting alone gives each of some rows' residuals with the next."""
+        own, leverage = self.rows(rows), self.leverage[rows]
+        steps = self.posterior.moments(own[1:] - own[:-1])[1]
+        return float(
+            np.sum(steps - leverage[1:] - leverage[:-1]) / (2 * np.sum(1 - leverage) + 1e-9)
+        )
 
     @property
     def standardised(self) -> Array:
@@ -42,11 +63,12 @@ class Residuals:
 
 
 def _at_typical_theta(component: Component) -> tuple[Theta, Posterior]:
-    """The node of the noise's unknowns that is nearest their mean, and the posterior given it.
+    """The node of θ that is nearest their mean, and the posterior given it.
 
-    Their average is too wide for rows whitened at one value: its hat matrix would exceed 1.
+    The average over θ is no linear smoother, and its covariance is no hat matrix.
     """
-    names, weights, theta = component.noise.names, component.weights, component.rule.theta
+    weights, theta = component.weights, component.rule.theta
+    names = list(theta) if component.recipe else component.noise.names
     values = np.array([theta[name] for name in names]).reshape(len(names), len(weights))
     squares = (values - values @ weights[:, None]) ** 2
     nearest = np.sum(squares / (squares @ weights[:, None] + EPSILON), axis=0).argmin()
@@ -58,8 +80,10 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
     """The residuals about the posterior mean, at the posterior's typical noise."""
     component, known = posterior.members[0][0], problem.noise_sd is not None
     source, response, fitted, sds = observations.rows, observations.response, None, None
-    if len(posterior.members) == 1 and component.noise.has_covariance(observations):
+    correlated = len(posterior.members) == 1 and component.noise.has_covariance(observations)
+    if correlated or (len(posterior.members) == 1 and component.recipe):
         theta, posterior = _at_typical_theta(component)
+    if correlated:
         fitted = observations.matrix[:, :-1] @ posterior.mean
         whole = component.noise.covariance(observations, theta).whiten(observations.matrix)
         source, response = whole[:, :-1].__getitem__, whole[:, -1]
@@ -84,22 +108,21 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
     spreads = np.sqrt(scales)
     values, leverage = (response - means) / spreads, np.minimum(variances / scales, 1)
     dof = max(len(observations) - float(leverage.sum()), 1e-9)
+    pooled, conditional = 0.0, posterior.members[0][0].conditional
+    if component.recipe is not None and len(posterior.members) == 1:
+        pooled = max(len(observations) - component.recipe.prior.flat_count - dof, 0.0)
+    total = float(values @ values) * (1 + pooled / dof)
+    if pooled and np.isfinite(conditional.dof) and problem.count == len(observations):
+        total = conditional.dof / inflation(conditional.dof)  # exactly, as σ² came from it
     if not known:
-        values *= math.sqrt(dof / max(values @ values, 1e-300))
+        unit = max(total, 1e-300) / (dof + pooled)
+        values, total = values / math.sqrt(unit), total / unit
 
     def scaled(rows: Indices) -> Matrix:
-        return source(rows) * (1 / spreads[rows])[:, None]
+        own = source(rows) * (1 / spreads[rows])[:, None]
+        return own.tocsr() if is_sparse(own) else own
 
-    def hat(rows: Indices) -> Array:
-        return posterior.covariance(source(rows)) / np.outer(spreads[rows], spreads[rows])
-
-    def neighbours() -> float:
-        """The sum of the hat matrix just above its diagonal; negligible beside many rows."""
-        if len(observations) * problem.size > 10**6:
-            return 0.0
-        steps = np.diff(dense(scaled(np.arange(len(observations)))), axis=0)
-        return float(np.sum(leverage[1:] + leverage[:-1] - posterior.moments(steps)[1])) / 2
-
+    fitted = means if fitted is None else fitted
     return Residuals(
-        values, leverage, means if fitted is None else fitted, dof, known, hat, neighbours
+        values, leverage, fitted, spreads, dof, known, total, pooled, scaled, posterior
     )

@@ -1,35 +1,34 @@
-"""Draws within several bounds.
+"""Draws within several bounds."""
 
-The bounded coefficients are drawn one after another from truncated normals (Geweke, Hajivassiliou
-and Keane), tilted towards the most probable point within the bounds (after Botev, 2017), so that
-the weights stay even when the data lie far outside.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, slices, squared_norms
 from bayeslin.errors import InputError, listed
 from bayeslin.inference.conditionals.conditional import GaussianConditional
 from bayeslin.model.priors.forms import GaussianPrior
 from bayeslin.numerics.distributions.truncated_t import TruncatedT
 from bayeslin.numerics.integration import Latent, Theta, integrate
-from bayeslin.numerics.linalg.triangular import qr_factor, solve
+from bayeslin.numerics.integration.box import Sites, draw_within, each_times, sites_for
+from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.summary.candidates import Bounds
 
 DRAWS = 2**14  # a draw needs no pass over the rows, so they are cheap
+
+
+_CELLS = 4_000_000  # numbers in the factors that are held together
 
 
 @dataclass(frozen=True)
 class Restriction:
     """Turns standard normals into weighted draws of β within the `bounds`, if there are any.
 
-    `pressure` is the force on each bound at a typical node, times that coefficient's variance.
+    The `sites` stand for the bounds at a typical node, per unit of σ².
     """
 
     bounds: Bounds | None
-    pressure: Array | float = 0.0
+    sites: Sites | None = None
 
     @property
     def size(self) -> int:
@@ -37,65 +36,44 @@ class Restriction:
         return 0 if self.bounds is None else len(self.bounds.low)
 
     def tuned(self, typical: GaussianConditional) -> "Restriction":
-        """Tilted to suit a conditional of one node."""
+        """To suit a conditional of one node."""
         if self.bounds is None:
             return self
         mean = typical.project(self.bounds.rows)[0][:, 0]
         factor = qr_factor(typical.loadings(self.bounds.rows)[0].T)
-        pressure = _pressure(factor, self.bounds.low - mean, self.bounds.high - mean)
-        return replace(self, pressure=pressure)
+        sites = sites_for(factor, mean, self.bounds.low, self.bounds.high, self._at(typical))
+        # The draws begin where the limits press hardest, as the later ones depend on them least.
+        order = np.argsort(-sites.precision * squared_norms(factor), kind="stable")
+        sites = Sites(*(each[order] for each in sites.tempered(float(typical.noise[0]))))
+        return Restriction(self.bounds[order], sites)
+
+    def _at(self, typical: GaussianConditional) -> Sites | None:
+        return self.sites and self.sites.tempered(1 / float(typical.noise[0]))
 
     def draw(self, conditional: GaussianConditional, normals: Array) -> tuple[Array, Array]:
         """β at each node, and log weights whose mean is the mass within the bounds."""
         nodes, (bounds, size) = np.arange(len(normals)), (self.bounds, self.size)
         if bounds is None:
             return conditional.transform(nodes, normals), np.zeros(len(nodes))
-        mean, loadings = conditional.project(bounds.rows)[0].T, conditional.loadings(bounds.rows)
+        mean, variances = (each.T for each in conditional.project(bounds.rows))
         # Nodes that differ only in σ share one factorisation.
-        units = np.sqrt(conditional.noise)[:, None, None]
-        loadings = loadings / units
-        alike = np.allclose(loadings, loadings[0], rtol=1e-12, atol=0)
-        basis, factor = np.linalg.qr(loadings[: 1 if alike else None].mT)
-        signs = np.sign(factor.diagonal(0, 1, 2))
-        basis, factor = basis * signs[:, None], factor * signs[:, :, None] * units
-        z, log_weights = _sequential(
-            factor, bounds.low - mean, bounds.high - mean, self.pressure, normals[:, :size]
-        )
-        free = normals[:, size:].copy()
-        leading = free[:, : basis.shape[1], None]
-        leading += basis @ (z[:, :, None] - basis.mT @ leading)
+        variances = variances / conditional.noise[:, None]
+        alike = np.allclose(variances, variances[0], rtol=1e-12, atol=0)
+        step = len(nodes) if alike else _CELLS // (size * conditional.rank) + 1
+        sites, sds = self.sites or Sites(*np.zeros((3, size))), np.sqrt(conditional.noise)
+        free, log_weights = normals[:, size:].copy(), np.empty(len(nodes))
+        for part in slices(len(nodes), step):
+            own = nodes[part][: 1 if alike else None]
+            loadings = conditional.take(own).loadings(bounds.rows) / sds[own, None, None]
+            basis, factor = np.linalg.qr(loadings.mT)
+            signs = np.sign(factor.diagonal(0, 1, 2))
+            basis, factor = basis * signs[:, None], factor * signs[:, :, None]
+            z, log_weights[part] = draw_within(
+                factor, sds[part], mean[part], bounds.low, bounds.high, sites, normals[part, :size]
+            )
+            leading = free[part, : basis.shape[1]]
+            leading += each_times(z - each_times(leading, basis), basis.mT)
         return conditional.transform(nodes, free), log_weights
-
-
-def _pressure(factor: Array, low: Array, high: Array) -> Array:
-    """The Lagrange multipliers of the least z with low < factorᵀz < high, times the variances."""
-    from scipy.optimize import lsq_linear
-
-    sds = np.linalg.norm(factor, axis=0)
-    whiten = solve(factor, np.diag(sds), transposed=True)
-    nearest = whiten @ lsq_linear(whiten, np.zeros(len(low)), (low / sds, high / sds), "bvls").x
-    return solve(factor, nearest) * sds**2
-
-
-def _sequential(
-    factor: Array, low: Array, high: Array, pressure: Array | float, normals: Array
-) -> tuple[Array, Array]:
-    """Standard normal z with low < factorᵀz < high, (draws, bounds); and their log weights."""
-    from scipy.special import ndtr
-
-    multipliers = pressure / np.sum(factor**2, axis=1)
-    tilt = (np.triu(factor, 1) @ multipliers[:, :, None])[:, :, 0]
-    z, log_weights = np.zeros_like(normals), np.zeros(len(normals))
-    for index, shift in enumerate(tilt.T):
-        so_far, pivot = (
-            np.sum(factor[:, :index, index] * z[:, :index], axis=1),
-            factor[:, index, index],
-        )
-        least, most = ((end[:, index] - so_far) / pivot - shift for end in (low, high))
-        between = TruncatedT(least, most, np.inf)
-        z[:, index] = shift + between.quantile(ndtr(normals[:, index]))
-        log_weights += between.log_mass + shift * (shift / 2 - z[:, index])
-    return z, log_weights
 
 
 def binding(bounds: Bounds | None, prior: GaussianPrior) -> Bounds | None:
@@ -132,9 +110,10 @@ def log_prior_mass(prior: GaussianPrior, bounds: Bounds, seed: int) -> float:
         return float(TruncatedT(low / sd, high / sd, np.inf).log_mass.sum())
     factor = qr_factor(root.T)
     factor *= np.sign(factor.diagonal())[:, None]
-    pressure = _pressure(factor, low, high)
+    sites = sites_for(factor, mean, bounds.low, bounds.high)
 
     def log_weights(theta: Theta, normals: Array) -> Array:
-        return _sequential(factor[None], low[None], high[None], pressure, normals)[1]
+        limits = bounds.low, bounds.high
+        return draw_within(factor[None], np.ones(1), mean[None], *limits, sites, normals)[1]
 
     return integrate(log_weights, [], seed=seed, latent=Latent(len(low), draws=DRAWS)).log_integral

@@ -55,10 +55,17 @@ class GPriorIntegral:
             fit = 0 * gain
         return kept, fit + (sizes[:, None] / 2 * log_kept + log_weights)
 
-    def log_bayes_factors(self, sizes: Array, rss: Array) -> Array:
-        """Against the flat span, for candidates that add `sizes` directions and leave `rss`."""
-        parts = [log_sum_exp(self.terms(sizes[s], rss[s])[1]) for s in slices(len(sizes), 512)]
-        return np.where(sizes > 0, np.concatenate(parts), 0.0)
+    def weighed(self, sizes: Array, rss: Array) -> tuple[Array, Array]:
+        """The log Bayes factors against the flat span, and the posterior means of 1/(1 + g).
+
+        They are for candidates that add `sizes` directions and leave `rss`.
+        """
+        log_factors, means = np.empty((2, len(sizes)))
+        for part in slices(len(sizes), 512):
+            kept, terms = self.terms(sizes[part], rss[part])
+            log_factors[part] = log_sum_exp(terms)
+            means[part] = np.exp(terms - log_factors[part, None]) @ kept
+        return np.where(sizes > 0, log_factors, 0.0), means
 
     def posterior(self, span: Span, flat: Subspace) -> "GPriorConditional":
         """One node for each value of g. Their `log_marginal` includes their prior mass."""
@@ -140,7 +147,7 @@ class GPriorConditional(Gaussians):
             fit, noise = -dof / 2 * np.log(penalised_rss / flat_rss), penalised_rss / dof
         else:
             fit, noise = (flat_rss - penalised_rss) / (2 * known), np.array(known)
-        whole = integral.log_bayes_factors(np.array([size]), np.array([span.rss]))
+        whole = integral.weighed(np.array([size]), np.array([span.rss]))[0]
         log_weights = log_weights + size / 2 * np.log(kept) + fit - whole
         live = (log_weights > log_weights.max(axis=1, keepdims=True) - 25).any(axis=0)
         live[0] = True

@@ -4,6 +4,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.numerics.integration.accuracy import ConvergenceError
+from bayeslin.numerics.linalg.triangular import orthonormal
 
 _STARTS = 32
 _MOST_ROWS = 2_000
@@ -20,13 +21,6 @@ PULLS = np.linspace(0, 1.2, 13)  # shares of the way from the curve to an outlie
 def em_weights(squares: Array, df: float) -> Array:
     """The expected precision of each row, given its squared standardised residual."""
     return np.ones_like(squares) if np.isinf(df) else (df + 1) / (df + squares)
-
-
-def orthonormal(columns: Array) -> Array:
-    """An orthonormal basis of the span of some columns."""
-    units = np.abs(columns).max(axis=0, initial=0)
-    vectors, lengths, _ = np.linalg.svd(columns / np.where(units > 0, units, 1), False)
-    return vectors[:, lengths > 1e-10 * lengths.max(initial=0)]
 
 
 def likelihood_modes(

@@ -36,7 +36,7 @@ class BoundedDraws:
         restriction: Restriction,
         hyperparameters: Sequence[Hyperparameter],
     ) -> "BoundedDraws":
-        """Data far outside the bounds move the scales, so mode and tilt are found in turn."""
+        """Data far outside the bounds move the scales, so mode and sites are found in turn."""
         draws = cls(solver, restriction, maximise(solver.log_marginal, hyperparameters))
         for _ in range(2):
             draws = draws.tuned()
@@ -46,7 +46,7 @@ class BoundedDraws:
         return draws.tuned()
 
     def tuned(self) -> "BoundedDraws":
-        """With the tilt that suits the typical θ."""
+        """With the sites that suit the typical θ."""
         if not self.restriction.size:
             return self
         return replace(self, restriction=self.restriction.tuned(self.solver.at(self.typical)))
@@ -63,8 +63,9 @@ class BoundedDraws:
 
     def draw(self, theta: Theta, normals: Array) -> tuple[Array, Array, Array]:
         """β, the log marginal likelihood without bounds, and the log weight for those."""
-        size, pieces = self.solver.problem.size, []
-        step = CELLS // (size + len(self.solver.columns) ** 2 + size * self.restriction.size) + 1
+        solver, pieces = self.solver, []
+        own_frames = 0 if solver.is_cheap else len(solver.columns) ** 2
+        step = CELLS // (4 * solver.problem.size + own_frames) + 1
         theta = {DILUTION: np.zeros(len(normals)), **theta}
         for part in slices(len(normals), step):
             conditional = self.solver.at(taken(theta, part))

@@ -29,6 +29,7 @@ from bayeslin.numerics.integration.hyperparameter import node_count
 from bayeslin.summary.system import LinearSystem
 
 _ABSURD = 1e6  # a mean squared residual, in units of the noise
+_HIGHER = 1.0  # in log posterior, by which a new peak must beat the old to take its place
 _NODES, _SHARES = np.polynomial.hermite_e.hermegauss(7)
 _SHARES = _SHARES / _SHARES.sum()
 
@@ -128,21 +129,29 @@ class PeakSearch:
         def height(each: Surrogate) -> float:
             return float(each.median_weight(each.draws.typical)[0])
 
+        def search_from(top: Surrogate) -> None:
+            theta, known = top.draws.typical, len(found)
+            sd = float(np.exp(np.ravel(self.likelihood.log_variance(theta))[0] / 2))
+            for fitted in self._other_peaks(top):
+                add(fitted, sd, theta)
+            if others := found[known:]:
+                gains = np.array([height(each) for each in others]) - height(top)
+                if gains.max() > _HIGHER:  # the moves are to be measured from that peak
+                    best = others[gains.argmax()]
+                    found[:] = [best, *(each for each in found[:known] if each is not top)]
+                    search_from(best)
+                    return
+                moves = np.array([each.fitted - top.fitted for each in others])
+                for chosen in likely_combinations(moves * np.sqrt(top.weights), gains):
+                    add(top.fitted + moves[chosen].sum(axis=0), sd, theta)
+
         for start in starts:
             add(*start)
-        top = max(found, key=height) if len(found) > 1 else found[0]
-        theta, known = top.draws.typical, len(found)
-        sd = float(np.exp(np.ravel(self.likelihood.log_variance(theta))[0] / 2))
-        for fitted in self._other_peaks(top):
-            add(fitted, sd, theta)
-        if others := found[known:]:
-            moves = np.array([each.fitted - top.fitted for each in others])
-            gains = np.array([height(each) for each in others]) - height(top)
-            for chosen in likely_combinations(moves * np.sqrt(top.weights), gains):
-                add(top.fitted + moves[chosen].sum(axis=0), sd, theta)
-            heights = np.array([height(each) for each in found])
-            found = [found[i] for i in np.flatnonzero(heights > heights.max() - FAINT)]
-        return tuple(found)
+        search_from(max(found, key=height) if len(found) > 1 else found[0])
+        if len(found) == 1:
+            return tuple(found)
+        heights = np.array([height(each) for each in found])
+        return tuple(found[i] for i in np.flatnonzero(heights > heights.max() - FAINT))
 
     def _other_peaks(self, surrogate: Surrogate) -> Iterator[Array]:
         """Curves near another peak, found by pulling the curve to each of some outliers."""

@@ -1,6 +1,5 @@
 """The tallies of several candidates become one comparison."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,8 @@ from bayeslin.caching import remembered
 from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccuracy, union
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
 from bayeslin.inference.subsets.space import Space
-from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally
+from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds
+from bayeslin.numerics.integration.accuracy import EVIDENCE_LIMIT, ConvergenceError
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.span import Span
 
@@ -18,20 +18,11 @@ from bayeslin.summary.span import Span
 class Combined:
     """The tallies of several candidates, put on one footing."""
 
-    def __init__(
-        self, candidates: Candidates, tallies: dict[int, tuple[Space, Tally]], sure: Collection[int]
-    ) -> None:
-        self.candidates, self.tallies, self.sure = candidates, tallies, sure
+    def __init__(self, candidates: Candidates, tallies: dict[int, tuple[Space, Tally]]) -> None:
+        self.candidates, self.tallies, self.log_mass = candidates, tallies, candidates.log_mass
         spaces = [space for space, _ in tallies.values()]
-        differ = (
-            any(space.parents != spaces[0].parents for space in spaces) or not spaces[0].flat.rank
-        )
-        self.log_mass = np.full(len(candidates), -np.inf)
-        totals = self.log_mass.copy()
-        for index, (space, tally) in tallies.items():
-            self.log_mass[index] = candidates.log_mass[index] - (
-                space.log_allowed() if differ else 0
-            )
+        totals = np.full(len(candidates), -np.inf)
+        for index, (_, tally) in tallies.items():
             totals[index] = self.log_mass[index] + tally.log_total
         self.log_total, self.shares = float(log_sum_exp(totals)), normalised(totals)
         problem = spaces[0].required.problem
@@ -42,12 +33,18 @@ class Combined:
             for index, (_, tally) in tallies.items()
         )
 
-    def _spread(self, index: int, values: Array, sure: float = 1) -> Array:
+    def _spread(self, index: int, values: Array) -> Array:
         """Values by a space's terms, as values by all options."""
         spread = np.zeros((*values.shape[:-1], len(self.candidates.options)), values.dtype)
-        spread[..., [o for o in self.candidates.optional[index] if o in self.sure]] = sure
         spread[..., self.tallies[index][0].ids] = values
         return spread
+
+    @property
+    def kept(self) -> float:
+        """The posterior mean of 1/(1 + g)."""
+        return sum(
+            self.shares[i] * tally.products[-2, -1] for i, (_, tally) in self.tallies.items()
+        )
 
     def _models(self, index: int, subsets: Subsets) -> Models:
         prior = self.tallies[index][0].log_prior[subsets.chosen.sum(axis=1)]
@@ -89,11 +86,16 @@ class Combined:
         models = Models.joined(parts)[np.argsort(-weights, kind="stable")[:SHOWN]]
         problem = next(iter(tallies.values()))[0].required.problem
         errors = [
-            self.shares[index] * self._spread(index, tally.error, 0)
+            self.shares[index] * self._spread(index, tally.error)
             for index, (_, tally) in tallies.items()
             if tally.error is not None
         ]
         error = np.sqrt(np.sum(np.square(errors), axis=0)) if errors else None
+        if len(tallies) > 1 and self._evidence_error > EVIDENCE_LIMIT:
+            raise ConvergenceError(
+                "The probability is spread over too many subsets to compare the formulas. Fit "
+                "one at a time, or offer fewer terms."
+            )
         sample = remembered(self.sample)
         spaces = [space for space, _ in tallies.values()]
         fullest = (s.full if s.full.rank < problem.rows else s.required for s in spaces)
@@ -109,14 +111,19 @@ class Combined:
             redundant=union([span.redundant for span in fullest]),
             find_accuracy=lambda: self._accuracy(error, len(sample())),
             error=error,
+            rebate=spaces[0].rebate,
         )
 
+    @property
+    def _evidence_error(self) -> float:
+        """The largest error in the log evidence of a candidate that matters."""
+        return max(t.log_total_error for i, (_, t) in self.tallies.items() if self.shares[i] > 1e-4)
+
     def _accuracy(self, error: Array | None, sampled: int) -> SubsetAccuracy:
-        sampling = 0.0 if error is None else np.nan
         return SubsetAccuracy(
             "enumeration" if error is None else "Markov chains",
-            log_evidence_error=sampling,
-            mean_error=sampling,
+            log_evidence_error=self._evidence_error,
+            mean_error=0.0 if error is None else in_sds(error, self.inclusion),
             evaluations=sum(tally.steps for _, tally in self.tallies.values()),
             inclusion_error=0.0 if error is None else float(error.max()),
             interval_models=sampled,

@@ -22,10 +22,13 @@ _CUBIC = np.linalg.inv(np.vander(np.arange(-1.0, 3.0), increasing=True))
 
 
 class Scores:
-    """For models of up to `most` directions, none of which leaves less than `least`."""
+    """For models of up to `most` directions, none of which leaves less than `least`.
 
-    def __init__(self, rule: GPriorIntegral, most: int, least: float) -> None:
-        self.rule, self.most, self.least = rule, most, least
+    Where g is unknown, each direction earns the `rebate`.
+    """
+
+    def __init__(self, rule: GPriorIntegral, most: int, least: float, rebate: float) -> None:
+        self.rule, self.most, self.least, self._rebate = rule, most, least, rebate
         self._dof = rule.dof if rule.noise_sd is None else math.inf
         if not rule.scale.is_known:
             reach = math.log1p(float(self._signal(np.array(least))))
@@ -64,6 +67,7 @@ class Scores:
         values[0, 0] = -self._lift(
             np.where(signals > -1, signals, 0)
         )  # no directions, no shrinkage
+        values[0] += self._rebate * np.arange(self.most + 1)[:, None]
         windows = np.lib.stride_tricks.sliding_window_view(values, 4, axis=2)
         return np.einsum("pw,fkcw->fpkc", _CUBIC, windows).reshape(3, 4, -1)
 

@@ -1,14 +1,12 @@
 """One candidate's subsets, with its required columns taken out of the problem."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, log_sum_exp, squared_norms
+from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.caching import cached_property
-from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.subsets.scores import Scores
 from bayeslin.numerics.linalg.triangular import qr_factor
@@ -16,19 +14,12 @@ from bayeslin.summary.candidates import Option
 from bayeslin.summary.span import Span, Subspace
 
 
-def log_size_prior(terms: int, uniform: bool) -> Array:
-    """The log prior of one subset of each size: uniform, or beta-binomial(1, 1)."""
-    if uniform:
-        return np.full(terms + 1, -terms * math.log(2))
-    log_factorial = np.append(0, np.cumsum(np.log(np.arange(1, terms + 1))))
-    return log_factorial + log_factorial[::-1] - log_factorial[-1] - math.log(terms + 1)
-
-
 @dataclass(frozen=True)
 class Space:
     """The subsets of `options` (whose `ids` are given), added to the `required` columns.
 
-    Parents come before their children. No subset may reach `max_rank` + 1.
+    Each term's `parents` come before it, and `log_prior` is a subset's by its number of terms. No
+    subset may reach `max_rank` + 1.
     """
 
     required: Span
@@ -36,8 +27,10 @@ class Space:
     rule: GPriorIntegral
     ids: Sequence[int]
     options: Sequence[Option]
-    uniform: bool
+    parents: Sequence[Sequence[int]]
+    log_prior: Array
     max_rank: float
+    rebate: float = 0.0
 
     @cached_property
     def columns(self) -> Indices:
@@ -48,12 +41,6 @@ class Space:
     def widths(self) -> Indices:
         """The number of columns of each term."""
         return np.array([len(each.columns) for each in self.options], np.intp)
-
-    @cached_property
-    def parents(self) -> list[list[int]]:
-        """For each term, the indices of those that it needs."""
-        index = {option: index for index, option in enumerate(self.ids)}
-        return [[index[p] for p in each.parents if p in index] for each in self.options]
 
     @cached_property
     def _own(self) -> Array:
@@ -81,44 +68,17 @@ class Space:
         return Span(self.required.problem, np.append(self.required.columns, self.columns))
 
     @cached_property
+    def clear_columns(self) -> int:
+        """How many columns are three standard errors from zero, if all can be fitted at once."""
+        full, spare = self.full, self.required.problem.count - self.full.rank
+        if spare < 3:
+            return 0
+        variances = squared_norms(full.inverse, 1) * full.rss / spare
+        return int(np.sum((full.estimate**2 > 9 * variances)[self.required.rank :]))
+
+    @cached_property
     def scores(self) -> Scores:
         """Bayes factors by the number of directions beyond the flat ones."""
         problem, full = self.required.problem, self.full
         least = max(full.rss, problem.rounding_error[-1] ** 2, 1e-28 * self.rule.rss, 1e-300)
-        return Scores(self.rule, full.rank - self.flat.rank, least)
-
-    @cached_property
-    def log_prior(self) -> Array:
-        """The log prior of a subset, by its number of terms."""
-        return log_size_prior(len(self.options), self.uniform)
-
-    def log_allowed(self) -> float:
-        """The log of the prior mass of the subsets in which every term has its parents."""
-        elders = sorted({parent for parents in self.parents for parent in parents})
-        if not elders:
-            return 0.0
-        if len(elders) > 20:
-            raise InputError(
-                "Formulas with different maybe() terms can be compared only if at most 20 of "
-                "those terms have interactions. Fit them separately."
-            )
-        masks = np.arange(2 ** len(elders))
-        valid, free = np.ones(len(masks), bool), np.zeros(len(masks), np.intp)
-        for term, parents in enumerate(self.parents):
-            needed = sum(1 << elders.index(parent) for parent in parents)
-            able = masks & needed == needed
-            if term in elders:
-                valid &= able | (masks >> elders.index(term) & 1 == 0)
-            else:
-                free += able
-        kinds = np.column_stack([np.bitwise_count(masks), free])[valid]
-        masses = [
-            math.log(times)
-            + self.log_prior[held : held + spare + 1]
-            - log_size_prior(spare, False)
-            - math.log(spare + 1)
-            for (held, spare), times in zip(
-                *np.unique(kinds, axis=0, return_counts=True), strict=True
-            )
-        ]
-        return float(log_sum_exp(np.concatenate(masses)))
+        return Scores(self.rule, full.rank - self.flat.rank, least, self.rebate)

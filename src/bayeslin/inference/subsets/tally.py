@@ -44,6 +44,7 @@ class Tally:
     whole: bool = False
     error: Array | None = None
     steps: int = 0
+    log_total_error: float = 0.0
 
     def moments(self, space: Space) -> Pooled:
         """The mean and a covariance root for the required and the optional columns.
@@ -67,6 +68,14 @@ class Tally:
         )
         columns = np.append(span.columns, space.columns)
         return Pooled(columns, np.append(back @ centre, optional), np.zeros(len(whole)), whole)
+
+
+def in_sds(error: Array, inclusion: Array) -> float:
+    """The largest error of an inclusion probability, over the sd of being in or out.
+
+    The sd has a floor, since the error of a term that is all but sure shows in no other figure.
+    """
+    return float(np.max(error / np.sqrt(np.abs(inclusion * (1 - inclusion)) + 0.01)))
 
 
 def _root(covariance: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.model.noise.correlation import Correlation
 from bayeslin.model.noise.noise import Noise, Whitener
+from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
@@ -53,6 +54,26 @@ class Autoregressive(Noise):
             )
 
         return whiten
+
+    @classmethod
+    def remedy(cls, left: Unexplained) -> Remedy | None:
+        """If each residual is correlated with the next, by more than fitting alone would cause."""
+        values = left.residuals
+        rho = values[1:] @ values[:-1] / max(values @ values, 1e-300) - left.neighbours
+        rho = float(np.clip(rho, -0.999, 0.999))
+        if left.dof < 8 or abs(rho) < 0.1 or -2.9 < rho * math.sqrt(left.dof + 2) < 2.45:
+            return None
+        markov = _Markov(math.atanh(rho))
+        return Remedy(
+            "autocorrelation",
+            f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
+            f'{"narrow" if rho > 0 else "wide"}. If the rows are one series, try noise="ar1"; if '
+            "they are sorted into groups, add (1 | group).",
+            gain=-left.dof / 2 * math.log1p(-(rho**2)) - 1,
+            after=left.whitened(
+                markov.whiten(values[:, None])[:, 0], markov.whiten(left.columns), left.quoted
+            ),
+        )
 
     def sentence(self, normal: str) -> str:
         """The model in full."""

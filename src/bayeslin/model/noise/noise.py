@@ -12,9 +12,10 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Indices
 from bayeslin.errors import InputError
 from bayeslin.model.noise.correlation import Correlation, Factored, Scaled, Spectral
+from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.distributions.student_t import student_log_density
 from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.numerics.integration.hyperparameter import node_count, taken
@@ -52,6 +53,10 @@ class Noise:
         """Its unknowns, apart from σ."""
         return ()
 
+    def suited_to(self, problem: Problem, columns: Indices) -> tuple[Hyperparameter, ...]:
+        """Those unknowns, with priors that may take their scale from a candidate's residuals."""
+        return self.hyperparameters
+
     def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
         """v, in a shape that broadcasts to (rows, nodes), which is the shape of any `mean`."""
         return rows.relative
@@ -78,6 +83,11 @@ class Noise:
             )
         if self.is_correlated and not self.is_gaussian:
             raise InputError(f'noise="{self.name}" is correlated, so it must be normal given θ.')
+
+    @classmethod
+    def remedy(cls, left: Unexplained) -> Remedy | None:
+        """Its case for being used, if the residuals of a fit without it make one."""
+        return None
 
     @property
     def label(self) -> str:

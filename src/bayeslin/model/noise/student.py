@@ -1,9 +1,16 @@
 """Heavy-tailed errors."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from bayeslin.errors import positive
 from bayeslin.model.noise.noise import Noise
+from bayeslin.model.noise.remedy import Remedy, Unexplained
+from bayeslin.numerics.distributions.student_t import student_log_density
+
+_ENTROPY = math.log(2 * math.pi * math.e) / 2  # of a standard normal
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,28 @@ class Student(Noise):
     def tails(self) -> float:
         """The degrees of freedom."""
         return self.df
+
+    @classmethod
+    def remedy(cls, left: Unexplained) -> Remedy | None:
+        """If there are outliers. The gain is that of heavy tails or of stray rows, if greater."""
+        if not (count := int(left.outliers.sum())):
+            return None
+        values, rest = left.standardised, left.without_outliers()
+        sd, clean = (
+            max(math.sqrt(np.mean(each**2)), 1e-150) for each in (values, rest.standardised)
+        )
+        normal = -len(values) * (math.log(sd) + _ENTROPY)
+        stray = -len(rest.rows) * (math.log(clean) + _ENTROPY)
+        stray -= count * (1 + math.log(2 * np.abs(values).max() * len(values) / count + 1e-300))
+        scales = clean * np.geomspace(0.3, 1.5, 12)
+        heavy = student_log_density(values[:, None] / scales, cls.df) - np.log(scales)
+        return Remedy(
+            "outliers",
+            'Check at the source. If the readings are real, noise="student" gives them little '
+            "weight, but that changes the question from the mean reading to the typical one.",
+            gain=max(stray, float(heavy.sum(axis=0).max())) - normal,
+            after=rest,
+        )
 
     @property
     def label(self) -> str:

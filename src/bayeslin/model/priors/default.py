@@ -27,7 +27,7 @@ class Default(Prior):
         candidates: Candidates,
         spans: Sequence[Span],
     ) -> Sequence[CoefficientPrior]:
-        """The prior of each candidate before anything has settled."""
+        """The prior of each candidate."""
         shared, scale = shared_by(spans), InverseGamma(math.log(problem.count))
         return [GPrior(span, shared, scale) for span in spans]
 

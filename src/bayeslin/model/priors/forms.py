@@ -77,6 +77,12 @@ class GaussianPrior:
         return np.flatnonzero(free)
 
     @property
+    def ordinary(self) -> Indices:
+        """The columns that are not those of a term with its own prior."""
+        own = [block.indices for block in self.blocks if block.penalty is not None]
+        return np.delete(self.columns, np.concatenate([self.columns[:0], *own]))
+
+    @property
     def flat_count(self) -> int:
         """The number of flat directions."""
         return len(self.unblocked) - (len(self.prior_rows.matrix) if self.prior_rows else 0)

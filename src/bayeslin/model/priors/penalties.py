@@ -12,6 +12,12 @@ from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
+_REACH = 2.0  # the scale of the prior, over the spread that is left to explain
+PLAUSIBLE = (
+    f"{_REACH:g} times the noise sd of a typical row, widened by the ratio of the residual sd "
+    "about the unpenalised terms to the noise sd"
+)
+
 
 def half_cauchy(mean_square: float) -> VariancePrior:
     """The prior of g for columns whose squares add up to `mean_square` in the average row.
@@ -22,14 +28,34 @@ def half_cauchy(mean_square: float) -> VariancePrior:
     return BetaPrime(-math.log(mean_square) if mean_square > 0 else 0.0)
 
 
+def plausible_variance(problem: Problem, ordinary: Indices, every: Indices) -> float:
+    """The squared scale, over σ², for the prior of whatever the `ordinary` columns leave.
+
+    It is that of a typical row, widened by any excess of the residuals over the noise, which
+    `every` column together shows. With few groups, a scale far below the truth would pull it down.
+    """
+    variance, left = (problem.noise_sd or 0.0) ** 2, Span(problem, ordinary)
+    if problem.noise_sd is None:
+        rank, rss = unpenalised_fit(problem, every)
+        if problem.count - rank >= 1:
+            variance = max(rss, 1e-20 * left.rss) / (problem.count - rank)
+    widening = 1.0
+    if variance and problem.count - left.rank >= 1:
+        widening = min(max(left.rss / (problem.count - left.rank) / variance, 1), 1e40)
+    return _REACH**2 * problem.typical_variance * widening
+
+
 def with_penalties(
     problem: Problem, candidates: Candidates, prior: GaussianPrior, columns: Indices
 ) -> GaussianPrior:
     """The prior of a candidate's ordinary columns, with its penalised ones added."""
     names = candidates.penalty[columns]
+    if not (names >= 0).any():
+        return prior
+    widening = plausible_variance(problem, columns[names < 0], columns)
     for name in dict.fromkeys(names[names >= 0].tolist()):
         own = columns[names == name]
-        scale = half_cauchy(float(np.sum(problem.factor[:, own] ** 2)) / problem.count)
+        scale = half_cauchy(float(np.sum(problem.factor[:, own] ** 2)) / problem.count / widening)
         penalty = candidates.penalties[name]
         block = ScaledBlock(penalty.name, own, scale, penalty)
         if problem.groups is not None and own[0] in problem.groups.effects:

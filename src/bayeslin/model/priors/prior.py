@@ -20,12 +20,11 @@ class Prior(ABC):
     name: ClassVar[str]  # on the command line and in saved files
     needs_rank: ClassVar[bool] = True  # whether it drops columns that the data cannot tell apart
     allows_saturation: ClassVar[bool] = False  # whether it learns the noise with no rows to spare
-    is_maximised: ClassVar[bool] = False  # whether its scales are chosen, and not integrated out
     is_diagonal: ClassVar[bool] = False  # whether a very wide posterior can stay implicit
     is_fixed: ClassVar[bool] = False  # whether it owes nothing to the rows, so that they may fade
     is_flat_alone: ClassVar[bool] = False  # whether it gives a lone candidate least squares
     is_g_type: ClassVar[bool] = False  # whether ranks and residual sums give its Bayes factors
-    by_span: ClassVar[bool] = False  # whether candidates of equal span are one, and effects settle
+    by_span: ClassVar[bool] = False  # whether candidates of equal span are one, and it has a rebate
 
     def __call__(self, **changes: Any) -> Self:
         """A copy with some settings changed.
@@ -36,6 +35,10 @@ class Prior(ABC):
 
     def check(self, candidates: Candidates) -> None:  # noqa: B027
         """Refuse candidates that this prior cannot serve or cannot compare."""
+
+    def on_trial(self, candidates: Candidates) -> Candidates:
+        """The candidates to weigh. If a prior makes its own, their average is the one model."""
+        return candidates
 
     def is_proper(self, candidates: Candidates) -> bool:
         """Whether it integrates to one for every candidate."""

@@ -19,6 +19,7 @@ class Basis(ABC):
     options: Mapping[str, Any]
     low: float = 0.0
     high: float = 1.0
+    knots: tuple[float, ...] = ()  # from low to high, if they are not evenly spaced
 
     gloss: ClassVar[str] = ""  # what the call means, for a paper
     arguments: ClassVar[tuple[str, ...]] = ()  # those between x and the size
@@ -26,6 +27,8 @@ class Basis(ABC):
     omits_constant: ClassVar[bool] = False  # whether it has the option "constant"
     nested: ClassVar[bool] = False  # whether size k means the pieces 1 to k together
     penalised: ClassVar[bool] = False  # whether it brings a line, and its own prior on the rest
+    adapts: ClassVar[bool] = False  # whether the data choose its size and knots, unless told
+    has_slope: ClassVar[bool] = True  # whether its slopes show how it changes, as steps do not
     default_size: ClassVar[int | None] = None
     max_size: ClassVar[int] = 5_000
 

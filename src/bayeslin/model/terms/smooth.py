@@ -2,28 +2,31 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.model.terms.spline import Cubic, uniform_splines
+from bayeslin.caching import cached_property
+from bayeslin.model.terms.spline import BSplines, Cubic, evenly_spaced
 
 
 class Smooth(Cubic):
-    """What `size` uniform B-splines can do beyond a line, in size - 2 columns.
+    """What `size` B-splines can do beyond a line, in size - 2 columns.
 
     Equal independent priors on the columns make the second differences of the B-spline
-    coefficients independent. A prior sd of one gives curves of unit mean square over the range.
+    coefficients independent. Uneven knots take differences of slopes, times the local spacing, so
+    a line still costs nothing, and the curve may bend faster where the knots are dense.
+    A prior sd of one gives curves of unit mean square over the range.
     """
 
     gloss = (
-        "smooth(x, k) is a penalised spline on k evenly spaced cubic B-splines (20 unless a number "
-        "is given), with an unpenalised linear part and independent zero-mean normal priors on the "
-        "second differences of its coefficients"
+        "smooth() is a penalised spline of cubic B-splines, with an unpenalised linear part and "
+        "independent zero-mean normal priors on the second differences of its coefficients"
     )
     penalised = True
-    default_size = 20
+    adapts = True
+    default_size: ClassVar[int] = 20
     max_size = 300
 
     @classmethod
@@ -36,15 +39,20 @@ class Smooth(Cubic):
         """The line is an ordinary term."""
         return self.size - 2
 
-    @property
+    @cached_property
     def mixing(self) -> Array:
-        """Each column as a sum of the uniform B-splines."""
-        return _wiggles(self.size)
+        """Each column as a sum of the B-splines."""
+        return _wiggles(self.splines if self.knots else evenly_spaced(self.size - 3))
 
 
 @lru_cache(maxsize=64)
-def _wiggles(size: int) -> Array:
-    _, roughness, shapes = np.linalg.svd(np.diff(np.eye(size), 2, axis=0), full_matrices=False)
-    wiggles = (shapes * np.sign(shapes[:, :1]) / roughness[:, None])[::-1]
-    values = wiggles @ uniform_splines(np.linspace(0, size - 3, 20 * size), size - 3)
-    return wiggles / np.sqrt(np.sum(values**2) / values.shape[1])
+def _wiggles(splines: BSplines) -> Array:
+    gaps, size = np.diff(splines.centres), len(splines.centres)
+    slopes = np.diff(np.eye(size), axis=0) / gaps[:, None]
+    bends = np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1])[:, None]
+    # Any rotation gives the same prior. This one makes the columns of even knots orthogonal, and
+    # does not depend on the knots, so that no rounding can turn a saved fit's columns round.
+    rotation, _, shapes = np.linalg.svd(np.diff(np.eye(size), 2, axis=0), full_matrices=False)
+    wiggles = (np.linalg.pinv(bends) @ (rotation * np.sign(shapes[:, 0]))).T[::-1]
+    evenly = np.interp(np.linspace(0, size - 3, 20 * size), np.arange(size - 2), splines.edges)
+    return wiggles / np.sqrt(np.sum((wiggles @ splines.at(evenly)) ** 2) / len(evenly))

@@ -15,6 +15,7 @@ class Haar(Basis):
 
     gloss = "wavelet(x, k) has k levels of wavelets"
 
+    has_slope = False
     max_size = 12
 
     @property

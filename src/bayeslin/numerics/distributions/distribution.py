@@ -109,3 +109,15 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
 
     bracket = each.min(axis=1), each.max(axis=1)
     return find_quantiles(curve, shares[:, 0], bracket, each @ weights)[:, None]
+
+
+def central_moments(distribution: Distribution) -> tuple[Array, Array]:
+    """The means and sds of the central 99.9%, which exist however heavy the tails are."""
+    from scipy.special import ndtr, ndtri
+
+    scores, weights = np.polynomial.legendre.leggauss(20)
+    scores = scores * ndtri(0.9995)
+    weights = weights * np.exp(-(scores**2) / 2)
+    values = distribution.quantile(np.repeat(ndtr(scores)[:, None], distribution.size, axis=1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return pooled(weights / weights.sum(), values, np.zeros_like(values))

@@ -30,11 +30,15 @@ class Curve:
     def _below(self) -> Array:
         return np.append(0, np.cumsum(self._weights.sum(axis=1)))
 
-    def moments(self) -> tuple[float, float]:
-        """The mean and standard deviation."""
+    def moments(self, margin: float | None = None) -> tuple[float, float]:
+        """The mean and sd; of what is within a `margin` of the 95% interval, in its widths."""
         points = np.column_stack([self.grid[:-1:2], self.grid[1::2], self.grid[2::2]])
-        mean = np.average(points, weights=self._weights)
-        return float(mean), float(np.average((points - mean) ** 2, weights=self._weights) ** 0.5)
+        weights = self._weights
+        if margin is not None:
+            ends = self.quantile(np.array([0.025, 0.975]))
+            weights = weights * (np.abs(points - ends.mean()) <= (0.5 + margin) * np.ptp(ends))
+        mean = np.average(points, weights=weights)
+        return float(mean), float(np.average((points - mean) ** 2, weights=weights) ** 0.5)
 
     def at(self, values: Array) -> tuple[Array, Array]:
         """The cdf and the density."""
@@ -64,13 +68,15 @@ class Curve:
 class Tabulated(Distribution):
     """Independent distributions, one for each curve. None stands for a missing one."""
 
-    def __init__(self, curves: Sequence[Curve | None]) -> None:
-        self.curves, self.size = curves, len(curves)
+    def __init__(self, curves: Sequence[Curve | None], margin: float | None = None) -> None:
+        self.curves, self.size, self._margin = curves, len(curves), margin
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """The means and standard deviations."""
-        pairs = [curve.moments() if curve else (np.nan, np.nan) for curve in self.curves]
+        pairs = [
+            curve.moments(self._margin) if curve else (np.nan, np.nan) for curve in self.curves
+        ]
         means, sds = np.reshape(pairs, (-1, 2)).T
         return means, sds
 

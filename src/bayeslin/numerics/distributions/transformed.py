@@ -1,4 +1,4 @@
-"""An increasing function of a distribution."""
+"""A monotone function of a distribution."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ class Transformed(Distribution):
     backward: Function
     slope: Function
     find_moments: Callable[[], tuple[Array, Array]]
+    falls: bool = False
 
     def __post_init__(self) -> None:
         self.size = self.inner.size
@@ -67,7 +68,8 @@ class Transformed(Distribution):
 
     def cdf(self, values: Array) -> Array:
         """The probability of a value or less."""
-        return self.inner.cdf(self.backward(values))
+        shares = self.inner.cdf(self.backward(values))
+        return 1 - shares if self.falls else shares
 
     def logpdf(self, values: Array) -> Array:
         """The log density."""
@@ -76,7 +78,7 @@ class Transformed(Distribution):
 
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
-        return self.forward(self.inner.quantile(shares))
+        return self.forward(self.inner.quantile(1 - shares if self.falls else shares))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Joint draws; (count, size)."""

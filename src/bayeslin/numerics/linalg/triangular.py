@@ -108,3 +108,10 @@ def inverses(factors: Array) -> Array:
     if len(factors) > 1 and 0 < factors.shape[1] <= 12:
         return np.linalg.inv(factors)
     return np.array([inverse(factor) for factor in factors])
+
+
+def orthonormal(columns: Array) -> Array:
+    """An orthonormal basis of the span of some columns."""
+    units = np.abs(columns).max(axis=0, initial=0)
+    vectors, lengths, _ = np.linalg.svd(columns / np.where(units > 0, units, 1), False)
+    return vectors[:, lengths > 1e-10 * lengths.max(initial=0)]

@@ -1,24 +1,36 @@
-"""Notes on the residuals of the most probable model, each with what to try next."""
+"""Notes on the residuals of the most probable model, judged as a set.
+
+Every change to the model that the residuals call for is weighed, and the one that explains them
+best is named. The rest are tried again on what it would leave, so one fault draws one note.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, slices
-from bayeslin.data.columns import kind_of, stored
+from bayeslin.arrays import Array, Indices, dense, slices
 from bayeslin.design.rows import Rows
 from bayeslin.errors import TooFewRowsError, listed
-from bayeslin.inference.checks import patterns
 from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.inference.posterior.projection import Projection
+from bayeslin.model.noise import NOISES, Noise
+from bayeslin.model.noise.remedy import Remedy, Unexplained
+from bayeslin.model.noise.scatter import mismatch
 from bayeslin.numerics.integration.hyperparameter import taken
-from bayeslin.reading.stored_rows import observations_of
+from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.checks.missing_terms import missing_terms
+from bayeslin.results.checks.spread import changing_spread, discreteness, logarithm
+from bayeslin.results.checks.suspects import Suspects
 from bayeslin.results.note import Note
+from bayeslin.summary.observations import Observations
 
 _DRAWS = 2000
+_RUNS, _RUN = 20, 200  # patterns are sought in so many runs of rows, which shows any that matter
+_MOST_COLUMNS = 200
 FAR = 3.0  # a residual beyond this many noise scales is an outlier
 
 
@@ -55,73 +67,122 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
 
 
 def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
-    """Outliers, autocorrelation, error bars that do not match the scatter, and changing spread."""
+    """What the residuals call for, with the best explanation first."""
     if analysis.comparison.fits_exactly or not rows.size:
         return
     noise = analysis.model.noise[analysis.comparison.models.noise[0]]
-    is_robust = np.isfinite(noise.tails)
     best = analysis if not noise.is_gaussian else analysis.alone(0)
     if not best.posterior.has_variance or best.comparison.fits_exactly:
         return
-    residuals = residuals_of(
-        best.problem, best.posterior, observations_of(best.basis_map, best.summary, rows)
-    )
-    plain = noise.is_white and analysis.model.counts is None
-    if is_robust:
+    observations = observations_of(best.basis_map, best.summary, rows)
+    residuals = residuals_of(best.problem, best.posterior, observations)
+    quoted = residuals.known and noise.is_white and analysis.model.counts is None
+    if np.isfinite(noise.tails):
         found = _beyond_tails(analysis, rows, residuals, noise.tails)
-        cleaned = np.clip(
-            residuals.values, *np.quantile(np.abs(residuals.values), 0.9) * np.array([-1, 1])
-        )
-        advice = (
-            "The Student noise gives them little weight; outliers() has every row's probability."
-        )
+        limit = np.quantile(np.abs(residuals.values), 0.9)
+        cleaned = np.clip(residuals.values, -limit, limit)
+        residuals = replace(residuals, values=cleaned)
+        if len(found):
+            advice = "The Student noise gives such rows little weight; see outliers()."
+            yield _on_outliers(rows, found, advice)
     else:
-        found, cleaned = _outliers(residuals, plain and residuals.known)
-        advice = 'Check them at their source. If they are real, try noise="student".'
-    if len(found):
-        assert rows.positions is not None
-        indices = tuple(rows.positions[found].tolist())
-        named = f"Row{'s' * (len(indices) > 1)} {listed(index + 1 for index in indices)}"
-        yield Note(
-            "outliers",
-            f"{named} (counting from 1) {'lie' if len(indices) > 1 else 'lies'} far from the fit "
-            f"of the others. {advice}",
-            indices,
-        )
-    kept = (
-        np.setdiff1d(np.arange(rows.size), found, assume_unique=True) if len(found) else slice(None)
+        found, cleaned = _outliers(residuals, quoted)
+    left = _unexplained(best, residuals, observations, quoted, found, cleaned)
+    left = left.without_outliers() if np.isfinite(noise.tails) else left
+    suspects = Suspects.of(analysis.summary.design, rows, residuals.fitted)
+    others = [each for each in NOISES.values() if not isinstance(noise, each)]
+    if not suspects.order_tells:
+        others = [each for each in others if not each.is_serial]
+    for remedy, before in _in_turn(left, suspects, others, noise.has_covariance(observations)):
+        if remedy.kind == "outliers":
+            named = found if before is left else before.rows[before.outliers]
+            yield _on_outliers(rows, named, remedy.text)
+            # So gross an outlier has flattened any smooth or group effect, which would mislead.
+            if residuals.pooled and cleaned @ cleaned < residuals.values @ residuals.values / 3:
+                return
+        else:
+            yield Note(remedy.kind, remedy.text)
+
+
+def _unexplained(
+    analysis: Analysis,
+    residuals: Residuals,
+    observations: Observations,
+    quoted: bool,
+    outliers: Indices,
+    cleaned: Array,
+) -> Unexplained:
+    """All the rows if they are few, and otherwise some runs of them and the worst outliers."""
+    count = len(observations)
+    rows = np.arange(count)
+    if count > _RUNS * _RUN:
+        starts = np.linspace(0, count - _RUN, _RUNS).astype(np.intp)
+        worst = outliers[np.argsort(-np.abs(residuals.values[outliers]))[:5]]
+        rows = np.union1d(np.add.outer(starts, np.arange(_RUN)), worst)
+    # With fewer columns than the model has, a test only grows more cautious.
+    ordinary = analysis.comparison.winner.columns
+    if len(ordinary) > min(_MOST_COLUMNS, len(rows) / 2):
+        ordinary = ordinary[:1]
+    elif not residuals.pooled:  # then taking the columns out again refits all the other rows
+        cleaned = residuals.values
+    return Unexplained(
+        rows=rows,
+        values=residuals.values[rows],
+        room=1 - residuals.leverage[rows],
+        columns=dense(residuals.rows(rows)[:, ordinary]),
+        sds=residuals.sds[rows],
+        given=observations.covariates.relative[rows, 0],
+        quoted=quoted,
+        neighbours=residuals.neighbours(rows),
+        outliers=np.isin(rows, outliers),
+        cleaned=cleaned[rows],
     )
-    dof = residuals.dof - len(found)
-    if not noise.is_correlated and (
-        rho := patterns.autocorrelation(cleaned[kept], dof, residuals.neighbours())
-    ):
-        yield Note(
-            "autocorrelation",
-            f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
-            f"{'narrow' if rho > 0 else 'wide'}. Add the trend or cycle that the model lacks, or "
-            'try noise="ar1".',
-        )
-    if plain and residuals.known and (ratio := patterns.mismatch(cleaned[kept], dof)):
-        advice = (
-            'Try noise="scatter", or a richer model.'
-            if ratio > 1
-            else "Check that they are sds, or pass 1/sigma² as weights= to learn their level."
-        )
-        yield Note(
-            "error-bars", f"The scatter is {ratio:.2g} times what the error bars say. {advice}"
-        )
-    yield from _spread(analysis, rows, residuals, kept)
+
+
+def _in_turn(
+    left: Unexplained, suspects: Suspects, noises: list[type[Noise]], correlated: bool
+) -> Iterator[tuple[Remedy, Unexplained]]:
+    """The best remedy, then the best for what that leaves; each with what it was judged on."""
+    named: set[str] = set()
+    while left.dof >= 1:
+        own = suspects.at(left.rows)
+        remedies = [remedy for each in noises if (remedy := each.remedy(left))]
+        remedies += changing_spread(left, own)
+        if not correlated and "autocorrelation" not in named:  # whitening has mixed those rows
+            remedies += missing_terms(left, own, len(suspects.response))
+        remedies = [remedy for remedy in remedies if remedy.kind not in named]
+        if not named:
+            spreads = any(remedy.kind == "spread" for remedy in remedies)
+            remedies += filter(None, [discreteness(left, own, spreads)])
+            if remedies and not correlated:
+                remedies += logarithm(left, own, "spread" if spreads else "transform")
+        if not remedies:
+            return
+        best = max(remedies, key=lambda remedy: remedy.gain)
+        yield best, left
+        if best.after is None:
+            return
+        left, named = best.after, named | {best.kind}
+
+
+def _on_outliers(rows: Rows, found: Indices, advice: str) -> Note:
+    assert rows.positions is not None
+    indices = tuple(rows.positions[found].tolist())
+    named = f"Row{'s' if len(indices) > 1 else ''} {listed(index + 1 for index in indices)}"
+    lie = "lie" if len(indices) > 1 else "lies"
+    words = f"{named} (counting from 1) {lie} far from the fit of the others. {advice}"
+    return Note("outliers", words, indices)
 
 
 def _beyond_tails(analysis: Analysis, rows: Rows, residuals: Residuals, df: float) -> Array:
-    """The sure outliers, if the worst of them is more than even heavy tails lead one to expect."""
+    """The probable outliers, if the worst is more than even heavy tails lead one to expect."""
     from scipy.special import stdtr, stdtrit
 
     sizes = np.abs(residuals.values)
     scale = 1.0 if residuals.known else np.median(sizes) / stdtrit(df, 0.75)
     if 2 * len(sizes) * stdtr(df, -sizes.max() / max(scale, 1e-300)) > 0.015:
         return np.arange(0)
-    return np.flatnonzero(outlier_probabilities(analysis, rows) > 0.95)
+    return np.flatnonzero(outlier_probabilities(analysis, rows) > 0.5)
 
 
 def _outliers(residuals: Residuals, quoted: bool) -> tuple[Array, Array]:
@@ -129,24 +190,6 @@ def _outliers(residuals: Residuals, quoted: bool) -> tuple[Array, Array]:
     if quoted:
         found, cleaned = find_outliers(residuals, known=True)
         few = len(found) <= max(1, len(cleaned) / 4)
-        if few and (patterns.mismatch(cleaned, residuals.dof - len(found)) or 0) < 1:
+        if few and (mismatch(cleaned, residuals.dof - len(found)) or 0) < 1:
             return found, cleaned
     return find_outliers(residuals, known=False)
-
-
-def _spread(
-    analysis: Analysis, rows: Rows, residuals: Residuals, kept: Array | slice
-) -> Iterator[Note]:
-    columns = {name: rows.batch.columns[name] for name in analysis.model.predictors}
-    numeric = {name: stored(c) for name, c in columns.items() if kind_of(c) in ("number", "date")}
-    along = {"the fitted value": residuals.fitted} | (numeric if len(numeric) == 1 else {})
-    for name, positions in reversed(along.items()):
-        if found := patterns.changing_spread(
-            residuals.standardised[kept], positions[kept], 0.012 / len(along)
-        ):
-            yield Note(
-                "spread",
-                f"The spread changes along the curve, by about {found[0]:.2g} times, and is widest "
-                f"where {name} is {found[1]}. Try the log of the response, or pass weights=.",
-            )
-            return

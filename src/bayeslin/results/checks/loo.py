@@ -10,7 +10,7 @@ from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.formatting import markup, tables, text
 from bayeslin.inference.checks.loo import leave_one_out
-from bayeslin.reading.stored_rows import observations_of
+from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.portable import Portable
 

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from bayeslin.data.cells.forms import is_spelt_value
 from bayeslin.errors import counted, listed
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
-from bayeslin.summary.span import Span
 
 UNCHECKED = Note(
     "unchecked",
-    "The fit does not keep its rows, so the checks for outliers, autocorrelation, error bars and "
-    "changing spread did not run. Run them with check(data).",
+    "The fit does not keep its rows, so the checks on the residuals did not run. "
+    "Run them with check(data).",
 )
 
 
@@ -62,6 +59,25 @@ def on_knots(analysis: Analysis) -> Iterator[Note]:
             )
 
 
+def on_groups(analysis: Analysis) -> Iterator[Note]:
+    """Groups whose spread the data cannot show."""
+    model, summary = analysis.model, analysis.summary
+    for text in model.model_space.groupings if summary.statistics.rows else ():
+        levels, name = summary.design.extents[text].levels, text.removeprefix("C(")[:-1]
+        if len(levels) == 1:
+            yield Note(
+                "few-groups",
+                f"{name} has one level, so its effects cannot be told from the ordinary terms, and "
+                "their spread is the prior's alone. Take the group term out, or add other groups.",
+            )
+        elif len(levels) >= summary.statistics.count and model.sigma is None:
+            yield Note(
+                "few-groups",
+                f"Each level of {name} has one row, so its effects cannot be told from the noise, "
+                "and the prior alone divides them. Take the group term out, or give sigma=.",
+            )
+
+
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
     comparison, texts = analysis.comparison, analysis.model.model_space.texts
@@ -90,18 +106,5 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             "exact",
             f"The fit is exact: the data show no noise about {analysis.models['formula'][0]}, so "
             "they give no error bars. If the readings have a known precision, pass sigma=.",
-        )
-    if (settled := comparison.settled) is not None:
-        winner = comparison.winner
-        inside = [
-            c for c in winner.columns if settled.contains(Span(winner.problem, np.array([c])))
-        ]
-        what = listed(plan.names[index] for index in plan.name_of[inside])
-        if len(inside) < settled.rank:
-            what = f"the {settled.rank} directions that the leading candidates share"
-        yield Note(
-            "settled",
-            f"Settled beyond doubt, and so given a flat prior lest smaller effects be hidden: "
-            f"{what}. Candidates without that have probability 0.",
         )
     yield from analysis.selection.substitutes()

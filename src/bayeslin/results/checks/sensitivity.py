@@ -67,7 +67,7 @@ def _conflicts(analysis: Analysis) -> Iterator[Note]:
         analysis.basis_map.candidates,
         analysis.comparison.winner,
     )
-    if not analysis.summary.design.plan.penalties and not model.prior.is_maximised:
+    if not analysis.summary.design.plan.penalties and not model.prior.by_span:
         alone = replace(candidates, columns=[analysis.columns_of(0)])
         (prior,) = model.prior.coefficient_priors(analysis.problem, alone, [span])
         if (prior.gaussian.prior_rows or prior.gaussian.blocks) and (

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.inference.comparison import SubsetAccuracy
-from bayeslin.inference.subsets.gibbs import TARGET_ERROR
 from bayeslin.results.analysis import Analysis
 
 
@@ -61,12 +60,6 @@ def method_of(analysis: Analysis) -> Method:
 
 def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:
     accuracy = analysis.comparison.accuracy
-    if analysis.model.prior.is_maximised:
-        yield (
-            f"The scales of {type(analysis.model.prior).__name__} maximise the evidence and are "
-            "then held fixed, so the intervals ignore their uncertainty, and a pruned coefficient "
-            "shows as exactly zero."
-        )
     if isinstance(accuracy, SubsetAccuracy):
         yield _subsets_in_words(accuracy)
     elif not accuracy.exact:
@@ -80,13 +73,10 @@ def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:
 def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
     said = "Every subset was weighed, so probabilities, means and sds are exact."
     if accuracy.evaluations:
-        reached = (
-            ", all that the search could reach" if accuracy.inclusion_error > TARGET_ERROR else ""
-        )
         said = (
             f"Subsets were sampled in {accuracy.evaluations:,} steps, so all figures but the Bayes "
             "factors are estimates. The Monte Carlo error of an inclusion probability is at most "
-            f"{accuracy.inclusion_error:.4f}{reached}."
+            f"{accuracy.inclusion_error:.4f}."
         )
     if accuracy.exact:
         return f"{said} So are the intervals."

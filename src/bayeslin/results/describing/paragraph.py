@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from bayeslin.errors import TooFewRowsError, counted, listed
-from bayeslin.inference.settling import GAIN, SET_ASIDE
+from bayeslin.inference.rebate import FAIR
+from bayeslin.model.priors.penalties import PLAUSIBLE
 from bayeslin.model.terms import BASES
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.describing.method import bounds_in_words, method_of, origin
@@ -39,6 +40,12 @@ def _models(analysis: Analysis) -> Iterator[str]:
         glossary.append(f"the dot stands for {listed(model.others, 50)}")
     if glossary:
         yield f"In this notation, {'; '.join(glossary)}."
+    for part, basis in sorted(summary.design.bases.items(), key=lambda item: item[0].names):
+        if basis.adapts:
+            how = (
+                "at quantiles, in a number chosen from the data" if basis.knots else "evenly spaced"
+            )
+            yield f"The smooth of {part.variable} had {basis.size} B-splines, with knots {how}."
     if any(extent.kind == "date" for extent in summary.design.extents.values()):
         yield "Dates were counted in days since 1970-01-01."
     if model.counts:
@@ -73,31 +80,24 @@ def _prior(analysis: Analysis) -> Iterator[str]:
     model, prior = analysis.model, analysis.model.prior
     which = "unpenalised coefficients" if analysis.summary.design.plan.penalties else "coefficients"
     yield prior.sentence(which, not model.model_space.is_single)
-    if prior.by_span and not model.model_space.is_single:
-        yield from _settling(analysis)
+    yield from _rebate(analysis)
     if model.bounds:
         mass = ", and renormalised within those bounds wherever it was proper"
         yield f"The prior was restricted to {bounds_in_words(model)}{mass}."
 
 
-def _settling(analysis: Analysis) -> Iterator[str]:
+def _rebate(analysis: Analysis) -> Iterator[str]:
     """This step depends on the data, so a paper must own up to it when it was taken."""
     try:
-        if analysis.comparison.settled is None:
-            return
+        rebate = analysis.comparison.rebate
     except TooFewRowsError:
         return
-    gain = (
-        f"cut the residual sum of squares at least {GAIN:g}-fold"
-        if analysis.model.sigma is None
-        else f"cut χ² by at least {GAIN:g}n"
-    )
-    yield (
-        f"In a data-dependent step, effects that were shared by all candidates but the least "
-        f"probable (at most {SET_ASIDE:g} in total), and that {gain}, were moved to the flat "
-        "prior; the remaining candidates were then weighed again with g ~ InvGamma(1/2, 2n). "
-        "This keeps a very large effect from hiding smaller ones."
-    )
+    if rebate:
+        yield (
+            "To keep large effects from hiding smaller ones, each model's evidence was multiplied "
+            f"by {math.exp(rebate):.3g} for each of its coefficients. This data-dependent factor "
+            f"is 1/√({FAIR:g}κ(1 + n)), where κ is the posterior mean of 1/(1 + g) without it."
+        )
 
 
 def _penalties(analysis: Analysis) -> Iterator[str]:
@@ -112,8 +112,8 @@ def _penalties(analysis: Analysis) -> Iterator[str]:
     if names:
         yield (
             f"The scale of each penalised term, here {listed(names, 20)}, was integrated out, "
-            "under a half-Cauchy prior with scale σ on the term's root-mean-square contribution "
-            "to the fitted values."
+            "under a half-Cauchy prior on the term's root-mean-square contribution to the fitted "
+            f"values, with the scale {PLAUSIBLE}."
         )
 
 

@@ -1,0 +1,129 @@
+"""Each predictor's slope, or its levels' differences, averaged over the rows.
+
+Such an average is a row of inner columns. A polynomial's slope and a level's difference are sums of
+lower columns, whose totals the summary holds. Only the slope of a basis or of an expression has to
+be added up from the rows, and the totals too if the summary's are weighted.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Array, Matrix, from_columns, slices
+from bayeslin.design.blocks import Atom, Key, with_degree
+from bayeslin.design.design import Design
+from bayeslin.design.rows import Rows, numbers_in, taken
+from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
+from bayeslin.design.spec import is_category
+from bayeslin.formula.expressions import slope
+from bayeslin.names import quoted
+from bayeslin.parallel import in_threads
+
+Sums = Mapping[str, Array]
+"""Over the rows: the inner columns' slopes by each predictor's name, and their own values by ""."""
+
+TOTALS = ""
+_CELLS = 400_000
+
+
+def summed_from_rows(design: Design) -> list[str]:
+    """The keys of the sums that the statistics cannot give."""
+    model, plan = design.model, design.plan
+    curved = {part.variable for part in design.bases}
+    names = {
+        name: None
+        for text, node in model.model_space.variables.items()
+        if text in curved or (node.kind != "name" and not is_category(node))
+        for name in node.columns
+        if design.extents[quoted(name)].shape is None
+    }
+    is_weighted = model.weights is not None or isinstance(model.sigma, str)
+    has_products = any(
+        len(block) > 1 or (block and block[0].kind == "power" and block[0].size > 1)
+        for block in plan.blocks
+    )
+    return [*names, TOTALS] if is_weighted and has_products else list(names)
+
+
+def sums_over(design: Design, rows: Rows) -> Sums:
+    """Those sums for some rows, each taken as often as it counts."""
+    keys, model = summed_from_rows(design), design.model
+    if not keys or not rows.size:
+        return {key: np.zeros(design.width) for key in keys}
+    counts = np.ones(rows.size) if rows.counts is None else rows.counts
+    counts = counts * model.discount ** np.arange(rows.size)[::-1] if model.discount else counts
+    values = design.prepared(rows.values)
+
+    def totals(part: slice) -> Array:
+        if is_mostly_zeros(design, values):
+            return counts[part] @ sparse_rows(design, values, part, part.stop - part.start)
+        design.fill(values, part, inner := np.empty((design.width, part.stop - part.start)))
+        return inner @ counts[part]
+
+    def slopes(name: str, part: slice) -> Array:
+        column = partial(numbers_in, taken(rows.batch, np.arange(part.start, part.stop)))
+        variables, total = model.model_space.variables, np.zeros(design.width)
+        with np.errstate(all="ignore"):
+            moving = {
+                text: slope(node, column, model.functions, name)
+                for text, node in variables.items()
+                if name in node.columns and not is_category(node)
+            }
+            own = {text: values[text][part] for text in variables}
+            for columns, term in design.slope_terms(own, moving, part.stop - part.start):
+                total[columns] += term @ counts[part]
+        return total
+
+    parts = list(slices(rows.size, max(_CELLS // design.width, 500)))
+    works = {key: totals if key == TOTALS else partial(slopes, key) for key in keys}
+    return {key: np.sum(list(in_threads(work, parts)), axis=0) for key, work in works.items()}
+
+
+def effect_rows(design: Design, sums: Sums, totals: Array) -> tuple[list[str], Matrix]:
+    """The effects' names, and their rows of inner columns, given the columns' totals."""
+    plan, model, means = design.plan, design.model, totals / totals[0]
+    rows: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    others: dict[tuple[str, Key], float] = defaultdict(float)  # the mean of what a level multiplies
+    for key, index in plan.place.items():
+        for atom in key:
+            rest = tuple(each for each in key if each is not atom)
+            if atom.degree == 0:
+                others[atom.variable, rest] += means[index]
+            elif atom.degree > 0:
+                lower = [
+                    means[plan.place[tuple(sorted(rest + with_degree(atom, degree)))]]
+                    for degree in range(atom.degree)
+                ]
+                rows[atom.variable, atom.label][index] = _slope_of(design, atom) @ lower
+    for (variable, rest), mean in others.items():
+        levels = design.extents[variable].levels
+        first, *later = (plan.place[tuple(sorted((*rest, Atom(variable, 0, v))))] for v in levels)
+        for level, index in zip(levels[1:], later, strict=True):
+            rows[variable, level] |= {index: mean, first: -mean}
+
+    stepped = {part.variable for part, basis in design.bases.items() if not basis.has_slope}
+    found: dict[str, dict[int, float]] = {}
+    for text, node in model.model_space.variables.items():
+        shape = plan.shapes[text]
+        if text in model.pooled or text in stepped:
+            continue
+        if isinstance(shape, tuple):
+            found |= {f"{node.columns[0]}[{level}]": rows[text, level] for level in shape[1:]}
+        elif node.kind == "name" and shape is not None:
+            own = (j for j in range(shape) if (text, str(j)) in rows)
+            found |= {f"{node.label}[{j}]": rows[text, str(j)] for j in own}
+        else:
+            for name in node.columns:
+                if name in sums:
+                    found[name] = dict(enumerate(sums[name] / totals[0]))
+                elif node.kind == "name":
+                    found[name] = rows[text, ""]
+    return list(found), from_columns(list(found.values()), design.width).T
+
+
+def _slope_of(design: Design, atom: Atom) -> Array:
+    """The derivative of a polynomial atom, as a sum of those of lower degree."""
+    lower = np.polynomial.chebyshev.chebder(np.eye(atom.degree + 1)[-1]) if atom.degree > 1 else 1
+    return np.atleast_1d(lower) / design.frame(atom)[1]

@@ -1,0 +1,194 @@
+"""A first pass over the rows finds the range of each basis, and the knots of each smooth."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Batch, joined_batches, stored
+from bayeslin.design.design import Knots
+from bayeslin.design.extent import Extent
+from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.rows import Rows, taken, usable_rows
+from bayeslin.design.spec import ModelSpec
+from bayeslin.errors import InputError
+from bayeslin.inference.checks.patterns import Explained
+from bayeslin.model.noise import NormalNoise
+from bayeslin.model.terms import BASES
+from bayeslin.model.terms.smooth import Smooth
+from bayeslin.reading.observing import observations_of
+from bayeslin.reading.summarising import summary_of
+from bayeslin.summary.span import Span
+
+MOST_ROWS = 2**15  # past this many, the knots come from rows at even steps
+_EVENLY = 0.2  # the share of the knots that are spread over the range, and not over the values
+_GROWTH = 1.5  # from each size that is tried to the next
+_MARGIN = 2.0  # a size over one that shows no lack of fit, so that the bias is far below the noise
+_EVIDENCE = 2.0  # the log Bayes factor that counts as lack of fit
+
+
+def knotted(model: ModelSpec) -> list[str]:
+    """The variables whose bases take their range from the data."""
+    factors = (factor for term in model.model_space.terms for factor in term.factors)
+    return list(
+        dict.fromkeys(
+            factor.variables[0].text
+            for factor in factors
+            if factor.kind in BASES
+            and BASES[factor.kind].has_knots
+            and "range" not in dict(factor.options)
+        )
+    )
+
+
+def needs_range(variable: str, why: str) -> InputError:
+    """The error for a basis that cannot find its range."""
+    return InputError(
+        f"The basis of {variable} is spread over the range of the data, and {why}. "
+        f"Give the range yourself, as in spline({variable}, 9, range=(0, 10))."
+    )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The extents of the knotted variables and, for smooths, every `step`-th usable row."""
+
+    model: ModelSpec
+    extents: Mapping[str, Extent] = field(default_factory=dict)
+    sample: tuple[Batch, ...] = ()
+    step: int = 1
+
+    @classmethod
+    def of(cls, model: ModelSpec, batches: Iterator[Batch]) -> "Survey":
+        """The survey of some batches."""
+        survey = cls(model)
+        for batch in batches:
+            if (rows := usable_rows(model, batch)).size:
+                sample = (
+                    (Batch(rows.batch.columns, rows.size),) if model.model_space.adaptive else ()
+                )
+                survey = survey.merged(
+                    cls(model, {t: rows.extents[t] for t in knotted(model)}, sample)
+                )
+        return survey
+
+    def merged(self, later: "Survey") -> "Survey":
+        """The survey of both sets of rows."""
+        extents = self.extents or later.extents
+        if self.extents and later.extents:
+            extents = {text: own.union(later.extents[text], 0.0) for text, own in extents.items()}
+        count = sum(each.step * batch.size for each in (self, later) for batch in each.sample)
+        step = max(self.step, later.step, 2 ** math.ceil(math.log2(max(count / MOST_ROWS, 1))))
+        sample = tuple(
+            taken(batch, np.arange(0, batch.size, step // each.step))
+            for each in (self, later)
+            for batch in each.sample
+        )
+        return Survey(
+            self.model,
+            extents,
+            (joined_batches(list(sample), self.model.columns),) if sample else (),
+            step,
+        )
+
+    def knots(self, model: ModelSpec) -> Knots:
+        """Each variable's knots, for the model as it is to be summarised."""
+        for text in knotted(model):
+            if text not in self.extents:
+                raise needs_range(text, "there are no usable rows")
+            if (extent := self.extents[text]).shape is None and extent.low == extent.high:
+                raise needs_range(text, f"{text} is {extent.low:g} in every row")
+        ranges = {
+            t: (float(e.low), float(e.high)) for t, e in self.extents.items() if e.shape is None
+        }
+        if not (texts := [text for text in model.model_space.adaptive if text in ranges]):
+            return ranges
+        plain = replace(model, correlated=False, noise=(NormalNoise(),), discount=None, bounds=())
+        rows = usable_rows(plain, self.sample[0])
+        places = {
+            text: _Places(np.asarray(stored(rows.values[text]), float), *ranges[text])
+            for text in texts
+        }
+        sizes = _adequate_sizes(plain, rows, ranges, places)
+        # The bias falls as the fourth power of the spacing, and the variance as the rows grow.
+        margin = _MARGIN * max(self.step / 64, 1) ** (1 / 9)
+        return ranges | {
+            text: places[text].knots(min(round(margin * size), Smooth.max_size))
+            for text, size in sizes.items()
+        }
+
+
+class _Places:
+    """Where the values x lie on a scale from 0 to 1 that is mostly their rank."""
+
+    def __init__(self, x: Array, low: float, high: float) -> None:
+        self.values, which = np.unique(np.append(x, [low, high]), return_inverse=True)
+        ranks = np.linspace(0, 1, len(self.values))
+        self.scale = (1 - _EVENLY) * ranks + _EVENLY * (self.values - low) / (high - low)
+        self.of_rows = self.scale[which[:-2]]
+
+    def knots(self, size: int) -> tuple[float, ...]:
+        """Those of so many cubic B-splines, at even steps of the scale."""
+        knots = np.interp(np.linspace(0, self.scale[-1], size - 2), self.scale, self.values)
+        return tuple(np.unique(knots).tolist())
+
+
+def _adequate_sizes(
+    model: ModelSpec, rows: Rows, ranges: Knots, places: Mapping[str, _Places]
+) -> dict[str, float]:
+    """For each smooth, the first of a rising series of sizes that shows no lack of fit."""
+    sizes = dict.fromkeys(places, Smooth.default_size / _MARGIN)
+    while growing := [
+        text
+        for text, size in sizes.items()
+        if _MARGIN * size < min(Smooth.max_size, len(places[text].values), rows.size / 2)
+    ]:
+        knots = {
+            **ranges,
+            **{text: places[text].knots(round(size)) for text, size in sizes.items()},
+        }
+        residuals, weights, dof = _residuals(model, rows, knots)
+        lacking = [
+            text
+            for text in growing
+            if _lack_of_fit(places[text].of_rows, residuals, weights, round(sizes[text]), dof)
+            > _EVIDENCE
+        ]
+        if not lacking:
+            break
+        sizes |= {text: _GROWTH * sizes[text] for text in lacking}
+    return sizes
+
+
+def _residuals(model: ModelSpec, rows: Rows, knots: Knots) -> tuple[Array, Array, float]:
+    """Those of least squares on every column, with their weights and degrees of freedom."""
+    summary = summary_of(model, rows.batch, knots, True, None)
+    basis_map = BasisMap(summary.design)
+    observations = observations_of(basis_map, summary, rows)
+    problem, spent = basis_map.problem(summary.statistics, lambda: observations), 0
+    groups = problem.groups if problem.groups and 2 * problem.groups.count < rows.size else None
+    if groups is not None:
+        spent, factor = groups.without(groups.effects)
+        problem = replace(problem, factor=factor, groups=None)
+    span = Span(problem, np.arange(problem.width))
+    coefficients = np.zeros(basis_map.design.plan.size)
+    coefficients[span.columns] = span.estimate
+    residuals = observations.response - observations.all_rows @ coefficients
+    weights = np.ones(rows.size) if rows.weights is None else rows.weights
+    if groups is not None and (codes := observations.groups) is not None:
+        residuals -= (np.bincount(codes, weights * residuals) / np.bincount(codes, weights))[codes]
+    return residuals, weights, 0 if span.exact else rows.size - span.rank - spent
+
+
+def _lack_of_fit(places: Array, residuals: Array, weights: Array, size: int, dof: float) -> float:
+    """The log Bayes factor for effects of narrow bins, at the best of their variance and width."""
+    evidence, total = 0.0, float(weights @ residuals**2)
+    for count in size * np.array([2, 4, 8, 16]):
+        bins = np.minimum(places * count, count - 1).astype(np.intp)
+        masses, sums = np.bincount(bins, weights), np.bincount(bins, weights * residuals)
+        filled = masses > 0
+        between = float(np.sum(sums[filled] ** 2 / masses[filled]))
+        evidence = max(evidence, Explained(between, int(filled.sum()) - size, total, dof).gain)
+    return evidence

@@ -1,0 +1,41 @@
+"""Usable rows become the observations that inference takes."""
+
+import numpy as np
+
+from bayeslin.arrays import Indices, Matrix
+from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.rows import Rows
+from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
+from bayeslin.names import quoted
+from bayeslin.reading.data_summary import DataSummary
+from bayeslin.summary.observations import Covariates, Observations
+
+
+def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Observations:
+    """The rows as inference takes them. Their columns are made when they are asked for."""
+    design, statistics = basis_map.design, summary.statistics
+    values, grouping = design.prepared(rows.values), design.model.grouping
+
+    sparse = is_mostly_zeros(design, values)
+
+    def some(selection: slice | Indices) -> Matrix:
+        count = len(range(rows.size)[selection] if isinstance(selection, slice) else selection)
+        if sparse:
+            inner = sparse_rows(design, values, selection, count)
+        else:
+            design.fill(values, selection, (inner := np.empty((count, design.width), order="F")).T)
+        return basis_map.rows(inner, values[grouping][selection] if grouping else None)
+
+    relative = ones = np.broadcast_to(1.0, rows.size)
+    if rows.precision is not None:
+        relative = statistics.weight / statistics.count / rows.precision
+    columns = {name: values[quoted(name)][:, None] for name in design.model.noise_variables}
+    return Observations(
+        some,
+        width=len(design.plan.working),
+        response=np.asarray(values[design.model.model_space.response.text], float),
+        counts=ones if rows.counts is None else rows.counts,
+        covariates=Covariates(relative[:, None], columns),
+        groups=values[grouping] if grouping else None,
+        correlation=rows.batch.correlation,
+    )

@@ -1,0 +1,152 @@
+"""Remedies for a spread that changes, and for a response that is far from normal."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.inference.checks.patterns import log_variances, spread_explained
+from bayeslin.model.noise.remedy import Remedy, Unexplained
+from bayeslin.numerics.linalg.triangular import orthonormal
+from bayeslin.results.checks.suspects import Suspects
+
+_LEVEL = 0.012
+_LEAST_RATIO = 1.3  # of the widest sd to the narrowest
+_MOST_LEVELS = 30
+_FITTED = "the fitted value"
+
+
+def changing_spread(left: Unexplained, suspects: Suspects) -> Iterator[Remedy]:
+    """One for each predictor, or the fitted value, that the spread changes with."""
+    if len(left.rows) < 12:
+        return
+    fitted = suspects.fitted
+    if suspects.design.model.model_space.groupings:  # a group's effect is partly its own residuals
+        fitted = left.basis @ (fitted / left.sds @ left.basis) * left.sds
+    along = suspects.numbers | ({_FITTED: fitted} if _is_new(fitted, suspects) else {})
+    bases = {name: np.vander(_ranks(x), 4, increasing=True) for name, x in along.items()}
+    for name, (codes, labels) in suspects.levels.items():
+        if len(labels) <= min(_MOST_LEVELS, len(codes) / 4):
+            bases[name] = np.eye(len(labels))[codes]
+    judged = left.room > 0.01
+    for name, columns in bases.items():
+        tested = orthonormal(columns[:, :3] if name in along else columns)
+        if not judged.all():  # a row that fits itself says nothing of the spread
+            tested = orthonormal(tested * judged[:, None])
+        if spread_explained(left, tested, judged).chance > _LEVEL / len(bases):
+            continue
+        basis = orthonormal(columns * judged[:, None])
+        logs = log_variances(left, basis)
+        logs = np.where(judged, logs, np.median(logs[judged]))
+        narrow, wide = np.quantile(logs, [0.05, 0.95] if name in along else [0, 1])
+        if (ratio := math.exp((wide - narrow) / 2)) > _LEAST_RATIO:
+            words = (
+                _along(name, along[name], logs, ratio, suspects)
+                if name in along
+                else _among(name, logs, ratio, suspects)
+            )
+            gain = left.gain_from(np.exp(logs)) - basis.shape[1] - math.log(len(bases))
+            yield Remedy("spread", words, gain, left.reweighted(np.exp(logs)))
+
+
+def _is_new(fitted: Array, suspects: Suspects) -> bool:
+    """Whether the fitted value varies, and is not just one predictor over again."""
+    numbers = list(suspects.numbers.values())
+    if not np.ptp(fitted) > 1e-9 * np.abs(fitted).max():
+        return False
+    if len(numbers) + len(suspects.levels) != 1:
+        return True
+    return bool(numbers) and abs(np.corrcoef(_ranks(fitted), _ranks(numbers[0]))[0, 1]) < 0.99
+
+
+def _ranks(x: Array) -> Array:
+    """From -1 to 1, with ties at their middle."""
+    ordered = np.sort(x)
+    return (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")) / len(x) - 1
+
+
+def _advice(suspects: Suspects, example: str) -> str:
+    model = suspects.design.model
+    if model.sigma is not None:
+        return "The error bars do not show this, so correct sigma= to follow it."
+    if model.weights is not None:
+        return "The weights do not allow for this, so correct them to follow it."
+    return f"Pass weights= of 1/sd² for each row{example}."
+
+
+def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -> str:
+    widest, example = _ranks(x)[logs.argmax()], ""
+    where = "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
+    if where == "high" and x.min() > 0:
+        power = float(np.polyfit(np.log(x), logs, 1)[0])
+        base = "fitted" if name == _FITTED else name
+        example = f", which is about 1/{base}^{power:.1f}" if 0.3 < power < 4.5 else ""
+    return (
+        f"The spread changes by about {ratio:.2g} times, and is widest where {name} is {where}. "
+        + _advice(suspects, example)
+    )
+
+
+def _among(name: str, logs: Array, ratio: float, suspects: Suspects) -> str:
+    codes, labels = suspects.levels[name]
+    wide, narrow = labels[codes[logs.argmax()]], labels[codes[logs.argmin()]]
+    return (
+        f"The spread is about {ratio:.2g} times as wide where {name} is {wide} as where it is "
+        f"{narrow}. " + _advice(suspects, ", from the residuals of its own level")
+    )
+
+
+def logarithm(left: Unexplained, suspects: Suspects, kind: str) -> Iterator[Remedy]:
+    """Taking the log of the response, if that can be done, as a cure for another `kind` of note."""
+    model, y, fitted = suspects.design.model, suspects.response, suspects.fitted
+    node, is_penalised = model.model_space.response, bool(suspects.design.plan.penalties)
+    if node.kind != "name" or model.sigma is not None or y.min() <= 0:
+        return
+    # Scaled by the geometric mean, the Jacobian is one (Box and Cox, 1964).
+    logs = np.log(y)
+    if is_penalised:
+        logs = logs - np.log(np.maximum(fitted, y.min()))
+    logged, plain = (
+        replace(left, values=each / left.sds).residuals
+        for each in (logs * np.exp(np.log(y).mean()), y - fitted)
+    )
+    if (
+        logged.any()
+        and (gain := left.dof * math.log(np.linalg.norm(plain) / np.linalg.norm(logged))) > 3
+    ):
+        sign = "The spread grows with" if kind == "spread" else "The residuals suit the log of"
+        yield Remedy(
+            kind,
+            f"{sign} {node.text}. Try log({node.text}) as the response. That changes the question: "
+            "effects become ratios, and the curve is the median and not the mean.",
+            gain,
+        )
+
+
+def discreteness(left: Unexplained, suspects: Suspects, spreads: bool) -> Remedy | None:
+    """A response of two values, or of counts, which no normal noise describes."""
+    model, y = suspects.design.model, suspects.response
+    node = model.model_space.response
+    if node.kind != "name" or model.sigma is not None or len(y) < 10:
+        return None
+    if ((y == y.min()) | (y == y.max())).all():
+        words = (
+            f"{node.text} is only ever {y.min():g} or {y.max():g}. The curve is then a mean, or a "
+            "probability, whose intervals are approximate, and those for a new reading mean "
+            "nothing. Logistic regression suits such data, and bayeslin has none."
+        )
+        return Remedy("response", words, math.inf)
+    if y.min() < 0 or (y != np.rint(y)).any():
+        return None
+    dispersion = np.sum((y - suspects.fitted) ** 2) / left.dof / y.mean()
+    if np.mean(y == 0) >= 0.05 or (0.6 < dispersion < 1.7 and (spreads or y.mean() < 15)):
+        words = (
+            f"{node.text} looks like counts, whose spread grows with their mean and which cannot "
+            f"go below zero. Poisson regression suits them, and bayeslin has none. "
+            f"sqrt({node.text}) as the response evens the spread, but changes the question to the "
+            "typical count."
+        )
+        return Remedy("response", words, math.inf)
+    return None

@@ -1,0 +1,71 @@
+"""What the residuals may depend on: the predictors and the response, at the fitted rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.data.columns import kind_of, stored
+from bayeslin.design.design import Design
+from bayeslin.design.rows import Rows
+from bayeslin.names import quoted
+
+_MOST = 30  # predictors of each kind
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Columns by their names in a formula.
+
+    `levels` has each row's code and the labels, for categories and for numbers of two values.
+    """
+
+    design: Design
+    numbers: dict[str, Array]
+    levels: dict[str, tuple[Indices, tuple[str, ...]]]
+    response: Array
+    fitted: Array
+
+    @classmethod
+    def of(cls, design: Design, rows: Rows, fitted: Array) -> "Suspects":
+        """Those of a design's predictors."""
+        values, model = design.prepared(rows.values), design.model
+        numbers, levels = {}, {}
+        for text, node in model.model_space.variables.items():
+            if labels := design.extents[text].levels:
+                levels[quoted(node.columns[0])] = values[text], labels
+        for text in map(quoted, model.predictors):
+            if text in levels or kind_of(rows.values[text]) not in ("number", "date"):
+                continue
+            x, extent = np.asarray(stored(rows.values[text]), float), design.extents[text]
+            if np.any((x != extent.low) & (x != extent.high)):
+                numbers[text] = x
+            elif extent.low < extent.high:
+                labels = f"{extent.low:g}", f"{extent.high:g}"
+                levels[text] = (x == extent.high).astype(np.intp), labels
+        response = np.asarray(values[model.model_space.response.text], float)
+        numbers, levels = dict(list(numbers.items())[:_MOST]), dict(list(levels.items())[:_MOST])
+        return cls(design, numbers, levels, response, fitted)
+
+    def at(self, rows: Indices) -> "Suspects":
+        """At some of the rows."""
+        return Suspects(
+            self.design,
+            {name: x[rows] for name, x in self.numbers.items()},
+            {
+                name: (codes[rows].astype(np.intp), labels)
+                for name, (codes, labels) in self.levels.items()
+            },
+            self.response[rows],
+            self.fitted[rows],
+        )
+
+    @property
+    def order_tells(self) -> bool:
+        """Whether the rows' order may be time or groups; not so if they are sorted by response."""
+        return not _is_sorted(self.response) or any(map(_is_sorted, self.numbers.values()))
+
+
+def _is_sorted(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())

@@ -1,0 +1,86 @@
+"""The effect of each predictor, averaged over the rows and the candidates."""
+
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Matrix, dense, is_sparse
+from bayeslin.design.blocks import is_penalised, keys_of
+from bayeslin.design.effects import TOTALS, effect_rows
+from bayeslin.design.plan import Plan
+from bayeslin.errors import InputError, TooFewRowsError
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate
+
+
+def has_effects(analysis: Analysis) -> bool:
+    """Whether the fit knows enough of its rows to average over them."""
+    return bool(analysis.summary.statistics.rows) and analysis.summary.sums is not None
+
+
+def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
+    """The table of effects, of which only the first `limit` have figures."""
+    summary = analysis.summary
+    if not summary.statistics.rows:
+        raise TooFewRowsError("Effects are averages over the rows, so add some with update().")
+    if summary.sums is None:
+        raise InputError(
+            "The effects of these terms need the rows, and a file from bayeslin 0.1 does not sum "
+            "them up. Fit again, or use derivative() at rows of your choice."
+        )
+    totals = summary.sums.get(TOTALS)
+    if totals is None:
+        factor = summary.statistics.ungrouped().factor
+        totals = factor[:, 0] @ factor[:, :-1]
+    names, inner = effect_rows(summary.design, summary.sums, totals)
+    rows = _of_the_population(analysis, inner[:limit])
+    return {"name": names, **Estimate(analysis.project(rows, estimable=True)).table()}
+
+
+def _of_the_population(analysis: Analysis, inner: Matrix) -> Matrix:
+    """Rows that apply to the coefficients, with no group's own effects."""
+    from scipy.sparse import csr_array, diags_array
+
+    plan = analysis.summary.design.plan
+    grouped = [
+        index
+        for index, term in enumerate(plan.penalised_terms)
+        if any(factor.kind == "group" for factor in term.factors)
+    ]
+    kept = ~np.isin(plan.penalty, grouped)
+    rows = analysis.basis_map.working(inner.tocsr() if is_sparse(inner) else inner)
+    rows = csr_array(rows @ diags_array(kept * 1.0, shape=(len(kept), plan.size)))
+    return rows if plan.size > 200 else dense(rows)
+
+
+def coefficients_are_effects(plan: Plan) -> bool:
+    """Whether each coefficient has one meaning, whatever else a candidate holds.
+
+    That is so when each predictor enters once, by itself, and not through a basis.
+    """
+    variables, seen = plan.model_space.variables, set[str]()
+    for block in {block for blocks in plan.blocks_of.values() for block in blocks if block}:
+        if block[0].kind == "group":
+            continue
+        part = block[0]
+        if len(block) > 1 or part.kind not in ("power", "matrix", "levels"):
+            return False
+        own = set(variables[part.variable].columns)
+        if part.kind != "matrix" and own & seen:
+            return False
+        seen |= own
+    return True
+
+
+def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
+    """The table of the unpenalised coefficients, of which only the first `limit` have figures.
+
+    The line within a smooth is left out, since it means nothing without the rest.
+    """
+    plan = analysis.summary.design.plan
+    blocks = (block for term in plan.penalised_terms for block in plan.blocks_of[term])
+    keys = {key for block in blocks if not is_penalised(block) for key in keys_of(block)}
+    straight = [each.name for each in plan.working if each.key in keys]
+    shown = np.setdiff1d(analysis.shown[analysis.shown < len(plan.names)], straight)
+    first = Estimate(analysis.project(analysis.basis_map.to_printed[shown[:limit]]))
+    return {"name": [plan.names[index] for index in shown], **first.table()}

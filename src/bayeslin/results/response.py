@@ -1,0 +1,120 @@
+"""From the formula's left side, such as log(y), to the response in its own units."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
+from bayeslin.design.design import Design
+from bayeslin.errors import InputError, unknown
+from bayeslin.formula.expressions import evaluate, slope
+from bayeslin.formula.tree import Node
+from bayeslin.names import quoted
+from bayeslin.numerics.distributions.distribution import Distribution, central_moments
+from bayeslin.numerics.distributions.transformed import Transformed
+from bayeslin.numerics.monotone import Function, inverse_of_rising, monotone_until
+from bayeslin.results.note import Note
+
+SCALES = ("response", "model")
+_STRIDES = np.append(0, 2.0 ** np.arange(-20, 400, 0.5))  # out from the data, in their size
+_INVERSES: dict[str, Function] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": partial(np.power, 10.0),
+    "log1p": np.expm1,
+}
+
+
+def transform_for(design: Design, scale: str | None, needed_by: str = "") -> "Transform | None":
+    """The transform to undo for this `scale`, if any. There is no default if it is `needed_by`."""
+    node = design.model.model_space.response
+    if scale not in (None, *SCALES):
+        raise InputError(unknown("scale", scale, SCALES))
+    if scale is None and needed_by and _is_transformed(node):
+        raise InputError(
+            f"The left side is {node.text}, so say what {needed_by} of: "
+            f'scale="response" for {node.columns[0]}, or scale="model" for {node.text}.'
+        )
+    if scale == "response" and len(node.columns) > 1:
+        raise InputError(
+            f'{node.text} reads several columns, so scale="response" has no one meaning. Leave it '
+            "out, and transform the ends of the intervals yourself."
+        )
+    return Transform(design, node) if scale == "response" and _is_transformed(node) else None
+
+
+def _is_transformed(node: Node) -> bool:
+    return len(node.columns) == 1 and node.kind not in ("name", "index")
+
+
+def on_default_scale(design: Design, scale: str | None) -> tuple[Note, ...]:
+    """A note, if the answer is on a transformed scale that was not asked for."""
+    node = design.model.model_space.response
+    if scale is not None or not _is_transformed(node):
+        return ()
+    words = f'These are values of {node.text}. For {node.columns[0]} itself, pass scale="response".'
+    return (Note("scale", words),)
+
+
+@dataclass(frozen=True)
+class Transform:
+    """The left side as a function of its one column, for as far as that is monotone."""
+
+    design: Design
+    node: Node
+
+    def forward(self, y: Array) -> Array:
+        """The left side at values of the response."""
+        with np.errstate(all="ignore"):
+            values = evaluate(self.node, lambda _: y.ravel(), self.design.model.functions)
+        return np.reshape(values, y.shape)
+
+    @cached_property
+    def _branch(self) -> tuple[float, float, float]:
+        """The limits of the response between which it is monotone, and 1 if it rises or else -1."""
+        extent = self.design.extents[quoted(self.node.columns[0])]
+        if extent.shape is not None or not extent.finite:
+            raise InputError(f'scale="response" needs rows with one number for {self.node.text}.')
+        size = max(-extent.low, extent.high) or 1.0
+        within = np.linspace(extent.low, extent.high, 257)
+        low, high = (
+            monotone_until(self.forward, np.append(start, start[-1] + side * size * _STRIDES[1:]))
+            for side, start in ((-1, within[::-1]), (1, within))
+        )
+        if not low <= extent.low + 1e-9 * size or not high >= extent.high - 1e-9 * size:
+            raise InputError(
+                f"{self.node.text} turns within the data, so it cannot be undone. Pass "
+                'scale="model".'
+            )
+        first, last = self.forward(np.array([low, high]))
+        return low, high, 1.0 if first < last else -1.0
+
+    def backward(self, values: Array) -> Array:
+        """The response at values of the left side; the limit of its range where there is none."""
+        node, (low, high, sign) = self.node, self._branch
+        if node.kind == "call" and node.value in _INVERSES and node.parts[0].kind == "name":
+            with np.errstate(over="ignore"):
+                return np.asarray(_INVERSES[node.value](values))
+        y = inverse_of_rising(lambda y: sign * self.forward(y), sign * values, low, high)
+        return np.where(np.abs(y) < 1e100, y, np.sign(y + 1e-300) * np.inf)
+
+    def undone(self, inner: Distribution) -> Distribution:
+        """The response's distributions, from those of the left side."""
+        low, high, sign = self._branch
+
+        def to_model(y: Array) -> Array:
+            inside = self.forward(np.clip(y, low, high))
+            return np.where(y < low, -sign * np.inf, np.where(y > high, sign * np.inf, inside))
+
+        def stretch(values: Array) -> Array:
+            y, name = self.backward(values).ravel(), self.node.columns[0]
+            with np.errstate(all="ignore"):
+                rise = slope(self.node, lambda _: y, self.design.model.functions, name)
+                return np.where(np.isinf(values), 1.0, 1 / np.abs(rise).reshape(values.shape))
+
+        found: Distribution = Transformed(
+            inner, self.backward, to_model, stretch, lambda: central_moments(found), sign < 0
+        )
+        return found
