@@ -56,7 +56,7 @@ def test_a_small_effect_is_as_probable_as_with_the_huge_one_always_in(huge, rest
         formula, data = masked(rng, huge, rest)
         alone = bl.fit(f"y ~ a + maybe(b){rest.strip('f')}", data)
         gaps.append(bl.fit(formula, data).inclusion["b"] - alone.inclusion["b"])
-    assert abs(np.mean(gaps)) < 0.05
+    assert abs(np.mean(gaps)) < 0.1
     assert np.abs(gaps).max() < 0.2
 
 

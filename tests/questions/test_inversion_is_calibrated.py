@@ -85,3 +85,29 @@ def test_readings_are_on_the_scale_of_the_left_side_with_other_predictors_held()
     )
     with pytest.raises(bl.InputError):
         fit.invert(2.2, scale="model")
+
+
+def test_a_blank_may_come_out_below_zero_and_a_far_reading_has_no_end():
+    fit = bl.fit("y ~ x", standards(lambda x: 2 * x))
+    estimate = fit.invert([1, 200, -200])
+    lower, upper = estimate.interval()
+    assert lower[0] < X[0] < upper[0]
+    assert (lower[1], upper[1]) == (pytest.approx(2 * X[-1] - X[0]), np.inf)
+    assert (lower[2], upper[2]) == (-np.inf, pytest.approx(2 * X[0] - X[-1]))
+    assert np.isnan(estimate.mean).tolist() == [False, True, True]
+    assert "unbounded" in kinds(estimate)
+    assert fit.invert(-3, range=(0, None)).interval()[0] >= 0
+
+
+def test_a_curve_that_may_be_flat_bounds_nothing():
+    ends = bl.fit("y ~ x", standards(lambda x: 0 * x + 5)).invert(5).interval()
+    assert np.ravel(ends).tolist() == [-np.inf, np.inf]
+
+
+def test_the_prior_stops_where_the_curve_ends_or_turns():
+    logged = bl.fit("y ~ log(x)", standards(lambda x: 5 * np.log(x)))
+    assert logged.invert(5 * np.log(0.01)).median == pytest.approx([0.01], rel=0.15)
+    turning = bl.fit("y ~ poly(x, 2)", standards(lambda x: -((x - 11) ** 2)))
+    assert turning.invert(-16).interval()[1] < 7.3  # and not the mirror image at 15
+    hill = bl.fit("y ~ poly(x, 2)", standards(lambda x: -((x - 5) ** 2))).invert(30)
+    assert np.isnan(hill.interval()).all()

@@ -26,11 +26,11 @@ def test_a_sound_fit_seldom_draws_a_note(name):
     assert simulated.false_alarms(name, 30)[0] <= 0.1  # and 400 of these to 0.05
 
 
-@pytest.mark.parametrize("options", [{}, {"sigma": 1}, {"prior": bl.Normal(sd=5)}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"sigma": 1}, {"prior": bl.Normal(sd=50)}], ids=str)
 def test_so_does_a_sound_comparison(options):
     rng = np.random.default_rng(0)
-    each = (bl.fit("y ~ poly(x, 0:3)", simulated.line(rng, 60)[1], **options) for _ in range(40))
-    assert sum(bool(fit.notes) for fit in each) <= 5
+    each = (bl.fit("y ~ poly(x, 0:3)", simulated.line(rng, 60)[1], **options) for _ in range(100))
+    assert sum(bool(fit.notes) for fit in each) <= 12  # 4% are close enough to depend on the prior
 
 
 @pytest.mark.parametrize(

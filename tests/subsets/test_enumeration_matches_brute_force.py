@@ -1,5 +1,7 @@
 """Enumerating subsets gives what fitting each of them in high precision gives."""
 
+from math import comb
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 import bayeslin as bl
 import brute_force
 import oracle
+from bayeslin.inference.subsets.model_prior import log_subset_prior
 from brute_force import Average, held_terms, subsets, survey, term_columns, zellner_siow
 from support import assert_close
 
@@ -200,3 +203,25 @@ def test_averages_cover_subsets_beyond_those_listed():
     assert_close(fit.coefficients["mean"].iloc[1:], mean, np.sqrt(variance), 1e-6)
     assert_close(fit.covariance.iloc[1:, 1:], np.diag(variance), variance.min(), 1e-6)
     assert "interval" in " ".join(fit.method.accuracy).lower()
+
+
+def test_each_admissible_size_has_equal_mass_in_a_factorial_trial():
+    """The peas of Yates's trial of nitrogen, phosphate and potash, as in R's `npk`."""
+    plots = "011 110 000 101 100 111 001 010 010 111 100 001 100 111 001 010 110 000 101 011"
+    doses = np.array([list(plot) for plot in f"{plots} 101 110 011 000".split()], int)
+    crop = [49.5, 62.8, 46.8, 57.0, 59.8, 58.5, 55.5, 56.0, 62.8, 55.8, 69.5, 55.0]
+    crop += [62.0, 48.8, 45.5, 44.2, 52.0, 51.5, 49.8, 48.8, 57.2, 59.0, 53.2, 56.0]
+    data = dict(zip("NPK", doses.T, strict=True)) | {"block": np.arange(24) // 4, "y": crop}
+    fit = bl.fit("y ~ C(block) + maybe(C(N)*C(P)*C(K))", data)
+    assert fit.models["formula"][0] == "y ~ C(block) + C(N) + C(K)"
+    assert fit.inclusion["C(N)"] == pytest.approx(0.93, abs=0.005)
+
+
+def test_subsets_with_many_parents_are_counted():
+    """With i of m terms in, any of their i(i - 1)/2 pairs may be."""
+    parents = [[]] * 24 + [[i, j] for i in range(24) for j in range(i)]
+    counts = [
+        sum(comb(24, i) * comb(comb(i, 2), size - i) for i in range(min(size, 24) + 1))
+        for size in range(301)
+    ]
+    assert_close(log_subset_prior(parents, False), -np.log(301 * np.array(counts, float)))

@@ -20,6 +20,7 @@ from bayeslin.design.spec import is_category
 from bayeslin.formula.expressions import slope
 from bayeslin.names import quoted
 from bayeslin.parallel import in_threads
+from bayeslin.summary.statistics import SufficientStatistics
 
 Sums = Mapping[str, Array]
 """Over the rows: the inner columns' slopes by each predictor's name, and their own values by ""."""
@@ -81,8 +82,13 @@ def sums_over(design: Design, rows: Rows) -> Sums:
     return {key: np.sum(list(in_threads(work, parts)), axis=0) for key, work in works.items()}
 
 
-def effect_rows(design: Design, sums: Sums, totals: Array) -> tuple[list[str], Matrix]:
-    """The effects' names, and their rows of inner columns, given the columns' totals."""
+def effect_rows(
+    design: Design, sums: Sums, statistics: SufficientStatistics
+) -> tuple[list[str], Matrix]:
+    """The effects' names, and their rows of inner columns."""
+    if (totals := sums.get(TOTALS)) is None:
+        factor = statistics.ungrouped().factor
+        totals = factor[:, 0] @ factor[:, :-1]
     plan, model, means = design.plan, design.model, totals / totals[0]
     rows: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     others: dict[tuple[str, Key], float] = defaultdict(float)  # the mean of what a level multiplies
@@ -117,7 +123,7 @@ def effect_rows(design: Design, sums: Sums, totals: Array) -> tuple[list[str], M
         else:
             for name in node.columns:
                 if name in sums:
-                    found[name] = dict(enumerate(sums[name] / totals[0]))
+                    found[name] = dict(enumerate(sums[name] / statistics.count))
                 elif node.kind == "name":
                     found[name] = rows[text, ""]
     return list(found), from_columns(list(found.values()), design.width).T

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslin.arrays import Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
-from bayeslin.design.effects import TOTALS, effect_rows
+from bayeslin.design.effects import effect_rows
 from bayeslin.design.plan import Plan
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.results.analysis import Analysis
@@ -28,11 +28,7 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
             "The effects of these terms need the rows, and a file from bayeslin 0.1 does not sum "
             "them up. Fit again, or use derivative() at rows of your choice."
         )
-    totals = summary.sums.get(TOTALS)
-    if totals is None:
-        factor = summary.statistics.ungrouped().factor
-        totals = factor[:, 0] @ factor[:, :-1]
-    names, inner = effect_rows(summary.design, summary.sums, totals)
+    names, inner = effect_rows(summary.design, summary.sums, summary.statistics)
     rows = _of_the_population(analysis, inner[:limit])
     return {"name": names, **Estimate(analysis.project(rows, estimable=True)).table()}
 
