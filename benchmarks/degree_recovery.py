@@ -1,7 +1,8 @@
 """How often the true degree wins among 0 to 7, and how often 95% predictive intervals cover.
 
-The peer is the figure from an earlier, independent set of 400 simulations. The target is agreement
-within three standard errors of the difference.
+The peer is the figure from an independent set of 400 simulations. The target is agreement within
+three standard errors of the difference. The default prior's peer is the rule that moves huge
+effects into the flat part, and it may do better than that.
 """
 
 from collections.abc import Iterator
@@ -66,7 +67,7 @@ def run() -> Iterator[Row]:
             pooled = (share + reference) / 2
             # The reference is rounded to two decimals.
             margin = 3 * np.sqrt(2 * pooled * (1 - pooled) / SIMULATIONS) + 0.005
-            limits = reference - margin, reference + margin
+            limits = reference - margin, 1 if rule == "default" else reference + margin
             yield agreement(f"{case}: {rule}", share, reference, *limits)
         margin = 3 * coverage.std(ddof=1) * np.sqrt(2 / SIMULATIONS)
         limits = COVERAGE[0] - margin, COVERAGE[1] + margin

@@ -49,6 +49,10 @@ def skewed(rng: Rng, size: int) -> np.ndarray:
     return rng.lognormal(0, 1.5, size)
 
 
+def one_far_out(rng: Rng, size: int) -> np.ndarray:
+    return np.append(rng.uniform(0, 1.6, size - 1), 1e5)
+
+
 def line(rng: Rng, rows: int, draw_x: Any = uniform, slope: float = 3, **options: Any) -> Held:
     x = draw_x(rng, rows + 5)
     data, new = halves({"x": x, "y": 2 + slope * x + rng.normal(0, 0.5, len(x))}, rows)
@@ -247,6 +251,7 @@ CELLS = {
     "a smooth, 300 rows": cell(curve, "smooth(x)", cycle, 300, 0.3, trials=200),
     "a smooth, 20 cycles": cell(curve, "smooth(x)", lambda x: cycle(20 * x), 5000, 0.3, trials=40),
     "a smooth, log x on skewed x": cell(curve, "smooth(x)", np.log, 1000, 0.3, skewed, trials=200),
+    "a smooth, one x far out": cell(curve, "smooth(x)", cycle, 200, 0.2, one_far_out, trials=200),
     "a smooth, a huge slope": cell(
         curve, "smooth(x)", lambda x: 1e6 * x + cycle(x / 30), 60, 0.3, years, trials=200
     ),

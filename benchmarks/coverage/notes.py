@@ -11,7 +11,7 @@ from benchmarks.harness import Row, share
 SIMULATIONS = 400
 ON_RESIDUALS = {
     *("outliers", "autocorrelation", "error-bars", "spread", "curvature"),
-    *("interaction", "groups", "transform", "response", "few-groups"),
+    *("season", "interaction", "groups", "transform", "response", "few-groups"),
 }
 
 Rng = np.random.Generator
@@ -64,6 +64,12 @@ def with_bars(rng: Rng, rows: int, scatter: float = 0, **options: Any) -> Case:
     return line(rng, rows, rng.normal(0, np.hypot(bars, scatter)), sigma=bars, **options)
 
 
+def frequencies(rng: Rng) -> Case:
+    x = rng.normal(0, 2, 1000).round()
+    pairs, counts = np.unique([x, rng.normal(0.6 * x, 2).round()], axis=1, return_counts=True)
+    return "y ~ x", {"x": pairs[0], "y": pairs[1]}, {"counts": counts}
+
+
 def moved(case: Case, rows: Any, by: Any) -> Case:
     case[1]["y"][rows] += by
     return case
@@ -74,6 +80,7 @@ SOUND: dict[str, Callable[[Rng], Case]] = {
     "error bars, n = 10": lambda rng: with_bars(rng, 10),
     "error bars, n = 100": lambda rng: with_bars(rng, 100),
     "four predictors": lambda rng: several(rng, 80),
+    "a table of frequencies": frequencies,
     "20 groups of 3": lambda rng: grouped(rng, 20, 3),
     "500 groups of 2": lambda rng: grouped(rng, 500, 2),
     "30 fixed pairs": lambda rng: grouped(rng, 30, 2, term="C(g)"),
@@ -116,6 +123,11 @@ def panel(rng: Rng) -> Case:
     firm, year = np.divmod(np.arange(150), 10)
     y = 0.3 * year + rng.normal(0, 2, 15)[firm] + rng.normal(size=150)
     return "y ~ year", {"year": 2000 + year, "y": y}, {}
+
+
+def seasons(rng: Rng) -> Case:
+    t = 2000 + np.arange(96) / 12
+    return "y ~ t", {"t": t, "y": 2 * np.sin(2 * np.pi * t) + markov(rng, 96, 0.3)}, {}
 
 
 def slopes(rng: Rng) -> Case:
@@ -168,7 +180,9 @@ FAULTS: dict[str, tuple[Callable[[Rng], Case], str, str]] = {
     "a missing cycle": (lambda rng: ("y ~ x", wavy(rng, 100)[1], {}), "curvature", "smooth(x)"),
     "replicates off the line": (replicates, "curvature", "x"),
     "a slope that differs by arm": (slopes, "interaction", "b:t"),
+    "eight years of months": (seasons, "season", "fourier(t, 1,"),
     "a panel": (panel, "groups", "(1 | group)"),
+    "runs of five": (lambda rng: ("y ~ x", grouped(rng, 30, 5, 2)[1], {}), "groups", "runs of 5"),
     "a series": (lambda rng: line(rng, 100, markov(rng, 100, 0.6)), "autocorrelation", "ar1"),
     "a slow series": (lambda rng: line(rng, 200, markov(rng, 200, 0.9)), "autocorrelation", "ar1"),
     "100 treated with twice the sd of 900": (arms, "spread", "treated is 1"),

@@ -48,7 +48,7 @@ ONES, BLOCKS = np.ones((16, 1)), [X, np.hstack(REST)]
 
 
 def test_predictions_and_evidence_match_the_rows_covariance_on_a_grid():
-    whole, part = Dense(DATA["y"], ONES, BLOCKS), Dense(DATA["y"], ONES, BLOCKS[:1])
+    whole, part = (Dense(DATA["y"], ONES, each, ridge=True) for each in (BLOCKS, BLOCKS[:1]))
     whole.check(bl.fit(FORMULA, DATA, prior=TwoScales()).predict(DATA), ONES, BLOCKS, reading=True)
     odds = by_formula(bl.fit(["y ~ x", FORMULA], DATA, prior=TwoScales()))
     expected = whole.log_marginal - part.log_marginal

@@ -43,9 +43,10 @@ def test_bishops_winner_depends_on_the_prior():
     assert list(sizes[winners] - 1) == [9, 5, 4, 3, 1]
 
 
-def test_a_trend_on_mauna_loa_draws_the_autocorrelation_note(reference_data):
-    fit = bl.fit("average ~ poly(decimal_date, 1:4)", reference_data / "co2_mauna_loa.csv")
-    assert "autocorrelation" in kinds(fit)
+def test_a_trend_on_mauna_loa_is_told_of_its_season_and_then_of_correlation(reference_data):
+    trend, path = "average ~ poly(decimal_date, 1:4)", reference_data / "co2_mauna_loa.csv"
+    assert "Add fourier(decimal_date, 1, 2)" in bl.fit(trend, path).notes[-1].text
+    assert "autocorrelation" in kinds(bl.fit(f"{trend} + fourier(decimal_date, 1, 2)", path))
 
 
 @pytest.mark.parametrize("pair", [[4, 5], [16, 17], [18, 19]])

@@ -105,3 +105,18 @@ def test_a_printout_leads_with_effects_and_averages_no_unlike_coefficients(tmp_p
         "Intercept",
         "treat",
     ]
+
+
+def test_rows_where_the_slope_is_infinite_are_left_out():
+    data = DATA | {"x": np.where(np.arange(N) < 5, 0, DATA["x"])}
+    fit = bl.fit("y ~ sqrt(x)", data)
+    slopes = fit.derivative(data, "x").mean
+    assert np.isnan(slopes[:5]).all()
+    assert fit.effects.loc["x", "mean"] == pytest.approx(slopes[5:].mean())
+
+
+def test_a_number_that_is_also_a_category_has_no_effect_and_is_drawn_by_level(tmp_path):
+    fit = bl.fit(["y ~ year + g", "y ~ year + C(g)"], DATA)
+    assert list(fit.effects.index) == ["year"]
+    fit.report(tmp_path / "fit.html")
+    assert "No picture" not in (tmp_path / "fit.html").read_text()

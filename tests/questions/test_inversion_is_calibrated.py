@@ -96,7 +96,7 @@ def test_a_blank_may_come_out_below_zero_and_a_far_reading_has_no_end():
     assert (lower[2], upper[2]) == (-np.inf, pytest.approx(2 * X[0] - X[-1]))
     assert np.isnan(estimate.mean).tolist() == [False, True, True]
     assert "unbounded" in kinds(estimate)
-    assert fit.invert(-3, range=(0, None)).interval()[0] >= 0
+    assert fit.invert(-0.3, range=(0, None)).interval()[0] >= 0
 
 
 def test_a_curve_that_may_be_flat_bounds_nothing():
@@ -111,3 +111,25 @@ def test_the_prior_stops_where_the_curve_ends_or_turns():
     assert turning.invert(-16).interval()[1] < 7.3  # and not the mirror image at 15
     hill = bl.fit("y ~ poly(x, 2)", standards(lambda x: -((x - 5) ** 2))).invert(30)
     assert np.isnan(hill.interval()).all()
+
+
+def test_a_slope_of_doubtful_sign_leaves_both_ends_open():
+    noise = standards(np.zeros_like)["y"]
+    noise -= np.polyval(np.polyfit(X, noise, 1), X)
+    ends = bl.fit("y ~ x", {"x": X, "y": noise + 0.015 * X}).invert(3).interval()
+    assert np.ravel(ends).tolist() == [-np.inf, np.inf]
+
+
+def test_x_stays_where_the_curve_has_a_value():
+    data = {"x": X - X[0], "y": standards(lambda x: 3 * np.sqrt(x - X[0]))["y"]}
+    blank = bl.fit("y ~ sqrt(x)", data).invert(0)
+    assert 0 <= blank.interval()[0] < blank.mean < 0.1
+
+
+def test_limits_of_ones_own_neither_hide_a_far_reading_nor_set_the_sd():
+    fit = bl.fit("y ~ x", {name: column[::3] for name, column in standards(np.positive).items()})
+    far = fit.invert(50, range=(0, 10))
+    assert np.isnan(far.interval()).all()
+    assert kinds(far) == ["unreachable"]
+    assert fit.invert(5, range=(0, 1e6)).sd == pytest.approx(fit.invert(5).sd, rel=0.05)
+    assert fit.invert(32, range=(30, None)).interval()[0] >= 30

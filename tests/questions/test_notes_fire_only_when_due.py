@@ -107,3 +107,18 @@ def test_sensitivity_equals_refitting_under_each_width(formula, prior):
             fit.inclusion if "maybe" in formula else fit.models.set_index("formula").probability
         )
         assert_allclose(row, shares[row.index], atol=1e-8)
+
+
+@pytest.mark.parametrize("noise", ["normal", "ar1"])
+def test_growth_curves_one_after_another_spread_where_they_have_grown(noise):
+    rng, time = np.random.default_rng(0), np.tile(np.arange(12.0), 40)
+    y = time * np.repeat(rng.normal(8, 3, 40), 12) + rng.normal(0, 2, 480) - 10
+    notes = bl.fit("y ~ time", {"time": time, "y": y}, noise=noise).notes
+    assert any("widest where time is high" in note.text for note in notes)
+
+
+def test_an_order_that_drifts_is_not_taken_for_groups_and_hides_no_curve():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 240)
+    fit = bl.fit("y ~ x", {"x": x, "y": x**2 / 2 + np.linspace(0, 5, 240) + rng.normal(size=240)})
+    assert kinds(fit) == ["autocorrelation", "curvature"]

@@ -60,6 +60,7 @@ def test_the_mean_that_does_not_exist_is_not_printed_and_is_that_of_the_bulk():
 
 def test_values_that_the_transform_cannot_take_go_to_its_limit():
     far = bl.fit("sqrt(y) ~ x", DATA).predict({"x": [-5]}, scale="response")
+    assert kinds(far) == ["scale"]
     assert far.interval()[0] == pytest.approx([0], abs=1e-12)
     assert bl.fit("I(1/y) ~ x", DATA).predict({"x": [6]}, scale="response").interval()[1] == np.inf
 
@@ -71,8 +72,9 @@ def test_the_scale_is_stated_or_asked_for():
     for ask in (lambda: fit.invert(0.5), lambda: fit.integral("x", 1, 2)):
         with pytest.raises(bl.InputError, match='scale="response" for y'):
             ask()
-    with pytest.raises(bl.InputError, match="no value at the reading -1"):
-        fit.invert(-1, scale="response")
+    impossible = fit.invert([-1, 0.5], scale="response")
+    assert np.isnan(impossible.mean).tolist() == [True, False]
+    assert kinds(impossible) == ["unreachable"]
     with pytest.raises(bl.InputError, match="turns within the data"):
         bl.fit("I((y - 0.5)^2) ~ x", DATA).curve(NEW, scale="response")
     with pytest.raises(bl.InputError, match="several columns"):
@@ -92,4 +94,4 @@ def test_the_command_takes_the_scale(tmp_path):
     )
     assert "--scale response" in run("invert", model, 0.5).stderr
     assert "inf" in run("invert", model, 50, "--scale", "response").stdout
-    assert "inf" not in run("invert", model, 50, "--scale", "response", "--range", "0:5").stdout
+    assert "inf" not in run("invert", model, 1.4, "--scale", "response", "--range", "0:5").stdout

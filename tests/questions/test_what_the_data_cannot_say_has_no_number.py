@@ -34,6 +34,7 @@ def test_terms_that_moved_together_answer_only_together(unit):
     assert_close(fit.contrast({"w": 1}).mean, alone.contrast({"w": 1}).mean)
     assert np.isnan(fit.integral("x", 0, 1, at={"z": 0, "w": 0}).mean).all()
     assert fit.effects["mean"].isna().tolist() == [True, True, False]
+    assert kinds(fit.invert(0, x="w", at={"x": 1, "z": 0})) == ["inestimable"]
     with pytest.raises(bl.InputError, match="cannot give the contrast"):
         fit.contrast({"x": 1})
     assert np.isfinite(bl.fit("y ~ x + z + w", data, prior=bl.Ridge()).curve(new).mean).all()

@@ -68,10 +68,17 @@ def test_the_first_rows_fix_the_knots_and_a_range_lets_fits_merge(tmp_path):
     assert_close(one.merge(other).coefficients, one.update(second).coefficients, 1)
 
 
-def test_many_rows_are_surveyed_at_even_steps(tmp_path):
+def test_many_rows_are_surveyed_by_a_sample(tmp_path):
     data = skewed(150_000)
     data = take(data, np.argsort(data["x"]))
     fit = bl.fit("y ~ smooth(x)", data)
     x = data["x"][::500]
     assert np.mean(np.abs(fit.curve({"x": x}).cdf(np.log(x)) - 0.5) < 0.475) > 0.88
     assert_close(knots_of(fit, tmp_path)[[0, -1]], data["x"][[0, -1]])
+
+
+def test_two_series_in_turn_are_both_surveyed():
+    rng = np.random.default_rng(0)
+    x = rng.random(70_000) * np.resize([0.1, 1], 70_000)
+    fit = bl.fit("y ~ smooth(x)", {"x": x, "y": rng.normal(np.sin(60 * x), 0.2)})
+    assert fit.noise_sd.mean == pytest.approx([0.2], rel=0.01)

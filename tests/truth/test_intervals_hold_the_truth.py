@@ -19,6 +19,7 @@ from support import assert_close
         ("on the scale of y under log(y)", 30),
         ("a smooth, 20 cycles", 2),
         ("a smooth, log x on skewed x", 15),
+        ("a smooth, one x far out", 15),
         ("1,000 sds beside 0.5", 60),
         ("effects over degrees", 60),
         ("effects over subsets", 60),
@@ -88,3 +89,29 @@ def test_words_follow_the_fit():
     )
     assert "group" not in one.methods_paragraph
     assert_close(one.scales["edf"], other.scales["edf"], 1, 1e-6)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_two_groups_leave_the_mean_no_sd_and_a_slope_within_them_its_own(count):
+    rng, g = np.random.default_rng(0), np.arange(30) % count
+    x = rng.normal(size=30)
+    fit = bl.fit("y ~ x + (1 | g)", {"g": g, "x": x, "y": rng.normal(x + g)})
+    sds = [
+        fit.coefficients.loc["Intercept", "sd"],
+        fit.scales["sd"].iloc[0],
+        fit.covariance.iloc[0, 0],
+    ]
+    studies = bl.fit("y ~ 1", {"y": x[:count]}, sigma=0.5, noise="scatter")
+    assert np.isinf([*sds, studies.coefficients["sd"].iloc[0]]).tolist() == [count == 2] * 4
+    assert fit.coefficients.loc["x", "sd"] < 0.3
+    assert fit.predict({"x": [0], "g": [0]}).sd < 1.5
+
+
+def test_with_error_bars_a_huge_effect_takes_no_digits_from_the_choice_of_small_ones():
+    x, z, w, noise = np.random.default_rng(0).normal(size=(4, 200))
+    large, huge = (
+        bl.fit("y ~ maybe(x + z + w)", {"x": x, "z": z, "w": w, "y": y}, sigma=1).inclusion
+        for y in (slope * x + 0.2 * z + noise for slope in (1e5, 1e9))
+    )
+    assert np.abs(large - huge).max() < 0.002
+    assert huge["z"] > 0.99

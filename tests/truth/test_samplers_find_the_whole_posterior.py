@@ -78,3 +78,9 @@ def test_many_bounds_match_a_long_gibbs_run(count):
     errors = np.hypot(fit.accuracy.mean_error * sds, means.std(axis=0) / 10)
     assert np.abs((fit.coefficients["mean"] - means.mean(axis=0)) / errors).max() < 4.5
     assert_close(fit.coefficients["sd"], sds, 0, 0.08)
+
+
+def test_student_noise_on_mostly_equal_readings_has_no_posterior():
+    data = {"x": np.arange(50), "y": np.arange(50) % 7 == 0}
+    with pytest.raises(bl.InputError, match="84% of the readings are equal"):
+        _ = bl.fit("y ~ x", data, noise="student").coefficients

@@ -266,8 +266,12 @@ def invert(
     model: flags.Model,
     readings: Annotated[list[float], typer.Argument(metavar="Y...", help="New readings.")],
     *,
-    sigma: Annotated[float | None, typer.Option(help="Their noise sd, if not the fit's.")] = None,
-    weights: Annotated[float | None, typer.Option(help="Their weight, if the fit had any.")] = None,
+    sigma: Annotated[
+        list[float] | None, typer.Option(help="Their noise sd, or repeat it for each.")
+    ] = None,
+    weights: Annotated[
+        list[float] | None, typer.Option(help="Their weight, or repeat it for each.")
+    ] = None,
     limits: Annotated[
         str | None, typer.Option("--range", metavar="LOW:HIGH", help="Limits that x is within.")
     ] = None,
@@ -284,8 +288,8 @@ def invert(
     """Find the x behind each new reading."""
     estimate = bl.load(model).invert(
         readings,
-        sigma=sigma,
-        weights=weights,
+        sigma=sigma or None,
+        weights=weights or None,
         x=x,
         at=flags.held_at(at),
         range=flags.range_of(limits),

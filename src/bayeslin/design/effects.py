@@ -23,7 +23,10 @@ from bayeslin.parallel import in_threads
 from bayeslin.summary.statistics import SufficientStatistics
 
 Sums = Mapping[str, Array]
-"""Over the rows: the inner columns' slopes by each predictor's name, and their own values by ""."""
+"""Over the rows: the inner columns' slopes by each predictor's name, and their own values by "".
+
+Each ends with the number of rows in it, which leaves out any where a slope is infinite.
+"""
 
 TOTALS = ""
 _CELLS = 400_000
@@ -52,16 +55,17 @@ def sums_over(design: Design, rows: Rows) -> Sums:
     """Those sums for some rows, each taken as often as it counts."""
     keys, model = summed_from_rows(design), design.model
     if not keys or not rows.size:
-        return {key: np.zeros(design.width) for key in keys}
+        return {key: np.zeros(design.width + 1) for key in keys}
     counts = np.ones(rows.size) if rows.counts is None else rows.counts
     counts = counts * model.discount ** np.arange(rows.size)[::-1] if model.discount else counts
     values = design.prepared(rows.values)
 
     def totals(part: slice) -> Array:
         if is_mostly_zeros(design, values):
-            return counts[part] @ sparse_rows(design, values, part, part.stop - part.start)
-        design.fill(values, part, inner := np.empty((design.width, part.stop - part.start)))
-        return inner @ counts[part]
+            inner = sparse_rows(design, values, part, part.stop - part.start).T
+        else:
+            design.fill(values, part, inner := np.empty((design.width, part.stop - part.start)))
+        return np.append(inner @ counts[part], counts[part].sum())
 
     def slopes(name: str, part: slice) -> Array:
         column = partial(numbers_in, taken(rows.batch, np.arange(part.start, part.stop)))
@@ -73,9 +77,12 @@ def sums_over(design: Design, rows: Rows) -> Sums:
                 if name in node.columns and not is_category(node)
             }
             own = {text: values[text][part] for text in variables}
+            steep = [np.isnan(each).reshape(len(each), -1).any(axis=1) for each in moving.values()]
+            counted = counts[part] * ~np.logical_or.reduce(steep)
+            moving = {text: np.nan_to_num(each) for text, each in moving.items()}
             for columns, term in design.slope_terms(own, moving, part.stop - part.start):
-                total[columns] += term @ counts[part]
-        return total
+                total[columns] += term @ counted
+        return np.append(total, counted.sum())
 
     parts = list(slices(rows.size, max(_CELLS // design.width, 500)))
     works = {key: totals if key == TOTALS else partial(slopes, key) for key in keys}
@@ -109,9 +116,19 @@ def effect_rows(
         for level, index in zip(levels[1:], later, strict=True):
             rows[variable, level] |= {index: mean, first: -mean}
 
+    variables = model.model_space.variables
     stepped = {part.variable for part, basis in design.bases.items() if not basis.has_slope}
+    # A number that is also a fixed category has neither a slope nor differences of its own.
+    numbers = {
+        name for node in variables.values() if not is_category(node) for name in node.columns
+    }
+    for text, node in variables.items():
+        if is_category(node) and text not in model.pooled and node.columns[0] in numbers:
+            stepped |= {
+                other for other, each in variables.items() if node.columns[0] in each.columns
+            }
     found: dict[str, dict[int, float]] = {}
-    for text, node in model.model_space.variables.items():
+    for text, node in variables.items():
         shape = plan.shapes[text]
         if text in model.pooled or text in stepped:
             continue
@@ -123,7 +140,7 @@ def effect_rows(
         else:
             for name in node.columns:
                 if name in sums:
-                    found[name] = dict(enumerate(sums[name] / statistics.count))
+                    found[name] = dict(enumerate(sums[name][:-1] / (sums[name][-1] or np.nan)))
                 elif node.kind == "name":
                     found[name] = rows[text, ""]
     return list(found), from_columns(list(found.values()), design.width).T

@@ -76,7 +76,10 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
                 for text, node in variables.items()
                 if slope_by in node.columns
             }
-        return Points(design.slopes(prepared, slopes, size).T, None, outside, groups)
+        inner = design.slopes(prepared, slopes, size).T
+        steep = np.isnan(inner.sum(axis=1))
+        inner[steep] = 0
+        return Points(inner, steep if steep.any() else None, outside, groups)
     if is_mostly_zeros(design, prepared):
         return Points(sparse_rows(design, prepared, slice(None), size), None, outside, groups)
     out = np.empty((design.width, size))

@@ -89,13 +89,22 @@ def slope(node: Node, column: Callable[[str], Any], own: Functions, name: str) -
     """The derivative of the node by one column.
 
     By the complex step, f'(x) = Im f(x + ih) / h, which has no cancellation and so is exact
-    to rounding.
+    to rounding. Where the slope is infinite, as that of √x is at 0, the result depends on h, and
+    is NaN.
     """
 
-    def stepped(other: str) -> Any:
-        return column(other) + (1j * _COMPLEX_STEP if other == name else 0)
+    def with_step(step: float) -> Array:
+        def stepped(other: str) -> Any:
+            return column(other) + (1j * step if other == name else 0)
 
-    return np.asarray(np.imag(evaluate(node, stepped, own)) / _COMPLEX_STEP)
+        return np.asarray(np.imag(evaluate(node, stepped, own)) / step)
+
+    slopes = with_step(_COMPLEX_STEP)
+    if np.any(np.abs(slopes) > 1e4):
+        slopes = np.where(
+            np.isclose(slopes, with_step(1e-20 * _COMPLEX_STEP), 1e-6, 1), slopes, np.nan
+        )
+    return slopes
 
 
 def _call_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:

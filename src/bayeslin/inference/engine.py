@@ -140,11 +140,11 @@ class Engine:
         scale = priors[0].scale.times(self.settings.stretch**2)
         integral = GPriorIntegral.beyond(problem, flat, scale)
         sizes = np.array([prior.span.rank - prior.flat.rank for prior in priors])
-        scores, kept = np.zeros((2, len(priors)))
+        scores, kept = np.full(len(priors), integral.log_flat), np.zeros(len(priors))
         if sizes.any():
             scores, kept = integral.weighed(sizes, np.array([prior.span.rss for prior in priors]))
         if not flat.rank and problem.noise_sd is not None:
-            scores += problem.log_likelihood(np.array(flat.rss))
+            scores += problem.log_likelihood(np.array(0.0))
         return [
             Solution(score, Accuracy(), partial(g_prior_component, integral, prior.span, flat), own)
             for score, own, prior in zip(scores.tolist(), kept.tolist(), priors, strict=True)

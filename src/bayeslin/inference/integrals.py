@@ -25,6 +25,7 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 _FEWEST = 640  # nodes that a sample is thinned to
+_FAR = 8.0  # in log g, beyond its mode
 _KERNELS = 2048  # draws that are kept, if they are smoothed
 _POINTS = 2**15  # and if they stay points, so that none strays past a bound
 _WRITTEN_OUT = 100_000_000  # numbers in the conditionals of a sample of θ
@@ -101,7 +102,29 @@ class Integrated:
         component = _component(
             conditional, rule, solver.prior, self.noise, self.unknowns, solver.dof
         )
-        return replace(component, find_edf=edf, recipe=Recipe(solver.prior, solver.whitener))
+        recipe, ranks = Recipe(solver.prior, solver.whitener), self._scant_ranks(component)
+        return replace(component, find_edf=edf, recipe=recipe, ranks=ranks)
+
+    def _scant_ranks(self, component: Component) -> dict[str, int]:
+        """The scales that rest on fewer than two directions of the data, with how many.
+
+        With k directions the likelihood of a large sd τ falls as τ⁻ᵏ, and its prior as τ⁻².
+        """
+        rule, ranks = component.rule, {}
+        typical = taken(rule.theta, np.full(2, rule.weights.argmax()))
+        for name in (each.name for each in component.hyperparameters if each.in_noise_sds):
+            far = rule.theta[name] > typical[name][0] + _FAR
+            if name in self.noise.names:
+                rank = self.solver.problem.count - self.solver.prior.flat_count
+            elif rule.weights[far].sum() > np.exp(-_FAR) / 30:  # as it is with one direction
+                with serial_blas():
+                    log_dets = self.solver.log_det({**typical, name: typical[name] + [20.0, 22.0]})
+                rank = log_dets[0] - log_dets[1]
+            else:
+                continue
+            if rank < 1.5:
+                ranks[name] = round(rank)
+        return ranks
 
 
 @dataclass(frozen=True)

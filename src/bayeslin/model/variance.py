@@ -33,15 +33,16 @@ class VariancePrior(ABC):
     def times(self, factor: float) -> "VariancePrior":
         """The prior of g times a factor."""
 
-    def hyperparameter(self, name: str) -> Hyperparameter:
-        """log g, which is reported as the sd σ√g."""
+    def hyperparameter(self, name: str, middle: float | None = None) -> Hyperparameter:
+        """log g, which is reported as the sd σ√g, and sought about a `middle` or the centre."""
 
         def log_prior(log_g: Array) -> Array:
             return np.where(
                 np.abs(log_g - self.centre) < _POSSIBLE, self.log_density(log_g), -np.inf
             )
 
-        low, high = self.centre - min(_LIKELY, self.below), self.centre + _LIKELY
+        middle = self.centre if middle is None else middle
+        low, high = middle - min(_LIKELY, self.below), middle + _LIKELY
         return Hyperparameter(name, log_prior, low, high, report=_root_of_exp, in_noise_sds=True)
 
     def nodes(self, size: int, reach: float) -> tuple[Array, Array]:

@@ -73,11 +73,11 @@ class DataSummary:
         """Those sums, in another design's columns."""
         keys = summed_from_rows(design)
         if not keys or not self.statistics.rows:
-            return {key: np.zeros(design.width) for key in keys}
+            return {key: np.zeros(design.width + 1) for key in keys}
         if self.sums is None:
             return None
         matrix = between(self.design, design)[:-1, :-1]
-        return {key: self.sums[key] @ matrix for key in keys}
+        return {key: np.append(self.sums[key][:-1] @ matrix, self.sums[key][-1]) for key in keys}
 
     @property
     def model(self) -> ModelSpec:

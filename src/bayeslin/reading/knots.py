@@ -22,8 +22,9 @@ from bayeslin.reading.observing import observations_of
 from bayeslin.reading.summarising import summary_of
 from bayeslin.summary.span import Span
 
-MOST_ROWS = 2**15  # past this many, the knots come from rows at even steps
+MOST_ROWS = 2**15  # past this many, the knots come from a random sample
 _EVENLY = 0.2  # the share of the knots that are spread over the range, and not over the values
+_GAP = 8.0  # the ratio of the widths of two neighbouring cells that makes one a gap
 _GROWTH = 1.5  # from each size that is tried to the next
 _MARGIN = 2.0  # a size over one that shows no lack of fit, so that the bias is far below the noise
 _EVIDENCE = 2.0  # the log Bayes factor that counts as lack of fit
@@ -53,7 +54,7 @@ def needs_range(variable: str, why: str) -> InputError:
 
 @dataclass(frozen=True)
 class Survey:
-    """The extents of the knotted variables and, for smooths, every `step`-th usable row."""
+    """The extents of the knotted variables and, for smooths, one in `step` of the usable rows."""
 
     model: ModelSpec
     extents: Mapping[str, Extent] = field(default_factory=dict)
@@ -82,9 +83,7 @@ class Survey:
         count = sum(each.step * batch.size for each in (self, later) for batch in each.sample)
         step = max(self.step, later.step, 2 ** math.ceil(math.log2(max(count / MOST_ROWS, 1))))
         sample = tuple(
-            taken(batch, np.arange(0, batch.size, step // each.step))
-            for each in (self, later)
-            for batch in each.sample
+            _thinned(batch, step // each.step) for each in (self, later) for batch in each.sample
         )
         return Survey(
             self.model,
@@ -120,6 +119,13 @@ class Survey:
         }
 
 
+def _thinned(batch: Batch, step: int) -> Batch:
+    """A random row of each run, since even steps could pick one of two interleaved series."""
+    rows = np.arange(0, batch.size, step)
+    rows = rows + np.random.default_rng(batch.size).integers(step, size=len(rows))
+    return taken(batch, np.minimum(rows, batch.size - 1))
+
+
 class _Places:
     """Where the values x lie on a scale from 0 to 1 that is mostly their rank."""
 
@@ -132,7 +138,15 @@ class _Places:
     def knots(self, size: int) -> tuple[float, ...]:
         """Those of so many cubic B-splines, at even steps of the scale."""
         knots = np.interp(np.linspace(0, self.scale[-1], size - 2), self.scale, self.values)
-        return tuple(np.unique(knots).tolist())
+        # Where the rows end at a wide gap, a few more knots let the curve turn to cross it.
+        widths, steps = np.diff(knots), np.arange(1, 4)[:, None]
+        before, after = widths[1:] > _GAP * widths[:-1], widths[:-1] > _GAP * widths[1:]
+        more = (
+            (knots[1:-1] + steps * widths[:-1])[:, before],
+            (knots[1:-1] - steps * widths[1:])[:, after],
+        )
+        graded = np.unique(np.concatenate([knots, *map(np.ravel, more)]))
+        return tuple((graded if len(graded) < Smooth.max_size - 1 else np.unique(knots)).tolist())
 
 
 def _adequate_sizes(
@@ -143,7 +157,7 @@ def _adequate_sizes(
     while growing := [
         text
         for text, size in sizes.items()
-        if _MARGIN * size < min(Smooth.max_size, len(places[text].values), rows.size / 2)
+        if _MARGIN * size < min(Smooth.max_size, len(places[text].values), 0.75 * rows.size)
     ]:
         knots = {
             **ranges,

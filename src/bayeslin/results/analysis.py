@@ -270,6 +270,8 @@ class Analysis:
         """The covariance of the coefficients."""
         covariance = self.posterior.covariance(self.to_coefficients)
         if self.posterior.has_variance:
+            heavy = np.flatnonzero(self.posterior.unbounded(self.to_coefficients))
+            covariance[np.ix_(heavy, heavy)] = np.where(np.eye(len(heavy)), np.inf, np.nan)
             return covariance
         undefined = np.where(np.eye(len(covariance)), np.inf, np.nan)
         return np.where(covariance == 0, 0.0, undefined)

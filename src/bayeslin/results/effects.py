@@ -7,7 +7,6 @@ import numpy as np
 from bayeslin.arrays import Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
 from bayeslin.design.effects import effect_rows
-from bayeslin.design.plan import Plan
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
@@ -30,6 +29,9 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
         )
     names, inner = effect_rows(summary.design, summary.sums, summary.statistics)
     rows = _of_the_population(analysis, inner[:limit])
+    if analysis.comparison.duplicates:  # a predictor may be only in a candidate that was merged
+        used = np.ravel(abs(rows[:, analysis.comparison.used]).sum(axis=1)) > 0
+        rows = np.where(used[:, None], dense(rows), np.nan)
     return {"name": names, **Estimate(analysis.project(rows, estimable=True)).table()}
 
 
@@ -49,11 +51,15 @@ def _of_the_population(analysis: Analysis, inner: Matrix) -> Matrix:
     return rows if plan.size > 200 else dense(rows)
 
 
-def coefficients_are_effects(plan: Plan) -> bool:
+def coefficients_are_effects(analysis: Analysis) -> bool:
     """Whether each coefficient has one meaning, whatever else a candidate holds.
 
-    That is so when each predictor enters once, by itself, and not through a basis.
+    That is so when each predictor enters once, by itself, and not through a basis, and when
+    no term is redundant.
     """
+    if analysis.relations.size:
+        return False
+    plan = analysis.summary.design.plan
     variables, seen = plan.model_space.variables, set[str]()
     for block in {block for blocks in plan.blocks_of.values() for block in blocks if block}:
         if block[0].kind == "group":

@@ -157,7 +157,7 @@ class Results:
         if limit is None:
             found |= {"effects": self._effects} if has_effects else {}
             found["coefficients"] = self.table("coefficients")
-        elif not has_effects or effects.coefficients_are_effects(self._summary.design.plan):
+        elif not has_effects or effects.coefficients_are_effects(analysis):
             found["coefficients"] = effects.ordinary_coefficients(analysis, limit)
         else:
             found["effects"] = effects.effects(analysis, limit)
@@ -233,7 +233,7 @@ class Results:
         except TooFewRowsError as error:
             return *found, Note("too-few-rows", str(error))
         if analysis.model.discount:  # old rows have no part in the fit, so their residuals mislead
-            return tuple(found)
+            return *found, notes.FADED
         if data is None and not self.has_rows:
             return *found, notes.UNCHECKED
         return *found, *diagnosis.on_residuals(analysis, self._rows(data, arrays))

@@ -39,9 +39,16 @@ def _inputs(summary: DataSummary) -> list[str]:
     return list(summary.model.predictors | summary.model.noise_variables)
 
 
+def _text(summary: DataSummary, name: str) -> str:
+    """A number that is also a fixed category can take only its levels, and so counts as one."""
+    text = f"C({quoted(name)})"
+    is_fixed = text in summary.design.extents and text not in summary.model.pooled
+    return text if is_fixed else quoted(name)
+
+
 def predictors(summary: DataSummary) -> dict[str, Predictor]:
     """Each predictor, by name."""
-    extents = {name: summary.design.extents[quoted(name)] for name in _inputs(summary)}
+    extents = {name: summary.design.extents[_text(summary, name)] for name in _inputs(summary)}
     return {
         name: Predictor(
             e.kind, copy(e.low), copy(e.high), e.levels, e.levels[0] if e.levels else copy(e.centre)
@@ -66,7 +73,7 @@ def observed(summary: DataSummary, rows: Rows) -> Observed:
         weights = (
             column(quoted(model.weights)) * summary.statistics.count / summary.statistics.weight
         )
-    columns = {name: column(quoted(name)) for name in _inputs(summary)}
+    columns = {name: column(_text(summary, name)) for name in _inputs(summary)}
     return Observed(columns, response, sigma, weights, np.array(rows.positions))
 
 

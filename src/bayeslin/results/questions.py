@@ -134,6 +134,7 @@ def at_rows(
         projection.line = _line(analysis, batch, reading, slope_by)
     notes = tuple(Note(*remark) for remark in batch.remarks) + on_default_scale(design, scale)
     notes += (inestimable(points.inestimable),) if points.inestimable else ()
+    notes += transform.on_limits(projection) if transform else ()
     return Estimate(
         transform.undone(projection) if transform else projection,
         index=index,

@@ -20,6 +20,8 @@ from bayeslin.results.arguments import floats_of
 from bayeslin.results.estimate import Estimate
 from bayeslin.summary.observations import Covariates
 
+_OR_CURVE = " For the line without noise, use curve()."
+
 
 def noise_level(analysis: Analysis) -> Estimate:
     """The noise sd of a typical reading: one of mean weight, in the middle of the data."""
@@ -73,8 +75,8 @@ def noise_given(
     ):
         column = "" if model.sigma.endswith("=") or not names else f"the column {model.sigma!r} or "
         raise InputError(
-            f"Each row of the fit had its own sigma, so a new reading needs {column}sigma=. "
-            "For the line without noise, use curve()."
+            f"Each row of the fit had its own sigma, so a new reading needs {column}sigma=."
+            f"{_OR_CURVE if names != () else ''}"
         )
     return "sigma", model.sigma
 
@@ -95,8 +97,7 @@ def _own_weights(analysis: Analysis, names: Sequence[str] | None) -> str | None:
     needed = f"the column {column!r} or " if names and not column.endswith("=") else ""
     raise InputError(
         f"The rows of the fit had unequal weights, so a new reading needs {needed}weights=. Their "
-        f"mean was {statistics.weight / statistics.count:.4g}. For the line without noise, "
-        "use curve()."
+        f"mean was {statistics.weight / statistics.count:.4g}.{_OR_CURVE if names != () else ''}"
     )
 
 

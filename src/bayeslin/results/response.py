@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.design.design import Design
-from bayeslin.errors import InputError, unknown
+from bayeslin.errors import InputError, counted, unknown
 from bayeslin.formula.expressions import evaluate, slope
 from bayeslin.formula.tree import Node
 from bayeslin.names import quoted
@@ -93,12 +93,33 @@ class Transform:
 
     def backward(self, values: Array) -> Array:
         """The response at values of the left side; the limit of its range where there is none."""
-        node, (low, high, sign) = self.node, self._branch
-        if node.kind == "call" and node.value in _INVERSES and node.parts[0].kind == "name":
+        low, high, sign = self._branch
+        if self._exact_inverse:
             with np.errstate(over="ignore"):
-                return np.asarray(_INVERSES[node.value](values))
+                return self._exact_inverse(values)
         y = inverse_of_rising(lambda y: sign * self.forward(y), sign * values, low, high)
         return np.where(np.abs(y) < 1e100, y, np.sign(y + 1e-300) * np.inf)
+
+    def on_limits(self, inner: Distribution) -> tuple[Note, ...]:
+        """A note, if some of the left side's intervals reach values that no response gives."""
+        if self._exact_inverse:
+            return ()
+        least, most = np.sort(self.forward(np.array(self._branch[:2])))
+        means, sds = inner.moments
+        spread = 2 * np.nan_to_num(sds, posinf=0)
+        if not (count := int(np.sum((means - spread < least) | (means + spread > most)))):
+            return ()
+        words = (
+            f"In {counted(count, 'row')}, the fit reaches values that {self.node.text} cannot "
+            f"take. They stand at the limit of {self.node.columns[0]}, which may be infinite. "
+            "Another transform may suit the data better."
+        )
+        return (Note("scale", words),)
+
+    @property
+    def _exact_inverse(self) -> Function | None:
+        is_plain_call = self.node.kind == "call" and self.node.parts[0].kind == "name"
+        return _INVERSES.get(self.node.value) if is_plain_call else None
 
     def undone(self, inner: Distribution) -> Distribution:
         """The response's distributions, from those of the left side."""

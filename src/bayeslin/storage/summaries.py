@@ -124,7 +124,8 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     order, summed = _order(saved["columns"], design), None
     if "sums" in saved:
         summed = {
-            key: floats(saved["sums"][key], design.width)[order] for key in summed_from_rows(design)
+            key: floats(saved["sums"][key], design.width + 1)[[*order, -1]]
+            for key in summed_from_rows(design)
         }
     statistics = _statistics(saved, rows, design)
     if order != list(range(design.width)):

@@ -138,7 +138,12 @@ def finish(
     if limits is not None:
         ax.set_xlim(*transect.coordinates(grid[[0, -1]]))
     marks.set_ticks(ax, transect)
-    if transect.holds_others:
+    if (
+        transect.holds_others
+        and np.isnan(transect.fit.curve(transect.rows(grid[:: max(len(grid) // 7, 1)])).mean).all()
+    ):
+        style.add_note(ax, "no curve: the data cannot vary this apart from the other predictors")
+    elif transect.holds_others:
         style.add_note(ax, "other predictors held at typical values")
     if legend:
         marks.add_legend(ax)
@@ -156,8 +161,9 @@ def _draw_rows(
     if transect.holds_others:
         fitted = fitted_at(transect.fit, observed)
         held = centre_of(transect.fit.curve(transect.rows(positions)))
-        heights, label = heights - fitted + held, "partial residuals"
-    if baseline is not None:
+        if not np.isnan(held).all():
+            heights, label = heights - fitted + held, "partial residuals"
+    if baseline is not None and not np.isnan(baseline):
         heights, label = heights - baseline, "partial residuals"
 
     # Rows outside the window would stretch the vertical axis for nothing.

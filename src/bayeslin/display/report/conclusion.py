@@ -28,16 +28,17 @@ def conclusion(fit: Results) -> str:
     elif len(found["models"]["formula"]) > 1:
         first = _models(found["models"])
     else:
-        first = _shape(fit) if "effects" in found else _coefficients(fit, found)
-    effects = _effects(fit.response, found["effects"]) if "effects" in found else ""
-    return " ".join(filter(None, [first, effects, _noise(fit)]))
+        first = "" if "effects" in found else _coefficients(fit, found)
+    curves = [_shape(fit), _effects(fit.response, found["effects"])] if "effects" in found else []
+    fitted = f"The model for {fit.response} was fitted to {counted(fit.rows_used, 'row')}."
+    said = [each for each in (first, *curves) if each] or [fitted]
+    return " ".join(filter(None, [*said, _noise(fit)]))
 
 
 def _effects(response: str, table: dict[str, Any]) -> str:
     ends = list(zip(table["name"], table["lower"], table["upper"], strict=False))
-    if clear := _higher_and_lower(ends):
-        return f"On average over the rows, {response} is {clear}."
-    return "No predictor's average effect is clearly other than zero." if ends else ""
+    clear = _higher_and_lower(ends)  # a curve that rises and falls may matter greatly all the same
+    return f"On average over the rows, {response} is {clear}." if clear else ""
 
 
 def _higher_and_lower(ends: list[tuple[str, float, float]]) -> str:

@@ -12,6 +12,7 @@ from bayeslin.model.noise.remedy import Unexplained
 from bayeslin.numerics.linalg.triangular import orthonormal
 
 _BINS = 128
+_FEWEST_CYCLES = 3
 _NEW = 1e-8  # the share of a column's square that must be its own
 
 
@@ -22,6 +23,10 @@ class Explained(NamedTuple):
     size: int
     total: float
     dof: float
+
+    def deflated(self, inflation: float) -> "Explained":
+        """With the gain that independent residuals would have shown."""
+        return self._replace(gained=self.gained / inflation)
 
     @property
     def ratio(self) -> float:
@@ -48,7 +53,8 @@ class Explained(NamedTuple):
         """The log Bayes factor for random coefficients on them, of the variance that suits best."""
         if self.ratio <= 1:
             return 0.0
-        return -(self.dof * math.log1p(-self.share) + self.size * math.log(self.ratio)) / 2
+        excess = (self.ratio - 1) * self.size / self.dof
+        return (self.dof * math.log1p(excess) - self.size * math.log(self.ratio)) / 2
 
 
 def _by_cell(cells: Indices, matrix: Array) -> Array:
@@ -72,8 +78,8 @@ def by_cells(left: Unexplained, cells: Indices, column: Array) -> Explained:
     return Explained(float(gained), len(along) - int(np.sum(~new)), left.total, left.dof)
 
 
-def by_curves(left: Unexplained, x: Array, constant: Array) -> Iterator[tuple[int, Explained]]:
-    """What ever more flexible curves of x would explain, each with its degree if it is a power.
+def by_curves(left: Unexplained, x: Array, constant: Array) -> Iterator[tuple[str, Explained]]:
+    """What ever more flexible curves of x would explain, each with a template for its term.
 
     The rows are gathered into narrow bins of x, so that many curves cost little.
     """
@@ -94,11 +100,42 @@ def by_curves(left: Unexplained, x: Array, constant: Array) -> Iterator[tuple[in
 
     along_x, by_rank = centres / centres[-1], (np.arange(count) + 0.5) / count
     for degree in (2, 3):
-        yield degree, explained(np.vander(along_x, degree + 1))
+        yield f"poly({{}}, {degree})", explained(np.vander(along_x, degree + 1))
+    if 0 < 10 * values[0] < values[-1]:
+        yield "log({})", explained(np.log(centres + values[0])[:, None])
     for position, size in [(by_rank, 6), (by_rank, 24), *product([along_x], (5, 9, 18, 48))]:
         if size + 2 < min(count, left.dof / 3):
             waves = np.cos(np.pi * np.outer(position, np.arange(size)))
-            yield 0, explained(np.column_stack([waves, along_x, along_x**2]))
+            yield "smooth({})", explained(np.column_stack([waves, along_x, along_x**2]))
+
+
+def by_season(left: Unexplained, x: Array, constant: Array) -> tuple[float, int, Explained] | None:
+    """The strongest period in an evenly spaced x, its harmonics, and what they would explain."""
+    values = np.unique(x)
+    step = float(np.median(np.diff(values)))
+    cells = np.rint(np.diff(values) / step)
+    if (
+        len(values) < 16
+        or cells.sum() > 20_000
+        or np.abs(np.diff(values) / step - cells).max() > 0.11
+    ):
+        return None
+    positions = np.append(0, np.cumsum(cells)).astype(np.intp)[np.searchsorted(values, x)]
+    span, padded = int(cells.sum()), 16 * (int(cells.sum()) + 1)
+    power = np.abs(np.fft.rfft(np.bincount(positions, left.residuals * constant), padded))
+    period = padded / (_FEWEST_CYCLES * 16 + int(power[_FEWEST_CYCLES * 16 :].argmax()))
+    if abs(1 / period - 1 / round(period)) < 0.25 / span:  # as a calendar's would be
+        period = round(period)
+    best = None
+    for harmonics in range(1, min(int(period / 2), 6) + 1):
+        angles = 2 * np.pi / period * np.outer(positions, np.arange(1, harmonics + 1))
+        waves = np.hstack([np.cos(angles), np.sin(angles)]) * constant[:, None]
+        vectors, lengths, _ = np.linalg.svd(waves - left.basis @ (left.basis.T @ waves), False)
+        along = left.residuals @ vectors[:, lengths > 0.1 * np.linalg.norm(constant)]
+        explained = Explained(float(along @ along), len(along), left.total, left.dof)
+        if best is None or explained.gain > best[2].gain:
+            best = period * float(np.ptp(values)) / span, harmonics, explained
+    return best
 
 
 def spread_explained(left: Unexplained, basis: Array, judged: Array) -> Explained:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import EPSILON, Array, Indices, Matrix, is_sparse, slices
+from bayeslin.arrays import EPSILON, Array, Indices, Matrix, dense, is_sparse, slices
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import PredictiveNoise, error_variances
@@ -42,6 +42,17 @@ class Residuals:
     pooled: float
     rows: Callable[[Indices], Matrix]
     posterior: Posterior
+
+    def marginal(self, observations: Observations) -> "Residuals":
+        """The plain residuals, where these are what each row adds to its neighbours'."""
+        sds = self.sds * np.sqrt(observations.covariates.relative[:, 0])
+        return replace(
+            self,
+            values=(observations.response - self.fitted) / sds,
+            leverage=np.zeros(len(sds)),
+            sds=sds,
+            rows=lambda rows: dense(observations.rows(rows)) / sds[rows, None],
+        )
 
     def hat(self, rows: Indices) -> Array:
         """The hat matrix among some rows."""

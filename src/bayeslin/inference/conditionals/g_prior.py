@@ -6,6 +6,8 @@ shrunken fit leaves M = S + (S₀ - S) / (1 + g), and the Bayes factor given g i
 
     (1 + g)^(-k/2) (M / S₀)^(-ν/2)             if σ is unknown,
     (1 + g)^(-k/2) exp((S₀ - M) / 2σ²)         if it is known.
+
+The factor exp(S₀ / 2σ²) is left out. Every candidate has it, and if it is huge it takes the digits.
 """
 
 import math
@@ -35,6 +37,11 @@ class GPriorIntegral:
         """The g-prior on whatever a candidate adds to the flat span."""
         return cls(scale, flat.rss, problem.count - flat.rank, problem.noise_sd)
 
+    @property
+    def log_flat(self) -> float:
+        """The score of the flat span itself."""
+        return 0.0 if self.noise_sd is None else -self.rss / (2 * self.noise_sd**2)
+
     def terms(self, sizes: Array, rss: Array) -> tuple[Array, Array]:
         """The nodes 1/(1 + g), and the log of each one's share of each Bayes factor."""
         least = max(float(rss.min()), 1e-32 * self.rss, 1e-300)
@@ -44,7 +51,7 @@ class GPriorIntegral:
         kept = np.exp(log_kept)
         gain = np.maximum(self.rss - rss, 0)[:, None]
         if self.noise_sd is not None:
-            fit = gain * ((1 - kept) / (2 * self.noise_sd**2))
+            fit = (rss[:, None] + gain * kept) / (-2 * self.noise_sd**2)
         elif self.rss > 0:
             # Each form keeps its digits where the other loses them.
             lost = gain * ((kept - 1) / self.rss)
@@ -65,7 +72,7 @@ class GPriorIntegral:
             kept, terms = self.terms(sizes[part], rss[part])
             log_factors[part] = log_sum_exp(terms)
             means[part] = np.exp(terms - log_factors[part, None]) @ kept
-        return np.where(sizes > 0, log_factors, 0.0), means
+        return np.where(sizes > 0, log_factors, self.log_flat), means
 
     def posterior(self, span: Span, flat: Subspace) -> "GPriorConditional":
         """One node for each value of g. Their `log_marginal` includes their prior mass."""
@@ -146,7 +153,7 @@ class GPriorConditional(Gaussians):
         if known is None:
             fit, noise = -dof / 2 * np.log(penalised_rss / flat_rss), penalised_rss / dof
         else:
-            fit, noise = (flat_rss - penalised_rss) / (2 * known), np.array(known)
+            fit, noise = (flat_rss - flat.rss - penalised_rss) / (2 * known), np.array(known)
         whole = integral.weighed(np.array([size]), np.array([span.rss]))[0]
         log_weights = log_weights + size / 2 * np.log(kept) + fit - whole
         live = (log_weights > log_weights.max(axis=1, keepdims=True) - 25).any(axis=0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.errors import InputError
 from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.numerics.linalg.triangular import orthonormal
 
@@ -21,6 +22,18 @@ PULLS = np.linspace(0, 1.2, 13)  # shares of the way from the curve to an outlie
 def em_weights(squares: Array, df: float) -> Array:
     """The expected precision of each row, given its squared standardised residual."""
     return np.ones_like(squares) if np.isinf(df) else (df + 1) / (df + squares)
+
+
+def check_ties(response: Array, counts: Array, df: float) -> None:
+    """Refuse so many equal readings that the likelihood has no limit as the scale goes to zero."""
+    if np.isinf(df):
+        return
+    share = counts @ (response == np.median(response)) / counts.sum()
+    if df / (df + 1) <= share < 1:
+        raise InputError(
+            f"{share:.0%} of the readings are equal, so Student noise would take all the others "
+            "for outliers and shrink to nothing. Use normal noise, or give sigma=."
+        )
 
 
 def likelihood_modes(

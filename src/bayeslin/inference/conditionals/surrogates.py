@@ -16,6 +16,7 @@ from bayeslin.inference.conditionals.dense import DILUTION, DenseSolver
 from bayeslin.inference.conditionals.robust_modes import (
     FAINT,
     PULLS,
+    check_ties,
     em_weights,
     likelihood_modes,
     likely_combinations,
@@ -104,6 +105,8 @@ class PeakSearch:
     def starts(self, columns: Array, seed: int) -> list[tuple[Array, float]]:
         """The fitted values and σ at each peak of the likelihood of some columns."""
         observations = self.likelihood.problem.observations()
+        if self.likelihood.problem.noise_sd is None:
+            check_ties(observations.response, observations.counts, self.likelihood.noise.tails)
         sds = np.sqrt(observations.covariates.relative)
         rows = observations.matrix[:, np.append(columns, -1)] / sds
         rng, known = np.random.default_rng(seed), self.likelihood.problem.noise_sd

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.gaussians import Gaussians
@@ -44,6 +44,8 @@ class Component:
         find_edf: gives the effective degrees of freedom of each block that has a scale.
         spare: where σ is among θ, the rows beyond the flat coefficients. Moments of σ of that
             order do not exist, which the nodes cannot show; nor do those of any flat coefficient.
+        ranks: for each scale that rests on fewer than two directions of the data, how many. As
+            with two groups, it then has no variance, nor has whatever is uncertain in proportion.
     """
 
     conditional: Conditional
@@ -54,6 +56,7 @@ class Component:
     spare: float = np.inf
     has_flat: bool = False
     recipe: Recipe | None = None
+    ranks: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def weights(self) -> Array:
@@ -74,6 +77,16 @@ class Component:
     def noise_has_variance(self) -> bool:
         """Whether the same is so of a new reading's error, when its level is learned."""
         return min(self.conditional.dof, self.spare) > 2
+
+    def unbounded(self, rows: Matrix) -> Array:
+        """Which of the products Aβ have a variance that grows with one of those scales."""
+        found = np.zeros(rows.shape[0], bool)
+        for name in self.ranks:
+            values = self.rule.theta[name]
+            nodes = np.array([self.weights.argmax(), values.argmax()])
+            typical, extreme = self.conditional.take(nodes).moments(rows)[1].T
+            found |= extreme > typical * np.exp(np.ptp(values[nodes]) / 4)
+        return found
 
     def take(self, nodes: Indices, weights: Array | None = None) -> "Component":
         """Some of the nodes, with new weights or their own."""
@@ -113,7 +126,11 @@ class Component:
         """The posterior of a hyperparameter, as users see it."""
         name, report = hyperparameter.name, hyperparameter.report
         if hyperparameter.in_noise_sds:
-            return self.noise_sd_times(lambda theta: report(theta[name]), [name])
+            found = self.noise_sd_times(lambda theta: report(theta[name]), [name])
+            if name not in self.ranks:
+                return found
+            means = np.where(self.ranks[name], found.moments[0], np.inf)
+            return found.with_moments(means, np.full(1, np.inf))
         return self.rule.marginal(name, report)
 
     def noise_sd_times(

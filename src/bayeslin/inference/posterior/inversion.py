@@ -9,8 +9,13 @@ from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.distributions.tabulated import Curve
 
 
-def density_along(mixture_at: Callable[[Array], TMixture], reading: float, edges: Array) -> Curve:
-    """The density of a reading across some cells, each halved until a parabola describes it."""
+def density_along(
+    mixture_at: Callable[[Array], TMixture], reading: float, edges: Array
+) -> tuple[Curve, float]:
+    """The density of a reading across some cells, and the log of its integral.
+
+    Each cell is halved until a parabola describes it.
+    """
 
     def sample(x: Array) -> Array:
         mixture = mixture_at(x)
@@ -38,7 +43,8 @@ def density_along(mixture_at: Callable[[Array], TMixture], reading: float, edges
         rough = error > 1e-7 * np.trapezoid(density, table[0])
         doubtful[cells] = (rough | hidden) & (width > 1e3 * np.spacing(np.abs(edges).max()))
         doubtful = np.insert(doubtful, cells, doubtful[cells])
-    return Curve(table[0], np.exp(table[1] - table[1].max()))
+    curve = Curve(table[0], np.exp(table[1] - table[1].max()))
+    return curve, float(np.log(curve.area) + table[1].max())
 
 
 def modes(curve: Curve) -> list[tuple[float, float]]:

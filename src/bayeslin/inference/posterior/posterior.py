@@ -85,6 +85,11 @@ class Posterior:
             square += (gaps**2 + variances) @ weights
         return base + shift, np.maximum(square - shift**2, 0)
 
+    def unbounded(self, rows: Matrix) -> Array | bool:
+        """Which of the products Aβ have no variance, because some learned scale has none."""
+        each = [c.unbounded(rows) for c, p in self.members if c.ranks and p > _UNSEEN]
+        return np.logical_or.reduce(each) if each else False
+
     def covariance(self, rows: Matrix) -> Array:
         """The covariance of Aβ."""
         if self.pooled is not None:

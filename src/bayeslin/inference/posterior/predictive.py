@@ -114,6 +114,8 @@ def _moments(
     means, variances = posterior.moments(rows)
     if not posterior.has_variance:
         variances = np.where(variances > 0, np.inf, 0.0)
+    if np.any(unbounded := posterior.unbounded(rows)):
+        variances = np.where(unbounded, np.inf, variances)
     if noise is None:
         return means, variances
     tails = [model.tails for model, *_ in posterior.noise_terms]

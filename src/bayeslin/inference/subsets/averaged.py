@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Matrix
 from bayeslin.caching import cached_property
 from bayeslin.inference.comparison import Models
 from bayeslin.inference.conditionals.gaussians import Gaussians
@@ -41,6 +41,10 @@ class Averaged(Posterior):
     def noise_has_variance(self) -> bool:
         """Whether σ has a variance."""
         return self.has_variance
+
+    def unbounded(self, rows: Matrix) -> bool:
+        """No scale is learned."""
+        return False
 
     @cached_property
     def hyperparameters(self) -> list[Hyperparameter]:

@@ -5,7 +5,8 @@ With κ = 1/(1 + g), a model that adds k directions, gains G and leaves S has th
     (1 + z/ν)^(ν/2) · E[κ^(k/2) (1 + κz/ν)^(-ν/2)],    z = νG/S,
 
 over the prior of g, or its limit at infinite ν with z = G/σ². The log of the expectation, and the
-posterior means of κ and κ², are smooth in log(1 + z), and are tabulated there for each k.
+posterior means of κ and κ², are smooth in log(1 + z), and are tabulated there for each k. With σ
+known, the first factor is taken as exp(-S/2σ²), as `GPriorIntegral` takes it.
 """
 
 import math
@@ -85,7 +86,8 @@ class Scores:
             t -= cell
             cell += np.minimum(sizes, self.most).astype(np.intp) * self._cells
             found = [_horner(function, cell, t) for function in self._table[: 3 if moments else 1]]
-        found[0] += self._lift(z)
+        sd = self.rule.noise_sd
+        found[0] += self._lift(z) if sd is None else rss / (-2 * sd**2)
         return found
 
     def noise(self, rss: Array, kept: Array, kept_squared: Array) -> tuple[Array, Array]:

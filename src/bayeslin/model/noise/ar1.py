@@ -58,21 +58,16 @@ class Autoregressive(Noise):
     @classmethod
     def remedy(cls, left: Unexplained) -> Remedy | None:
         """If each residual is correlated with the next, by more than fitting alone would cause."""
-        values = left.residuals
-        rho = values[1:] @ values[:-1] / max(values @ values, 1e-300) - left.neighbours
-        rho = float(np.clip(rho, -0.999, 0.999))
+        rho = left.correlation
         if left.dof < 8 or abs(rho) < 0.1 or -2.9 < rho * math.sqrt(left.dof + 2) < 2.45:
             return None
-        markov = _Markov(math.atanh(rho))
         return Remedy(
             "autocorrelation",
             f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
             f'{"narrow" if rho > 0 else "wide"}. If the rows are one series, try noise="ar1"; if '
             "they are sorted into groups, add (1 | group).",
             gain=-left.dof / 2 * math.log1p(-(rho**2)) - 1,
-            after=left.whitened(
-                markov.whiten(values[:, None])[:, 0], markov.whiten(left.columns), left.quoted
-            ),
+            after=left.allowing_for_order(),
         )
 
     def sentence(self, normal: str) -> str:

@@ -24,6 +24,7 @@ class Unexplained:
         given: each row's variance, as `sigma` or `weights` gave it.
         neighbours: the correlation of each value with the next that fitting alone causes.
         outliers: which rows the others contradict; `cleaned` are the values without those.
+        serial: a correlation of each value with the next, which tests are to allow for.
     """
 
     rows: Indices
@@ -36,6 +37,7 @@ class Unexplained:
     neighbours: float
     outliers: Array
     cleaned: Array
+    serial: float = 0.0
 
     @cached_property
     def basis(self) -> Array:
@@ -62,27 +64,47 @@ class Unexplained:
         """The residuals over their own sds; zero where a row determines its own fit."""
         return self.residuals / np.sqrt(np.where(self.room > 1e-6, self.room, np.inf))
 
+    @cached_property
+    def correlation(self) -> float:
+        """That of each residual with the next, less what fitting alone would cause."""
+        values = self.residuals
+        found = values[1:] @ values[:-1] / max(self.total, 1e-300) - self.neighbours
+        return float(np.clip(found, -0.999, 0.999))
+
+    def allowing_for_order(self) -> "Unexplained":
+        """The same rows, once it is granted that each resembles the next."""
+        return replace(self, serial=max(self.correlation, 0.0), quoted=False)
+
+    def inflation(self, *patterns: Array, power: int = 1) -> float:
+        """How much more a pattern explains by chance, if both it and the values run on in order.
+
+        The `power` is 2 for the values' sizes. Several patterns count as the most persistent.
+        """
+        if not self.serial:
+            return 1.0
+        ranks = (np.searchsorted(np.sort(each), each) for each in patterns)
+        centred = (each - each.mean() for each in ranks)
+        persistence = max(abs(each[1:] @ each[:-1]) / max(each @ each, 1) for each in centred)
+        product = self.serial**power * float(persistence)
+        return (1 + product) / (1 - product)
+
     def gain_from(self, variances: Array) -> float:
         """The rise in log likelihood if the values had these variances, to a common factor."""
         squares = self.standardised**2
         ratio = np.sum(squares / variances) / max(np.sum(squares), np.finfo(float).tiny)
         return -self.dof / 2 * (math.log(ratio + 1e-300) + float(np.mean(np.log(variances))))
 
-    def whitened(self, values: Array, columns: Array, quoted: bool) -> "Unexplained":
-        """The same rows under other noise. An outlier stays one only if it still stands out."""
+    def reweighted(self, variances: Array) -> "Unexplained":
+        """The same rows, had they these variances. An outlier stays one if it still stands out."""
         from scipy.special import stdtrit
 
-        other = replace(self, values=values, columns=columns, quoted=quoted, cleaned=values)
+        sds = np.sqrt(variances)
+        values, columns = self.values / sds, self.columns / sds[:, None]
+        other = replace(self, values=values, cleaned=values, columns=columns, sds=self.sds * sds)
         sizes = np.abs(other.standardised)
         limit = -stdtrit(max(other.dof, 1), OUTLIER_LEVEL / (20 * len(sizes)))
         typical = math.sqrt(np.mean(sizes[~self.outliers] ** 2))
-        return replace(other, outliers=self.outliers & (sizes > limit * typical))
-
-    def reweighted(self, variances: Array) -> "Unexplained":
-        """The same rows, had their values these variances."""
-        sds = np.sqrt(variances)
-        other = self.whitened(self.values / sds, self.columns / sds[:, None], quoted=False)
-        return replace(other, sds=self.sds * sds)
+        return replace(other, outliers=self.outliers & (sizes > limit * typical), quoted=False)
 
     def without_outliers(self) -> "Unexplained":
         """The other rows."""

@@ -30,7 +30,8 @@ class Scatter(Noise):
     def suited_to(self, problem: Problem, columns: Indices) -> tuple[Hyperparameter, ...]:
         """On the scale of a typical error bar, or of the residuals if they are larger."""
         centre = math.log(plausible_variance(problem, columns, columns))
-        return (BetaPrime(centre).hyperparameter("scatter"),)
+        # Candidates that seek it in one range share their nodes, and so their whitened rows.
+        return (BetaPrime(centre).hyperparameter("scatter", middle=10 * math.floor(centre / 10)),)
 
     def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
         """The quoted variance plus the scatter's."""
@@ -49,7 +50,7 @@ class Scatter(Noise):
         """If the residuals are larger than the error bars say, or else smaller."""
         if not left.quoted or not (ratio := mismatch(left.residuals, left.dof)):
             return None
-        words = f"The scatter is {ratio:.2g} times what the error bars say."
+        words = f"The scatter is {float(f'{ratio:.2g}'):,g} times what the error bars say."
         if ratio < 1:
             advice = "Check that they are sds, or pass 1/sigma² as weights= to learn their level."
             return Remedy("error-bars", f"{words} {advice}", 0.0)

@@ -112,7 +112,10 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
 
 
 def central_moments(distribution: Distribution) -> tuple[Array, Array]:
-    """The means and sds of the central 99.9%, which exist however heavy the tails are."""
+    """The means and sds of the central 99.9%, which exist however heavy the tails are.
+
+    They are NaN where the mean lies beyond the central 95%, since the cut alone then sets it.
+    """
     from scipy.special import ndtr, ndtri
 
     scores, weights = np.polynomial.legendre.leggauss(20)
@@ -120,4 +123,11 @@ def central_moments(distribution: Distribution) -> tuple[Array, Array]:
     weights = weights * np.exp(-(scores**2) / 2)
     values = distribution.quantile(np.repeat(ndtr(scores)[:, None], distribution.size, axis=1))
     with np.errstate(over="ignore", invalid="ignore"):
-        return pooled(weights / weights.sum(), values, np.zeros_like(values))
+        moments = pooled(weights / weights.sum(), values, np.zeros_like(values))
+    low, high = distribution.quantile(np.repeat([[0.025], [0.975]], distribution.size, axis=1))
+    slack = 1e-12 * np.abs(moments[0])
+    with np.errstate(invalid="ignore"):
+        means, sds = np.where(
+            (low <= moments[0] + slack) & (moments[0] - slack <= high), moments, np.nan
+        )
+    return means, sds

@@ -7,21 +7,22 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.tabulated import Tabulated
 
 PRESSING = 0.025  # the mass beyond a limit that opens that end of a 95% interval
 
 
 @dataclass
 class OpenEnded(Distribution):
-    """The `inner` distributions between `low` and `high`, with masses `below` and `above` those.
+    """The `inner` distributions between two `limits`, with masses `below` and `above` those.
 
-    A quantile that falls beyond a limit is given as its outer bound: infinite at the far end of a
-    central interval, and the limit at the near end.
+    A quantile that falls beyond a limit is given as the outermost that it could be: one of the
+    `bounds` at the far end of a central interval, and the limit at the near end.
     """
 
-    inner: Distribution
-    low: float
-    high: float
+    inner: Tabulated
+    limits: Array
+    bounds: Array
     below: Array
     above: Array
 
@@ -31,7 +32,7 @@ class OpenEnded(Distribution):
 
     @property
     def is_open(self) -> Array:
-        """Which of them have a 95% interval with an infinite end."""
+        """Which of them have a 95% interval with an open end."""
         return np.maximum(self.below, self.above) > PRESSING
 
     @cached_property
@@ -41,8 +42,8 @@ class OpenEnded(Distribution):
         return means, sds
 
     def _unknown(self, values: Array) -> Array:
-        under = (values < self.low) & (self.below > PRESSING)
-        return under | ((values > self.high) & (self.above > PRESSING))
+        under = (values < self.limits[0]) & (self.below > PRESSING)
+        return under | ((values > self.limits[1]) & (self.above > PRESSING))
 
     def cdf(self, values: Array) -> Array:
         """The probability of a value or less; NaN where the mass beyond a limit decides it."""
@@ -57,11 +58,15 @@ class OpenEnded(Distribution):
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
         found = self.inner.quantile(np.clip(shares - self.below, 0, self._within) / self._within)
-        found = np.where(shares < self.below, np.where(shares <= 0.5, -np.inf, self.low), found)
-        return np.where(shares > 1 - self.above, np.where(shares < 0.5, self.high, np.inf), found)
+        found = np.where(
+            shares < self.below, np.where(shares <= 0.5, self.bounds[0], self.limits[0]), found
+        )
+        return np.where(
+            shares > 1 - self.above, np.where(shares < 0.5, self.limits[1], self.bounds[1]), found
+        )
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """Independent draws. Those beyond a limit that is pressed on are infinite."""
+        """Independent draws. Those beyond a limit that is pressed on are at the bound."""
         draws, shares = self.inner.draw(count, rng), rng.random((count, self.size))
-        draws = np.where((shares < self.below) & self.is_open, -np.inf, draws)
-        return np.where((shares > 1 - self.above) & self.is_open, np.inf, draws)
+        draws = np.where((shares < self.below) & self.is_open, self.bounds[0], draws)
+        return np.where((shares > 1 - self.above) & self.is_open, self.bounds[1], draws)

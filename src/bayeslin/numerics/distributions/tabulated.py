@@ -30,6 +30,11 @@ class Curve:
     def _below(self) -> Array:
         return np.append(0, np.cumsum(self._weights.sum(axis=1)))
 
+    @property
+    def area(self) -> float:
+        """The integral of the density as it was given."""
+        return float(self._below[-1])
+
     def moments(self, margin: float | None = None) -> tuple[float, float]:
         """The mean and sd; of what is within a `margin` of the 95% interval, in its widths."""
         points = np.column_stack([self.grid[:-1:2], self.grid[1::2], self.grid[2::2]])

@@ -50,7 +50,10 @@ def anneal(
                 return normals.reshape(-1, size), log_weights, accuracy
             if not excess < math.sqrt(_PARTICLES[-1] / count):
                 break
-    raise _refusal(f"a mean could be off by {accuracy.mean_error:.2g} of its sd")
+    raise _refusal(
+        f"a mean could be off by {accuracy.mean_error:.2g} of its sd, and the log evidence by "
+        f"{accuracy.log_evidence_error:.2g}"
+    )
 
 
 def _refusal(cause: str) -> ConvergenceError:

@@ -31,6 +31,7 @@ from bayeslin.summary.observations import Observations
 _DRAWS = 2000
 _RUNS, _RUN = 20, 200  # patterns are sought in so many runs of rows, which shows any that matter
 _MOST_COLUMNS = 200
+_OF_ORDER = {"autocorrelation", "groups"}  # two readings of one symptom
 FAR = 3.0  # a residual beyond this many noise scales is an outlier
 
 
@@ -77,25 +78,31 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     observations = observations_of(best.basis_map, best.summary, rows)
     residuals = residuals_of(best.problem, best.posterior, observations)
     quoted = residuals.known and noise.is_white and analysis.model.counts is None
+    advice = None  # for outliers that no change of the noise is to explain
     if np.isfinite(noise.tails):
         found = _beyond_tails(analysis, rows, residuals, noise.tails)
         limit = np.quantile(np.abs(residuals.values), 0.9)
         cleaned = np.clip(residuals.values, -limit, limit)
         residuals = replace(residuals, values=cleaned)
-        if len(found):
-            advice = "The Student noise gives such rows little weight; see outliers()."
-            yield _on_outliers(rows, found, advice)
+        advice = "The Student noise gives such rows little weight; see outliers()."
     else:
         found, cleaned = _outliers(residuals, quoted)
+    if noise.is_correlated:  # the patterns are those of the errors, and not of their changes
+        residuals, advice = residuals.marginal(observations), "Check at the source."
+        cleaned = residuals.values
     left = _unexplained(best, residuals, observations, quoted, found, cleaned)
-    left = left.without_outliers() if np.isfinite(noise.tails) else left
+    if advice and len(found):
+        yield _on_outliers(rows, found, advice)
+        left = left.without_outliers()
+    if noise.is_correlated:
+        left = left.allowing_for_order()
     suspects = Suspects.of(analysis.summary.design, rows, residuals.fitted)
     others = [each for each in NOISES.values() if not isinstance(noise, each)]
     if not suspects.order_tells:
         others = [each for each in others if not each.is_serial]
-    for remedy, before in _in_turn(left, suspects, others, noise.has_covariance(observations)):
+    for remedy, before in _in_turn(left, suspects, others, analysis.model.correlated):
         if remedy.kind == "outliers":
-            named = found if before is left else before.rows[before.outliers]
+            named = found if before is left else np.unique(before.rows[before.outliers])
             yield _on_outliers(rows, named, remedy.text)
             # So gross an outlier has flattened any smooth or group effect, which would mislead.
             if residuals.pooled and cleaned @ cleaned < residuals.values @ residuals.values / 3:
@@ -115,7 +122,11 @@ def _unexplained(
     """All the rows if they are few, and otherwise some runs of them and the worst outliers."""
     count = len(observations)
     rows = np.arange(count)
-    if count > _RUNS * _RUN:
+    if analysis.model.counts is not None:  # each as often as it counts, or in proportion
+        totals = np.cumsum(observations.counts)
+        marks = np.linspace(0, totals[-1], min(int(totals[-1] + 1e-6), _RUNS * _RUN) * 2 + 1)[1::2]
+        rows = np.searchsorted(totals, marks) if len(marks) > 2 else rows
+    elif count > _RUNS * _RUN:
         starts = np.linspace(0, count - _RUN, _RUNS).astype(np.intp)
         worst = outliers[np.argsort(-np.abs(residuals.values[outliers]))[:5]]
         rows = np.union1d(np.add.outer(starts, np.arange(_RUN)), worst)
@@ -133,7 +144,7 @@ def _unexplained(
         sds=residuals.sds[rows],
         given=observations.covariates.relative[rows, 0],
         quoted=quoted,
-        neighbours=residuals.neighbours(rows),
+        neighbours=residuals.neighbours(rows) if residuals.leverage.any() else 0.0,
         outliers=np.isin(rows, outliers),
         cleaned=cleaned[rows],
     )
@@ -148,21 +159,20 @@ def _in_turn(
         own = suspects.at(left.rows)
         remedies = [remedy for each in noises if (remedy := each.remedy(left))]
         remedies += changing_spread(left, own)
-        if not correlated and "autocorrelation" not in named:  # whitening has mixed those rows
-            remedies += missing_terms(left, own, len(suspects.response))
+        if not correlated:  # or else whitening has mixed the rows
+            remedies += missing_terms(left, own)
         remedies = [remedy for remedy in remedies if remedy.kind not in named]
-        if not named:
-            spreads = any(remedy.kind == "spread" for remedy in remedies)
-            remedies += filter(None, [discreteness(left, own, spreads)])
-            if remedies and not correlated:
-                remedies += logarithm(left, own, "spread" if spreads else "transform")
+        kinds = {remedy.kind for remedy in remedies}
+        if named <= _OF_ORDER:  # the residuals are still those of the response as it is
+            remedies += filter(None, [discreteness(left, own, "spread" in kinds)])
+            remedies += () if correlated else logarithm(left, own, kinds)
         if not remedies:
             return
         best = max(remedies, key=lambda remedy: remedy.gain)
         yield best, left
         if best.after is None:
             return
-        left, named = best.after, named | {best.kind}
+        left, named = best.after, named | (_OF_ORDER if best.kind in _OF_ORDER else {best.kind})
 
 
 def _on_outliers(rows: Rows, found: Indices, advice: str) -> Note:

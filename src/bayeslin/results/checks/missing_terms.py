@@ -1,61 +1,111 @@
-"""Remedies that add to the formula: a curve, an interaction or a group."""
+"""Remedies that add to the formula: a curve, a season, an interaction or a group."""
 
 import math
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
-from bayeslin.inference.checks.patterns import Explained, by_cells, by_curves
+from bayeslin.arrays import Array
+from bayeslin.inference.checks.patterns import Explained, by_cells, by_curves, by_season
 from bayeslin.model.noise.remedy import Remedy, Unexplained
+from bayeslin.model.terms import Basis
 from bayeslin.results.checks.suspects import Suspects
 
-_LEVEL = 0.005  # the chance of a false alarm from each of the three kinds
+_LEVEL = 0.004  # the chance of a false alarm from each kind
 _LEAST_SHARE = 0.02  # of the residual variance; less changes no conclusion
+_FEWEST_GROUPS = 6
+_JUMPS = 0.05  # the chance of such jumps between the runs of a predictor, were there no groups
 _MOST_CROSSED = 8  # predictors whose pairs are tried
 
-Trial = tuple[Explained, str]
+
+class Trial(NamedTuple):
+    """What a term would explain, the words for it, and how many like it were searched."""
+
+    explained: Explained
+    finding: str
+    advice: str
+    searched: int = 1
 
 
-def missing_terms(left: Unexplained, suspects: Suspects, rows: int) -> Iterator[Remedy]:
-    """The best of each kind that the residuals call for, in a fit of so many rows."""
+def missing_terms(left: Unexplained, suspects: Suspects) -> Iterator[Remedy]:
+    """The best of each kind that the residuals call for."""
     constant = np.median(left.sds) / left.sds
     kinds = {
-        "curvature": _curves(left, suspects, constant),
-        "interaction": _interactions(left, suspects, constant),
-        "groups": _runs(left, suspects, constant, rows) if suspects.order_tells else (),
+        "curvature": _curves,
+        "season": _seasons,
+        "interaction": _interactions,
+        "groups": _runs,
     }
-    for kind, each in kinds.items():
-        trials = list(each)
+    for kind, trials_of in kinds.items():
+        trials = list(trials_of(left, suspects, constant))
+        # Many of the trials are alike, so they count for fewer than they are.
+        level = _LEVEL / math.sqrt(len(trials) or 1) / (1 + len(trials) / 8)
         sure = [
-            (explained, text)
-            for explained, text in trials
-            if explained.chance < _LEVEL / math.sqrt(len(trials)) / (1 + len(trials) / 8)
-            and explained.share > _LEAST_SHARE
+            trial
+            for trial in trials
+            if trial.explained.chance < level / trial.searched
+            and trial.explained.share > _LEAST_SHARE
         ]
         if sure:
-            explained, text = max(sure, key=lambda trial: trial[0].gain)
-            text = text.replace("\0", f"{explained.share:.0%} of their variance")
-            yield Remedy(kind, text, explained.gain - math.log(len(trials)) - 1)
+            explained, finding, advice, searched = max(sure, key=lambda trial: trial.explained.gain)
+            gain = explained.gain - math.log(len(trials) * searched) - 1
+            if kind == "groups":
+                yield Remedy(kind, f"{finding}. {advice}", gain, left.allowing_for_order())
+            else:
+                yield Remedy(
+                    kind, f"{finding} ({explained.share:.0%} of their variance). {advice}", gain
+                )
 
 
 def _curves(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
     smooths = {p.variable: b for p, b in suspects.design.bases.items() if b.penalised}
     for name, x in suspects.numbers.items():
-        values, cells = np.unique(x, return_inverse=True)
-        if len(values) < 3:
-            continue
-        for degree, explained in by_curves(left, x, constant):
-            term = f"poly({name}, {degree})" if degree else f"smooth({name})"
-            if name in smooths:
-                term = f"smooth({name}, {min(3 * smooths[name].size, smooths[name].max_size)})"
-            yield explained, f"The residuals follow a curve in {name} (\0). Try {term}."
-        if len(values) <= len(x) / 1.5:
-            yield (
-                by_cells(left, cells, constant),
-                f"Replicates at one {name} agree with each other better than with the curve (\0), "
-                f"so the intervals are too narrow. Add (1 | {name}), for what they share.",
+        (values, cells), smooth = np.unique(x, return_inverse=True), smooths.get(name)
+        if len(values) < 3 or (smooth and not smooth.low <= values[0] < values[-1] <= smooth.high):
+            continue  # rows beyond the knots have a note of their own
+        inflation = left.inflation(x)
+        for term, explained in by_curves(left, x, constant):
+            advice = f"Try {term.format(name)}."
+            if smooth is not None:
+                advice = _beyond_a_smooth(name, x, smooth)
+            elif term == "log({})":
+                advice = f"Add log({name})."
+            yield Trial(
+                explained.deflated(inflation), f"The residuals follow a curve in {name}", advice
+            )
+        if _FEWEST_GROUPS <= len(values) <= len(x) / 1.5:
+            yield Trial(
+                by_cells(left, cells, constant).deflated(inflation),
+                f"The residuals of replicates at one {name} share an error",
+                f"The intervals are then too narrow, so add (1 | {name}).",
+            )
+
+
+def _beyond_a_smooth(name: str, x: Array, smooth: Basis) -> str:
+    if not smooth.knots:
+        return f"Try smooth({name}), with no size or range, so that the rows choose its knots."
+    if 0 < 100 * x.min() < x.max() and np.median(x) < x.max() / 10:
+        return f"Try smooth(log({name}))."
+    return f"It is too fine for the smooth, so try spline({name}, {2 * smooth.size})."
+
+
+def _seasons(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
+    for name, x in suspects.numbers.items():
+        if found := by_season(left, x, constant):
+            period, harmonics, explained = found
+            spelt = f"{period:.4g}"
+            if suspects.design.extents[name].kind == "date":
+                named = {'"year"': 365.25, '"week"': 7.0, '"day"': 1.0}
+                spelt = next(
+                    (word for word, days in named.items() if abs(period / days - 1) < 0.01), spelt
+                )
+            yield Trial(
+                explained.deflated(left.inflation(x)),
+                f"The residuals repeat in {name}",
+                f"Add fourier({name}, {spelt}, {harmonics}).",
+                searched=len(x),
             )
 
 
@@ -76,36 +126,45 @@ def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Ite
             term = f"(0 + {first} | {second})"
         elif first in pooled or second in pooled:
             term = f"(1 | cell), for a new column of both {first} and {second}"
-        words = f"The residuals show that the effect of {first} depends on {second} (\0)."
-        yield by_cells(left, cells, column), f"{words} Add {term}."
+        columns = (
+            numbers[name] if name in numbers else levels[name][0] for name in (first, second)
+        )
+        inflation = min(left.inflation(each) for each in columns)
+        words = f"The residuals show that the effect of {first} depends on {second}"
+        yield Trial(by_cells(left, cells, column).deflated(inflation), words, f"Add {term}.")
 
 
 def _spelt(suspects: Suspects, name: str) -> str:
     return f"C({name})" if f"C({name})" in suspects.design.extents else name
 
 
-def _runs(left: Unexplained, suspects: Suspects, constant: Array, rows: int) -> Iterator[Trial]:
+def _runs(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
     """Groups that no column names may show in the order of the rows, as those of a panel do."""
-    cuts: dict[bytes, tuple[Indices, str]] = {}
-    replicates = {(np.diff(x) != 0).tobytes() for x in suspects.numbers.values()}
-
-    def offer(starts: Array, which: str) -> None:
-        if 2 <= starts.sum() <= len(starts) / 2 + 1 and starts.tobytes() not in {
-            *cuts,
-            *replicates,
-        }:
-            cuts[starts.tobytes()] = np.append(0, np.cumsum(starts)), which
-
+    if left.serial or not suspects.order_tells:
+        return
+    ends = {}  # which rows end a run, by the words for such runs
     for name, x in suspects.numbers.items():
         steps = np.diff(x)
-        if len(np.unique(x)) < len(x) / 2:
-            offer(steps * np.sign(np.median(steps)) < 0, f"after each of which {name} starts again")
-    lengths = np.arange(2, min(rows // 3, 200) + 1)
-    for length in lengths[rows % lengths == 0].tolist():
-        offer(np.diff(left.rows // length) > 0, f"of {length}")
-    for cells, which in cuts.values():
-        yield (
-            by_cells(left, cells, constant),
-            f"The rows come in runs {which}, whose residuals share a level (\0), so the intervals "
-            "are off. Add (1 | group), with the column that tells the runs apart.",
-        )
+        if len(np.unique(x)) < len(x) / 2 and np.median(steps):
+            ends[f"of {name}"] = steps * np.median(steps) < 0
+    shown = any(2 <= each.sum() <= len(each) / 3 for each in ends.values())
+    if not shown and not suspects.design.model.pooled:
+        lengths = np.arange(3, min(suspects.count // 6, 200) + 1)
+        lengths = lengths[suspects.count % lengths == 0]
+        ends = {
+            f"of {length} rows": np.diff(left.rows // length) > 0 for length in lengths.tolist()
+        }
+    replicates = {(np.diff(x) != 0).tobytes() for x in suspects.numbers.values()}
+    adjacent = np.diff(left.rows) <= 1
+    jumps = np.diff(left.standardised)[adjacent] ** 2
+    for which, each in ends.items():
+        if 2 <= each.sum() <= len(each) / 2 and each.tobytes() not in replicates:
+            # Any runs would do for residuals that merely drift. Groups jump between the runs.
+            between = jumps[each[adjacent]]
+            chance = Explained(between.sum(), len(between), jumps.sum(), len(jumps)).chance
+            if chance < (_JUMPS if shown else _JUMPS / 50):
+                yield Trial(
+                    by_cells(left, np.append(0, np.cumsum(each)), constant),
+                    f"The rows seem to come in runs {which}, each with its own level",
+                    "Add (1 | group), with the column that tells the runs apart.",
+                )

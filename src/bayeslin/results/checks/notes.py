@@ -14,6 +14,7 @@ UNCHECKED = Note(
     "The fit does not keep its rows, so the checks on the residuals did not run. "
     "Run them with check(data).",
 )
+FADED = Note("unchecked", "The residuals were not checked, since old rows have faded from the fit.")
 
 
 def on_rows(analysis: Analysis) -> Iterator[Note]:

@@ -14,6 +14,7 @@ from bayeslin.results.checks.suspects import Suspects
 
 _LEVEL = 0.012
 _LEAST_RATIO = 1.3  # of the widest sd to the narrowest
+_LEAST_GAIN = 0.01  # in log likelihood for each row; less changes no conclusion
 _MOST_LEVELS = 30
 _FITTED = "the fitted value"
 
@@ -35,7 +36,10 @@ def changing_spread(left: Unexplained, suspects: Suspects) -> Iterator[Remedy]:
         tested = orthonormal(columns[:, :3] if name in along else columns)
         if not judged.all():  # a row that fits itself says nothing of the spread
             tested = orthonormal(tested * judged[:, None])
-        if spread_explained(left, tested, judged).chance > _LEVEL / len(bases):
+        inflation = left.inflation(
+            along[name] if name in along else suspects.levels[name][0], power=2
+        )
+        if spread_explained(left, tested, judged).deflated(inflation).chance > _LEVEL / len(bases):
             continue
         basis = orthonormal(columns * judged[:, None])
         logs = log_variances(left, basis)
@@ -67,6 +71,10 @@ def _ranks(x: Array) -> Array:
     return (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")) / len(x) - 1
 
 
+def _times(ratio: float) -> str:
+    return f"{ratio:.2g}" if ratio < 10 else f"{ratio:,.0f}"
+
+
 def _advice(suspects: Suspects, example: str) -> str:
     model = suspects.design.model
     if model.sigma is not None:
@@ -84,8 +92,8 @@ def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -
         base = "fitted" if name == _FITTED else name
         example = f", which is about 1/{base}^{power:.1f}" if 0.3 < power < 4.5 else ""
     return (
-        f"The spread changes by about {ratio:.2g} times, and is widest where {name} is {where}. "
-        + _advice(suspects, example)
+        f"The spread changes by about {_times(ratio)} times, and is widest where {name} is "
+        f"{where}. {_advice(suspects, example)}"
     )
 
 
@@ -93,17 +101,23 @@ def _among(name: str, logs: Array, ratio: float, suspects: Suspects) -> str:
     codes, labels = suspects.levels[name]
     wide, narrow = labels[codes[logs.argmax()]], labels[codes[logs.argmin()]]
     return (
-        f"The spread is about {ratio:.2g} times as wide where {name} is {wide} as where it is "
+        f"The spread is about {_times(ratio)} times as wide where {name} is {wide} as where it is "
         f"{narrow}. " + _advice(suspects, ", from the residuals of its own level")
     )
 
 
-def logarithm(left: Unexplained, suspects: Suspects, kind: str) -> Iterator[Remedy]:
-    """Taking the log of the response, if that can be done, as a cure for another `kind` of note."""
+def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterator[Remedy]:
+    """Taking the log of the response, if that can be done. It may cure the `others` too."""
     model, y, fitted = suspects.design.model, suspects.response, suspects.fitted
     node, is_penalised = model.model_space.response, bool(suspects.design.plan.penalties)
     if node.kind != "name" or model.sigma is not None or y.min() <= 0:
         return
+    if is_penalised and not others & {
+        "spread",
+        "curvature",
+    }:  # the gain is then too rough to stand alone
+        return
+    kind, least = "spread" if "spread" in others else "transform", 3 if others else 6
     # Scaled by the geometric mean, the Jacobian is one (Box and Cox, 1964).
     logs = np.log(y)
     if is_penalised:
@@ -112,10 +126,10 @@ def logarithm(left: Unexplained, suspects: Suspects, kind: str) -> Iterator[Reme
         replace(left, values=each / left.sds).residuals
         for each in (logs * np.exp(np.log(y).mean()), y - fitted)
     )
-    if (
-        logged.any()
-        and (gain := left.dof * math.log(np.linalg.norm(plain) / np.linalg.norm(logged))) > 3
-    ):
+    gain = (
+        left.dof * math.log(np.linalg.norm(plain) / np.linalg.norm(logged)) if logged.any() else 0
+    )
+    if gain > max(least, _LEAST_GAIN * left.dof):
         sign = "The spread grows with" if kind == "spread" else "The residuals suit the log of"
         yield Remedy(
             kind,

@@ -18,6 +18,7 @@ class Suspects:
     """Columns by their names in a formula.
 
     `levels` has each row's code and the labels, for categories and for numbers of two values.
+    `count` is that of all the fitted rows.
     """
 
     design: Design
@@ -25,6 +26,7 @@ class Suspects:
     levels: dict[str, tuple[Indices, tuple[str, ...]]]
     response: Array
     fitted: Array
+    count: int
 
     @classmethod
     def of(cls, design: Design, rows: Rows, fitted: Array) -> "Suspects":
@@ -45,7 +47,7 @@ class Suspects:
                 levels[text] = (x == extent.high).astype(np.intp), labels
         response = np.asarray(values[model.model_space.response.text], float)
         numbers, levels = dict(list(numbers.items())[:_MOST]), dict(list(levels.items())[:_MOST])
-        return cls(design, numbers, levels, response, fitted)
+        return cls(design, numbers, levels, response, fitted, rows.size)
 
     def at(self, rows: Indices) -> "Suspects":
         """At some of the rows."""
@@ -58,11 +60,17 @@ class Suspects:
             },
             self.response[rows],
             self.fitted[rows],
+            self.count,
         )
 
     @property
     def order_tells(self) -> bool:
-        """Whether the rows' order may be time or groups; not so if they are sorted by response."""
+        """Whether the rows' order may be time or groups.
+
+        That is not so in a table of frequencies, or if they are sorted by the response alone.
+        """
+        if self.design.model.counts is not None:
+            return False
         return not _is_sorted(self.response) or any(map(_is_sorted, self.numbers.values()))
 
 
