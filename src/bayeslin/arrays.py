@@ -25,12 +25,22 @@ def dense(matrix: Matrix) -> Array:
 
 
 def from_columns(columns: Sequence[dict[int, float]], height: int) -> Matrix:
-    """A matrix from each column's nonzero entries; sparse once that is the cheaper form."""
+    """A matrix from each column's nonzero entries."""
+    return from_entries(*entries_of(columns), shape=(height, len(columns)))
+
+
+def entries_of(columns: Sequence[dict[int, float]]) -> tuple[Array, ...]:
+    """The row, the column and the value of each entry."""
     rows = [row for column in columns for row in column]
     indices = [index for index, column in enumerate(columns) for _ in column]
     values = [value for column in columns for value in column.values()]
-    shape = (height, len(columns))
-    if height * len(columns) > 40_000:
+    return np.array(rows, np.intp), np.array(indices, np.intp), np.array(values, float)
+
+
+def from_entries(*entries: Array, shape: tuple[int, int]) -> Matrix:
+    """The matrix that has those entries; sparse once that is the cheaper form."""
+    rows, indices, values = entries
+    if shape[0] * shape[1] > 40_000:
         from scipy.sparse import csr_array
 
         return csr_array((values, (rows, indices)), shape=shape)

@@ -167,6 +167,22 @@ def as_labels(column: Column) -> Labels:
     return Labels(codes, tuple(name(value) for value in distinct))
 
 
+def combined(columns: list[Labels]) -> Labels:
+    """The combinations that occur, labelled a:b. A label that has a colon is put in brackets."""
+    if len(columns) == 1:
+        return columns[0]
+    codes = np.zeros(len(columns[0].codes), np.int64)
+    for column in columns:
+        pairs = codes * (len(column.levels) + 1) + column.codes + 1
+        _, first, codes = np.unique(pairs, return_index=True, return_inverse=True)
+    spelt = ([*(f"({v})" if ":" in v else v for v in each.levels), ""] for each in columns)
+    parts = (
+        np.array(names, object)[c.codes[first]] for names, c in zip(spelt, columns, strict=True)
+    )
+    missing = np.logical_or.reduce([column.codes < 0 for column in columns])
+    return Labels(np.where(missing, -1, codes), tuple(map(":".join, zip(*parts, strict=True))))
+
+
 def date_text(days: float) -> str:
     """Days from 1970-01-01 in ISO form, with the time of day only if there is one."""
     moment = np.datetime64(round(days * 86_400_000), "ms")

@@ -81,9 +81,10 @@ def power(node: Node, degree: int) -> FactorColumns:
 
 def blocks_of(term: Term, shapes: Shapes, nodes: Mapping[str, Node]) -> list[Block]:
     """A term's blocks, with every level of each category."""
+    if term.factors and term.factors[0].kind == "group":
+        return _group_blocks(term.factors[0], shapes, nodes)
     choices = [_pieces(factor, shapes) for factor in term.factors]
-    if not any(factor.kind == "group" for factor in term.factors):
-        check_width(math.prod(sum(map(width_of, pieces)) for pieces in choices))
+    check_width(math.prod(sum(map(width_of, pieces)) for pieces in choices))
     blocks = (sum(pieces, ()) for pieces in product(*choices))
     return [_collected(block, nodes) for block in blocks if width_of(block)]
 
@@ -108,8 +109,6 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
     node = factor.variables[0]
     shape = shapes[node.text]
     column = dict(factor.options).get("column")
-    if factor.kind == "group":
-        return [_group_block(factor, shapes)]
     if factor.kind == "power" and factor.size == 1 and column is None and isinstance(shape, tuple):
         stem = node.parts[0].label if node.kind == "call" else node.label
         atoms = tuple(Atom(node.text, 0, level) for level in shape)
@@ -156,19 +155,14 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
     return pieces
 
 
-def _group_block(factor: Factor, shapes: Shapes) -> Block:
-    """An indicator for each group and then one for any unseen group, times a slope's variable."""
-    group, *slopes = factor.variables
-    if any(shapes[slope.text] is not None for slope in slopes):
-        raise InputError(
-            f"{factor.source.text} needs {slopes[0].text} to be one column of numbers."
-        )
-    levels = shapes[group.text]
-    levels = levels if isinstance(levels, tuple) else ()
-    atoms = (*(Atom(group.text, 0, level) for level in levels), Atom(group.text, -1, "unseen"))
-    stem = f"{slopes[0].label if slopes else 1}|{group.parts[0].label}"
-    names = (*(f"{stem}[{level}]" for level in levels), stem)
-    return FactorColumns("group", group.text, atoms, names), *(power(slope, 1) for slope in slopes)
+def _group_blocks(factor: Factor, shapes: Shapes, nodes: Mapping[str, Node]) -> list[Block]:
+    """An indicator for each group and then one for any unseen group, times each effect's blocks."""
+    text = factor.variables[0].text
+    levels = shape if isinstance(shape := shapes[text], tuple) else ()
+    atoms = (*(Atom(text, 0, level) for level in levels), Atom(text, -1, "unseen"))
+    groups = FactorColumns("group", text, atoms, ("",) * len(atoms))
+    effects = dict(factor.options)["effects"]
+    return [(groups, *block) for effect in effects for block in blocks_of(effect, shapes, nodes)]
 
 
 def is_penalised(block: Block) -> bool:

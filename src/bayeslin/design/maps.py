@@ -7,9 +7,11 @@ from itertools import product
 
 import numpy as np
 
-from bayeslin.arrays import EPSILON, Array, Matrix, from_columns
+from bayeslin.arrays import EPSILON, Array, Matrix, dense, entries_of, from_columns, from_entries
 from bayeslin.design.blocks import Atom, Key, width_of, with_degree
 from bayeslin.design.design import Design
+from bayeslin.design.grouped import GroupTerm
+from bayeslin.design.working import Working
 from bayeslin.model.terms.polynomial import (
     Table,
     chebyshev_in_chebyshev,
@@ -63,7 +65,7 @@ def to_inner(design: Design) -> Matrix:
     for column in plan.working:
         weights = {column.key: 1.0} if column.pure else in_chebyshev(column.key)
         removed = dict(column.removed)
-        lead = weights[column.key] if column.penalty < 0 else 1.0
+        lead = weights[column.key] if column.name >= 0 else 1.0
         columns.append({plan.place[k]: w / lead for k, w in weights.items() if k not in removed})
     return from_columns(columns, design.width)
 
@@ -73,15 +75,33 @@ def to_printed(design: Design) -> Matrix:
 
     The same matrix takes working coefficients to printed coefficients.
     """
+    plan, in_printed = design.plan, _in_printed(design)
+    columns = [in_printed(column) if column.penalty < 0 else {} for column in plan.working]
+    for name, index in enumerate(plan.penalised_names, len(plan.names)):
+        columns[index][name] = 1.0
+    entries, height = [entries_of(columns)], len(plan.names) + len(plan.penalised_names)
+    for term in plan.group_terms.values():
+        slots, matrix = plan.slots_of(term)[:, :-1], effects_to_printed(design, term)
+        for row, column in zip(*matrix.nonzero(), strict=True):
+            own = plan.printed_effects[term.stems[row]]
+            weights = np.full(len(own), matrix[row, column])
+            entries.append((np.arange(own.start, own.stop), slots[column], weights))
+    height += sum(map(len, plan.printed_effects.values()))
+    return from_entries(*map(np.concatenate, zip(*entries, strict=True)), shape=(height, plan.size))
+
+
+def effects_to_printed(design: Design, term: GroupTerm) -> Array:
+    """The same matrix for the effects of any one group."""
+    if not term.is_correlated:
+        return np.eye(len(term.effects))
+    return dense(from_columns(list(map(_in_printed(design), term.effects)), len(term.effects)))
+
+
+def _in_printed(design: Design) -> Callable[[Working], dict[int, float]]:
     in_chebyshev = _in_chebyshev(design)
     in_powers = _expander(design, lambda atom, top: chebyshev_in_powers(*design.frame(atom), top))
-    plan = design.plan
-    columns: list[dict[int, float]] = [{} for _ in range(plan.size)]
-    for name, index in enumerate(plan.extra_names, len(plan.names)):
-        columns[index][name] = 1.0
-    for column, entries in zip(plan.working, columns, strict=False):
-        if column.penalty >= 0:
-            continue
+
+    def entries(column: Working) -> dict[int, float]:
         spelt = {**dict(column.removed), column.key: ((column.name, 1.0),)}
         if column.pure:
             powers = list(in_powers(column.key).items())
@@ -93,10 +113,13 @@ def to_printed(design: Design) -> Matrix:
                 for key, _ in column.removed
                 for power, weight in in_powers(key).items()
             ]
+        found: dict[int, float] = {}
         for power, weight in powers:
             for name, sign in spelt[power]:
-                entries[name] = entries.get(name, 0.0) + sign * weight
-    return from_columns(columns, len(plan.names) + len(plan.extra_names))
+                found[name] = found.get(name, 0.0) + sign * weight
+        return found
+
+    return entries
 
 
 def between(old: Design, new: Design) -> Matrix:

@@ -1,5 +1,6 @@
 """Which columns a family needs, as far as that follows from the kinds of its variables."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -23,7 +24,10 @@ from bayeslin.design.blocks import (
     names_of,
     width_of,
 )
+from bayeslin.design.grouped import GroupTerm, effects_of, in_group
 from bayeslin.design.working import PrintedSpan, Working
+from bayeslin.errors import InputError
+from bayeslin.formula.groups import label_of_groups
 from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
 from bayeslin.formula.tree import Node
 from bayeslin.summary.candidates import Option
@@ -66,7 +70,9 @@ class Plan:
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
         for term in model_space.terms:
-            self.blocks_of[term] = blocks_of(_sized(term, sizes), shapes, model_space.variables)
+            apart = any(f.kind == "group" and f.variables[0].text == grouping for f in term.factors)
+            own = {**shapes, str(grouping): ()} if apart else shapes
+            self.blocks_of[term] = blocks_of(_sized(term, sizes), own, model_space.variables)
             for block in self.blocks_of[term]:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
@@ -81,8 +87,8 @@ class Plan:
         self._penalties: dict[Term, int] = {}
         self.penalties: list[str] = []
         self.penalised_names: dict[int, str] = {}
-        self.effects: dict[int, tuple[str, ...]] = {}
-        self.unseen: dict[int, str] = {}
+        self.group_terms: dict[int, GroupTerm] = {}
+        self.effects: list[int] = []
         self._options: dict[tuple[Term, tuple[int, ...], tuple[int, ...]], int] = {}
         self.candidates: list[Indices] = []
         self.optional: list[tuple[int, ...]] = []
@@ -91,6 +97,7 @@ class Plan:
         for candidate in model_space.candidates:
             self.candidates.append(self._columns_of(candidate.terms))
             self.optional.append(self._options_of(candidate))
+            self._check_effects(candidate)
         self.optional_terms = [term for term, _, _ in self._options]
         self.options = [Option(np.array(c, np.intp), parents) for _, c, parents in self._options]
         self.names = tuple(self._names)
@@ -116,6 +123,9 @@ class Plan:
         span = PrintedSpan(printed, self.shapes)
         indices = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
         for term in terms:
+            if term.factors and term.factors[0].kind == "group":
+                indices += self._group_term(term).columns.ravel().tolist()
+                continue
             for block in filter(is_penalised, self.blocks_of[term]):
                 indices += self._penalised(term, block)
         return np.array(indices, np.intp)
@@ -125,24 +135,52 @@ class Plan:
 
     def _penalised(self, term: Term, block: Block) -> list[int]:
         """The working columns of a block that has a prior of its own."""
-        group = block[0] if block[0].kind == "group" else None
         if term not in self._penalties:
             self._penalties[term] = len(self.penalties)
-            self.penalties.append(group.names[-1] if group else term.label)
+            self.penalties.append(term.label)
         columns = (
             Working(key, -1, (), len(lower_keys(key)) == 1, self._penalties[term])
-            for key in keys_of(self._ungrouped(block))
+            for key in keys_of(block)
         )
         indices = [self._working.setdefault(column, len(self._working)) for column in columns]
-        if group is None:
-            self.penalised_names |= zip(indices, names_of(block), strict=True)
-            return indices
-        self.unseen[indices[-1]] = group.variable
-        if group.variable == self.grouping:
-            self.effects[indices[0]] = group.names[:-1]
-        else:
-            self.penalised_names |= zip(indices[:-1], group.names, strict=False)
+        self.penalised_names |= zip(indices, names_of(block), strict=True)
         return indices
+
+    def _group_term(self, term: Term) -> GroupTerm:
+        if term in self._penalties:
+            return self.group_terms[self._penalties[term]]
+        (factor,), blocks = term.factors, self.blocks_of[term]
+        groups, label = blocks[0][0], label_of_groups(factor.variables[0])
+        penalty = self._penalties[term] = len(self.penalties)
+        effects = effects_of(factor, [block[1:] for block in blocks], self.shapes, penalty)
+        apart = groups.variable == self.grouping
+        working = (
+            [e] if apart else [in_group(e, a) for a in groups.atoms] for e in effects.values()
+        )
+        columns = [
+            [self._working.setdefault(w, len(self._working)) for w in row] for row in working
+        ]
+        own = GroupTerm(
+            groups.variable, label, tuple(effects), tuple(effects.values()), np.array(columns)
+        )
+        self.group_terms[penalty] = own
+        self.effects += own.columns[:, 0].tolist() if apart else []
+        if own.is_correlated or len(effects) == 1:
+            self.penalties.append(factor.source.label if own.is_correlated else own.stems[0])
+        else:
+            self.penalties.append(f"{dict(factor.options)['effects'][0].label}|{label}")
+        return own
+
+    def _check_effects(self, candidate: Candidate) -> None:
+        """Refuse an effect that two terms of one candidate would share between them."""
+        terms = (self._penalties.get(term, -1) for term in (*candidate.terms, *candidate.optional))
+        own = (self.group_terms[term] for term in terms if term in self.group_terms)
+        for stem, count in Counter(stem for term in own for stem in term.stems).items():
+            if count > 1:
+                raise InputError(
+                    f"The effect {stem} is in two terms, since a bar implies an intercept. Write "
+                    "(x + z | g) to correlate all the effects, or (x | g) + (0 + z | g)."
+                )
 
     @property
     def penalised_terms(self) -> list[Term]:
@@ -157,20 +195,32 @@ class Plan:
     @cached_property
     def by_group(self) -> Indices | None:
         """The inner columns that the effects are made of, if there are any."""
-        keys = (lower for index in self.effects for lower in lower_keys(self.working[index].key))
-        return np.unique([self.place[key] for key in keys]) if self.effects else None
+        blocks = (block for blocks in self.blocks_of.values() for block in blocks)
+        apart = (own for block in blocks if (own := self._ungrouped(block)) != block)
+        keys = [lower for block in apart for key in keys_of(block) for lower in lower_keys(key)]
+        return np.unique([self.place[key] for key in keys]) if keys else None
+
+    def levels(self, variable: str | None) -> tuple[str, ...]:
+        """Those of a variable that has effects by group; none before any row is seen."""
+        return shape if isinstance(shape := self.shapes.get(variable or ""), tuple) else ()
 
     @property
     def group_count(self) -> int:
-        """The number of groups that each effect has."""
-        return len(next(iter(self.effects.values()), ()))
+        """The number of groups that are kept apart."""
+        return len(self.levels(self.grouping))
 
     def slots(self, index: int) -> Indices:
         """The coefficients of a working column: its own, or an effect's, the unseen group last."""
         if index not in self.effects:
             return np.array([index])
-        first = len(self.working) + list(self.effects).index(index) * (self.group_count + 1)
+        first = len(self.working) + self.effects.index(index) * (self.group_count + 1)
         return np.arange(first, first + self.group_count + 1)
+
+    def slots_of(self, term: GroupTerm) -> Indices:
+        """A term's coefficients, (effects, levels + 1), with the unseen group last."""
+        if term.variable != self.grouping:
+            return term.columns
+        return np.array([self.slots(index) for index in term.columns[:, 0].tolist()])
 
     @property
     def size(self) -> int:
@@ -178,12 +228,20 @@ class Plan:
         return len(self.working) + len(self.effects) * (self.group_count + 1)
 
     @cached_property
-    def extra_names(self) -> dict[int, str]:
-        """The name of each penalised coefficient. They are printed after the ordinary ones."""
-        names = dict(self.penalised_names)
-        for index, levels in self.effects.items():
-            names |= zip(self.slots(index).tolist(), levels, strict=False)
-        return names
+    def printed_effects(self) -> dict[str, range]:
+        """Each effect's printed coefficients, by its stem. They follow the smooths'."""
+        start, found = len(self.names) + len(self.penalised_names), {}
+        for term in self.group_terms.values():
+            for stem in (stem for stem in term.stems if stem not in found):
+                found[stem] = range(start, start := start + len(self.levels(term.variable)))
+        return found
+
+    @cached_property
+    def printed_names(self) -> list[str]:
+        """The names of all the coefficients: the ordinary ones, the smooths' and the groups'."""
+        levels = {s: self.levels(t.variable) for t in self.group_terms.values() for s in t.stems}
+        effects = [f"{stem}[{level}]" for stem in self.printed_effects for level in levels[stem]]
+        return [*self.names, *self.penalised_names.values(), *effects]
 
     def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
         """The candidate's options: its optional terms, with a matrix taken column by column."""

@@ -17,18 +17,22 @@ from bayeslin.names import quoted
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import over_rows
 
+_NO_LEVEL = "\0"
+
 
 @dataclass(frozen=True)
 class Points:
     """Rows of inner columns. Those with a missing value are `absent`, and hold filler.
 
-    `groups` has each grouping variable's codes; those of unseen groups count down from -1.
+    `groups` has each grouping variable's codes; those of unseen groups count down from -1. A
+    variable that the rows are `lacking` counts as one unseen group.
     """
 
     inner: Matrix
     absent: Array | None
     outside: Array
     groups: dict[str, Array]
+    lacking: frozenset[str] = frozenset()
     inestimable: int = 0  # how many rows a fit has found that it cannot answer
 
     def group(self, grouping: str | None, rows: Array | slice = slice(None)) -> Array | None:
@@ -38,6 +42,16 @@ class Points:
 
 def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Points:
     """The inner columns of a batch, or their derivatives by one of its columns."""
+    model_space = design.model.model_space
+    if not (lacking := design.model.predictors.keys() - batch.columns.keys()):
+        return _points_of(design, batch, slope_by)
+    unseen = dict.fromkeys(lacking, Labels(np.zeros(batch.size, np.intp), (_NO_LEVEL,)))
+    points = _points_of(design, replace(batch, columns={**batch.columns, **unseen}), slope_by)
+    own = (t for t in model_space.groupings if lacking & set(model_space.variables[t].columns))
+    return replace(points, lacking=frozenset(own))
+
+
+def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
     size = batch.size
     groups = {text: np.zeros(size, np.intp) for text in design.model.model_space.groupings}
     if not size:
@@ -46,7 +60,7 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
     extents = {quoted(name): measure(column) for name, column in batch.columns.items()}
     gaps = [gaps_in(c) for n, c in batch.columns.items() if not extents[quoted(n)].finite]
     if gaps and (absent := np.logical_or.reduce(gaps)).any():
-        present = points_of(design, taken(batch, np.flatnonzero(~absent)), slope_by)
+        present = _points_of(design, taken(batch, np.flatnonzero(~absent)), slope_by)
         if absent.all():
             return Points(np.zeros((size, design.width)), absent, ~absent, groups)
         inner, outside = present.inner[np.maximum(np.cumsum(~absent) - 1, 0)], ~absent

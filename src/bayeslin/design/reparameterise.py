@@ -1,21 +1,22 @@
 """A summary is posed as a problem for inference, in working columns."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, squared_norms
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.design.blocks import is_penalised, width_of
 from bayeslin.design.design import Design
-from bayeslin.design.maps import rounding, to_inner, to_printed
+from bayeslin.design.grouped import GroupTerm
+from bayeslin.design.maps import effects_to_printed, rounding, to_inner, to_printed
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.terms import Term
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.linalg.triangular import qr_factor
-from bayeslin.summary.candidates import Bounds, Candidates, Penalty
+from bayeslin.summary.candidates import Bounds, Candidates, Correlated, Penalty
 from bayeslin.summary.groups import Groups
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
@@ -57,7 +58,7 @@ class BasisMap:
         count, width = working.shape
         indices = [np.broadcast_to(np.arange(width), working.shape)]
         indices += [plan.slots(effect)[groups] for effect in plan.effects]
-        values = np.hstack([working, working[:, list(plan.effects)]])
+        values = np.hstack([working, working[:, plan.effects]])
         starts = np.arange(count + 1) * values.shape[1]
         return csr_array(
             (values.ravel(), np.column_stack(indices).ravel(), starts), (count, plan.size)
@@ -68,11 +69,15 @@ class BasisMap:
         plan = self.design.plan
         return np.concatenate([columns, *(plan.slots(c) for c in plan.effects if c in columns)])
 
-    def penalised(self, name: int) -> Indices:
-        """The printed coefficients that have one penalty."""
+    def population(self, rows: Matrix, variables: Collection[str]) -> Matrix:
+        """Rows that apply to the coefficients, without the effects of some groupings."""
+        if not variables:
+            return rows
         plan = self.design.plan
-        own = self.coefficients_of(np.flatnonzero(plan.penalty == name))
-        return own[np.isin(own, list(plan.extra_names))]
+        kept = np.ones(plan.size)
+        for term in plan.group_terms.values():
+            kept[plan.slots_of(term)] = term.variable not in variables
+        return (rows * kept).tocsr() if is_sparse(rows) else rows * kept
 
     def printed(self, columns: Indices) -> tuple[Indices, Array]:
         """The printed coefficients of the ordinary among some columns, and the matrix to them."""
@@ -118,10 +123,18 @@ class BasisMap:
             unprinted=self.unprinted,
             bounds=self._bounds(),
             penalties=[
-                self._penalty(*each)
-                for each in zip(plan.penalties, plan.penalised_terms, strict=True)
+                self._of_groups(name, own)
+                if (own := plan.group_terms.get(index))
+                else self._penalty(name, plan.penalised_terms[index])
+                for index, name in enumerate(plan.penalties)
             ],
         )
+
+    def _of_groups(self, name: str, term: GroupTerm) -> Penalty:
+        if not term.is_correlated:
+            return Penalty(name)
+        matrix = effects_to_printed(self.design, term)
+        return Penalty(name, correlated=Correlated(term.group, term.names, term.columns, matrix))
 
     def _penalty(self, name: str, term: Term) -> Penalty:
         """A term's own prior, with its hyperparameters named after it."""
@@ -177,7 +190,7 @@ class BasisMap:
             group_blocks = posed(statistics.group_blocks.reshape(-1, design.width + 1)).reshape(
                 *statistics.group_blocks.shape[:2], -1
             )
-            groups = Groups(posed(statistics.factor), group_blocks, np.array(list(plan.effects)))
+            groups = Groups(posed(statistics.factor), group_blocks, np.array(plan.effects))
         problem = Problem(
             factor,
             rounding_error,

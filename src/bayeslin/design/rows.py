@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from bayeslin.arrays import Array, dense, is_sparse
-from bayeslin.data.columns import Batch, Column, Labels, as_labels, stored
+from bayeslin.data.columns import Batch, Column, Labels, as_labels, combined, stored
 from bayeslin.data.text import interpret
 from bayeslin.design.extent import Extent, measure
 from bayeslin.design.spec import ModelSpec, is_category
@@ -164,10 +164,10 @@ def values_of(nodes: Iterable[Node], batch: Batch, functions: Functions) -> dict
         if node.text in values:
             continue
         if is_category(node):
-            column = batch.columns[node.columns[0]]
-            if stored(column).ndim == 2:
+            columns = [batch.columns[name] for name in node.columns]
+            if any(stored(column).ndim == 2 for column in columns):
                 raise InputError(f"{node.text} needs one column, and this is a matrix.")
-            values[node.text] = as_labels(column)
+            values[node.text] = combined([as_labels(column) for column in columns])
         else:
             with np.errstate(all="ignore"):
                 values[node.text] = evaluate(node, partial(numbers_in, batch), functions)

@@ -134,5 +134,5 @@ class ModelSpec:
 
 
 def is_category(node: Node) -> bool:
-    """Whether the node is C(column)."""
+    """Whether the node is C(column), or the combinations of several that are groups."""
     return node.kind == "call" and node.value == "C"

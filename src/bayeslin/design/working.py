@@ -17,8 +17,8 @@ class Working(NamedTuple):
     """A printed column, less the lower polynomials that its candidate can express anyway.
 
     `removed` gives each of those as a sum of printed columns. If they are all the lower ones,
-    the column is `pure`: it is the inner column of the same key. A column with a `penalty` is
-    left as it was written, and has no `name` among the ordinary ones.
+    the column is `pure`: it is the inner column of the same key. A column with a `penalty` has no
+    `name` among the ordinary ones. It is left as it was written, unless it has one in its term.
     """
 
     key: Key

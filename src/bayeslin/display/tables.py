@@ -28,6 +28,7 @@ def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Tab
             if name in columns and columns[name]["name"]
         ),
         *([_scales(columns["scales"])] if "scales" in columns else []),
+        *([_groups(columns["groups"])] if "groups" in columns else []),
     ]
 
 
@@ -79,6 +80,11 @@ def _scales(table: dict[str, Any]) -> Table:
     figures = estimates("", table, len(table["name"]))
     rows = [[*row, plain(edf, 1)] for row, edf in zip(figures.rows, table["edf"], strict=True)]
     return Table("Learned scales", [*figures.headings, "edf"], rows)
+
+
+def _groups(table: dict[str, Any]) -> Table:
+    rows = [[name, f"{n:,}", f"{icc:.2f}"] for name, n, icc in zip(*table.values(), strict=True)]
+    return Table("Groups", ["", "levels", "intraclass correlation"], rows)
 
 
 def facts(fit: "Results", solved: bool = True) -> list[tuple[str, str]]:

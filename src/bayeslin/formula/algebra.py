@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bayeslin.formula.factors import factor_of, group_factor
+from bayeslin.formula.factors import factor_of
+from bayeslin.formula.groups import group_terms
 from bayeslin.formula.terms import INTERCEPT, Term
 from bayeslin.formula.tree import MistakeError, Node
 
@@ -64,7 +65,7 @@ class Algebra:
             effects = self._sum(node.parts[0], {INTERCEPT: False})
             if not effects or any(effects.values()):
                 raise MistakeError(node.at, "Write (1 | g), or (1 + x | g) for slopes too.")
-            return {Term((group_factor(term, node, self.own),)): False for term in effects}
+            return dict.fromkeys(group_terms(list(effects), node), False)
         if node.kind == "call" and node.value == "maybe":
             terms = dict.fromkeys((term for part in node.parts for term in self._terms(part)), True)
             if INTERCEPT in terms or not node.parts:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import days_since_1970
 from bayeslin.formula.expressions import check, evaluate
-from bayeslin.formula.terms import Factor, Term
+from bayeslin.formula.terms import Factor
 from bayeslin.formula.tree import MistakeError, Node
 from bayeslin.model.terms import BASES
 
@@ -19,7 +19,7 @@ _DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,6})?)?)?)?)?)
 
 def term_makers() -> tuple[str, ...]:
     """The names of the functions that make terms."""
-    return "poly", *BASES, "C", "maybe"
+    return "poly", *BASES, "C", "factor", "maybe"
 
 
 def factor_of(node: Node, own: Collection[str]) -> Factor:
@@ -29,10 +29,12 @@ def factor_of(node: Node, own: Collection[str]) -> Factor:
             return _poly(node, own)
         if node.value in BASES:
             return _basis(node, own)
-        if node.value == "C":
+        if node.value in ("C", "factor"):
             if len(node.parts) != 1 or node.parts[0].kind != "name":
-                raise MistakeError(node.at, "C() takes the name of one column, as in C(site).")
-            return Factor("power", node, (node,))
+                raise MistakeError(
+                    node.at, f"{node.value}() takes the name of one column, as in C(site)."
+                )
+            return Factor("power", node, (Node("call", "C", node.parts, node.at),))
     if node.kind == "power" and node.parts[0].kind in ("sum", "product", "colon", "dot"):
         raise MistakeError(
             node.at,
@@ -48,24 +50,6 @@ def factor_of(node: Node, own: Collection[str]) -> Factor:
     if inner.kind == "index":
         return Factor("power", inner, inner.parts, options=(("column", inner.value),))
     return Factor("power", node, (node,))
-
-
-def group_factor(effect: Term, bar: Node, own: Collection[str]) -> Factor:
-    """The factor for one effect, an intercept or a slope, that varies by the bar's group."""
-    group = bar.parts[1]
-    group = group.parts[0] if group.kind == "call" and group.value == "C" and group.parts else group
-    if group.kind != "name":
-        raise MistakeError(
-            group.at, "A group is one column. For nested groups, make one of both labels."
-        )
-    if len(effect.factors) > 1 or any(factor.kind != "power" for factor in effect.factors):
-        raise MistakeError(
-            bar.at, "Only the intercept and slopes vary by group: (1 + x + I(x^2) | g)."
-        )
-    slopes = tuple(variable(factor.source, own) for factor in effect.factors)
-    left = Node("sum", ("+",), (Node("number", 0.0), *slopes)) if slopes else Node("number", 1.0)
-    source = Node("bar", None, (left, group), bar.at)
-    return Factor("group", source, (Node("call", "C", (group,)), *slopes))
 
 
 def variable(node: Node, own: Collection[str]) -> Node:

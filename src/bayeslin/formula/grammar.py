@@ -20,7 +20,7 @@ _GRAMMAR = rf"""
     ?power: atom (POWER signed)?
     ?atom: NUMBER -> number | STRING -> string | DOT -> dot | column
         | call | (column | call) "[" NUMBER "]" -> index
-        | "(" sum ")" | "(" sum "," sum ")" -> pair | "(" sum "|" sum ")" -> bar
+        | "(" sum ")" | "(" sum "," sum ")" -> pair | "(" sum BAR sum ")" -> bar
     call: NAME "(" (argument ("," argument)*)? ")"
     column: NAME | QUOTED
     ?argument: sum | NAME "=" sum -> keyword
@@ -31,6 +31,7 @@ _GRAMMAR = rf"""
     SLASH: "/"
     COLON: ":"
     DOT: "."
+    BAR: "||" | "|"
     POWER.2: "^" | "**"
     NAME: /{NAME}/
     QUOTED: /`[^`]+`/
@@ -56,7 +57,7 @@ class _Builder:
             from lark import Tree
 
             return Tree(rule, items)
-        if kind in ("start", "pair", "bar"):
+        if kind in ("start", "pair"):
             return _node(kind, None, items, items[0].at)
         signs = tuple("^" if kind == "power" else str(sign) for sign in items[1::2])
         return _node(kind, signs, items[::2], items[1].start_pos)
@@ -79,6 +80,9 @@ class _Builder:
         if not items[1].isdigit() or len(items[1]) > 9:
             raise MistakeError(items[1].start_pos, "A matrix's columns are numbered 0, 1, 2, ...")
         return _node("index", int(items[1]), items[:1], items[0].at)
+
+    def bar(self, items: list[Any]) -> Node:
+        return _node("bar", str(items[1]), items[::2], items[0].at)
 
     def negate(self, items: list[Any]) -> Node:
         return _node("negate", None, items[1:], items[0].start_pos)

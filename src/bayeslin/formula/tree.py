@@ -47,7 +47,7 @@ class Node:
         if self.kind == "number":
             return repr(self.value).removesuffix(".0")
         if self.kind == "bar":
-            return f"({self.parts[0].text} | {self.parts[1].text})"
+            return f"({self.parts[0].text} {self.value} {self.parts[1].text})"
         return {
             "string": f'"{self.value}"',
             "dot": ".",

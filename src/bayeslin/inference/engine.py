@@ -63,6 +63,7 @@ def pick_back_end(
 
     # One block's scale comes free of a decomposition, which pays wherever the other θ recur.
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
+    on_grid &= not prior.covariances
     isotropic = [block for block in prior.blocks if block.is_isotropic]
     spectral = max(isotropic, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
     if spectral and not on_grid and len(blocks) > 1 and len(spectral.indices) <= problem.rows:

@@ -16,6 +16,7 @@ from bayeslin.inference.conditionals.sampled import BoundedDraws
 from bayeslin.inference.conditionals.truncated import Truncated
 from bayeslin.inference.posterior.component import Component, Recipe
 from bayeslin.model.noise import Noise
+from bayeslin.model.priors.covariance import reported
 from bayeslin.model.priors.forms import G_PRIOR, GaussianPrior
 from bayeslin.numerics.integration import Accuracy, Hyperparameter, Rule, Theta, integrate
 from bayeslin.numerics.integration.hyperparameter import taken
@@ -78,7 +79,12 @@ class Integrated:
             # The mean of σ² also needs nodes that its mass does not.
             reach = max(reach * spare / max(spare - 2, 0.5), 2.0)
         rule = integrate(
-            self._log_marginal, self.unknowns, seed=seed, reach=reach, cheap=self.solver.is_cheap
+            self._log_marginal,
+            self.unknowns,
+            seed=seed,
+            reach=reach,
+            cheap=self.solver.is_cheap,
+            grid=not self.solver.prior.covariances,
         )
         if not rule.axes:
             rule = rule.thinned(
@@ -112,7 +118,7 @@ class Integrated:
         """
         rule, ranks = component.rule, {}
         typical = taken(rule.theta, np.full(2, rule.weights.argmax()))
-        for name in (each.name for each in component.hyperparameters if each.in_noise_sds):
+        for name in (h.name for h in self.unknowns if h.in_noise_sds and h.name != G_PRIOR):
             far = rule.theta[name] > typical[name][0] + _FAR
             if name in self.noise.names:
                 rank = self.solver.problem.count - self.solver.prior.flat_count
@@ -178,18 +184,26 @@ def _component(
 ) -> Component:
     of_blocks = {h.name for block in (*prior.blocks, *prior.grouped) for h in block.hyperparameters}
     named = (of_blocks | set(noise.names)) - {G_PRIOR}
+    shown: list[Hyperparameter] = []
+    for covariance in prior.covariances:
+        named -= {covariance.name, *(each.name for each in covariance.hyperparameters)}
+        shown += reported(covariance.effects)
+        rule = replace(rule, theta={**rule.theta, **covariance.derived(rule.theta)})
     return Component(
         conditional,
         rule,
         noise,
-        hyperparameters=[each for each in unknowns if each.name in named],
+        hyperparameters=[*shown, *(each for each in unknowns if each.name in named)],
         spare=spare if NOISE in rule.theta else np.inf,
         has_flat=prior.flat_count > 0,
     )
 
 
 def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> dict[str, float]:
-    """A block's share of the hat matrix's trace is the slope of log det Cov(y) in its log g."""
+    """A block's share of the hat matrix's trace is the slope of log det Cov(y) in its log g.
+
+    That of correlated effects goes under the name of the first.
+    """
     if rule.axes:
         order = np.argsort(rule.weights)
         nodes = order[np.cumsum(rule.weights[order]) > 3e-6]
@@ -203,7 +217,9 @@ def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> di
         base = solver.log_det(theta)
         moved = [solver.log_det({**theta, b.name: theta[b.name] + step}) for b in blocks]
     return {
-        block.name: float(2 * weights @ (base - each) / step)
+        (reported(block.covariance.effects)[0] if block.covariance else block).name: float(
+            2 * weights @ (base - each) / step
+        )
         + (block.penalty.free if block.penalty else 0)
         for block, each in zip(blocks, moved, strict=True)
     }

@@ -15,6 +15,7 @@ from bayeslin.data.convert import convert
 from bayeslin.data.partitions import Partitions
 from bayeslin.data.source import Source, Wanted, settled_by
 from bayeslin.design.design import Design, Knots
+from bayeslin.design.rows import values_of
 from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError
 from bayeslin.formula.model_space import parsed
@@ -37,20 +38,18 @@ def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> 
 
 
 def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
-    """The model, with the variable that has the most groups chosen to be kept apart."""
+    """The model, with the variable that has the most effects by group chosen to be kept apart."""
     model_space = model.model_space
     if model.grouping is not None or not model_space.groupings:
         return model
     if not model.has_independent_rows:  # then whitening mixes the groups' rows
         return replace(model, grouping="")
-    columns = {
-        text: batch.columns[model_space.variables[text].columns[0]]
-        for text in model_space.groupings
-    }
-    sizes = {
-        text: len(np.unique(stored(column))) if len(columns) > 1 else 0
-        for text, column in columns.items()
-    }
+    sizes = dict.fromkeys(model_space.groupings, 0)
+    if len(sizes) > 1:
+        values = values_of((model_space.variables[text] for text in sizes), batch, {})
+        for factor in (f for term in model_space.terms for f in term.factors if f.kind == "group"):
+            text, effects = factor.variables[0].text, dict(factor.options)["effects"]
+            sizes[text] += len(values[text].levels) * len(effects)
     return replace(model, grouping=max(sizes, key=sizes.__getitem__))
 
 

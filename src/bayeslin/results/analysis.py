@@ -240,8 +240,8 @@ class Analysis:
     @cached_property
     def names(self) -> list[str]:
         """The names of the coefficients."""
-        names = [*self.summary.design.plan.names, *self.summary.design.plan.extra_names.values()]
-        return [names[index] for index in self.shown]
+        names = self.summary.design.plan.printed_names
+        return names if len(self.shown) == len(names) else [names[index] for index in self.shown]
 
     @cached_property
     def to_coefficients(self) -> Matrix:

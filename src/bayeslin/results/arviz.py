@@ -13,6 +13,7 @@ from bayeslin.numerics.integration import Hyperparameter
 from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.readings import typical_row
+from bayeslin.results.scales import names_by_term
 
 CHAINS = 4  # the draws are independent, but ArviZ's diagnostics want several chains
 _MOST_VALUES = 250_000_000  # 2 GB of log likelihoods
@@ -44,7 +45,7 @@ def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Ge
         "noise_sd": chained([b.sd * np.sqrt(v) for b, v in zip(batches, variances, strict=True)]),
     }
     reported = {each.name: each for each in analysis.posterior.hyperparameters}
-    if penalties := analysis.summary.design.plan.penalties:
+    if penalties := names_by_term(analysis):
         scales = [
             np.column_stack([_reported(reported.get(p), b) for p in penalties]) for b in batches
         ]

@@ -37,17 +37,12 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
 
 def _of_the_population(analysis: Analysis, inner: Matrix) -> Matrix:
     """Rows that apply to the coefficients, with no group's own effects."""
-    from scipy.sparse import csr_array, diags_array
+    from scipy.sparse import csr_array, eye_array
 
     plan = analysis.summary.design.plan
-    grouped = [
-        index
-        for index, term in enumerate(plan.penalised_terms)
-        if any(factor.kind == "group" for factor in term.factors)
-    ]
-    kept = ~np.isin(plan.penalty, grouped)
     rows = analysis.basis_map.working(inner.tocsr() if is_sparse(inner) else inner)
-    rows = csr_array(rows @ diags_array(kept * 1.0, shape=(len(kept), plan.size)))
+    rows = csr_array(rows @ eye_array(len(plan.working), plan.size))
+    rows = analysis.basis_map.population(rows, plan.model_space.groupings)
     return rows if plan.size > 200 else dense(rows)
 
 

@@ -34,13 +34,14 @@ from bayeslin.results.describing.equation import equation_of
 from bayeslin.results.describing.method import Method, method_of
 from bayeslin.results.describing.paragraph import paragraph
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.groups import groups_table
 from bayeslin.results.invert import invert
 from bayeslin.results.note import Note
 from bayeslin.results.readings import noise_level
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table
 
-TABLES = ("models", "effects", "coefficients", "scales", "inclusion")
+TABLES = ("models", "effects", "coefficients", "scales", "groups", "inclusion")
 
 
 class Results:
@@ -128,6 +129,13 @@ class Results:
     def _scales(self) -> dict[str, Any]:
         return scales_table(self._analysis)
 
+    @property
+    def groups(self) -> Any:
+        """A frame of each grouping's number of `levels`, and its intraclass correlation, `icc`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.table("groups")).set_index("name").rename_axis(None)
+
     def table(self, title: str) -> dict[str, Any]:
         """One of `TABLES`, as columns and without pandas."""
         return {name: copy(column) for name, column in self._table(title).items()}
@@ -141,6 +149,8 @@ class Results:
             return {"name": terms.names, "probability": terms.inclusion, "error": terms.error}
         if title == "effects":
             return self._effects
+        if title == "groups":
+            return groups_table(analysis)
         if title not in TABLES:
             raise InputError(unknown("table", title, TABLES))
         return self._scales if title == "scales" else analysis.models
@@ -165,6 +175,8 @@ class Results:
                 found["coefficients"] = effects.ordinary_coefficients(self.best._analysis, limit)
         if self._scales["name"]:
             found["scales"] = self._scales
+        if analysis.model.model_space.groupings:
+            found["groups"] = self.table("groups")
         if analysis.model.model_space.has_maybe:
             found["inclusion"] = self.table("inclusion")
         return {
@@ -309,7 +321,7 @@ class Results:
     ) -> Wanted:
         """The columns that `predict` or `curve` would read, out of any `offered` by new rows."""
         if curve:
-            return questions.predictor_kinds(self._analysis)
+            return questions.predictor_kinds(self._analysis, offered)
         return questions.reading_kinds(self._analysis, offered, sigma, weights)
 
     def curve(self, new: Any, *, scale: str | None = None) -> Estimate:

@@ -42,6 +42,7 @@ def integral(
 
     rows = between_ends(_areas(grid, edges))
     rows = analysis.basis_map.rows(rows, middle.group(analysis.model.grouping))
+    rows = analysis.basis_map.population(rows, middle.lacking)
     found = analysis.project(rows, estimable=True)
     if transform:
         found = Sample(between_ends(_drawn_areas(grid, edges, transform)).T)
@@ -147,7 +148,7 @@ def contrast(analysis: Analysis, given: Any) -> Estimate:
     """Sums of coefficients, each given as a mapping from names to multipliers."""
     contrasts = given if isinstance(given, list | tuple) else [given]
     plan = analysis.summary.design.plan
-    index = {name: i for i, name in enumerate([*plan.names, *plan.extra_names.values()])}
+    index = {name: i for i, name in enumerate(plan.printed_names)}
     rows = np.zeros((len(contrasts), len(index)))
     for row, each in zip(rows, contrasts, strict=True):
         if not isinstance(each, Mapping) and not hasattr(each, "items"):

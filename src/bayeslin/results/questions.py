@@ -15,9 +15,10 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.conforming import conformed
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
-from bayeslin.errors import counted
+from bayeslin.errors import counted, listed
 from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.projection import Line, Projection, UnseenGroups
+from bayeslin.model.priors.covariance import Covariance
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.reading.fold import kinds_in
@@ -32,8 +33,8 @@ def curve(
     analysis: Analysis, new: Any, slope_by: str | None = None, scale: str | None = "model"
 ) -> Estimate:
     """The noise-free curve at new rows, or its derivative."""
-    source = open_source(new, tuple(analysis.model.predictors))
-    batch = whole(analysis, source, predictor_kinds(analysis))
+    source = open_source(new, tuple(predictor_kinds(analysis, ())))
+    batch = whole(analysis, source, predictor_kinds(analysis, source.names))
     return at_rows(analysis, batch, index=labels_of(new), slope_by=slope_by, scale=scale)
 
 
@@ -43,7 +44,7 @@ def predict(
     """A new reading at each of the new rows."""
     source = open_source(new, tuple(reading_kinds(analysis, None, sigma, weights)))
     sigma, weights, ahead = (
-        aligned(given, source.labels(input_kinds(analysis)), name)
+        aligned(given, source.labels(input_kinds(analysis, source.names)), name)
         for name, given in {"sigma": sigma, "weights": weights, "ahead": ahead}.items()
     )
     role, given = noise_given(analysis, source.names, sigma, weights)
@@ -53,22 +54,33 @@ def predict(
     return at_rows(analysis, batch, reading, labels_of(new), scale=scale)
 
 
-def predictor_kinds(analysis: Analysis) -> dict[str, Kind | None]:
-    """The columns that new rows need."""
-    return kinds_in(analysis.summary.design, analysis.model.predictors)
-
-
-def input_kinds(analysis: Analysis) -> dict[str, Kind | None]:
-    """Those, and the columns that the noise models read."""
+def predictor_kinds(
+    analysis: Analysis, offered: Sequence[str] | None = None
+) -> dict[str, Kind | None]:
+    """The columns that new rows need. Groups may be left out of those `offered`."""
     model = analysis.model
-    return kinds_in(analysis.summary.design, model.predictors | model.noise_variables)
+    wanted = {
+        name: kind
+        for name, kind in model.predictors.items()
+        if offered is None or name in offered or quoted(name) not in model.pooled
+    }
+    return kinds_in(analysis.summary.design, wanted or model.predictors)
+
+
+def input_kinds(analysis: Analysis, offered: Sequence[str] | None = None) -> dict[str, Kind | None]:
+    """Those, and the columns that the noise models read."""
+    of_noise = kinds_in(analysis.summary.design, analysis.model.noise_variables)
+    return predictor_kinds(analysis, offered) | of_noise
 
 
 def reading_kinds(
     analysis: Analysis, offered: Sequence[str] | None, sigma: Any, weights: Any
 ) -> dict[str, Kind | None]:
     """Those, and any column that gives a new reading's noise."""
-    wanted, (_, given) = input_kinds(analysis), noise_given(analysis, offered, sigma, weights)
+    wanted, (_, given) = (
+        input_kinds(analysis, offered),
+        noise_given(analysis, offered, sigma, weights),
+    )
     if isinstance(given, str):
         wanted[given] = "number"
     return wanted
@@ -98,7 +110,8 @@ def projection_at(
         reading, absent = reading.filled(), gaps if absent is None else gaps | absent
 
     def rows(selection: RowSelection) -> Matrix:
-        return basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
+        own = basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
+        return own if reading else basis_map.population(own, points.lacking)
 
     if analysis.relations.size and batch.size:
         parts = slices(batch.size, block_rows(posterior.size))
@@ -111,9 +124,12 @@ def projection_at(
     projection = Projection(posterior, rows, batch.size, reading, absent)
     projection.unseen = [
         UnseenGroups(
-            int(plan.slots(index)[-1]), plan.penalties[plan.penalty[index]], points.groups[text]
+            plan.slots_of(term)[:, -1],
+            plan.penalties[index],
+            Covariance.of(analysis.problem, basis_map.candidates.penalties[index]),
+            points.groups[term.variable],
         )
-        for index, text in plan.unseen.items()
+        for index, term in plan.group_terms.items()
     ]
     return projection, points
 
@@ -134,6 +150,7 @@ def at_rows(
         projection.line = _line(analysis, batch, reading, slope_by)
     notes = tuple(Note(*remark) for remark in batch.remarks) + on_default_scale(design, scale)
     notes += (inestimable(points.inestimable),) if points.inestimable else ()
+    notes += (_on_population(analysis, batch, reading),) if points.lacking else ()
     notes += transform.on_limits(projection) if transform else ()
     return Estimate(
         transform.undone(projection) if transform else projection,
@@ -142,6 +159,12 @@ def at_rows(
         notes=notes,
         skewed=transform is not None,
     )
+
+
+def _on_population(analysis: Analysis, batch: Batch, reading: PredictiveNoise | None) -> Note:
+    lacking = listed(name for name in analysis.model.predictors if name not in batch.columns)
+    meaning = "each is a reading from a new group" if reading else "this is the population's curve"
+    return Note("population", f"The rows do not give {lacking}, so {meaning}.")
 
 
 def inestimable(count: int) -> Note:
@@ -163,14 +186,14 @@ def _line(
         reading.continuation or reading.covariates.columns or np.ptp(reading.covariates.relative)
     ):
         return None
+    if any(node.kind != "name" for node in analysis.model.model_space.variables.values()):
+        return None  # an expression may be undefined or jump between the rows
     columns = {name: stored(batch.columns[name]) for name in analysis.model.predictors}
     if any(column.ndim == 2 for column in columns.values()):
         return None
     varying = list(islice((name for name, c in columns.items() if (c != c[0]).any()), 2))
     if len(varying) != 1 or kind_of(batch.columns[name := varying[0]]) not in ("number", "date"):
         return None
-    if any(node.kind != "name" for node in analysis.model.model_space.variables.values()):
-        return None  # an expression may be undefined or jump between the rows
     x = np.array(stored(batch.columns[name]), float)
     first = taken(batch, np.zeros(1, np.intp))
     wrap = Dates if kind_of(batch.columns[name]) == "date" else np.asarray

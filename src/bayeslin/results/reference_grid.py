@@ -46,10 +46,9 @@ class ReferenceGrid:
         cls, analysis: Analysis, name: str | None, at: Any, *, noise: bool = False
     ) -> "ReferenceGrid":
         """Along one predictor, with the others and any that the `noise` reads held `at` values."""
-        kinds = input_kinds(analysis) if noise else predictor_kinds(analysis)
-        name = numeric_predictor(analysis, name)
+        name, source = numeric_predictor(analysis, name), open_source({} if at is None else at)
+        kinds = (input_kinds if noise else predictor_kinds)(analysis, source.names)
         others = {other: kind for other, kind in kinds.items() if other != name}
-        source = open_source({} if at is None else at)
         if lacking := [other for other in others if other not in source.names]:
             raise InputError(
                 f"The curve also depends on {listed(lacking)}. Say where to hold "
@@ -57,7 +56,8 @@ class ReferenceGrid:
             )
         for extra in source.names if isinstance(at, dict) else ():
             if extra not in others:
-                raise InputError("In at=: " + unknown("other predictor", extra, others))
+                choices = (other for other in predictor_kinds(analysis) | others if other != name)
+                raise InputError("In at=: " + unknown("other predictor", extra, list(choices)))
         row = whole(analysis, source, others)
         if others and row.size != 1:
             raise InputError(f"at= takes one value for each predictor, and has {row.size:,}.")

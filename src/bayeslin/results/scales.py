@@ -2,16 +2,26 @@
 
 from typing import Any
 
+from bayeslin.model.priors.covariance import reported
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 
 COLUMNS = ("name", "mean", "sd", "lower", "upper", "edf")
 
 
+def names_by_term(analysis: Analysis) -> list[str]:
+    """The name of each penalised term's sd; or for correlated effects, all of theirs."""
+    each = (
+        [h.name for h in reported(penalty.correlated)] if penalty.correlated else [penalty.name]
+        for penalty in analysis.basis_map.candidates.penalties
+    )
+    return list(dict.fromkeys(name for names in each for name in names))
+
+
 def scales_table(analysis: Analysis) -> dict[str, Any]:
     """One row for each hyperparameter, averaged over the models that have it."""
     posterior, model, rows = analysis.posterior, analysis.model, []
-    terms = analysis.summary.design.plan.penalties
+    terms = names_by_term(analysis)
     of_noise = [name for noise in model.noise for name in noise.names]
 
     def position(name: str) -> tuple[bool, int]:

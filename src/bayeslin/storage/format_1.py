@@ -1,6 +1,7 @@
 """The migration from format 1 to format 2, content to content."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.errors import listed
 from bayeslin.formula.expressions import Functions
+from bayeslin.formula.model_space import parsed
+from bayeslin.formula.tree import Node
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.model.priors.forms import G_PRIOR
 from bayeslin.model.priors.ridge import standardised
@@ -22,6 +25,7 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
     """The content of a format-2 file with the same model, statistics and posterior."""
     model, summary = dict(old["model"]), old["summary"]
     model["dot"], model["sigma_is_covariance"] = model.pop("others"), model.pop("correlated")
+    model["formulas"] = list(map(_independent, model["formulas"]))
     new = {
         "model": model,
         "variables": {text: {"spread": None} | each for text, each in old["variables"].items()},
@@ -48,6 +52,18 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
         }
         new["best"] = old["best"] and migrated(old["best"], functions)
     return new
+
+
+def _independent(formula: str) -> str:
+    """The formula with || between effects and their groups, which is what | meant in format 1."""
+
+    def rewritten(node: Node) -> Node:
+        is_slope = node.kind == "bar" and node.parts[0].kind != "number"
+        parts = tuple(map(rewritten, node.parts))
+        return replace(node, value="||" if is_slope else node.value, parts=parts)
+
+    left, right = parsed(formula)
+    return formula if rewritten(right) == right else f"{left.text} ~ {rewritten(right).text}"
 
 
 def _twice_faded(summary: dict[str, Any], discount: float) -> Array:

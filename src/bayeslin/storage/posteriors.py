@@ -21,6 +21,7 @@ from bayeslin.inference.integrals import Integrated
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.model.noise import Noise, NormalNoise, Whitener
+from bayeslin.model.priors.covariance import Covariance, reported
 from bayeslin.model.priors.forms import GaussianPrior, PriorRows, ScaledBlock
 from bayeslin.model.variance import BetaPrime, Fixed
 from bayeslin.numerics.integration import Accuracy, Axis, Rule, Theta
@@ -154,7 +155,9 @@ def _decoded_mixture(
     shapes = (
         each
         for penalty in analysis.basis_map.candidates.penalties
-        for each in penalty.hyperparameters
+        for each in (
+            reported(penalty.correlated) if penalty.correlated else penalty.hyperparameters
+        )
     )
     known = {name: _ANY_SCALE.hyperparameter(name) for name in rule.theta}
     known |= {each.name: each for each in (*shapes, *noise.hyperparameters) if each.name in known}
@@ -248,8 +251,10 @@ def _rebuilt(
         scale = (
             _ANY_SCALE if each["log_g"] is None else Fixed(float(between(-700, 700, each["log_g"])))
         )
-        name = str(each["name"])
-        return ScaledBlock(name, indices(each["indices"], count, -1), scale, penalties.get(name))
+        name, own = str(each["name"]), indices(each["indices"], count, -1)
+        if (penalty := penalties.get(name)) is None:
+            return ScaledBlock(name, own, scale)
+        return ScaledBlock(name, own, scale, penalty, Covariance.of(problem, penalty))
 
     rows, transform = None, squarable(saved["transform"])
     if saved["rows"] is not None:
@@ -268,7 +273,8 @@ def _rebuilt(
         raise ValueError("its posterior does not follow from its prior")
     back_end = pick_back_end(problem, prior, noise, whitener, bounds)
     assert isinstance(back_end, Integrated)
-    if {each.name for each in back_end.unknowns} != set(rule.theta):
+    derived = (each for covariance in prior.covariances for each in reported(covariance.effects))
+    if {each.name for each in (*back_end.unknowns, *derived)} != set(rule.theta):
         raise ValueError("its nodes are not of its unknowns")
     with np.errstate(all="ignore"):
         component = back_end.component(rule)

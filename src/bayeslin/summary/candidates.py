@@ -32,6 +32,20 @@ class Option:
     parents: tuple[int, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Correlated:
+    """The effects, with these `names`, that each level of a `group` has.
+
+    `columns` is (effects, levels), or (effects, 1) where the groups are kept apart. `to_printed`
+    takes one group's coefficients to those that the user sees.
+    """
+
+    group: str
+    names: tuple[str, ...]
+    columns: Indices
+    to_printed: Array
+
+
 @dataclass(frozen=True)
 class Penalty:
     """The prior that a term brings for its own columns: N(0, g σ² (PᵀP)⁻¹), with g unknown.
@@ -44,6 +58,7 @@ class Penalty:
     free: int = 0
     hyperparameters: tuple[Hyperparameter, ...] = ()
     precision_root: Callable[[Theta], Array] | None = None
+    correlated: Correlated | None = None  # effects by group, whose P also depends on the rows
 
 
 @dataclass(frozen=True)

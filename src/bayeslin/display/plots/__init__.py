@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin.display.plots import (
+    caterpillar,
     checks,
     curves,
     effects,
@@ -51,6 +52,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
     "draws": curves.plot_draws,
     "levels": levels.plot_levels,
+    "groups": caterpillar.plot_groups,
     "predicted": overview.plot_predicted,
     "histogram": overview.plot_histogram,
     "coefficients": overview.plot_coefficients,

@@ -44,6 +44,7 @@ def plot_levels(
     """The curve along `x` and its band, for each level of the category `by`, over its own rows.
 
     Beyond eight levels the lines are thin, alike and without bands, and at most 30 are drawn.
+    Pooled groups also have their population's curve and band, in black.
     The other options are those of `plot_fit`.
     """
     transect = Transect.along(fit, x, avoid=by)
@@ -88,12 +89,25 @@ def plot_levels(
         up = heights[shown & (codes == code)]
         ax.scatter(transect.coordinates(spots), up, area, alpha=0.55, linewidths=0, **look)
         handles += ax.plot([], [], markersize=4, **look)
+    if across.name not in fit.columns_needed((), curve=True) and transect.kind != "category":
+        notes.append(_add_population(ax, transect, grid, across.name, level))
     if not coloured:
         notes.append(f"{len(chosen)} of {len(names):,} levels of {style.shorten(across.name, 20)}")
     curves.finish(ax, transect, grid, None, limits, legend=False)
     style.add_note(ax, "; ".join(notes))
     if legend and coloured:
         _add_legend(ax, handles, names, f"{across.name} ({100 * level:g}% for curve)")
+
+
+def _add_population(
+    ax: Axes, transect: Transect, grid: NDArray[np.float64], by: str, level: float
+) -> str:
+    """The curve of the population that the groups come from, and the words for it."""
+    rows = {name: column for name, column in transect.rows(grid).items() if name != by}
+    where, curve = transect.coordinates(grid), transect.fit.curve
+    ax.fill_between(where, *band(curve, rows, level), color="k", alpha=0.18, lw=0, zorder=3)
+    ax.plot(where, centre_of(curve(rows)), color="k", lw=2, zorder=4)
+    return f"black: the population, with its {100 * level:g}% band"
 
 
 def _checked(fit: Results, by: str | None, along: str) -> str:

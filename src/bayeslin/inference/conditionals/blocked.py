@@ -1,6 +1,6 @@
 """The back end for effects by group, whose cost is linear in the number of groups.
 
-A group's rows are T = L·u + errors, where u ~ N(0, σ²I) are its effects over their prior sds, and
+A group's rows are T = L·u + errors, where u ~ N(0, σ²I) are its standardised effects, and
 T has a column for each other coefficient and the response. Givens rotations turn [[L, T], [I, 0]]
 into [[R, S], [0, W]]. Then W is what the group says of the other coefficients, and given those,
 R·u = S·(-β, 1) + σ·N(0, I). Arrays have the groups on their last axis and the frames before it.
@@ -8,14 +8,16 @@ R·u = S·(-β, 1) + σ·N(0, I). Arrays have the groups on their last axis and 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, slices
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.gaussians import Extended, Gaussians
 from bayeslin.numerics.integration import Theta
-from bayeslin.numerics.integration.hyperparameter import distinct
+from bayeslin.numerics.integration.hyperparameter import distinct, node_count
 from bayeslin.numerics.linalg.triangular import qr_factors
 
 _CELLS = 150_000  # numbers that are rotated together, and stay in the cache
@@ -57,17 +59,21 @@ def _back_substitute(factor: Array, right: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Groups:
-    """`loads` and `others`, (rows, columns, systems, groups); each frame's `system` and `sds`."""
+    """`loads` and `others`, (rows, columns, systems, groups); each frame's `system`.
+
+    `roots`, (effects, effects, frames), take standard effects u to the effects themselves.
+    """
 
     loads: Array
     others: Array
     system: Indices
-    sds: Array
+    roots: Array
 
     def at(self, frames: Indices | slice, groups: Indices | slice) -> tuple[Array, Array]:
         """L and T, which broadcast to (rows, columns, frames, groups)."""
         systems = self.system[frames] if self.loads.shape[2] > 1 else slice(None)
-        loads = self.loads[..., groups][:, :, systems] * self.sds[:, frames, None]
+        plain, roots = self.loads[..., groups][:, :, systems], self.roots[:, :, frames, None]
+        loads = reduce(np.add, (plain[:, index, None] * root for index, root in enumerate(roots)))
         return loads, self.others[..., groups][:, :, systems]
 
     def parts(self, frames: int, groups: int, columns: int) -> Iterator[slice]:
@@ -80,21 +86,32 @@ class BlockedSolver(DenseSolver):
 
     _laid_out: tuple[Array, Array, Array] | None = None
 
+    @cached_property
+    def _effects(self) -> Indices:
+        return np.concatenate([block.indices for block in self.prior.grouped])
+
+    def _roots(self, theta: Theta) -> Array:
+        size, start = len(self._effects), 0
+        roots = np.zeros((node_count(theta), size, size))
+        for block in self.prior.grouped:
+            own = slice(start, start := start + len(block.indices))
+            shape = block.covariance.root(theta) if block.covariance else np.eye(len(block.indices))
+            roots[:, own, own] = shape * np.exp(theta[block.name] / 2)[:, None, None]
+        return np.ascontiguousarray(roots.transpose(1, 2, 0))
+
     def _groups(self, theta: Theta) -> tuple[_Groups, Array, Array]:
         """The groups at some frames, with each frame's pooled rows and log determinant."""
         system, which = self._system(theta)
         blocks = system.group_blocks
         assert blocks is not None
         if self._laid_out is None or self._laid_out[0] is not blocks:
-            effects = np.concatenate([block.indices for block in self.prior.grouped])
             padded = np.pad(blocks, [(0, 0), (0, 1), (0, 0), (0, 0)])  # with one unseen group
             turned = padded.transpose(2, 3, 0, 1)
             loads, others = (
-                np.ascontiguousarray(turned[:, each]) for each in (effects, self.columns)
+                np.ascontiguousarray(turned[:, each]) for each in (self._effects, self.columns)
             )
             self._laid_out = blocks, loads, others
-        sds = np.exp([theta[block.name] / 2 for block in self.prior.grouped])
-        groups = _Groups(*self._laid_out[1:], which, sds)
+        groups = _Groups(*self._laid_out[1:], which, self._roots(theta))
         return groups, system.factor[:, :, self.columns][which], system.log_det[which]
 
     @property
@@ -117,7 +134,7 @@ class BlockedSolver(DenseSolver):
         assert layout is not None
         assert isinstance(core, Gaussians)
         groups = self._groups(distinct(self._settings(theta), self.frame_names)[0])[0]
-        slots = np.array([layout.slots(block.indices[0]) for block in self.prior.grouped])
+        slots = np.array([layout.slots(effect) for effect in self._effects])
         return Blocked(core, groups, slots)
 
 
@@ -134,16 +151,15 @@ class Blocked(Extended):
         return self.core.rank + self.slots.size
 
     def _effects(self, frames: Indices, multipliers: Array, noise: Array | None = None) -> Array:
-        """R⁻¹(S·multipliers + noise) times the prior sds; (frames, effects, groups)."""
+        """R⁻¹(S·multipliers + noise) as effects; (frames, effects, groups)."""
         groups, out = self.groups, np.empty((len(frames), *self.slots.shape))
         for part in groups.parts(len(frames), self.slots.shape[1], 1):
             loads, others = groups.at(frames[part], slice(None))
             residuals = (multipliers[part, None] @ others.swapaxes(1, 2)).swapaxes(1, 2)
             factor, right, _ = _rotate(loads, residuals)
             right = right[:, 0] if noise is None else right[:, 0] + noise[part].swapaxes(0, 1)
-            out[part] = (
-                _back_substitute(factor, right) * groups.sds[:, frames[part], None]
-            ).swapaxes(0, 1)
+            standard = _back_substitute(factor, right).swapaxes(0, 1)
+            out[part] = groups.roots[:, :, frames[part]].transpose(2, 0, 1) @ standard
         return out
 
     def transform(self, nodes: Indices, normals: Array, centred: bool = False) -> Array:
@@ -188,7 +204,7 @@ class Blocked(Extended):
         """
         row, group, values = pairs
         factor, right, _ = _rotate(*self.groups.at(frames, group))
-        loads = values[:, None] * self.groups.sds[:, frames, None]
+        loads = self.groups.roots[:, :, frames].transpose(1, 2, 0) @ values
         for index in range(len(loads)):  # R⁻ᵀ, by forward substitution
             loads[index] -= np.sum(factor[:index, index] * loads[:index], axis=0)
             loads[index] /= factor[index, index]

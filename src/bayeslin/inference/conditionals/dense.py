@@ -80,7 +80,8 @@ class DenseSolver:
         self.dof = problem.count - prior.flat_count
         self.is_wide = len(self.own) > problem.rows + UNSEEN and prior.transform.ndim == 1
         self.is_wide &= not prior.grouped
-        effects = len(prior.grouped) * (problem.groups.count + 1) if problem.groups else 0
+        effects = sum(len(block.indices) for block in prior.grouped)
+        effects *= problem.groups.count + 1 if problem.groups else 0
         self.rank = width + effects + self.is_wide * (problem.rows + 1)  # normals enough for a draw
         self._known: dict[bytes, tuple[Array, ...]] = {}
         self.is_cheap = not self.frame_names  # then every node has the one frame
@@ -243,11 +244,8 @@ class DenseSolver:
         prior, count = self.prior, node_count(theta)
         rows, log_det = [], np.zeros(count)
         for block in (block for block in prior.blocks if block is not self.spectral):
-            size, penalty = len(block.indices), block.penalty
-            root = np.eye(size)
-            if penalty is not None and penalty.precision_root is not None:
-                root = penalty.precision_root(theta)
-                log_det += np.linalg.slogdet(root)[1]
+            size, (root, own) = len(block.indices), block.precision_root(theta)
+            log_det += own
             rows.append(np.zeros((count, size, len(self.order))))
             rows[-1][:, :, block.indices] = root * np.exp(-theta[block.name] / 2)[:, None, None]
             log_det -= size * theta[block.name] / 2

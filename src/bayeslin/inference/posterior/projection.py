@@ -16,6 +16,7 @@ from bayeslin.inference.posterior.predictive import (
     moments_of,
 )
 from bayeslin.inference.posterior.thinning import coarsest, pruned
+from bayeslin.model.priors.covariance import Covariance
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.rough_quantiles import LEAST_SHARE, rough_quantiles
 from bayeslin.numerics.distributions.t_mixture import TMixture
@@ -31,11 +32,20 @@ _TRIAL_ERROR = 0.005  # in sds, on the trial rows, which leaves room for the oth
 
 @dataclass(frozen=True)
 class UnseenGroups:
-    """They share the coefficient `slot` of the `block`, but each of the `codes` is a group."""
+    """They share the coefficients `slots` of the `block`, but each of the `codes` is a group."""
 
-    slot: int
+    slots: Indices
     block: str
+    covariance: Covariance | None
     codes: Array
+
+    def draw(self, draws: Draws, rows: Matrix, rng: np.random.Generator) -> Array:
+        """What each group's own effects add to its rows; (draws, rows)."""
+        labels, which = np.unique(self.codes, return_inverse=True)
+        effects = rng.standard_normal((len(draws.sd), len(self.slots), len(labels)))
+        effects = self.covariance.root(draws.theta) @ effects if self.covariance else effects
+        sums = np.einsum("der,re->dr", effects[:, :, which], dense(rows[:, self.slots]))
+        return sums * (draws.sd * np.exp(draws.theta[self.block] / 2))[:, None]
 
 
 @dataclass(frozen=True)
@@ -237,13 +247,11 @@ class Projection(Distribution):
         return self._masked(np.vstack([np.empty((0, self.size)), *values])[order])
 
     def _values(self, draws: Draws, rows: Matrix, rng: np.random.Generator) -> Array:
-        draws.coefficients[:, [each.slot for each in self.unseen]] = 0
+        for each in self.unseen:
+            draws.coefficients[:, each.slots] = 0
         values = np.asarray(rows @ draws.coefficients.T).T
         for each in (each for each in self.unseen if each.block in draws.theta):
-            labels, which = np.unique(each.codes, return_inverse=True)
-            sds = draws.sd * np.exp(draws.theta[each.block] / 2)
-            effects = rng.standard_normal((len(sds), len(labels))) * sds[:, None]
-            values = values + effects[:, which] * dense(rows[:, [each.slot]])[:, 0]
+            values = values + each.draw(draws, rows, rng)
         return (
             values if self.noise is None else values + draw_errors(draws, values, self.noise, rng)
         )

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.model.priors.covariance import Covariance
 from bayeslin.model.variance import VariancePrior
-from bayeslin.numerics.integration import Hyperparameter
+from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.summary.candidates import Penalty
 from bayeslin.summary.span import Span, Subspace, flat_first
 
@@ -17,24 +18,37 @@ G_PRIOR = "g"  # the name of the block of a g-prior, whose scale is not reported
 class ScaledBlock:
     """The coordinates at `indices` are independent N(0, g σ²), and g has the prior `scale`.
 
-    A term's `penalty` may correlate them.
+    A term's `penalty` may correlate them, or they may be effects that have a `covariance`.
     """
 
     name: str
     indices: Indices
     scale: VariancePrior
     penalty: Penalty | None = None
+    covariance: Covariance | None = None
 
     @property
     def is_isotropic(self) -> bool:
         """Whether the coordinates are independent."""
-        return self.penalty is None or self.penalty.precision_root is None
+        return not self.covariance and not (self.penalty and self.penalty.precision_root)
 
     @property
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
         """log g unless it is known, under the block's name; and any that the term has."""
-        own = self.penalty.hyperparameters if self.penalty else ()
+        shape = self.covariance or self.penalty
+        own = shape.hyperparameters if shape else ()
         return own if self.scale.is_known else (self.scale.hyperparameter(self.name), *own)
+
+    def precision_root(self, theta: Theta) -> tuple[Array, Array | float]:
+        """P, such that P·coordinates are independent N(0, g σ²); and its log determinant."""
+        if self.covariance is not None:
+            root = np.linalg.inv(self.covariance.root(theta))
+            levels = len(self.indices) // root.shape[1]
+            return np.kron(root, np.eye(levels)), levels * np.linalg.slogdet(root)[1]
+        if self.penalty is None or self.penalty.precision_root is None:
+            return np.eye(len(self.indices)), 0.0
+        root = self.penalty.precision_root(theta)
+        return root, np.linalg.slogdet(root)[1]
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,7 @@ class GaussianPrior:
     """The coefficients of `columns` are `transform` times some coordinates.
 
     A 1-D transform is a diagonal. A coordinate that is in no block, and that the prior rows do
-    not see, is flat. Each of `grouped` is an effect by group of the one column at its `indices`.
+    not see, is flat. Each of `grouped` has an effect by group for each column in its `indices`.
     """
 
     columns: Indices
@@ -81,6 +95,11 @@ class GaussianPrior:
         """The columns that are not those of a term with its own prior."""
         own = [block.indices for block in self.blocks if block.penalty is not None]
         return np.delete(self.columns, np.concatenate([self.columns[:0], *own]))
+
+    @property
+    def covariances(self) -> list[Covariance]:
+        """Those of the blocks whose effects are correlated."""
+        return [block.covariance for block in (*self.blocks, *self.grouped) if block.covariance]
 
     @property
     def flat_count(self) -> int:

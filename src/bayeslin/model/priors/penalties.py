@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Indices
+from bayeslin.model.priors.covariance import Covariance
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.model.variance import BetaPrime, VariancePrior
 from bayeslin.summary.candidates import Candidates
@@ -55,9 +56,10 @@ def with_penalties(
     widening = plausible_variance(problem, columns[names < 0], columns)
     for name in dict.fromkeys(names[names >= 0].tolist()):
         own = columns[names == name]
-        scale = half_cauchy(float(np.sum(problem.factor[:, own] ** 2)) / problem.count / widening)
         penalty = candidates.penalties[name]
-        block = ScaledBlock(penalty.name, own, scale, penalty)
+        covariance = Covariance.of(problem, penalty)
+        square = 1.0 if covariance else float(np.sum(problem.factor[:, own] ** 2)) / problem.count
+        block = ScaledBlock(penalty.name, own, half_cauchy(square / widening), penalty, covariance)
         if problem.groups is not None and own[0] in problem.groups.effects:
             prior = replace(prior, grouped=(*prior.grouped, block))
         else:

@@ -36,6 +36,7 @@ def integrate(
     seed: int = 0,
     reach: float = 1.0,
     cheap: bool = False,
+    grid: bool = True,
     latent: Latent | None = None,
 ) -> Rule:
     """A rule for the integral of a likelihood over the prior of some hyperparameters.
@@ -46,6 +47,7 @@ def integrate(
         seed: of the sampler.
         reach: how many times deeper than usual a grid should go into the tails.
         cheap: whether a call costs about the same for a hundred nodes as for one.
+        grid: whether a lattice will do. Quantiles of a function of several need a sample.
         latent: further variables to integrate over.
 
     Raises:
@@ -55,7 +57,7 @@ def integrate(
         return Rule({}, log_likelihood({}))
     log_density = _in_coordinates(log_likelihood, hyperparameters, latent is not None)
     with np.errstate(all="ignore"):
-        if latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
+        if grid and latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
             filled = fill_lattice(log_density, hyperparameters, reach, cheap)
             if filled is not None:
                 return _on_lattice(hyperparameters, *filled)

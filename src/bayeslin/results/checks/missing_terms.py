@@ -123,9 +123,9 @@ def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Ite
                 codes, labels = levels[name]
                 cells = np.unique(cells * len(labels) + codes, return_inverse=True)[1]
         if first in numbers and second in pooled:
-            term = f"(0 + {first} | {second})"
+            term = f"the slope to the group's term: ({first} | {second})"
         elif first in pooled or second in pooled:
-            term = f"(1 | cell), for a new column of both {first} and {second}"
+            term = f"(1 | {first}:{second})"
         columns = (
             numbers[name] if name in numbers else levels[name][0] for name in (first, second)
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bayeslin.data.cells.forms import is_spelt_value
 from bayeslin.errors import counted, listed
+from bayeslin.formula.groups import label_of_groups
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.results.analysis import Analysis
@@ -64,7 +65,10 @@ def on_groups(analysis: Analysis) -> Iterator[Note]:
     """Groups whose spread the data cannot show."""
     model, summary = analysis.model, analysis.summary
     for text in model.model_space.groupings if summary.statistics.rows else ():
-        levels, name = summary.design.extents[text].levels, text.removeprefix("C(")[:-1]
+        levels, name = (
+            summary.design.extents[text].levels,
+            label_of_groups(model.model_space.variables[text]),
+        )
         if len(levels) == 1:
             yield Note(
                 "few-groups",

@@ -34,7 +34,7 @@ class Suspects:
         values, model = design.prepared(rows.values), design.model
         numbers, levels = {}, {}
         for text, node in model.model_space.variables.items():
-            if labels := design.extents[text].levels:
+            if (labels := design.extents[text].levels) and len(node.columns) == 1:
                 levels[quoted(node.columns[0])] = values[text], labels
         for text in map(quoted, model.predictors):
             if text in levels or kind_of(rows.values[text]) not in ("number", "date"):

@@ -102,12 +102,17 @@ def _rebate(analysis: Analysis) -> Iterator[str]:
 
 def _penalties(analysis: Analysis) -> Iterator[str]:
     plan = analysis.summary.design.plan
-    names, terms = plan.penalties, plan.penalised_terms
-    kinds = ({factor.kind for factor in term.factors} for term in terms)
-    if groups := [name for name, own in zip(names, kinds, strict=True) if "group" in own]:
+    names, groups = plan.penalties, plan.group_terms
+    if plain := [names[index] for index, term in groups.items() if not term.is_correlated]:
         yield (
-            f"The group effects, {listed(groups, 20)}, were independent and normal with mean zero, "
+            f"The group effects, {listed(plain, 20)}, were independent and normal with mean zero, "
             "with one standard deviation for each term."
+        )
+    if correlated := [names[index] for index, term in groups.items() if term.is_correlated]:
+        yield (
+            f"Each group's effects in {listed(correlated, 20)} were jointly normal with mean zero. "
+            "On their k columns, made orthonormal over the rows, their covariance over its trace "
+            "had the prior of a Wishart matrix on k degrees of freedom over its own."
         )
     if names:
         yield (

@@ -1,0 +1,90 @@
+"""The prior on the covariance of a group's effects.
+
+The effects' columns are made orthonormal over the rows. In that basis the covariance is g·σ²·Ω.
+The scale g is that of any penalised term, and the shape Ω is a Wishart matrix over its trace. No
+rotation changes that law, so no origin, unit, baseline level or order of the effects does.
+
+Ω is built from independent parts: its diagonal is Dirichlet, broken off like a stick, and its
+partial correlations are Beta (Lewandowski, Kurowicka and Joe, 2009). Each is held as a logit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.caching import cached_property
+from bayeslin.model.variance import BetaPrime
+from bayeslin.numerics.integration import Hyperparameter, Theta
+from bayeslin.numerics.linalg.triangular import inverse, qr_factor
+from bayeslin.summary.candidates import Correlated, Penalty
+from bayeslin.summary.problem import Problem
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Of the `effects` of the block `name`, whose columns the `basis` makes orthonormal."""
+
+    name: str
+    effects: Correlated
+    basis: Array
+
+    @classmethod
+    def of(cls, problem: Problem, penalty: Penalty) -> "Covariance | None":
+        """For a penalty whose effects are correlated."""
+        if (effects := penalty.correlated) is None:
+            return None
+        size, columns = len(effects.names), problem.factor[:, effects.columns].sum(axis=2)
+        factor = qr_factor(np.vstack([columns, np.zeros((size, size))]))
+        errors = problem.rounding_error[effects.columns].sum(axis=1)
+        factor = factor * np.where(factor.diagonal() < 0, -1, 1)[:, None]
+        for index in np.flatnonzero(factor.diagonal() <= 30 * errors):  # the data cannot see it
+            factor[index, index] = np.linalg.norm(factor[:, index]) or 1.0
+        return cls(penalty.name, effects, inverse(factor) * np.sqrt(problem.count or 1.0))
+
+    @cached_property
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
+        """The shares of the trace, and then the partial correlations, row by row."""
+        size = len(self.basis)
+        half = size / 2  # of the Wishart's degrees of freedom
+        laws = {f"share {i}": BetaPrime(0.0, half, half * (size - 1 - i)) for i in range(size - 1)}
+        for row, column in zip(*np.tril_indices(size, -1), strict=True):
+            shape = half - (1 + column) / 2
+            laws[f"partial {row} {column}"] = BetaPrime(0.0, shape, shape)
+        return tuple(law.hyperparameter(f"{self.name} {name}") for name, law in laws.items())
+
+    def root(self, theta: Theta) -> Array:
+        """A root of the effects' covariance over g·σ²; (nodes, effects, effects)."""
+        size, logits = len(self.basis), iter([theta[each.name] for each in self.hyperparameters])
+        shape = np.zeros((len(theta[self.name]), size, size))
+        sds, left = [], 1.0
+        for _ in range(size - 1):
+            odds = np.exp(next(logits))
+            left = left / (1 + odds)
+            sds.append(np.sqrt(left * odds))
+        for row, sd in enumerate([*sds, np.sqrt(left)]):
+            for column in range(row):
+                half = next(logits) / 2
+                shape[:, row, column], sd = sd * np.tanh(half), sd / np.cosh(half)
+            shape[:, row, row] = sd
+        return self.basis @ shape
+
+    def derived(self, theta: Theta) -> Theta:
+        """The values of what is `reported`: log variances over σ², and artanh of correlations."""
+        root = self.effects.to_printed @ self.root(theta)
+        lengths = np.linalg.norm(root, axis=2)
+        root /= lengths[:, :, None]
+        values = [theta[self.name] + 2 * np.log(each) for each in lengths.T]
+        for a, b in combinations(root.swapaxes(0, 1), 2):  # artanh ρ keeps its digits near ±1
+            apart = (np.maximum(np.linalg.norm(each, axis=1), 1e-17) for each in (a + b, a - b))
+            values.append(np.log(np.divide(*apart)))
+        return dict(zip((each.name for each in reported(self.effects)), values, strict=True))
+
+
+def reported(effects: Correlated) -> Sequence[Hyperparameter]:
+    """Each effect's sd and each pair's correlation, in the user's units. None is integrated."""
+    sds = [BetaPrime(0.0).hyperparameter(f"{name}|{effects.group}") for name in effects.names]
+    pairs = (f"cor({a}, {b}|{effects.group})" for a, b in combinations(effects.names, 2))
+    return [*sds, *(Hyperparameter(name, np.zeros_like, -4, 4, report=np.tanh) for name in pairs)]
