@@ -85,6 +85,7 @@ class Integrated:
             reach=reach,
             cheap=self.solver.is_cheap,
             grid=not self.solver.prior.covariances,
+            peaked=self.solver.is_peaked,
         )
         if not rule.axes:
             rule = rule.thinned(

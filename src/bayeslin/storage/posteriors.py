@@ -188,7 +188,8 @@ def _encoded_rule(rule: Rule, weighted: bool) -> dict[str, Any]:
         others = [
             [name, compact(values)] for name, values in rule.theta.items() if name not in rule.axes
         ]
-        return {"axes": axes, "theta": others, "log_weights": compact(rule.log_weights)}
+        weights = {"log_weights": compact(rule.log_weights), "few": rule.few}
+        return {"axes": axes, "theta": others, **weights}
     mask = np.zeros([len(axis.values) for axis in rule.axes.values()], bool)
     mask[tuple(axis.index for axis in rule.axes.values())] = True
     return {"axes": axes, "nodes": as_bits(mask)}
@@ -219,7 +220,7 @@ def _decoded_rule(saved: dict[str, Any]) -> Rule:
         for axis, index, own, mass in zip(saved["axes"], lines, values, masses, strict=True)
     }
     theta = {name: axis.values[axis.index] for name, axis in axes.items()} | theta
-    return Rule(theta, log_weights, axes=axes)
+    return Rule(theta, log_weights, axes=axes, few=bool(saved.get("few")))
 
 
 def _encoded_prior(prior: GaussianPrior) -> dict[str, Any]:

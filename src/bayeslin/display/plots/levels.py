@@ -44,7 +44,7 @@ def plot_levels(
     """The curve along `x` and its band, for each level of the category `by`, over its own rows.
 
     Beyond eight levels the lines are thin, alike and without bands, and at most 30 are drawn.
-    Pooled groups also have their population's curve and band, in black.
+    Pooled groups have their population's curve and band, in black, and no bands of their own.
     The other options are those of `plot_fit`.
     """
     transect = Transect.along(fit, x, avoid=by)
@@ -52,7 +52,7 @@ def plot_levels(
     names, grid = across.levels, transect.grid(limits, fine=True)
     coloured = len(names) <= len(style.COLOURS)
     chosen = np.unique(np.linspace(0, len(names) - 1, _MOST_LINES).round().astype(int))
-    others = column_count(fit) > 2
+    others, is_pooled = column_count(fit) > 2, across.name not in fit.columns_needed((), curve=True)
     notes = ["other predictors held at typical values"] * others
     observed = given.rows_at_hand(fit)
     positions, codes, heights = _points(transect, across, observed, others)
@@ -81,7 +81,7 @@ def plot_levels(
             ax.plot(span + shift, centre_of(curve), marker, color=colour, mec="k", zorder=5)
         else:
             where = transect.coordinates(span)
-            if coloured:
+            if coloured and not is_pooled:
                 lower, upper = band(fit.curve, rows, level)
                 ax.fill_between(where, lower, upper, color=colour, alpha=0.22, lw=0)
             ax.plot(where, centre_of(curve), color=colour, lw=1.8 if coloured else 0.7)
@@ -89,7 +89,7 @@ def plot_levels(
         up = heights[shown & (codes == code)]
         ax.scatter(transect.coordinates(spots), up, area, alpha=0.55, linewidths=0, **look)
         handles += ax.plot([], [], markersize=4, **look)
-    if across.name not in fit.columns_needed((), curve=True) and transect.kind != "category":
+    if is_pooled and transect.kind != "category":
         notes.append(_add_population(ax, transect, grid, across.name, level))
     if not coloured:
         notes.append(f"{len(chosen)} of {len(names):,} levels of {style.shorten(across.name, 20)}")

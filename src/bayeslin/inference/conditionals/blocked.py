@@ -18,9 +18,11 @@ from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.gaussians import Extended, Gaussians
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import distinct, node_count
-from bayeslin.numerics.linalg.triangular import qr_factors
+from bayeslin.numerics.linalg.triangular import qr_factor, qr_factors
+from bayeslin.summary.system import LinearSystem
 
 _CELLS = 150_000  # numbers that are rotated together, and stay in the cache
+_MANY = 300  # groups, beyond which a grid costs more than its further digits are worth
 
 
 def _rotate(loads: Array, others: Array) -> tuple[Array, Array, Array]:
@@ -81,10 +83,67 @@ class _Groups:
         return slices(frames, _CELLS // (max(groups, 1) * len(self.loads) * (columns + 2)) + 1)
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """A system's `loads` and `others`, (rows, columns, systems, groups)."""
+
+    loads: Array
+    others: Array
+
+    @cached_property
+    def padded(self) -> tuple[Array, Array]:
+        """With one more group, which has not been seen."""
+        loads, others = (
+            np.concatenate([each, 0 * each[..., :1]], axis=3) for each in (self.loads, self.others)
+        )
+        return np.ascontiguousarray(loads), np.ascontiguousarray(others)
+
+    @cached_property
+    def condensed(self) -> tuple[Array, Array, Array]:
+        """Fewer groups that say the same of the other coefficients, and how many each stands for.
+
+        Groups with equal loads, such as those of one size, are rotated alike. So any orthogonal
+        mixing of them changes nothing, and their triangular factor will do in their place.
+        """
+        rows, width, systems, count = self.others.shape
+        loads, others = self.loads.reshape(-1, count), self.others.reshape(-1, count)
+        alone, pieces = np.ones(count, bool), []
+        for members in _alike(loads, 2 * rows * width) if systems == 1 else ():
+            alone[members], factor = False, qr_factor(others[:, members].T).T
+            kept = factor.shape[1]
+            pieces.append((loads[:, members[:kept]], factor, np.full(kept, len(members) / kept)))
+        pieces.append((loads[:, alone], others[:, alone], np.ones(alone.sum())))
+        loads, others, counts = (np.concatenate(each, -1) for each in zip(*pieces, strict=True))
+        shape = rows, -1, systems, len(counts)
+        return (
+            np.ascontiguousarray(loads).reshape(shape),
+            np.ascontiguousarray(others).reshape(shape),
+            counts,
+        )
+
+
+def _alike(vectors: Array, fewest: int) -> Iterator[Indices]:
+    """Each set of at least so many columns that are equal but for rounding."""
+    units = np.abs(vectors).max(axis=1, keepdims=True)
+    vectors = vectors / np.where(units > 0, units, 1)
+    keys = np.sqrt(np.arange(2, 2 + len(vectors))) @ vectors
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf, append=np.inf) > 1e-13)
+    for index in np.flatnonzero(np.diff(starts) >= fewest):
+        own = vectors[:, members := order[starts[index] : starts[index + 1]]]
+        if np.ptp(own, axis=1).max() <= 1e-12 * np.abs(own).max():
+            yield members
+
+
 class BlockedSolver(DenseSolver):
     """Eliminates the groups' effects, and leaves the rest to the dense back end."""
 
-    _laid_out: tuple[Array, Array, Array] | None = None
+    _laid_out: tuple[Array, _Layout] | None = None
+
+    @property
+    def is_peaked(self) -> bool:
+        """It is so with many groups."""
+        return self.problem.groups is not None and self.problem.groups.count >= _MANY
 
     @cached_property
     def _effects(self) -> Indices:
@@ -99,31 +158,26 @@ class BlockedSolver(DenseSolver):
             roots[:, own, own] = shape * np.exp(theta[block.name] / 2)[:, None, None]
         return np.ascontiguousarray(roots.transpose(1, 2, 0))
 
-    def _groups(self, theta: Theta) -> tuple[_Groups, Array, Array]:
-        """The groups at some frames, with each frame's pooled rows and log determinant."""
-        system, which = self._system(theta)
+    def _layout(self, system: LinearSystem) -> _Layout:
         blocks = system.group_blocks
         assert blocks is not None
         if self._laid_out is None or self._laid_out[0] is not blocks:
-            padded = np.pad(blocks, [(0, 0), (0, 1), (0, 0), (0, 0)])  # with one unseen group
-            turned = padded.transpose(2, 3, 0, 1)
-            loads, others = (
-                np.ascontiguousarray(turned[:, each]) for each in (self._effects, self.columns)
-            )
-            self._laid_out = blocks, loads, others
-        groups = _Groups(*self._laid_out[1:], which, self._roots(theta))
-        return groups, system.factor[:, :, self.columns][which], system.log_det[which]
+            turned = blocks.transpose(2, 3, 0, 1)
+            self._laid_out = blocks, _Layout(turned[:, self._effects], turned[:, self.columns])
+        return self._laid_out[1]
 
     @property
     def _cells_in_a_frame(self) -> int:
         return super()._cells_in_a_frame + self.problem.size * bool(self.noise_names)
 
     def _data_rows(self, theta: Theta) -> tuple[Array, Array]:
-        groups, pooled, log_det = self._groups(theta)
-        said = []
-        for part in groups.parts(len(pooled), groups.loads.shape[3], len(self.columns)):
+        system, which = self._system(theta)
+        pooled, log_det = system.factor[:, :, self.columns][which], system.log_det[which]
+        loads, others, counts = self._layout(system).condensed
+        groups, said = _Groups(loads, others, which, self._roots(theta)), []
+        for part in groups.parts(len(pooled), len(counts), len(self.columns)):
             upper, _, rest = _rotate(*groups.at(part, slice(None)))
-            log_det[part] -= sum(np.log(upper[j, j]).sum(axis=1) for j in range(len(upper)))
+            log_det[part] -= sum(np.log(upper[j, j]) @ counts for j in range(len(upper)))
             rest = rest.transpose(2, 1, 0, 3).reshape(rest.shape[2], rest.shape[1], -1)
             said.append(qr_factors(rest.mT))
         return self._in_coordinates(np.concatenate([pooled, np.concatenate(said)], axis=1)), log_det
@@ -133,7 +187,9 @@ class BlockedSolver(DenseSolver):
         core, layout = super().at(theta), self.problem.groups
         assert layout is not None
         assert isinstance(core, Gaussians)
-        groups = self._groups(distinct(self._settings(theta), self.frame_names)[0])[0]
+        frames = distinct(self._settings(theta), self.frame_names)[0]
+        system, which = self._system(frames)
+        groups = _Groups(*self._layout(system).padded, which, self._roots(frames))
         slots = np.array([layout.slots(effect) for effect in self._effects])
         return Blocked(core, groups, slots)
 

@@ -87,6 +87,11 @@ class DenseSolver:
         self.is_cheap = not self.frame_names  # then every node has the one frame
         self._remember = remember or self.is_cheap
 
+    @property
+    def is_peaked(self) -> bool:
+        """Whether so much bears on θ that its posterior may well be nearly normal."""
+        return False
+
     def forget(self) -> None:
         """Free the frames that were kept."""
         self._known = {}

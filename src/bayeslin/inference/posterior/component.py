@@ -108,7 +108,7 @@ class Component:
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """Independent draws."""
         nodes = rng.choice(len(self.weights), count, p=self.weights)
-        return Draws(*self.conditional.draw(nodes, rng), taken(self.rule.theta, nodes), self.noise)
+        return Draws(*self.conditional.draw(nodes, rng), self.rule.spread(nodes, rng), self.noise)
 
     def as_points(self, count: int, rng: np.random.Generator) -> "Component":
         """Draws from it, as a posterior of their own."""

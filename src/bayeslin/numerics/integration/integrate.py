@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.numerics.integration.accuracy import Accuracy
+from bayeslin.numerics.integration.cubature import about_peak
 from bayeslin.numerics.integration.grid import Lattice, fill_lattice
 from bayeslin.numerics.integration.hyperparameter import Hyperparameter, Theta, taken, theta_at
 from bayeslin.numerics.integration.modes import climb, find_modes
@@ -37,6 +38,7 @@ def integrate(
     reach: float = 1.0,
     cheap: bool = False,
     grid: bool = True,
+    peaked: bool = False,
     latent: Latent | None = None,
 ) -> Rule:
     """A rule for the integral of a likelihood over the prior of some hyperparameters.
@@ -48,6 +50,7 @@ def integrate(
         reach: how many times deeper than usual a grid should go into the tails.
         cheap: whether a call costs about the same for a hundred nodes as for one.
         grid: whether a lattice will do. Quantiles of a function of several need a sample.
+        peaked: whether the posterior may well be nearly normal, so that few nodes are worth a try.
         latent: further variables to integrate over.
 
     Raises:
@@ -57,6 +60,8 @@ def integrate(
         return Rule({}, log_likelihood({}))
     log_density = _in_coordinates(log_likelihood, hyperparameters, latent is not None)
     with np.errstate(all="ignore"):
+        if peaked and (found := about_peak(log_density, len(hyperparameters))) is not None:
+            return Rule(theta_at(hyperparameters, found[0])[0], *found[1:], few=True)
         if grid and latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
             filled = fill_lattice(log_density, hyperparameters, reach, cheap)
             if filled is not None:

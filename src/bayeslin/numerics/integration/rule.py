@@ -10,6 +10,7 @@ from bayeslin.arrays import Array, Indices, log_sum_exp, normalised
 from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import Distribution, pooled
 from bayeslin.numerics.distributions.inverse_chi import inverse_chi
+from bayeslin.numerics.distributions.nearly_normal import cumulants, nearly_normal
 from bayeslin.numerics.distributions.points import Points
 from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
 from bayeslin.numerics.distributions.transformed import Transformed
@@ -37,7 +38,8 @@ class Axis:
 class Rule:
     """θ at some nodes, and the log of the integral's share at each.
 
-    A grid has `axes`. A sample has the `latent` normals of each node, if it drew any.
+    A grid has `axes`. A sample has the `latent` normals of each node, if it drew any. Nodes that
+    are `few` have the moments of a nearly normal posterior, and its laws are told from those.
     """
 
     theta: Theta
@@ -45,6 +47,7 @@ class Rule:
     accuracy: Accuracy = field(default_factory=Accuracy)
     axes: Mapping[str, Axis] = field(default_factory=dict)
     latent: Array | None = None
+    few: bool = False
 
     @property
     def log_integral(self) -> float:
@@ -71,9 +74,20 @@ class Rule:
             latent=None if self.latent is None else self.latent[kept],
         ), kept
 
+    def spread(self, nodes: Indices, rng: np.random.Generator) -> Theta:
+        """θ at some drawn nodes. If they are `few` it is blurred, with its covariance kept."""
+        if not self.few:
+            return taken(self.theta, nodes)
+        mixed = rng.standard_normal((len(nodes), len(self.weights))) * np.sqrt(self.weights)
+        gaps = {name: values - self.weights @ values for name, values in self.theta.items()}
+        return {n: self.theta[n][nodes] - 0.4 * g[nodes] + 0.8 * mixed @ g for n, g in gaps.items()}
+
     def marginal(self, name: str, function: Callable[[Array], Array] = np.positive) -> Distribution:
         """The posterior of an increasing function of one hyperparameter."""
         at_nodes = function(self.theta[name])
+        moments = pooled(self.weights, at_nodes[:, None], np.zeros((len(at_nodes), 1)))
+        if self.few:
+            return nearly_normal(cumulants(self.theta[name], self.weights), function, moments)
         axis = self._smooth_axes.get(name)
         if axis is None:
             return Points(at_nodes, self.weights)
@@ -91,7 +105,6 @@ class Rule:
             return Points(at_nodes, self.weights)
         curve = Curve(np.concatenate(lines), np.concatenate(densities))
         value_at = self._spline(np.arange(len(masses)), axis.values)
-        moments = pooled(self.weights, at_nodes[:, None], np.zeros((len(at_nodes), 1)))
         return Transformed.increasing(
             Tabulated([curve]), lambda line: function(value_at(line)), curve.grid[[0, -1]], moments
         )
@@ -104,6 +117,9 @@ class Rule:
         of the scale keeps its mean and its variance.
         """
         plain = inverse_chi(scales, dof, weights)
+        if self.few and scales.all():
+            of_chi = np.zeros(3) if np.isinf(dof) else _log_inverse_chi(dof)
+            return nearly_normal(cumulants(np.log(scales), weights) + of_chi, np.exp, plain.moments)
         if not self._smooth_axes or not scales.all():
             return plain
         tables = [
@@ -146,6 +162,14 @@ class Rule:
         # The outer lines of a wider lattice are cut short, and a high degree would ring with that.
         degree = {1: 9, 2: 5}.get(len(self.theta), 3)
         return make_interp_spline(lines, values, min(degree, len(lines) - 1))
+
+
+def _log_inverse_chi(dof: float) -> Array:
+    """The first three cumulants of log √(dof/χ²)."""
+    from scipy.special import polygamma
+
+    orders = np.arange(3)
+    return polygamma(orders, dof / 2) * (-0.5) ** (orders + 1) + [np.log(dof / 2) / 2, 0, 0]
 
 
 def _by_line(index: Indices, weights: Array, values: Array) -> tuple[Array, Array, Array]:
