@@ -1,7 +1,7 @@
 """The kinds of column, and a batch of them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -18,21 +18,27 @@ Column: TypeAlias = Any  # a 1-D or 2-D numeric array, a sparse matrix, Labels o
 
 @dataclass(frozen=True)
 class Labels:
-    """A category: `levels[codes]`, with -1 for missing. `declared` levels keep their order."""
+    """A category: `levels[codes]`, with -1 for missing. `declared` levels keep their order.
+
+    Others are to be sorted, unless they are known to be distinct and `in_order` already.
+    """
 
     codes: Array
     levels: tuple[str, ...]
     declared: bool = False
+    in_order: bool = field(default=False, compare=False)
 
     def __getitem__(self, rows: Array | slice) -> "Labels":
-        return Labels(self.codes[rows], self.levels, self.declared)
+        return replace(self, codes=self.codes[rows])
 
     def copy(self) -> "Labels":
         """The same labels in memory of their own."""
-        return Labels(self.codes.copy(), self.levels, self.declared)
+        return replace(self, codes=self.codes.copy())
 
     def coded_as(self, levels: Iterable[str], absent: int = -1) -> Array:
         """Codes into other levels: -1 where missing, `absent` where the level is not there."""
+        if levels is self.levels:
+            return self.codes
         place = {level: code for code, level in enumerate(levels)}
         recode = np.array([*(place.get(level, absent) for level in self.levels), -1], np.int32)
         return np.asarray(recode[self.codes])
@@ -160,6 +166,11 @@ def as_labels(column: Column) -> Labels:
     if isinstance(column, Labels):
         return column
     values = stored(column)
+    if values.dtype.kind == "i" and 0 < len(values) > (int(values.max()) - int(values.min())) / 4:
+        places = values - np.intp(least := int(values.min()))  # counting is quicker than sorting
+        seen = np.bincount(places) > 0
+        levels = tuple(map(str, (np.flatnonzero(seen) + least).tolist()))
+        return Labels((np.cumsum(seen) - 1)[places], levels, in_order=True)
     distinct = np.unique(values)
     distinct = distinct[distinct == distinct]
     codes = np.where(values == values, np.searchsorted(distinct, values), -1)

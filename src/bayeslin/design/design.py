@@ -9,6 +9,7 @@ import numpy as np
 from bayeslin.arrays import Array, dense
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Column, Labels, stored
+from bayeslin.design.absorbing import absorbed_in
 from bayeslin.design.blocks import Atom, Block, FactorColumns, width_of
 from bayeslin.design.extent import Extent
 from bayeslin.design.plan import Plan, plan_for
@@ -25,15 +26,16 @@ class Design:
     """Turns values into inner columns.
 
     A variable's `knots` are the ends of the range that its bases cover, and between them any that
-    were chosen for a smooth.
+    were chosen for a smooth. If it `absorbs`, a category of many levels may get no columns.
     """
 
     model: ModelSpec
     extents: Mapping[str, Extent]
     knots: Knots
+    absorbs: bool = True
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, (self.model, self.extents, self.knots)
+        return Design, (self.model, self.extents, self.knots, self.absorbs)
 
     def matches(self, other: "Design") -> bool:
         """Whether the two make the same inner columns and the same shifted response."""
@@ -55,7 +57,8 @@ class Design:
         return plan_for(
             model_space,
             tuple(self.extents[text].shape for text in model_space.variables),
-            self.model.grouping,
+            self.model.grouping
+            or (absorbed_in(self.model, self.extents) if self.absorbs else None),
             tuple((text, len(knots) + 2) for text, knots in self.knots.items() if len(knots) > 2),
         )
 

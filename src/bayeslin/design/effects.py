@@ -111,10 +111,10 @@ def effect_rows(
                 ]
                 rows[atom.variable, atom.label][index] = _slope_of(design, atom) @ lower
     for (variable, rest), mean in others.items():
-        levels = design.extents[variable].levels
+        levels, weight = design.extents[variable].levels, mean if rest else 1.0
         first, *later = (plan.place[tuple(sorted((*rest, Atom(variable, 0, v))))] for v in levels)
         for level, index in zip(levels[1:], later, strict=True):
-            rows[variable, level] |= {index: mean, first: -mean}
+            rows[variable, level] |= {index: weight, first: -weight}
 
     variables = model.model_space.variables
     stepped = {part.variable for part, basis in design.bases.items() if not basis.has_slope}
@@ -130,7 +130,7 @@ def effect_rows(
     found: dict[str, dict[int, float]] = {}
     for text, node in variables.items():
         shape = plan.shapes[text]
-        if text in model.pooled or text in stepped:
+        if text in model.pooled or text in stepped or (plan.absorbed and text == plan.grouping):
             continue
         if isinstance(shape, tuple):
             found |= {f"{node.columns[0]}[{level}]": rows[text, level] for level in shape[1:]}

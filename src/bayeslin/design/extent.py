@@ -88,6 +88,8 @@ def measure(column: Column) -> Extent:
         if column.codes.min() < 0:
             return Extent("category")
         seen = np.bincount(column.codes, minlength=len(column.levels))
+        if column.in_order and seen.all():
+            return Extent("category", 0.0, 0.0, 0.0, column.levels)
         levels = tuple(dict.fromkeys(v for v, n in zip(column.levels, seen, strict=True) if n))
         if column.declared:
             return Extent("category", 0.0, 0.0, 0.0, levels, True, order=column.levels)

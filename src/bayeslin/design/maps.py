@@ -87,6 +87,12 @@ def to_printed(design: Design) -> Matrix:
             weights = np.full(len(own), matrix[row, column])
             entries.append((np.arange(own.start, own.stop), slots[column], weights))
     height += sum(map(len, plan.printed_effects.values()))
+    if plan.absorbed is not None:  # the first level joins the intercept, and leaves the others
+        first, later = len(plan.working), np.arange(plan.group_count - 1)
+        entries.append((np.zeros(1, np.intp), np.array([first]), np.ones(1)))
+        entries.append((height + later, first + 1 + later, np.ones(len(later))))
+        entries.append((height + later, np.full(len(later), first), -np.ones(len(later))))
+        height += len(later)
     return from_entries(*map(np.concatenate, zip(*entries, strict=True)), shape=(height, plan.size))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from bayeslin.arrays import Indices
 from bayeslin.caching import cached_property
 from bayeslin.design.blocks import (
+    Atom,
     Block,
     Key,
     Shapes,
@@ -54,7 +55,8 @@ class Plan:
     """The inner, working and printed columns of a family.
 
     The groups of the variable `grouping` get no inner columns. Each of its `effects` is one
-    working column, which inference multiplies by the groups itself. `sizes` are those that the
+    working column, which inference multiplies by the groups itself. If it has none, it is a
+    category whose term is `absorbed`, and each level has a free coefficient. `sizes` are those that the
     data chose for the adaptive bases of some variables.
     """
 
@@ -69,7 +71,13 @@ class Plan:
         self.blocks_of: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
+        self.absorbed: Term | None = None
         for term in model_space.terms:
+            if any(
+                f.kind == "power" and f.variables[0].text == grouping for f in term.factors
+            ) and (grouping not in model_space.groupings):
+                self.absorbed, self.blocks_of[term] = term, []
+                continue
             apart = any(f.kind == "group" and f.variables[0].text == grouping for f in term.factors)
             own = {**shapes, str(grouping): ()} if apart else shapes
             self.blocks_of[term] = blocks_of(_sized(term, sizes), own, model_space.variables)
@@ -195,14 +203,20 @@ class Plan:
     @cached_property
     def by_group(self) -> Indices | None:
         """The inner columns that the effects are made of, if there are any."""
+        if self.absorbed is not None:
+            return np.zeros(1, np.intp)
         blocks = (block for blocks in self.blocks_of.values() for block in blocks)
         apart = (own for block in blocks if (own := self._ungrouped(block)) != block)
         keys = [lower for block in apart for key in keys_of(block) for lower in lower_keys(key)]
         return np.unique([self.place[key] for key in keys]) if keys else None
 
     def levels(self, variable: str | None) -> tuple[str, ...]:
-        """Those of a variable that has effects by group; none before any row is seen."""
+        """Those of a category or a grouping; none before any row is seen."""
         return shape if isinstance(shape := self.shapes.get(variable or ""), tuple) else ()
+
+    def indicators(self, variable: str) -> Indices:
+        """The inner column of each of a category's levels."""
+        return np.array([self.place[(Atom(variable, 0, v),)] for v in self.levels(variable)])
 
     @property
     def group_count(self) -> int:
@@ -225,7 +239,8 @@ class Plan:
     @property
     def size(self) -> int:
         """The number of coefficients."""
-        return len(self.working) + len(self.effects) * (self.group_count + 1)
+        of_levels = len(self.effects) * (self.group_count + 1)
+        return len(self.working) + (of_levels if self.absorbed is None else self.group_count)
 
     @cached_property
     def printed_effects(self) -> dict[str, range]:
@@ -241,7 +256,21 @@ class Plan:
         """The names of all the coefficients: the ordinary ones, the smooths' and the groups'."""
         levels = {s: self.levels(t.variable) for t in self.group_terms.values() for s in t.stems}
         effects = [f"{stem}[{level}]" for stem in self.printed_effects for level in levels[stem]]
+        if self.absorbed is not None:
+            stem = self.absorbed.factors[0].variables[0].columns[0]
+            effects = [f"{stem}[{level}]" for level in self.levels(self.grouping)[1:]]
         return [*self.names, *self.penalised_names.values(), *effects]
+
+    def in_order_of_terms(self, printed: Indices) -> Indices:
+        """Some printed coefficients, with any absorbed levels moved to the place of their term."""
+        if self.absorbed is None:
+            return printed
+        terms = self.model_space.candidates[0].terms
+        blocks = (b for term in terms[: terms.index(self.absorbed)] for b in self.blocks_of[term])
+        earlier = coded([block for block in blocks if not is_penalised(block)])
+        place = sum(width_of(block) for pieces in earlier for block in pieces) - 0.5
+        is_level = printed >= len(self.names) + len(self.penalised_names)
+        return printed[np.argsort(np.where(is_level, place, printed), kind="stable")]
 
     def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
         """The candidate's options: its optional terms, with a matrix taken column by column."""

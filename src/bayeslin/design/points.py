@@ -53,7 +53,8 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
 
 def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
     size = batch.size
-    groups = {text: np.zeros(size, np.intp) for text in design.model.model_space.groupings}
+    texts = filter(None, (*design.model.model_space.groupings, design.plan.grouping))
+    groups = {text: np.zeros(size, np.intp) for text in texts}
     if not size:
         return Points(np.zeros((0, design.width)), None, np.zeros(0, bool), groups)
     batch = replace(batch, columns={n: batch.columns[n] for n in design.model.predictors})

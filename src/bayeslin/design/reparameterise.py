@@ -15,7 +15,9 @@ from bayeslin.design.maps import effects_to_printed, rounding, to_inner, to_prin
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.terms import Term
 from bayeslin.numerics.integration import Theta
+from bayeslin.numerics.linalg.tall_qr import stacked
 from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.absorbed import Absorbed, grand_mean
 from bayeslin.summary.candidates import Bounds, Candidates, Correlated, Penalty
 from bayeslin.summary.groups import Groups
 from bayeslin.summary.observations import Observations
@@ -50,15 +52,16 @@ class BasisMap:
     def rows(self, inner: Matrix, groups: Array | None) -> Matrix:
         """Rows of inner columns as rows that apply to the coefficients, given each row's group."""
         plan, working = self.design.plan, self.working(inner)
-        if not plan.effects:
+        if plan.by_group is None:
             return working
         from scipy.sparse import csr_array
 
+        assert groups is not None
         working = dense(working)
         count, width = working.shape
         indices = [np.broadcast_to(np.arange(width), working.shape)]
-        indices += [plan.slots(effect)[groups] for effect in plan.effects]
-        values = np.hstack([working, working[:, plan.effects]])
+        indices += [plan.slots(effect)[groups] for effect in plan.effects] or [width + groups]
+        values = np.hstack([working, working[:, plan.effects or [0]]])
         starts = np.arange(count + 1) * values.shape[1]
         return csr_array(
             (values.ravel(), np.column_stack(indices).ravel(), starts), (count, plan.size)
@@ -67,6 +70,8 @@ class BasisMap:
     def coefficients_of(self, columns: Indices) -> Indices:
         """The coefficients that some working columns have."""
         plan = self.design.plan
+        if plan.absorbed is not None:
+            return np.append(columns, np.arange(len(plan.working), plan.size))
         return np.concatenate([columns, *(plan.slots(c) for c in plan.effects if c in columns)])
 
     def population(self, rows: Matrix, variables: Collection[str]) -> Matrix:
@@ -168,44 +173,50 @@ class BasisMap:
         design, sigma = self.design, self.design.model.sigma
         plan = design.plan
         mean_weight = statistics.weight / statistics.count if statistics.rows else 1.0
-        rounding_error, groups = np.zeros(len(plan.working) + 1), None
+        rounding_error, groups, absorbed = np.zeros(len(plan.working) + 1), None, None
         factor = np.zeros((0, len(rounding_error)))
 
         def posed(inner: Array) -> Array:
             response = inner[:, -1] + design.response.centre * inner[:, 0]
             return np.column_stack([self.working(inner[:, :-1]), response]) / math.sqrt(mean_weight)
 
-        if statistics.rows:
+        if plan.absorbed is not None and statistics.group_blocks is not None:
+            levels = statistics.group_blocks[:, 0]
+            squares = squared_norms(statistics.factor) + squared_norms(levels)
+            factor = posed(stacked(grand_mean(levels)[None], statistics.factor))
+            absorbed = Absorbed(posed(levels))
+        elif statistics.rows:
             whole = statistics.ungrouped().factor
-            factor, rounding_error = (
-                posed(whole),
-                rounding(design, np.sqrt(squared_norms(whole) / mean_weight)),
-            )
+            factor, squares = posed(whole), squared_norms(whole)
+        if statistics.rows:
+            rounding_error = rounding(design, np.sqrt(squares / mean_weight))
         if statistics.rows and not plan.in_order:
             factor, rounding_error = (
                 qr_factor(factor),
                 np.append(rounding_error[:-1] @ abs(self.to_inner), rounding_error[-1]),
             )
-        if statistics.group_blocks is not None:
+        if statistics.group_blocks is not None and absorbed is None:
             group_blocks = posed(statistics.group_blocks.reshape(-1, design.width + 1)).reshape(
                 *statistics.group_blocks.shape[:2], -1
             )
             groups = Groups(posed(statistics.factor), group_blocks, np.array(plan.effects))
+        spent = plan.group_count - 1 if absorbed else 0
         problem = Problem(
             factor,
             rounding_error,
-            statistics.rows,
-            statistics.count,
+            statistics.rows - spent,
+            statistics.count - spent,
             statistics.log_weight - statistics.count * math.log(mean_weight),
             1 / math.sqrt(mean_weight) if isinstance(sigma, str) else sigma,
             observations,
             groups,
             statistics.lags and statistics.lags.mapped(posed),
+            absorbed,
         )
         if statistics.twice_faded is None:
             return problem
         # Faded rows leave Σw - tr[(XᵀWX)⁻¹XᵀW²X] degrees of freedom, and not Σw less the rank.
         span = Span(problem, np.flatnonzero(plan.penalty < 0))
-        spent = np.sum((posed(statistics.twice_faded)[:, span.columns] @ span.inverse) ** 2)
-        spare = statistics.count - float(spent)
+        trace = np.sum((posed(statistics.twice_faded)[:, span.columns] @ span.inverse) ** 2)
+        spare = statistics.count - float(trace)
         return replace(problem, count=span.rank + (spare if spare > 1e-9 else 0.0))

@@ -1,5 +1,6 @@
 """The contents of each table, for any medium to lay out."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from bayeslin.errors import TooFewRowsError, counted
@@ -83,7 +84,10 @@ def _scales(table: dict[str, Any]) -> Table:
 
 
 def _groups(table: dict[str, Any]) -> Table:
-    rows = [[name, f"{n:,}", f"{icc:.2f}"] for name, n, icc in zip(*table.values(), strict=True)]
+    rows = [
+        [name, f"{n:,}", "none: fixed levels" if math.isnan(icc) else f"{icc:.2f}"]
+        for name, n, icc in zip(*table.values(), strict=True)
+    ]
     return Table("Groups", ["", "levels", "intraclass correlation"], rows)
 
 

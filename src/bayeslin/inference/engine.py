@@ -216,8 +216,14 @@ def too_few_rows(problem: Problem, size: int) -> TooFewRowsError:
     if not problem.rows:
         return TooFewRowsError("The fit has no usable rows yet. Add some with update().")
     remedy = "state the noise with sigma=, " if problem.noise_sd is None else ""
+    rows, size = problem.rows + problem.spent, size + problem.spent
+    if problem.absorbed and problem.rows == 1:
+        return TooFewRowsError(
+            f"A category has a level for each of the {rows:,} rows, as an identifier would, so "
+            "nothing is left to learn from. Take it out of the formula."
+        )
     return TooFewRowsError(
-        f"{counted(problem.rows, 'row')} cannot determine {counted(size, 'coefficient')}"
+        f"{counted(rows, 'row')} cannot determine {counted(size, 'coefficient')}"
         f"{' and the noise level' if remedy else ''}. "
         f"Add rows, use fewer terms, {remedy}or use prior=Ridge()."
     )

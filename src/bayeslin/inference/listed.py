@@ -104,8 +104,8 @@ def compare(
     listed = replace(listed, solutions=solutions)
     if not prior.by_span or len({span.rank for span in spans}) == 1:
         return listed
-    kept = listed.probability @ [solution.kept or 1 / problem.count for solution in solutions]
-    return replace(listed, rebate=rebate_for(float(kept), problem.count, settings.stretch))
+    kept = listed.probability @ [solution.kept or 1 / problem.readings for solution in solutions]
+    return replace(listed, rebate=rebate_for(float(kept), problem.readings, settings.stretch))
 
 
 def answerable(span: Span, prior: Prior, proper: bool) -> bool:

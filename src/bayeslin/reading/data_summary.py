@@ -88,17 +88,33 @@ class DataSummary:
         """The summary of these rows in another design's columns."""
         if self.design.matches(design):
             return self.statistics
-        statistics = self.statistics.mapped(between(self.design, design))
-        if statistics.group_blocks is None or design.plan.by_group is None:
+        mine, theirs = self.design.plan, design.plan
+        if mine.absorbed and mine.grouping != theirs.grouping:  # it has columns in the other
+            return self.written_out().statistics_in(design)
+        statistics = self.statistics
+        if theirs.absorbed and not mine.absorbed:
+            statistics = statistics.within(mine.indicators(str(theirs.grouping)))
+        statistics = statistics.mapped(between(self.design, design))
+        if statistics.group_blocks is None or theirs.by_group is None:
             return statistics.ungrouped()
-        old, new = (
-            each.extents[str(design.model.grouping)].levels for each in (self.design, design)
-        )
+        old, new = (each.extents[str(theirs.grouping)].levels for each in (self.design, design))
         if old == new:
             return statistics
         group_blocks = np.zeros((len(new), *statistics.group_blocks.shape[1:]))
         group_blocks[Labels(np.arange(len(old)), old).coded_as(new)] = statistics.group_blocks
         return replace(statistics, group_blocks=group_blocks)
+
+    def written_out(self) -> "DataSummary":
+        """The same summary, with a column for each level of any category that is absorbed."""
+        if not self.design.plan.absorbed or (blocks := self.statistics.group_blocks) is None:
+            return self
+        design = replace(self.design, absorbs=False)
+        check_size(design, self.statistics.rows)
+        statistics = self.statistics.mapped(between(self.design, design))
+        columns = design.plan.indicators(str(self.design.plan.grouping))
+        assert statistics.group_blocks is not None
+        statistics.group_blocks[np.arange(len(columns)), 0, columns] = blocks[:, 0, 0]
+        return replace(self, design=design, statistics=statistics.ungrouped(), summed=None)
 
     def narrowed(self, model: ModelSpec) -> "DataSummary":
         """The summary of the same rows for a model that needs no other columns."""
@@ -166,6 +182,13 @@ def check_size(design: Design, rows: int) -> None:
         raise InputError(
             f"{width:,} columns on {rows:,} rows are too many to hold. Pool a category of many "
             "levels as (1 | name), use fewer terms, or use Ridge() with normal noise on fewer rows."
+        )
+    plan = design.plan
+    if plan.by_group is not None and plan.group_count * len(plan.by_group) * width > MAX_CELLS:
+        raise InputError(
+            f"{plan.group_count:,} groups beside {width:,} columns are too many to hold: their "
+            f"product may be {MAX_CELLS // len(plan.by_group):,}. Every level of any other "
+            "category or grouping is a column, so merge some levels, or use fewer terms."
         )
 
 

@@ -14,7 +14,7 @@ from bayeslin.summary.observations import Covariates, Observations
 def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Observations:
     """The rows as inference takes them. Their columns are made when they are asked for."""
     design, statistics = basis_map.design, summary.statistics
-    values, grouping = design.prepared(rows.values), design.model.grouping
+    values, grouping = design.prepared(rows.values), design.plan.grouping
 
     sparse = is_mostly_zeros(design, values)
 

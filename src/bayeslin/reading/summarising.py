@@ -134,7 +134,7 @@ def _statistics_of(
 
     grouping = None
     if (indices := design.plan.by_group) is not None:
-        grouping = Grouping(values[str(design.model.grouping)], design.plan.group_count, indices)
+        grouping = Grouping(values[str(design.plan.grouping)], design.plan.group_count, indices)
     return statistics_of(
         fill,
         rows.size,

@@ -12,6 +12,7 @@ from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
+from bayeslin.inference.posterior.absorbed import WithAbsorbed
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.settings import Settings
@@ -96,10 +97,16 @@ class Analysis:
         """The comparison by term."""
         return Selection(self.summary.design.plan, self.comparison)
 
-    @property
+    @cached_property
     def posterior(self) -> Posterior:
         """The posterior of the working coefficients, averaged over the candidates."""
-        return self.comparison.posterior
+        posterior, levels = self.comparison.posterior, self.problem.absorbed
+        return WithAbsorbed(posterior, levels) if levels else posterior
+
+    @cached_property
+    def written_out(self) -> "Analysis":
+        """The same, with a column for each level of any category that is absorbed."""
+        return Analysis(self.summary.written_out()) if self.problem.absorbed else self
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -163,7 +170,7 @@ class Analysis:
         if len(noises := self.model.noise) > 1:
             table["noise"] = [noises[index].label for index in models.noise]
         table |= {
-            "size": models.rank,
+            "size": models.rank + self.problem.spent,
             "log_likelihood": self._log_likelihoods(),
             "log_bayes_factor": log_marginal - log_marginal[0],
             "probability": models.probability,
@@ -219,29 +226,32 @@ class Analysis:
 
     def inestimable(self, rows: Matrix) -> Array:
         """Which rows break one of those relations, so that the data cannot say what they give."""
-        rows, relations = dense(rows), self.relations
+        relations, levels = self.relations, self.problem.absorbed
+        sizes = abs(rows)
+        if levels:
+            within, means = levels.split(rows)[0], abs(levels.means[:, :-1])
+            rows, sizes = within, sizes[:, : len(relations)] + sizes[:, len(relations) :] @ means
         units = self.problem.rounding_error[:-1]
         # A relation is known only to within rounding, which is small beside its largest part.
         noise = 1e-9 * np.outer(
             1 / np.where(units > 0, units, np.inf), units @ abs(relations[: len(units)])
         )
-        allowed = abs(rows) @ (1e-6 * abs(relations)) + abs(rows[:, : len(units)]) @ noise
+        allowed = sizes @ (1e-6 * abs(relations)) + sizes[:, : len(units)] @ noise
         return np.any(abs(rows @ relations) > allowed, axis=1)
 
     @cached_property
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
-        return np.flatnonzero(
-            abs(
-                self.basis_map.to_printed[:, self.basis_map.coefficients_of(self.comparison.used)]
-            ).sum(axis=1)
-        )
+        used = np.zeros(self.summary.design.plan.size)
+        used[self.basis_map.coefficients_of(self.comparison.used)] = 1
+        shown = np.flatnonzero(abs(self.basis_map.to_printed) @ used)
+        return self.summary.design.plan.in_order_of_terms(shown)
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the coefficients."""
         names = self.summary.design.plan.printed_names
-        return names if len(self.shown) == len(names) else [names[index] for index in self.shown]
+        return [names[index] for index in self.shown.tolist()]
 
     @cached_property
     def to_coefficients(self) -> Matrix:

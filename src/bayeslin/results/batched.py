@@ -41,7 +41,7 @@ def batched_least_squares(
 
     design = Design(model, rows.extents, {})
     plan, basis_map = design.plan, BasisMap(design)
-    if plan.penalties or not 0 < len(plan.working) <= 200:
+    if plan.penalties or plan.absorbed or not 0 < len(plan.working) <= 200:
         return None
     values = design.prepared(rows.values)
     design.fill(values, slice(None), inner := np.empty((design.width, rows.size)))

@@ -14,7 +14,7 @@ from bayeslin.results.arguments import floats_of
 
 def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
     """The log posterior density."""
-    _one_candidate(analysis)
+    _one_candidate(analysis := analysis.written_out)
     if analysis.comparison.fits_exactly:
         raise InputError("The fit is exact, so its coefficients have no density. Give sigma=.")
     working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)
@@ -24,7 +24,7 @@ def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
 
 def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
     """The log likelihood, maximised over the noise level if that is unknown."""
-    _one_candidate(analysis)
+    _one_candidate(analysis := analysis.written_out)
     if not analysis.model.has_white_noise:
         raise InputError("The likelihood is given for normal noise only. Use logpdf() or draw().")
     problem = analysis.problem

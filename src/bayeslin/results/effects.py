@@ -28,7 +28,13 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
             "them up. Fit again, or use derivative() at rows of your choice."
         )
     names, inner = effect_rows(summary.design, summary.sums, summary.statistics)
-    rows = _of_the_population(analysis, inner[:limit])
+    rows, plan = _of_the_population(analysis, inner[:limit]), summary.design.plan
+    if plan.absorbed and limit is None:  # the differences of its levels are its coefficients
+        from scipy.sparse import csr_array, vstack
+
+        own = slice(1 - plan.group_count, None)
+        names, levels = names + plan.printed_names[own], analysis.basis_map.to_printed[own]
+        rows = vstack([csr_array(rows), csr_array(levels)], format="csr")
     if analysis.comparison.duplicates:  # a predictor may be only in a candidate that was merged
         used = np.ravel(abs(rows[:, analysis.comparison.used]).sum(axis=1)) > 0
         rows = np.where(used[:, None], dense(rows), np.nan)

@@ -175,7 +175,7 @@ class Results:
                 found["coefficients"] = effects.ordinary_coefficients(self.best._analysis, limit)
         if self._scales["name"]:
             found["scales"] = self._scales
-        if analysis.model.model_space.groupings:
+        if analysis.model.model_space.groupings or analysis.problem.absorbed:
             found["groups"] = self.table("groups")
         if analysis.model.model_space.has_maybe:
             found["inclusion"] = self.table("inclusion")

@@ -41,7 +41,7 @@ def integral(
         return sums * np.sign(ends[1] - ends[0])[:, None]
 
     rows = between_ends(_areas(grid, edges))
-    rows = analysis.basis_map.rows(rows, middle.group(analysis.model.grouping))
+    rows = analysis.basis_map.rows(rows, middle.group(analysis.summary.design.plan.grouping))
     rows = analysis.basis_map.population(rows, middle.lacking)
     found = analysis.project(rows, estimable=True)
     if transform:

@@ -13,9 +13,14 @@ from bayeslin.results.readings import typical_row
 
 
 def groups_table(analysis: Analysis) -> dict[str, Any]:
-    """The `icc` is the posterior mean of that share. A model without the groups counts as zero."""
+    """The `icc` is the posterior mean of that share. A model without the groups counts as zero.
+
+    A category that is absorbed has its levels counted here too, and has no such share.
+    """
     plan = analysis.summary.design.plan
     levels = {term.group: len(plan.levels(term.variable)) for term in plan.group_terms.values()}
+    if plan.absorbed:
+        return {"name": [plan.absorbed.label], "levels": [plan.group_count], "icc": [np.nan]}
     shares = dict.fromkeys(levels, 0.0)
     for component, probability in analysis.posterior.members if levels else ():
         variances = _variances(analysis, component)

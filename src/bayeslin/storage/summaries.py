@@ -75,6 +75,7 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             "columns": [[described(*atom) for atom in key] for key in design.plan.keys],
             "factor": packed(statistics.factor),
             "grouping": model.grouping,
+            **({"absorbed": design.plan.grouping} if design.plan.absorbed else {}),
             "group_blocks": None if blocks is None else packed(blocks),
             "lags": lags
             and {name: packed(getattr(lags, name)) for name in ("pairs", "first", "last")},
@@ -118,7 +119,7 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     if not rows["used"]:
         return DataSummary(nothing.design, nothing.statistics, *counts, remarks=remarks)
     extents = {text: _extent(content["variables"][text]) for text in nothing.design.extents}
-    design = Design(model, extents, knots)
+    design = Design(model, extents, knots, absorbs="absorbed" in saved)
     if any(not basis.low < basis.high for basis in design.bases.values()):
         raise ValueError("a basis has no range")
     order, summed = _order(saved["columns"], design), None

@@ -10,6 +10,7 @@ from bayeslin.arrays import Array, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.tall_qr import factor_rows
 from bayeslin.numerics.linalg.triangular import inverse
+from bayeslin.summary.absorbed import Absorbed
 from bayeslin.summary.groups import Grouping, Groups, split_by_group
 from bayeslin.summary.lags import Lags
 from bayeslin.summary.observations import Observations
@@ -22,7 +23,8 @@ class Problem:
 
     `rounding_error` is the length of the rounding error in each of those columns. `noise_sd` is
     that of a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `observations`
-    gives the rows themselves.
+    gives the rows themselves. Where a category is `absorbed`, the columns are taken within its
+    levels, and `rows` and `count` are short by one for each level but the first.
     """
 
     factor: Array
@@ -34,6 +36,17 @@ class Problem:
     observations: Callable[[], Observations]
     groups: Groups | None = None
     lags: Lags | None = None
+    absorbed: Absorbed | None = None
+
+    @property
+    def spent(self) -> int:
+        """The degrees of freedom that went on the absorbed levels."""
+        return len(self.absorbed.blocks) - 1 if self.absorbed else 0
+
+    @property
+    def readings(self) -> float:
+        """The count before that."""
+        return self.count + self.spent
 
     @cached_property
     def system(self) -> LinearSystem:
@@ -74,16 +87,16 @@ class Problem:
     @property
     def typical_variance(self) -> float:
         """The geometric mean of the rows' variances over σ², which no one row can sway."""
-        return math.exp(-self.log_weight / self.count) if self.rows else 1.0
+        return math.exp(-self.log_weight / self.readings) if self.rows else 1.0
 
     def log_likelihood(self, rss: Array) -> Array:
         """The log likelihood at these residual sums, maximised over an unknown noise level."""
         if self.noise_sd is not None:
             variance = self.noise_sd**2
-            fit = self.count * math.log(2 * math.pi * variance) + rss / variance
+            fit = self.readings * math.log(2 * math.pi * variance) + rss / variance
         else:
             with np.errstate(divide="ignore", invalid="ignore"):
-                fit = self.count * (np.log(2 * np.pi * rss / self.count) + 1)
+                fit = self.readings * (np.log(2 * np.pi * rss / self.readings) + 1)
         return np.asarray((self.log_weight - fit) / 2)
 
     @cached_property

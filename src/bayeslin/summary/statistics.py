@@ -66,6 +66,12 @@ class SufficientStatistics:
             group_blocks=None,
         )
 
+    def within(self, indicators: Indices) -> "SufficientStatistics":
+        """The same summary, with a row kept apart for each level whose column is given."""
+        basis = self.factor[:, indicators] / np.linalg.norm(self.factor[:, indicators], axis=0)
+        blocks = basis.T @ self.factor
+        return replace(self, factor=self.factor - basis @ blocks, group_blocks=blocks[:, None])
+
     def triangular(self, by_group: Indices | None) -> "SufficientStatistics":
         """The same summary, compact. `by_group` are the columns that have effects by group."""
         if self.group_blocks is None or by_group is None:

@@ -85,7 +85,7 @@ def search_subsets(
         probe = weighed(InverseGamma(math.log(problem.count))).comparison()
     if fits_exactly(probe.winner):
         return _smallest_exact(problem, candidates, probe)
-    if prior.by_span and (rebate := rebate_for(combined.kept, problem.count, settings.stretch)):
+    if prior.by_span and (rebate := rebate_for(combined.kept, problem.readings, settings.stretch)):
         comparison = weighed(first.scale, rebate).comparison()
     return replace(
         comparison, left_out=[index for index in range(len(spans)) if index not in alive]

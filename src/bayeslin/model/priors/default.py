@@ -28,7 +28,7 @@ class Default(Prior):
         spans: Sequence[Span],
     ) -> Sequence[CoefficientPrior]:
         """The prior of each candidate."""
-        shared, scale = shared_by(spans), InverseGamma(math.log(problem.count))
+        shared, scale = shared_by(spans), InverseGamma(math.log(problem.readings))
         return [GPrior(span, shared, scale) for span in spans]
 
     def sentence(self, which: str, compared: bool) -> str:
