@@ -123,7 +123,7 @@ def groups(rng: Rng, count: int, size: int, sd: float, slope_sd: float = 0) -> H
     g, x = np.repeat(np.arange(count + 1), size), rng.normal(size=(count + 1) * size)
     mean = 5 + rng.normal(0, sd, count + 1)[g] + (2 + rng.normal(0, slope_sd, count + 1)[g]) * x
     data, new = halves({"g": g, "x": x, "mean": mean, "y": rng.normal(mean)}, count * size)
-    fit = bl.fit(f"y ~ x + (1{' + x' if slope_sd else ''} | g)", data)
+    fit = bl.fit(f"y ~ x + (1{' + x' if slope_sd else ''} || g)", data)
     return {
         "mean": holds(fit.contrast({"Intercept": 1}), 5),
         "slope": holds(fit.contrast({"x": 1}), 2),
@@ -131,6 +131,48 @@ def groups(rng: Rng, count: int, size: int, sd: float, slope_sd: float = 0) -> H
         "a group's curve": holds(fit.curve(data), data["mean"]),
         "a new group's reading": holds(fit.predict(new), new["y"]),
     }
+
+
+def slopes(rng: Rng, count: int, correlation: float, origin: float = 0.0) -> Held:
+    """Intercepts and slopes that are correlated at the first reading, which is at the `origin`."""
+    g, t = np.divmod(np.arange((count + 1) * 8), 8)
+    first, other = rng.normal(size=(2, count + 1))
+    slope = 2 + 0.4 * (correlation * first + np.sqrt(1 - correlation**2) * other)
+    mean = 5 + 1.5 * first[g] + slope[g] * t
+    table = {"g": g, "x": origin + t, "mean": mean, "y": rng.normal(mean)}
+    data, new = halves(table, count * 8)
+    fit = bl.fit("y ~ x + (x | g)", data)
+    return {
+        "slope": holds(fit.contrast({"x": 1}), 2),
+        "the slopes' sd": row_holds(fit, "scales", "x|g", 0.4),
+        "the population's curve": holds(fit.curve({"x": new["x"]}), 5 + 2 * t[:8]),
+        "a group's curve": holds(fit.curve(data), data["mean"]),
+        "a new group's reading": holds(fit.predict(new), new["y"]),
+    } | (
+        {}
+        if origin
+        else {"their correlation": row_holds(fit, "scales", "cor(1, x|g)", correlation)}
+    )
+
+
+def two_groupings(rng: Rng, terms: str, first: int, second: int) -> Held:
+    a, b = np.divmod(np.arange(2 * first * second) // 2, second)
+    cells = b if "+" in terms else a * second + b
+    mean = 5 + rng.normal(0, 1.5, first)[a] + rng.normal(0, 1, cells.max() + 1)[cells]
+    fit = bl.fit(f"y ~ {terms}", data := {"a": a, "b": b, "y": rng.normal(mean)})
+    return {
+        "mean": holds(fit.contrast({"Intercept": 1}), 5),
+        "the first's sd": row_holds(fit, "scales", "1|a", 1.5),
+        "a cell": holds(fit.curve(data), mean),
+    }
+
+
+def panel(rng: Rng, count: int) -> Held:
+    firm, level = np.arange(3 * count) // 3, rng.lognormal(0, 1, count)
+    x = level[firm] + rng.normal(size=3 * count)
+    data = {"firm": firm, "x": x, "y": rng.normal(mean := 2 * level[firm] + 0.5 * x)}
+    fit = bl.fit("y ~ x + C(firm)", data)
+    return {"slope": holds(fit.contrast({"x": 1}), 0.5), "a curve": holds(fit.curve(data), mean)}
 
 
 def studies(rng: Rng, count: int, formula: str, **options: Any) -> Held:
@@ -284,6 +326,14 @@ CELLS = {
     "8 groups": cell(groups, 8, 4, 1),
     "30 pairs": cell(groups, 30, 2, 1, trials=200),
     "10 groups with slopes": cell(groups, 10, 6, 1, 0.7, trials=100),
+    "5 groups, slopes correlated by 0.9": cell(slopes, 5, 0.9, trials=200),
+    "5 groups, uncorrelated at the year 2000": cell(slopes, 5, 0, 2000, trials=200),
+    "8 groups, slopes correlated by -0.9": cell(slopes, 8, -0.9, trials=200),
+    "20 groups, slopes correlated by 0.9": cell(slopes, 20, 0.9, trials=200),
+    "400 groups, slopes correlated by -0.9": cell(slopes, 400, -0.9, trials=200),
+    "nested groups": cell(two_groupings, "(1 | a/b)", 6, 3, trials=200),
+    "crossed groups": cell(two_groupings, "(1 | a) + (1 | b)", 8, 6, trials=200),
+    "300 levels absorbed": cell(panel, 300),
     "8 studies as groups": cell(studies, 8, "y ~ 1 + (1 | g)"),
     "8 studies with scatter": cell(studies, 8, "y ~ 1", noise="scatter"),
     "unequal error bars": cell(noisy, "normal", 6, True),
