@@ -101,6 +101,17 @@ def test_format_1_opens_as_a_fresh_fit_where_a_default_has_been_mended(name):
     assert ("upgraded" in [note.kind for note in old.notes]) == (name == "groups")
 
 
+def test_the_slopes_of_format_1_stay_independent(path):
+    r = np.arange(60)
+    rows = pd.DataFrame({"g": r % 5, "x": np.sqrt(r)})
+    rows["y"] = rows["x"] * (1 + rows["g"] / 4) + rows["g"] ** 2 + np.sin(r**2)
+    old = reloaded(bl.load(FOLDER / "slopes.json"), path)  # with | in place of ||, on 40 rows
+    fresh = bl.fit("y ~ x + (1 + x + I(x^2) || g)", rows[:40])
+    for one, other in (old, fresh), (old.update(rows[40:]), fresh.update(rows[40:])):
+        assert_close(one.coefficients, other.coefficients, 1, 1e-7)
+    assert list(old.scales.index) == ["1|g", "x|g", "I(x^2)|g"]
+
+
 def test_format_1_prints_its_coefficients_where_it_cannot_give_effects():
     old = bl.load(FOLDER / "function.json", functions=FUNCTIONS)
     assert "Effects" not in str(old)

@@ -137,9 +137,10 @@ class BasisMap:
 
     def _of_groups(self, name: str, term: GroupTerm) -> Penalty:
         if not term.is_correlated:
-            return Penalty(name)
+            return Penalty(name, by_group=True)
         matrix = effects_to_printed(self.design, term)
-        return Penalty(name, correlated=Correlated(term.group, term.names, term.columns, matrix))
+        effects = Correlated(term.group, term.names, term.columns, matrix)
+        return Penalty(name, by_group=True, correlated=effects)
 
     def _penalty(self, name: str, term: Term) -> Penalty:
         """A term's own prior, with its hyperparameters named after it."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, is_sparse
+from bayeslin.arrays import Array, Indices, Matrix, is_sparse
 from bayeslin.design.blocks import Block, FactorColumns, width_of
 from bayeslin.design.design import Design, Values, columns_chosen
 
@@ -19,6 +19,12 @@ def is_mostly_zeros(design: Design, values: Values) -> bool:
         else:
             filled += width_of(tuple(part for part in block if not _is_indicator(part)))
     return 25 * filled < design.width
+
+
+def indicators_in(design: Design) -> Indices | None:
+    """The inner columns that are only zeros and ones, if they far outnumber the others."""
+    found = np.flatnonzero([all(atom.degree == 0 for atom in key) for key in design.plan.keys])[1:]
+    return found if len(found) > 40 + 3 * (design.width - len(found)) else None
 
 
 def sparse_rows(design: Design, values: Values, rows: slice | Array, size: int) -> Matrix:

@@ -12,6 +12,7 @@ from bayeslin.caching import cached_property, remembered
 from bayeslin.errors import InputError, TooFewRowsError, counted
 from bayeslin.inference.conditionals.blocked import BlockedSolver
 from bayeslin.inference.conditionals.bounded import Restriction, binding, log_prior_mass
+from bayeslin.inference.conditionals.crossed import CrossedSolver, large_blocks
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.conditionals.reweighted import ReweightedDraws
@@ -33,6 +34,8 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span, Subspace, dependent
 from bayeslin.summary.system import LinearSystem
 
+_MOST_DRAWN = 5_000
+
 
 def has_closed_form(candidates: Candidates, settings: Settings) -> bool:
     """Whether ranks and residual sums are all that a g-prior needs."""
@@ -49,7 +52,7 @@ def pick_back_end(
 ) -> Integrated | Drawn:
     """How a candidate that has no closed form is solved. This is the only place that chooses.
 
-    - Effects by group take the blocked solver, and anything else the dense one.
+    - Effects by group take the blocked or the crossed solver, and anything else the dense one.
     - If the posterior is Gaussian given θ, or is cut by one bound, only θ is integrated.
     - Otherwise β is drawn with θ: within its bounds, and reweighted if the noise is not Gaussian.
     """
@@ -64,12 +67,20 @@ def pick_back_end(
     # One block's scale comes free of a decomposition, which pays wherever the other θ recur.
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
     on_grid &= not prior.covariances
-    isotropic = [block for block in prior.blocks if block.is_isotropic]
+    large = {block.name for block in large_blocks(prior)}
+    isotropic = [block for block in prior.blocks if block.is_isotropic and block.name not in large]
     spectral = max(isotropic, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
-    if spectral and not on_grid and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
+    recurs = on_grid or (not is_drawn and bool(prior.grouped))
+    if spectral and not recurs and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
         spectral = None
-    solver_type = BlockedSolver if prior.grouped else DenseSolver
-    solver_for = partial(solver_type, problem, prior, spectral=spectral, remember=on_grid)
+    solver_type = CrossedSolver if large else BlockedSolver if prior.grouped else DenseSolver
+    solver_for = partial(
+        solver_type,
+        problem,
+        prior,
+        spectral=spectral,
+        remember=on_grid or bool(large and not is_drawn),
+    )
 
     if noise.is_gaussian:
         solver = solver_for(whitener, noise_names=noise.names)
@@ -78,6 +89,12 @@ def pick_back_end(
             return Integrated(solver, noise, unknowns, bounds)
         return Drawn(
             BoundedDraws.fitted(solver, Restriction(bounds), unknowns), prior, noise, unknowns
+        )
+
+    if (effects := solver_for(whitener).rank if prior.grouped else 0) > _MOST_DRAWN:
+        raise InputError(
+            f'Under noise="{noise.name}" every effect is drawn, and {effects:,} are too many: the '
+            f"limit is {_MOST_DRAWN:,}. Use normal noise, without the rows that outliers() names."
         )
 
     def surrogate_solver(system: LinearSystem) -> DenseSolver:

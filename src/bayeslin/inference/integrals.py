@@ -86,6 +86,7 @@ class Integrated:
             cheap=self.solver.is_cheap,
             grid=not self.solver.prior.covariances,
             peaked=self.solver.is_peaked,
+            free=self.solver.spectral.name if self.solver.spectral else None,
         )
         if not rule.axes:
             rule = rule.thinned(
@@ -102,7 +103,7 @@ class Integrated:
         solver = self.solver
         with serial_blas():
             conditional = self._at(rule.theta)
-        if rule.axes:
+        if rule.is_lattice:
             masses = sum(axis.log_prior_masses[axis.index] for axis in rule.axes.values())
             rule = replace(rule, log_weights=masses + conditional.log_marginal)
         edf = partial(_edf, lambda theta: (solver, theta), rule)

@@ -12,7 +12,7 @@ from bayeslin.design.design import Design, Knots
 from bayeslin.design.effects import sums_over
 from bayeslin.design.extent import limits
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
-from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
+from bayeslin.design.sparse import indicators_in, is_mostly_zeros, sparse_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
@@ -132,9 +132,10 @@ def _statistics_of(
         inner = sparse_rows(design, values, part, part.stop - part.start)
         return hstack([inner, csr_array((response[part].T - centre).T)], format="csr")
 
-    grouping = None
+    grouping = indicators = None
     if (indices := design.plan.by_group) is not None:
         grouping = Grouping(values[str(design.plan.grouping)], design.plan.group_count, indices)
+        indicators = indicators_in(design)
     return statistics_of(
         fill,
         rows.size,
@@ -144,5 +145,6 @@ def _statistics_of(
         grouping=grouping,
         correlation=rows.batch.correlation,
         serial=design.model.is_serial,
-        sparse=sparse if is_mostly_zeros(design, values) else None,
+        sparse=sparse if indicators is not None or is_mostly_zeros(design, values) else None,
+        indicators=indicators,
     )

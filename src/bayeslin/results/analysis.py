@@ -20,7 +20,7 @@ from bayeslin.inference.weighing import check, compare_models
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.transformed import Transformed
 from bayeslin.numerics.integration import Accuracy
-from bayeslin.reading.data_summary import DataSummary
+from bayeslin.reading.data_summary import MAX_CELLS, DataSummary
 from bayeslin.reading.observing import observations_of
 from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.selection import Selection
@@ -278,6 +278,11 @@ class Analysis:
     @cached_property
     def covariance(self) -> Array:
         """The covariance of the coefficients."""
+        if len(self.shown) ** 2 > MAX_CELLS:
+            raise InputError(
+                f"The covariance of {len(self.shown):,} coefficients is too large to hold. Use "
+                "contrast() for the sums of them that you need."
+            )
         covariance = self.posterior.covariance(self.to_coefficients)
         if self.posterior.has_variance:
             heavy = np.flatnonzero(self.posterior.unbounded(self.to_coefficients))

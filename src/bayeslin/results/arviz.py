@@ -14,9 +14,10 @@ from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.readings import typical_row
 from bayeslin.results.scales import names_by_term
+from bayeslin.summary.observations import Observations
 
 CHAINS = 4  # the draws are independent, but ArviZ's diagnostics want several chains
-_MOST_VALUES = 250_000_000  # 2 GB of log likelihoods
+_MOST_VALUES = 250_000_000  # 2 GB of any one kind
 
 
 def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Generator) -> Any:
@@ -28,6 +29,13 @@ def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Ge
 
     if draws < 1:
         raise InputError("to_arviz() needs at least one draw in each chain.")
+    _check_size(analysis.posterior.size, "coefficients", draws, "contrast()", copies=4)
+    observations = (
+        None if rows is None else observations_of(analysis.basis_map, analysis.summary, rows)
+    )
+    has_density = observations is not None and _has_density(analysis, observations)
+    if observations is not None and has_density:
+        _check_size(observations.counts.sum(), "readings' log likelihoods", draws, "loo()")
     batches, order = analysis.posterior.draws(CHAINS * draws, rng)
 
     def chained(pieces: list[Array], *axes: str) -> tuple[tuple[str, ...], Array]:
@@ -55,14 +63,8 @@ def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Ge
             [_reported(reported[name], b) for b in batches]
         )
     groups = {"posterior": xarray.Dataset(posterior, steps | labels)}
-    if rows is not None:
-        observations, name = (
-            observations_of(analysis.basis_map, analysis.summary, rows),
-            _response_name(analysis),
-        )
-        whole = bool((observations.counts == np.rint(observations.counts)).all())
-        has_density = whole and not analysis.comparison.fits_exactly and not analysis.model.discount
-        _check_size(observations.counts.sum() if has_density else 0, draws)
+    if rows is not None and observations is not None:
+        name = _response_name(analysis)
         readings = np.repeat(
             np.arange(len(observations)), observations.counts.astype(int) if has_density else 1
         )
@@ -76,16 +78,21 @@ def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Ge
     return xarray.DataTree.from_dict(groups)
 
 
+def _has_density(analysis: Analysis, observations: Observations) -> bool:
+    whole = bool((observations.counts == np.rint(observations.counts)).all())
+    return whole and not analysis.comparison.fits_exactly and not analysis.model.discount
+
+
 def _response_name(analysis: Analysis) -> str:
     name = analysis.model.model_space.response.label.replace("/", "_per_")
     return name + "_" * (name in ("chain", "draw", "row"))
 
 
-def _check_size(readings: float, draws: int) -> None:
-    if CHAINS * draws * readings > _MOST_VALUES:
+def _check_size(count: float, what: str, draws: int, instead: str, copies: int = 1) -> None:
+    if (values := CHAINS * draws * count * copies) > _MOST_VALUES:
         raise InputError(
-            f"The log likelihood of {readings:,.0f} readings at {CHAINS * draws:,} draws would "
-            f"take {8e-9 * CHAINS * draws * readings:,.0f} GB. Ask for fewer draws=, or use loo(), "
+            f"{count:,.0f} {what} at {CHAINS * draws:,} draws would take "
+            f"{8e-9 * values:,.0f} GB. Ask for fewer draws=, or use {instead}, "
             "which needs none."
         )
 

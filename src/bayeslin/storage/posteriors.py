@@ -92,7 +92,7 @@ def _encoded_component(component: Component) -> dict[str, Any]:
     rule, conditional, cut = component.rule, component.conditional, None
     if component.recipe is not None:
         return {
-            "rule": _encoded_rule(rule, weighted=not rule.axes),
+            "rule": _encoded_rule(rule, weighted=not rule.is_lattice),
             "prior": _encoded_prior(component.recipe.prior),
         }
     if isinstance(conditional, Truncated):
@@ -274,8 +274,9 @@ def _rebuilt(
         raise ValueError("its posterior does not follow from its prior")
     back_end = pick_back_end(problem, prior, noise, whitener, bounds)
     assert isinstance(back_end, Integrated)
-    derived = (each for covariance in prior.covariances for each in reported(covariance.effects))
-    if {each.name for each in (*back_end.unknowns, *derived)} != set(rule.theta):
+    derived = {each.name for own in prior.covariances for each in reported(own.effects)}
+    rule = replace(rule, theta={n: values for n, values in rule.theta.items() if n not in derived})
+    if {each.name for each in back_end.unknowns} != set(rule.theta):
         raise ValueError("its nodes are not of its unknowns")
     with np.errstate(all="ignore"):
         component = back_end.component(rule)

@@ -58,7 +58,8 @@ class Penalty:
     free: int = 0
     hyperparameters: tuple[Hyperparameter, ...] = ()
     precision_root: Callable[[Theta], Array] | None = None
-    correlated: Correlated | None = None  # effects by group, whose P also depends on the rows
+    by_group: bool = False
+    correlated: Correlated | None = None  # such effects, if their P also depends on the rows
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, slices
+from bayeslin.arrays import Array, Indices, Matrix, dense, slices
 from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows, stacked
+from bayeslin.summary.crossed import split_crossed
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,7 @@ def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tup
         fill(part, out := np.empty((width, part.stop - part.start)))
         return out
 
-    basis = np.hstack([block(part)[grouping.indices] for part in parts])
-    for index, vector in enumerate(basis):  # Gram-Schmidt, twice over, in every group at once
-        before = np.bincount(codes, vector**2, count)
-        for earlier in [*basis[:index]] * 2:
-            vector -= earlier * np.bincount(codes, earlier * vector, count)[codes]
-        after = np.bincount(codes, vector**2, count)
-        vector /= np.sqrt(np.where(after > 1e-26 * before, after, np.inf))[codes]
+    basis = _orthonormal(np.hstack([block(part)[grouping.indices] for part in parts]), grouping)
     group_blocks = np.zeros((count, len(basis), width))
     for part in parts:
         values, size = block(part).T, part.stop - part.start
@@ -52,6 +47,32 @@ def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tup
             out -= group_blocks[codes[part], index].T * vector[part]
 
     return factor_rows(residual, rows, width), group_blocks
+
+
+def split_sparse(rows: Matrix, indicators: Indices, grouping: Grouping) -> tuple[Array, Array]:
+    """The same, for sparse rows among whose columns are the `indicators` of other categories."""
+    from scipy.sparse import csr_array
+
+    basis = _orthonormal(dense(rows[:, grouping.indices]).T.copy(), grouping)
+    size, count = basis.shape
+    places = (grouping.codes[:, None] * np.intp(size) + np.arange(size)).ravel()
+    starts, shape = np.arange(count + 1) * size, (count, grouping.count * size)
+    factor, blocks = split_crossed(
+        rows, indicators, csr_array((basis.T.ravel(), places, starts), shape)
+    )
+    return factor, blocks.reshape(grouping.count, size, -1)
+
+
+def _orthonormal(basis: Array, grouping: Grouping) -> Array:
+    """Some columns, (z, rows), made orthonormal within each group, in place."""
+    codes, count = grouping.codes, grouping.count
+    for index, vector in enumerate(basis):  # Gram-Schmidt, twice over, in every group at once
+        before = np.bincount(codes, vector**2, count)
+        for earlier in [*basis[:index]] * 2:
+            vector -= earlier * np.bincount(codes, earlier * vector, count)[codes]
+        after = np.bincount(codes, vector**2, count)
+        vector /= np.sqrt(np.where(after > 1e-26 * before, after, np.inf))[codes]
+    return basis
 
 
 def regrouped(rows: Array, indices: Indices) -> tuple[Array, Array]:
@@ -87,6 +108,8 @@ class Groups:
         """The rank of some effects, and the factor of what they leave."""
         vectors, lengths, _ = np.linalg.svd(self.group_blocks[:, :, columns], full_matrices=False)
         real = lengths > 1e-12 * lengths[:, :1]
+        if len(columns) == self.group_blocks.shape[1] and real.all():
+            return real.size, self.pooled
         vectors = vectors * real[:, None, :]
         left = self.group_blocks - vectors @ (vectors.transpose(0, 2, 1) @ self.group_blocks)
         return int(real.sum()), stacked(self.pooled, left.reshape(-1, left.shape[2]))

@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.numerics.linalg.tall_qr import Fill, Sparse, factor_rows, stacked
 from bayeslin.numerics.linalg.triangular import log_determinant, qr_factor, solve
-from bayeslin.summary.groups import Grouping, regrouped, split_by_group
+from bayeslin.summary.groups import Grouping, regrouped, split_by_group, split_sparse
 from bayeslin.summary.lags import Lags
 
 
@@ -110,8 +110,12 @@ def statistics_of(
     correlation: Array | None = None,
     serial: bool = False,
     sparse: Sparse | None = None,
+    indicators: Indices | None = None,
 ) -> SufficientStatistics:
-    """The summary of the rows that `fill` writes. None stands for all ones."""
+    """The summary of the rows that `fill` writes. None stands for all ones.
+
+    Rows with a `grouping` are taken in `sparse` form if some columns are `indicators`.
+    """
     count = float(rows if counts is None else counts.sum())
     counts = None if counts is None or (counts == 1).all() else counts
     weights, log_weight = counts, 0.0
@@ -135,10 +139,13 @@ def statistics_of(
     if serial:
         lags = Lags.of(weighted, rows, width)
         return SufficientStatistics(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)
+    scaled = sparse if sparse is None or weights is None else partial(_scaled, sparse, weights)
     if grouping is None:
-        scaled = sparse if sparse is None or weights is None else partial(_scaled, sparse, weights)
         return SufficientStatistics(factor_rows(weighted, rows, width, scaled), *totals)
-    factor, group_blocks = split_by_group(weighted, rows, width, grouping)
+    if scaled is not None and indicators is not None:
+        factor, group_blocks = split_sparse(scaled(slice(0, rows)).tocsc(), indicators, grouping)
+    else:
+        factor, group_blocks = split_by_group(weighted, rows, width, grouping)
     return SufficientStatistics(factor, *totals, group_blocks)
 
 

@@ -25,7 +25,7 @@ _CELLS = 150_000  # numbers that are rotated together, and stay in the cache
 _MANY = 300  # groups, beyond which a grid costs more than its further digits are worth
 
 
-def _rotate(loads: Array, others: Array) -> tuple[Array, Array, Array]:
+def rotate(loads: Array, others: Array) -> tuple[Array, Array, Array]:
     """R, S and W, for L of shape (rows, effects, ...) and T of shape (rows, columns, ...)."""
     rows, size, *rest = loads.shape
     upper = np.zeros((size, size + others.shape[1], *rest))
@@ -60,7 +60,7 @@ def _back_substitute(factor: Array, right: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Groups:
+class GroupRows:
     """`loads` and `others`, (rows, columns, systems, groups); each frame's `system`.
 
     `roots`, (effects, effects, frames), take standard effects u to the effects themselves.
@@ -174,9 +174,9 @@ class BlockedSolver(DenseSolver):
         system, which = self._system(theta)
         pooled, log_det = system.factor[:, :, self.columns][which], system.log_det[which]
         loads, others, counts = self._layout(system).condensed
-        groups, said = _Groups(loads, others, which, self._roots(theta)), []
+        groups, said = GroupRows(loads, others, which, self._roots(theta)), []
         for part in groups.parts(len(pooled), len(counts), len(self.columns)):
-            upper, _, rest = _rotate(*groups.at(part, slice(None)))
+            upper, _, rest = rotate(*groups.at(part, slice(None)))
             log_det[part] -= sum(np.log(upper[j, j]) @ counts for j in range(len(upper)))
             rest = rest.transpose(2, 1, 0, 3).reshape(rest.shape[2], rest.shape[1], -1)
             said.append(qr_factors(rest.mT))
@@ -189,7 +189,7 @@ class BlockedSolver(DenseSolver):
         assert isinstance(core, Gaussians)
         frames = distinct(self._settings(theta), self.frame_names)[0]
         system, which = self._system(frames)
-        groups = _Groups(*self._layout(system).padded, which, self._roots(frames))
+        groups = GroupRows(*self._layout(system).padded, which, self._roots(frames))
         slots = np.array([layout.slots(effect) for effect in self._effects])
         return Blocked(core, groups, slots)
 
@@ -198,7 +198,7 @@ class BlockedSolver(DenseSolver):
 class Blocked(Extended):
     """The `core` of the other coefficients, and the effects, whose indices are the `slots`."""
 
-    groups: _Groups
+    groups: GroupRows
     slots: Indices
 
     @property
@@ -212,7 +212,7 @@ class Blocked(Extended):
         for part in groups.parts(len(frames), self.slots.shape[1], 1):
             loads, others = groups.at(frames[part], slice(None))
             residuals = (multipliers[part, None] @ others.swapaxes(1, 2)).swapaxes(1, 2)
-            factor, right, _ = _rotate(loads, residuals)
+            factor, right, _ = rotate(loads, residuals)
             right = right[:, 0] if noise is None else right[:, 0] + noise[part].swapaxes(0, 1)
             standard = _back_substitute(factor, right).swapaxes(0, 1)
             out[part] = groups.roots[:, :, frames[part]].transpose(2, 0, 1) @ standard
@@ -259,7 +259,7 @@ class Blocked(Extended):
         The shapes are (frames, rows, columns), (frames, rows) and (effects, frames, pairs).
         """
         row, group, values = pairs
-        factor, right, _ = _rotate(*self.groups.at(frames, group))
+        factor, right, _ = rotate(*self.groups.at(frames, group))
         loads = self.groups.roots[:, :, frames].transpose(1, 2, 0) @ values
         for index in range(len(loads)):  # R⁻ᵀ, by forward substitution
             loads[index] -= np.sum(factor[:index, index] * loads[:index], axis=0)

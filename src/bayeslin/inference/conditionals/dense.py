@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, slices
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, GaussianConditional
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.wide import Wide
@@ -74,7 +75,9 @@ class DenseSolver:
             self.frame_names.append(NOISE)
         width = len(prior.columns)
         self.own = spectral.indices if spectral else np.arange(0)
-        self.others = np.delete(np.arange(width), self.own)
+        self.others = np.append(
+            self._first, np.delete(np.arange(width), np.append(self.own, self._first))
+        )
         self.order = np.concatenate([self.others, self.own, [width]])
         self.columns = np.append(prior.columns, -1)
         self.dof = problem.count - prior.flat_count
@@ -86,6 +89,11 @@ class DenseSolver:
         self._known: dict[bytes, tuple[Array, ...]] = {}
         self.is_cheap = not self.frame_names  # then every node has the one frame
         self._remember = remember or self.is_cheap
+
+    @cached_property
+    def _first(self) -> Indices:
+        """Any coordinates that are to be eliminated before the others."""
+        return np.arange(0)
 
     @property
     def is_peaked(self) -> bool:
@@ -244,11 +252,11 @@ class DenseSolver:
     def _in_coordinates(self, rows: Array) -> Array:
         return np.concatenate([self.prior.of_coordinates(rows[:, :, :-1]), rows[:, :, -1:]], axis=2)
 
-    def _prior_rows(self, theta: Theta) -> tuple[list[Array], Array]:
+    def _prior_rows(self, theta: Theta, blocks: Sequence[ScaledBlock]) -> tuple[list[Array], Array]:
         """Rows of [coordinates, response] that stand for the prior, and their log determinant."""
         prior, count = self.prior, node_count(theta)
         rows, log_det = [], np.zeros(count)
-        for block in (block for block in prior.blocks if block is not self.spectral):
+        for block in (block for block in blocks if block is not self.spectral):
             size, (root, own) = len(block.indices), block.precision_root(theta)
             log_det += own
             rows.append(np.zeros((count, size, len(self.order))))
@@ -260,19 +268,26 @@ class DenseSolver:
             log_det += fixed.log_jacobian + len(fixed.matrix) * theta[NOISE] / 2
         return rows, log_det
 
-    def _factorise(self, theta: Theta) -> _Frames:
+    def _factors(self, theta: Theta) -> tuple[Array, Array]:
+        """Each frame's factor of the data's rows and the prior's, in `order`; and its log det."""
         rows, log_det = self._data_rows(theta)
-        others, prior_log_det = self._prior_rows(theta)
+        others, prior_log_det = self._prior_rows(theta, self.prior.blocks)
         rows = np.concatenate([rows, *others], axis=1) if others else rows
+        if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():  # θ is beyond floating point
+            rows[~usable], log_det = np.eye(*rows.shape[1:]), np.where(usable, log_det, -np.inf)
+        return self._triangular(rows[:, :, self.order]), log_det + prior_log_det
+
+    def _triangular(self, rows: Array) -> Array:
         if self.prior.prior_rows is not None:
             # Householder keeps the digits of light rows only if the heavy, full ones come first.
             order = np.argsort(-np.abs(rows[:, :, :-1]).sum(axis=2), axis=1)
             rows = rows[np.arange(len(rows))[:, None], order]
-        if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():  # θ is beyond floating point
-            rows[~usable], log_det = np.eye(*rows.shape[1:]), np.where(usable, log_det, -np.inf)
-        size, factor = len(self.others), qr_factors(rows[:, :, self.order])
+        return qr_factors(rows)
+
+    def _factorise(self, theta: Theta) -> _Frames:
+        size, (factor, log_det) = len(self.others), self._factors(theta)
         top, block, response = factor[:, :size], factor[:, size:, size:-1], factor[:, size:, -1:]
-        log_det = log_det + prior_log_det - np.log(np.abs(top.diagonal(0, 1, 2))).sum(axis=1)
+        log_det = log_det - np.log(np.abs(top.diagonal(0, 1, 2))).sum(axis=1)
 
         left, values, directions = _singular(block, self.is_wide)
         along = left.mT @ response

@@ -174,7 +174,7 @@ class Gaussians(GaussianConditional):
         used, members = self.by_frame
         locations, variances = np.empty((2, len(self.frame), own.shape[1]))
         for part in slices(len(used), 50_000 // (own[0].size + 1) + 1):
-            along = own[part] @ self.axes[used[part]]
+            along = _times(own[part], self.axes, used[part])
             centres = (own[part] @ self.centre[used[part], :, None])[..., 0]
             if len(used) == len(self.frame):
                 nodes = np.concatenate(members[part])
@@ -320,6 +320,16 @@ class Extended(GaussianConditional):
     def positions(self) -> Array:
         """Those of the core."""
         return self.core.positions()
+
+
+def _times(rows: Array, axes: Array, frames: Indices) -> Array:
+    """Each frame's rows times its axes. Long rows are often mostly zeros, as indicators are."""
+    if rows.shape[2] < 300 or 20 * np.count_nonzero(rows[:, ::8]) > rows[:, ::8].size:
+        return rows @ axes[frames]
+    from scipy.sparse import csr_array
+
+    contiguous = (np.ascontiguousarray(axes[frame]) for frame in frames)
+    return np.array([csr_array(own) @ each for own, each in zip(rows, contiguous, strict=True)])
 
 
 def written_out(conditional: Conditional) -> Gaussians | None:

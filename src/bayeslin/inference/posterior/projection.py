@@ -26,6 +26,7 @@ from bayeslin.parallel import in_threads, over_rows
 
 # Past this many rows times nodes, answers may come from a thinned posterior, good to 0.01 sd.
 MANY = 5_000_000
+_CELLS = 30_000  # rows times nodes that stay in the cache
 _TRIAL_ROWS = 256
 _TRIAL_ERROR = 0.005  # in sds, on the trial rows, which leaves room for the others
 
@@ -176,19 +177,29 @@ class Projection(Distribution):
         return list(slices(count, max(16, min(cells // posterior.node_count, self._step))))
 
     def _each(self, ask: Callable[[TMixture, Array], Array], values: Array) -> Array:
-        flat = values.ravel()
+        if not values.size:
+            return np.empty(values.shape)
+        table = values.reshape(-1, self.size)
 
         def work(part: slice) -> Array:
-            rows = part if len(values) == 1 else np.arange(part.start, part.stop) % self.size
-            return ask(self.mixture(rows), flat[part])
+            mixture, own = self.mixture(part), table[:, part]
+            count = own.shape[1]
+            step = max(1, _CELLS // (count * len(mixture.weights)))
+            blocks = (own[some].ravel() for some in slices(len(own), step))
+            return np.concatenate(
+                [
+                    ask(mixture[np.arange(len(b)) % count] if len(b) > count else mixture, b)
+                    for b in blocks
+                ]
+            ).reshape(own.shape)
 
         parts = (
-            self._parts(len(flat), self._pruned, 30_000)
-            if len(flat) > 16
-            else [slice(0, len(flat))]
+            self._parts(self.size, self._pruned, _CELLS)
+            if self.size > 16
+            else [slice(0, self.size)]
         )
         answers = in_threads(work, parts) if len(parts) > 3 else map(work, parts)
-        return self._masked(np.concatenate([np.empty(0), *answers]).reshape(values.shape))
+        return self._masked(np.hstack(list(answers)).reshape(values.shape))
 
     def cdf(self, values: Array) -> Array:
         """The probability of a value or less."""

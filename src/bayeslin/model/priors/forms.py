@@ -112,11 +112,11 @@ class GaussianPrior:
 
     def to_coefficients(self, vectors: Array) -> Array:
         """Columns of coordinates as columns of coefficients."""
-        return (
-            self.transform[:, None] * vectors
-            if self.transform.ndim == 1
-            else self.transform @ vectors
-        )
+        if self.transform.ndim == 1:
+            return self.transform[:, None] * vectors
+        size = len(self.ordinary)  # the transform leaves the penalised columns as they are
+        own = self.transform[:size, :size] @ vectors[..., :size, :]
+        return np.concatenate([own, vectors[..., size:, :]], axis=-2)
 
     def stretched(self, factor: float) -> "GaussianPrior":
         """The prior with every sd multiplied by a factor."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.numerics.integration.accuracy import Accuracy
 from bayeslin.numerics.integration.cubature import about_peak
 from bayeslin.numerics.integration.grid import Lattice, fill_lattice
@@ -15,6 +15,7 @@ from bayeslin.numerics.integration.rule import Axis, Rule
 from bayeslin.numerics.integration.sampler import sample
 
 GRID_DIMENSIONS = 3
+_LINE = np.linspace(-7.0, 7.0, 85)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def integrate(
     cheap: bool = False,
     grid: bool = True,
     peaked: bool = False,
+    free: str | None = None,
     latent: Latent | None = None,
 ) -> Rule:
     """A rule for the integral of a likelihood over the prior of some hyperparameters.
@@ -51,6 +53,7 @@ def integrate(
         cheap: whether a call costs about the same for a hundred nodes as for one.
         grid: whether a lattice will do. Quantiles of a function of several need a sample.
         peaked: whether the posterior may well be nearly normal, so that few nodes are worth a try.
+        free: an unknown that need not be so, since many values of it cost no more than one.
         latent: further variables to integrate over.
 
     Raises:
@@ -60,8 +63,8 @@ def integrate(
         return Rule({}, log_likelihood({}))
     log_density = _in_coordinates(log_likelihood, hyperparameters, latent is not None)
     with np.errstate(all="ignore"):
-        if peaked and (found := about_peak(log_density, len(hyperparameters))) is not None:
-            return Rule(theta_at(hyperparameters, found[0])[0], *found[1:], few=True)
+        if peaked and (rule := _on_few(log_density, hyperparameters, free)) is not None:
+            return rule
         if grid and latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
             filled = fill_lattice(log_density, hyperparameters, reach, cheap)
             if filled is not None:
@@ -132,6 +135,40 @@ def _coordinates(hyperparameters: Sequence[Hyperparameter], theta: Theta | None)
     if theta is None:
         return None
     return np.array([[each.coordinate(t) for t in theta[each.name]] for each in hyperparameters]).T
+
+
+def _on_few(
+    log_density: Callable[[Array], Array],
+    hyperparameters: Sequence[Hyperparameter],
+    free: str | None,
+) -> Rule | None:
+    """Gauss-Hermite nodes, each with a line of nodes along the `free` unknown if there is one."""
+    names = [each.name for each in hyperparameters]
+    if free not in names or len(names) == 1:
+        found = about_peak(log_density, len(names))
+        return found and Rule(theta_at(hyperparameters, found[0])[0], *found[1:], few=True)
+    axis, step = names.index(free), _LINE[1] - _LINE[0]
+
+    def lined(points: Array) -> Array:
+        return np.insert(np.repeat(points, len(_LINE), 0), axis, np.tile(_LINE, len(points)), 1)
+
+    def along(points: Array) -> Array:
+        return log_density(lined(points)).reshape(len(points), -1) + np.log(step)
+
+    if (found := about_peak(lambda u: log_sum_exp(along(u)), len(names) - 1)) is None:
+        return None
+    points, log_weights, accuracy = found
+    shares = along(points)
+    log_weights = (shares + (log_weights - log_sum_exp(shares))[:, None]).ravel()
+    masses = normalised(log_weights).reshape(shares.shape).sum(axis=0)
+    if abs(masses[::2].sum() - masses[1::2].sum()) > 0.03:  # the error is about its square
+        return _on_few(log_density, hyperparameters, None)
+    kept = np.flatnonzero(log_weights > log_weights.max() - 14)
+    index = kept % len(_LINE)
+    values, log_prior = hyperparameters[axis].at(_LINE[index.min() : index.max() + 1])
+    axes = {names[axis]: Axis(index - index.min(), values, log_prior + np.log(step))}
+    theta = theta_at(hyperparameters, lined(points)[kept])[0]
+    return Rule(theta, log_weights[kept], accuracy, axes, few=True)
 
 
 def _on_lattice(

@@ -54,6 +54,11 @@ class Rule:
         """The log of the integral."""
         return float(log_sum_exp(self.log_weights))
 
+    @property
+    def is_lattice(self) -> bool:
+        """Whether its axes, with the likelihood, give its nodes and their weights."""
+        return bool(self.axes) and not self.few
+
     @cached_property
     def weights(self) -> Array:
         """The posterior probability of each node."""
@@ -79,14 +84,14 @@ class Rule:
         if not self.few:
             return taken(self.theta, nodes)
         mixed = rng.standard_normal((len(nodes), len(self.weights))) * np.sqrt(self.weights)
-        gaps = {name: values - self.weights @ values for name, values in self.theta.items()}
+        gaps = {n: (v - self.weights @ v) * (n not in self.axes) for n, v in self.theta.items()}
         return {n: self.theta[n][nodes] - 0.4 * g[nodes] + 0.8 * mixed @ g for n, g in gaps.items()}
 
     def marginal(self, name: str, function: Callable[[Array], Array] = np.positive) -> Distribution:
         """The posterior of an increasing function of one hyperparameter."""
         at_nodes = function(self.theta[name])
         moments = pooled(self.weights, at_nodes[:, None], np.zeros((len(at_nodes), 1)))
-        if self.few:
+        if self.few and name not in self.axes:
             return nearly_normal(cumulants(self.theta[name], self.weights), function, moments)
         axis = self._smooth_axes.get(name)
         if axis is None:
@@ -117,14 +122,15 @@ class Rule:
         of the scale keeps its mean and its variance.
         """
         plain = inverse_chi(scales, dof, weights)
-        if self.few and scales.all():
-            of_chi = np.zeros(3) if np.isinf(dof) else _log_inverse_chi(dof)
-            return nearly_normal(cumulants(np.log(scales), weights) + of_chi, np.exp, plain.moments)
-        if not self._smooth_axes or not scales.all():
+        if not (self._smooth_axes or self.few) or not scales.all():
             return plain
         tables = [
             _by_line(a.index[nodes], weights, np.log(scales)) for a in self._smooth_axes.values()
         ]
+        own = cumulants(np.log(scales), weights)
+        if self.few and all(masses @ sds**2 > own[1] / 2 for masses, _, sds in tables):
+            of_chi = np.zeros(3) if np.isinf(dof) else _log_inverse_chi(dof)
+            return nearly_normal(own + of_chi, np.exp, plain.moments)
         masses, means, sds = min(tables, key=lambda table: table[0] @ table[2] ** 2)
         shared = np.minimum(masses[1:], masses[:-1])
         if shared @ np.diff(means) ** 2 <= shared.sum() / (2 * dof):
