@@ -1,4 +1,4 @@
-"""The speed of ridge, ARD, smooths and groups, beside scikit-learn, fastrvm, mgcv and MixedLM."""
+"""The speed of ridge, ARD and smooths, beside scikit-learn, fastrvm and mgcv."""
 
 import importlib.util
 import shutil
@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import ARDRegression, BayesianRidge
-from statsmodels.regression.mixed_linear_model import MixedLM
 
 import bayeslin as bl
 from bayeslin.sklearn import BayesianRegressor
@@ -95,30 +93,8 @@ def smooths(rows: int = 1_000_000) -> Iterator[Row]:
     yield faster(name, *best_times(ours), float(output.split()[-1]), by=2)
 
 
-def groups(count: int = 1_000, rows: int = 20_000, *, slopes: bool) -> Iterator[Row]:
-    """Both sides give the fixed effects, the scales and each group's effects."""
-    rng = np.random.default_rng(0)
-    g, x = rng.integers(count, size=rows), rng.normal(size=rows)
-    y = 1 + 2 * x + rng.normal(0, 0.8, count)[g] + rng.normal(size=rows)
-    y += slopes * rng.normal(0, 0.5, count)[g] * x
-    data = pd.DataFrame({"x": x, "y": y, "g": g})
-    term = "(1 + x | g)" if slopes else "(1 | g)"
-
-    def ours() -> object:
-        fit = bl.fit(f"y ~ x + {term}", data)
-        return fit.coefficient_means(), fit.scales
-
-    def peer() -> object:
-        model = MixedLM.from_formula("y ~ x", data, re_formula="x" if slopes else "1", groups="g")
-        return model.fit().random_effects
-
-    yield faster(f"{term}, {count:,} groups, MixedLM", *best_times(ours, peer), by=20)
-
-
 def run() -> Iterator[Row]:
     yield from ridge(500_000, 100, by=20)
     yield from ridge(200, 20_000, by=2)
     yield from relevance()
     yield from smooths()
-    yield from groups(slopes=False)
-    yield from groups(slopes=True)

@@ -61,7 +61,7 @@ def test_a_summary_too_large_to_hold_is_refused_with_the_way_out():
     rows = np.arange(60_000)
     data = {"g": rows % 20_000, "y": np.sin(rows)}
     with pytest.raises(bl.InputError, match=r"too many.*\(1 \| name\)"):
-        bl.fit("y ~ C(g)", data)
+        bl.fit("y ~ C(g)", data, noise="ar1")
     assert len(bl.fit("y ~ (1 | g)", data).coefficient_means()) == 20_001
 
 

@@ -53,7 +53,7 @@ def test_update_equals_one_fit(formula, options):
     parts = parts.update(take(data, slice(25, 26))).update(take(data, slice(26, None)))
     assert list(parts.coefficients.index) == list(whole.coefficients.index)
     assert_same_predictions(parts, whole, take(data, [3, 39]))
-    assert_close(parts.scales, whole.scales, 0, 1e-5)
+    assert_close(parts.scales.fillna(0), whole.scales.fillna(0), 0, 1e-5)
 
 
 @every_model

@@ -34,7 +34,7 @@ def test_many_groups_give_the_estimates_of_mixedlm(slopes):
     data = pd.DataFrame({"x": x, "y": y, "g": g})
     extra = {"vc_formula": {"x": "0 + x"}} if slopes else {}
     peer = MixedLM.from_formula("y ~ x", data, re_formula="1", groups="g", **extra).fit()
-    fit = bl.fit(f"y ~ x + (1 {'+ x' * slopes} | g)", data)
+    fit = bl.fit(f"y ~ x + (1 {'+ x' * slopes} || g)", data)
 
     fixed = fit.coefficients.loc[["Intercept", "x"]]
     assert np.max(np.abs(fixed["mean"] - peer.fe_params) / peer.bse_fe) < 0.05

@@ -56,8 +56,8 @@ class Plan:
 
     The groups of the variable `grouping` get no inner columns. Each of its `effects` is one
     working column, which inference multiplies by the groups itself. If it has none, it is a
-    category whose term is `absorbed`, and each level has a free coefficient. `sizes` are those that the
-    data chose for the adaptive bases of some variables.
+    category whose term is `absorbed`, and each level has a free coefficient. `sizes` are those
+    that the data chose for the adaptive bases of some variables.
     """
 
     def __init__(

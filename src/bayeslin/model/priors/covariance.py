@@ -9,7 +9,7 @@ partial correlations are Beta (Lewandowski, Kurowicka and Joe, 2009). Each is he
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -53,7 +53,8 @@ class Covariance:
         for row, column in zip(*np.tril_indices(size, -1), strict=True):
             shape = half - (1 + column) / 2
             laws[f"partial {row} {column}"] = BetaPrime(0.0, shape, shape)
-        return tuple(law.hyperparameter(f"{self.name} {name}") for name, law in laws.items())
+        each = (law.hyperparameter(f"{self.name} {name}") for name, law in laws.items())
+        return tuple(replace(logit, report=np.positive, in_noise_sds=False) for logit in each)
 
     def root(self, theta: Theta) -> Array:
         """A root of the effects' covariance over g·σ²; (nodes, effects, effects)."""

@@ -134,7 +134,8 @@ def _unexplained(
     ordinary = analysis.comparison.winner.columns
     if len(ordinary) > min(_MOST_COLUMNS, len(rows) / 2):
         ordinary = ordinary[:1]
-    elif not residuals.pooled:  # then taking the columns out again refits all the other rows
+    elif not (residuals.pooled or analysis.problem.absorbed):
+        # Then taking the columns out again refits all the other rows.
         cleaned = residuals.values
     return Unexplained(
         rows=rows,
