@@ -63,8 +63,8 @@ def pick_back_end(
 
     # One block's scale comes free of a decomposition, which pays wherever the other θ recur.
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
-    isotropic = [block for block in prior.blocks if block.is_isotropic]
-    spectral = max(isotropic, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
+    eligible = [block for block in prior.blocks if on_grid or block.is_isotropic]
+    spectral = max(eligible, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
     if spectral and not on_grid and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
         spectral = None
     solver_type = BlockedSolver if prior.grouped else DenseSolver

@@ -68,7 +68,7 @@ class DenseSolver:
         self.noise_names, self.spectral = noise_names, spectral
         self.outer = [block for block in (*prior.blocks, *prior.grouped) if block is not spectral]
         self.frame_names = [*noise_names, *(block.name for block in self.outer)]
-        for block in self.outer:
+        for block in (*prior.blocks, *prior.grouped):
             self.frame_names += [h.name for h in block.hyperparameters if h.name != block.name]
         if prior.prior_rows is not None:
             self.frame_names.append(NOISE)
@@ -79,7 +79,7 @@ class DenseSolver:
         self.columns = np.append(prior.columns, -1)
         self.dof = problem.count - prior.flat_count
         self.is_wide = len(self.own) > problem.rows + UNSEEN and prior.transform.ndim == 1
-        self.is_wide &= not prior.grouped
+        self.is_wide &= not prior.grouped and (spectral is None or spectral.is_isotropic)
         effects = len(prior.grouped) * (problem.groups.count + 1) if problem.groups else 0
         self.rank = width + effects + self.is_wide * (problem.rows + 1)  # normals enough for a draw
         self._known: dict[bytes, tuple[Array, ...]] = {}
@@ -271,7 +271,13 @@ class DenseSolver:
         top, block, response = factor[:, :size], factor[:, size:, size:-1], factor[:, size:, -1:]
         log_det = log_det + prior_log_det - np.log(np.abs(top.diagonal(0, 1, 2))).sum(axis=1)
 
-        left, values, directions = _singular(block, self.is_wide)
+        penalty = self.spectral.penalty if self.spectral else None
+        if penalty is None or penalty.precision_root is None:
+            left, values, directions = _singular(block, self.is_wide)
+        else:  # the block's coordinates are P⁻¹ times independent ones
+            shape = np.linalg.inv(penalty.precision_root(theta))
+            left, values, directions = _singular(block @ shape, wide=False)
+            directions = shape @ directions
         along = left.mT @ response
         rss = np.sum((response - left @ along) ** 2, axis=(1, 2))
         least = max(self.problem.rounding_error[-1] ** 2, 1e-200)
