@@ -32,6 +32,8 @@ CASES = {
     "normal-by-name": ("y ~ x + z", {"prior": bl.Normal({"x": 1}, sd={"x": 0.5, "z": 2})}),
     "maybe": ("y ~ maybe(x, z, site)", {}),
     "function": ("y ~ waves(x)", {"functions": FUNCTIONS}),
+    "smooth-times-others": ("y ~ smooth(x, 5):site + smooth(z, 4)*x", {}),
+    "smooth-times-smooth": ("y ~ smooth(x, 4):smooth(z, 4)", {}),
     "empty": ("y ~ x", {"sigma": 0.7, "prior": bl.Normal(sd=3)}),
 }
 # These hold a posterior, and are compressed.
@@ -43,6 +45,7 @@ POSTERIORS = {
     "scatter-bound": ("y ~ x + z", SCATTER | {"bounds": {"z": (0.1, None)}}),
     "scatter-bounds": ("y ~ 0 + x + z", SCATTER | {"bounds": {"z": (0.7, None), "x": (0, 1)}}),
     "scatter-smooth": ("y ~ smooth(x, 5)", SCATTER),
+    "scatter-smooth-times-site": ("y ~ smooth(x, 4):site", SCATTER),
     "scatter-ridge": ("y ~ x + z", SCATTER | {"prior": bl.Ridge()}),
     "scatter-groups": ("y ~ x + (1 | site)", SCATTER),
     "noises": ("y ~ x", {"noise": ["normal", "ar1", "scatter"], "sigma": "error"}),

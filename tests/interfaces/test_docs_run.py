@@ -97,7 +97,7 @@ def test_references_name_everything():
     for page, names in {
         "api": [*bl.__all__, *members, *KINDS],
         "command": [*commands, *flags],
-        "formulas": BASES,
+        "formulas": filter(str.isidentifier, BASES),
     }.items():
         text = read(f"docs/reference/{page}.md")
         assert not [name for name in names if not re.search(rf"`(bl\.)?{name}\b", text)]

@@ -82,10 +82,12 @@ def test_a_function_of_another_width_is_refused():
         bl.load(FOLDER / "function.json", functions={"waves": lambda x: x}).predict({"x": 1.0})
 
 
-MENDED = ["groups", "categories-dates-spline"]  # in the prior, and in a new reading's weight
+# In the prior, or in a new reading's weight.
+MENDED = ["groups", "smooth-times-others", "categories-dates-spline"]
+OLD_COLUMNS = "smooth-times-smooth"
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in MENDED])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in (*MENDED, OLD_COLUMNS)])
 def test_format_1_still_opens(name):
     found = answers(bl.load(FOLDER / f"{name}.json", functions=FUNCTIONS), name)
     for when, expected in json.loads((FOLDER / f"{name}.expected.json").read_text()).items():
@@ -98,7 +100,17 @@ def test_format_1_opens_as_a_fresh_fit_where_a_default_has_been_mended(name):
     expected = answers(bl.fit(formula, drifting(n=600), **options), name)
     for when, found in answers(old, name).items():
         assert_close(pd.DataFrame(found), pd.DataFrame(expected[when]), 1, 1e-9)
-    assert ("upgraded" in [note.kind for note in old.notes]) == (name == "groups")
+    assert ("upgraded" in [note.kind for note in old.notes]) == (name != MENDED[-1])
+
+
+def test_format_1_keeps_the_columns_of_a_product_of_smooths(path):
+    old = bl.load(FOLDER / f"{OLD_COLUMNS}.json")
+    assert "fit again to have a surface" in str(old.notes)
+    expected = json.loads((FOLDER / f"{OLD_COLUMNS}.expected.json").read_text())
+    for fit in old, reloaded(old, path):
+        for when, found in answers(fit, OLD_COLUMNS).items():
+            # The prior of the scale has been mended, which moves the figures a little.
+            assert_close(found["mean"], expected[when]["mean"], np.array(found["sd"]), 0.1)
 
 
 def test_format_1_prints_its_coefficients_where_it_cannot_give_effects():

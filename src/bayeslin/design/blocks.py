@@ -147,7 +147,7 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
         check_width(math.comb(len(factor.variables) + factor.size, factor.size))
         return list(_monomials(factor))
     basis = BASES[factor.kind]
-    pieces: list[Block] = [(power(node, 1),)] if basis.penalised else []
+    pieces: list[Block] = [(power(node, 1),)] if basis.penalised and basis.has_line else []
     for size in range(1, factor.size + 1) if basis.nested else [factor.size]:
         names = tuple(basis(size, dict(factor.options)).labels(factor.source.text, node.text))
         variant = " with constant" if "constant" in dict(factor.options) else ""

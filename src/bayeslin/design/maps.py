@@ -10,6 +10,8 @@ import numpy as np
 from bayeslin.arrays import EPSILON, Array, Matrix, from_columns
 from bayeslin.design.blocks import Atom, Key, width_of, with_degree
 from bayeslin.design.design import Design
+from bayeslin.design.smooths import free_of_origin, is_varying
+from bayeslin.formula.terms import Term
 from bayeslin.model.terms.polynomial import (
     Table,
     chebyshev_in_chebyshev,
@@ -55,13 +57,37 @@ def _in_chebyshev(design: Design) -> Expand:
     return _expander(design, lambda atom, top: powers_in_chebyshev(*design.frame(atom), top))
 
 
+def _as_multipliers(design: Design, term: Term) -> Expand:
+    """Rewrites the numbers that multiply a smooth so that they reach one, in any units.
+
+    They are measured from the middle of their range if their zero means nothing.
+    """
+    centred = free_of_origin(term, design.plan.model_space)
+
+    def table(atom: Atom, top: int) -> Table:
+        (centre, scale), extent = design.frame(atom), design.extents[atom.variable]
+        low, high = (float(np.ravel(e)[int(atom.label or 0)]) for e in (extent.low, extent.high))
+        origin = (low + high) / 2 if atom.variable in centred and low <= high else 0.0
+        reach = max(high - origin, origin - low)
+        reach = reach if reach > 0 else 1.0
+        return powers_in_chebyshev((centre - origin) / reach, scale / reach, top)
+
+    return _expander(design, table)
+
+
 def to_inner(design: Design) -> Matrix:
     """Each working column as a sum of inner columns; (inner, working)."""
     plan = design.plan
     in_chebyshev = _in_chebyshev(design)
+    varying = {
+        penalty: _as_multipliers(design, term)
+        for penalty, term in enumerate(plan.penalised_terms)
+        if is_varying(term)
+    }
     columns = []
     for column in plan.working:
-        weights = {column.key: 1.0} if column.pure else in_chebyshev(column.key)
+        expand = varying.get(column.penalty, in_chebyshev)
+        weights = {column.key: 1.0} if column.pure else expand(column.key)
         removed = dict(column.removed)
         lead = weights[column.key] if column.penalty < 0 else 1.0
         columns.append({plan.place[k]: w / lead for k, w in weights.items() if k not in removed})

@@ -13,7 +13,6 @@ from bayeslin.design.blocks import (
     Block,
     Key,
     Shapes,
-    blocks_of,
     check_width,
     coded,
     is_penalised,
@@ -23,9 +22,12 @@ from bayeslin.design.blocks import (
     names_of,
     width_of,
 )
+from bayeslin.design.smooths import by_scale, term_blocks
 from bayeslin.design.working import PrintedSpan, Working
+from bayeslin.formula.smooths import as_parent
 from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
 from bayeslin.formula.tree import Node
+from bayeslin.model.terms import BASES
 from bayeslin.summary.candidates import Option
 
 
@@ -38,8 +40,8 @@ def _column_term(matrix: Term, column: int) -> Term:
 def _sized(term: Term, sizes: Mapping[str, int]) -> Term:
     return Term(
         tuple(
-            replace(each, size=sizes.get(each.variables[0].text, each.size))
-            if "adaptive" in dict(each.options)
+            replace(each, size=BASES[each.kind].size_given(sizes[each.variables[0].text]))
+            if "adaptive" in dict(each.options) and each.variables[0].text in sizes
             else each
             for each in term.factors
         )
@@ -66,7 +68,7 @@ class Plan:
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
         for term in model_space.terms:
-            self.blocks_of[term] = blocks_of(_sized(term, sizes), shapes, model_space.variables)
+            self.blocks_of[term] = term_blocks(_sized(term, sizes), shapes, model_space.variables)
             for block in self.blocks_of[term]:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
@@ -115,7 +117,9 @@ class Plan:
                         own += [key] * (index >= len(given))
         span = PrintedSpan(printed, self.shapes)
         indices = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
-        for term in terms:
+        scaled = dict(each for term in terms for each in by_scale(term, self.blocks_of[term]))
+        self.blocks_of |= scaled
+        for term in scaled:
             for block in filter(is_penalised, self.blocks_of[term]):
                 indices += self._penalised(term, block)
         return np.array(indices, np.intp)
@@ -193,7 +197,7 @@ class Plan:
             lower = (
                 Term(factors) for order in orders for factors in combinations(term.factors, order)
             )
-            parents = [parent for parent in lower if parent in ids]
+            parents = [parent for parent in map(as_parent, lower) if parent in ids]
             columns = self._columns_of([term], [*candidate.terms, *parents]).tolist()
             needs = tuple(option for parent in parents for option in ids[parent])
             pieces = [(term, tuple(columns), needs)]

@@ -8,11 +8,14 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, squared_norms
 from bayeslin.caching import cached_property
-from bayeslin.design.blocks import is_penalised, width_of
+from bayeslin.design.blocks import is_penalised
 from bayeslin.design.design import Design
 from bayeslin.design.maps import rounding, to_inner, to_printed
+from bayeslin.design.smooths import line_count
+from bayeslin.design.surfaces import surface_penalty
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.terms import Term
+from bayeslin.model.terms import MARGIN
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.summary.candidates import Bounds, Candidates, Penalty
@@ -126,8 +129,10 @@ class BasisMap:
     def _penalty(self, name: str, term: Term) -> Penalty:
         """A term's own prior, with its hyperparameters named after it."""
         blocks = self.design.plan.blocks_of[term]
-        free = sum(width_of(block) for block in blocks if not is_penalised(block))
+        free = line_count(term, blocks)
         parts = [part for block in blocks if is_penalised(block) for part in block]
+        if any(part.kind == MARGIN for part in parts):
+            return surface_penalty(self.design, name, free, blocks)
         shaped = [
             basis
             for part in parts

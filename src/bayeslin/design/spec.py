@@ -44,6 +44,7 @@ class ModelSpec:
     search: str = "auto"
     seed: int = 0
     functions: Functions = field(default_factory=dict)
+    smooths_as_released: bool = False  # in interactions, for a fit that bayeslin 0.1 saved
 
     def __getstate__(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -61,7 +62,9 @@ class ModelSpec:
     @cached_property
     def model_space(self) -> ModelSpace:
         """The candidates."""
-        return model_space_of(self.formulas, self.others or (), tuple(self.functions))
+        return model_space_of(
+            self.formulas, self.others or (), tuple(self.functions), self.smooths_as_released
+        )
 
     @property
     def is_single(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bayeslin.formula.factors import factor_of, group_factor
+from bayeslin.formula.smooths import smooth_term
 from bayeslin.formula.terms import INTERCEPT, Term
 from bayeslin.formula.tree import MistakeError, Node
 
@@ -70,6 +71,8 @@ class Algebra:
             if INTERCEPT in terms or not node.parts:
                 raise MistakeError(node.at, "maybe() takes terms, as in maybe(a, b) or maybe(.).")
             return terms
+        if node.kind == "call" and node.value == "smooth" and "smooth" not in self.own:
+            return {smooth_term(node, self.own): False}
         return {Term((factor_of(node, self.own),)): False}
 
     def _product(self, node: Node) -> Terms:

@@ -19,7 +19,7 @@ _DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,6})?)?)?)?)?)
 
 def term_makers() -> tuple[str, ...]:
     """The names of the functions that make terms."""
-    return "poly", *BASES, "C", "maybe"
+    return "poly", *filter(str.isidentifier, BASES), "C", "maybe"
 
 
 def factor_of(node: Node, own: Collection[str]) -> Factor:
@@ -113,14 +113,15 @@ def _basis(node: Node, own: Collection[str]) -> Factor:
         raise MistakeError(node.at, f"These are not the arguments of {node.value}(). {usage}")
     size = whole_number(given.pop("size"), basis.max_size, f"The size of {node.value}()")
     x = variable(given.pop("x"), own)
-    options = {name: _range(v) if name == "range" else _constant(v) for name, v in given.items()}
+    options = {name: _range(v) if name == "range" else constant_of(v) for name, v in given.items()}
     options |= {"adaptive": True} if adapts else {}
     if problem := basis.objection(size, options):
         raise MistakeError(node.at, problem)
     return Factor(node.value, node, (x,), size, tuple(sorted(options.items())))
 
 
-def _constant(node: Node) -> Any:
+def constant_of(node: Node) -> Any:
+    """The value of an argument that must be a number or text."""
     if node.kind == "string":
         return node.value
     if node.columns:
@@ -136,7 +137,7 @@ def _days(text: str) -> float:
 
 
 def _range(node: Node) -> tuple[float, float]:
-    ends = [_constant(part) for part in node.parts] if node.kind == "pair" else []
+    ends = [constant_of(part) for part in node.parts] if node.kind == "pair" else []
     try:
         low, high = (_days(end) if isinstance(end, str) else end for end in ends)
     except ValueError:

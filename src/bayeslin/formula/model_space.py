@@ -10,6 +10,7 @@ from bayeslin.errors import InputError
 from bayeslin.formula.algebra import MAX_TERMS, Algebra
 from bayeslin.formula.factors import variable, whole_number
 from bayeslin.formula.grammar import parse
+from bayeslin.formula.smooths import settled
 from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, Term
 from bayeslin.formula.tree import MistakeError, Node
 from bayeslin.model.terms import BASES
@@ -40,12 +41,13 @@ def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def model_space_of(
-    formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str, ...]
+    formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str, ...], as_released: bool
 ) -> ModelSpace:
     """The candidates of the formulas.
 
     `others` is what the dot stands for, and `own` names the user's functions. Each formula has
-    the same prior mass, spread evenly over its ranges.
+    the same prior mass, spread evenly over its ranges. Smooths in interactions are read as
+    bayeslin 0.1 read them if they are `as_released`.
     """
     sides = _sides(formulas)
     response = sides[0][0]
@@ -70,6 +72,7 @@ def model_space_of(
             written = len(right.parts) if right.kind == "sum" else 1
             for sizes in product(*ranges.values()):
                 terms = algebra.right_side(_sized(right, dict(zip(ranges, sizes, strict=True))))
+                terms = {settled(term, as_released): each for term, each in terms.items()}
                 if max(len(terms), written) * count > room:
                     raise MistakeError(right.at, "The candidates have too many terms in all.")
                 checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))

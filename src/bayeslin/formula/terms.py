@@ -41,12 +41,17 @@ class Term:
     @cached_property
     def text(self) -> str:
         """The term as a formula spells it."""
-        return ":".join(factor.source.text for factor in self.factors) or "1"
+        return ":".join(source.text for source in self._sources) or "1"
 
     @property
     def label(self) -> str:
         """The term without backticks round its columns."""
-        return ":".join(factor.source.label for factor in self.factors)
+        return ":".join(source.label for source in self._sources)
+
+    @property
+    def _sources(self) -> list[Node]:
+        """One call, such as smooth(x, by=g), may make several factors."""
+        return list(dict.fromkeys(factor.source for factor in self.factors))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Term) and self.identity == other.identity

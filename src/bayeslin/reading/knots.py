@@ -14,10 +14,10 @@ from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows, taken, usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
-from bayeslin.inference.checks.patterns import Explained
 from bayeslin.model.noise import NormalNoise
 from bayeslin.model.terms import BASES
 from bayeslin.model.terms.smooth import Smooth
+from bayeslin.reading.lack_of_fit import Residuals
 from bayeslin.reading.observing import observations_of
 from bayeslin.reading.summarising import summary_of
 from bayeslin.summary.span import Span
@@ -164,12 +164,9 @@ def _adequate_sizes(
             **{text: places[text].knots(round(size)) for text, size in sizes.items()},
         }
         residuals, weights, dof = _residuals(model, rows, knots)
-        lacking = [
-            text
-            for text in growing
-            if _lack_of_fit(places[text].of_rows, residuals, weights, round(sizes[text]), dof)
-            > _EVIDENCE
-        ]
+        fit = Residuals(model, rows, residuals, weights, dof)
+        ranks = {text: each.of_rows for text, each in places.items()}
+        lacking = [text for text in growing if fit.lack_of_fit(text, ranks, sizes) > _EVIDENCE]
         if not lacking:
             break
         sizes |= {text: _GROWTH * sizes[text] for text in lacking}
@@ -194,15 +191,3 @@ def _residuals(model: ModelSpec, rows: Rows, knots: Knots) -> tuple[Array, Array
     if groups is not None and (codes := observations.groups) is not None:
         residuals -= (np.bincount(codes, weights * residuals) / np.bincount(codes, weights))[codes]
     return residuals, weights, 0 if span.exact else rows.size - span.rank - spent
-
-
-def _lack_of_fit(places: Array, residuals: Array, weights: Array, size: int, dof: float) -> float:
-    """The log Bayes factor for effects of narrow bins, at the best of their variance and width."""
-    evidence, total = 0.0, float(weights @ residuals**2)
-    for count in size * np.array([2, 4, 8, 16]):
-        bins = np.minimum(places * count, count - 1).astype(np.intp)
-        masses, sums = np.bincount(bins, weights), np.bincount(bins, weights * residuals)
-        filled = masses > 0
-        between = float(np.sum(sums[filled] ** 2 / masses[filled]))
-        evidence = max(evidence, Explained(between, int(filled.sum()) - size, total, dof).gain)
-    return evidence

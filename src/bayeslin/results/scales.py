@@ -16,7 +16,8 @@ def scales_table(analysis: Analysis) -> dict[str, Any]:
 
     def position(name: str) -> tuple[bool, int]:
         """The prior's come first, then the terms' as the formula has them, then the noise's."""
-        return name in of_noise, next((i for i, t in enumerate(terms) if name.startswith(t)), -1)
+        own = [(len(term), index) for index, term in enumerate(terms) if name.startswith(term)]
+        return name in of_noise, max(own, default=(0, -1))[1]
 
     for each in sorted(posterior.hyperparameters, key=lambda each: position(each.name)):
         figures = Estimate(posterior.reported(each)).table().values()

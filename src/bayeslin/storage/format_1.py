@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.design.smooths import is_varying
 from bayeslin.errors import listed
 from bayeslin.formula.expressions import Functions
+from bayeslin.formula.model_space import model_space_of, uses
+from bayeslin.formula.smooths import smooths_in
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.model.priors.forms import G_PRIOR
 from bayeslin.model.priors.ridge import standardised
@@ -22,6 +25,7 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
     """The content of a format-2 file with the same model, statistics and posterior."""
     model, summary = dict(old["model"]), old["summary"]
     model["dot"], model["sigma_is_covariance"] = model.pop("others"), model.pop("correlated")
+    model["smooths_as_released"] = _needs_old_smooths(model, functions, "posterior" in old)
     new = {
         "model": model,
         "variables": {text: {"spread": None} | each for text, each in old["variables"].items()},
@@ -50,6 +54,16 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
     return new
 
 
+def _needs_old_smooths(model: dict[str, Any], functions: Functions, has_posterior: bool) -> bool:
+    """Whether the file's posterior or statistics lack columns that an interaction has now."""
+    formulas, dot = tuple(model["formulas"]), tuple(map(str, model["dot"] or ()))
+    if not uses(formulas, "call", "smooth"):
+        return False
+    terms = model_space_of(formulas, dot, tuple(functions), True).terms
+    counts = (len(smooths_in(term)) for term in terms if len(term.factors) > 1)
+    return max(counts, default=0) >= (1 if has_posterior else 2)
+
+
 def _twice_faded(summary: dict[str, Any], discount: float) -> Array:
     """Format 1 lacks this factor, so old and new rows are taken to be alike in their columns."""
     factor = squarable(summary["factor"])
@@ -66,6 +80,8 @@ def _on_priors(analysis: Analysis, has_posterior: bool) -> list[tuple[str, str]]
         and not model.model_space.is_single,
         "the prior over subsets with interactions": model.model_prior != "uniform"
         and any(option.parents for option in candidates.options),
+        "smooths in interactions": any(map(is_varying, model.model_space.terms))
+        or (model.smooths_as_released and has_posterior),
         "ARD": model.prior.name == "ard",
         "the prior of the learned scales": bool(candidates.penalties)
         or any(noise.name == "scatter" for noise in model.noise),
@@ -78,6 +94,8 @@ def _on_priors(analysis: Analysis, has_posterior: bool) -> list[tuple[str, str]]
         if has_posterior
         else "The new rule is used, so figures may differ from those it gave."
     )
+    if model.smooths_as_released and not has_posterior:
+        outcome += " Its smooths interact as they did then, so fit again to have a surface."
     what = listed(name for name, applies in changed.items() if applies)
     return [("upgraded", f"bayeslin 0.1 saved this fit, and differed in {what}. {outcome}")]
 

@@ -46,6 +46,7 @@ def encode(summary: DataSummary) -> dict[str, Any]:
         "bounds": [[name, *packed(limits)] for name, *limits in model.bounds],
         "functions": functions_used(model),
     }
+    options |= {"smooths_as_released": True} if model.smooths_as_released else {}
     blocks, lags = statistics.group_blocks, statistics.lags
     return {
         "model": options,
@@ -192,6 +193,7 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
     others = None if saved["dot"] is None else tuple(map(str, saved["dot"]))
     correlated = bool(saved["sigma_is_covariance"])
     model = replace(model, others=others, grouping=grouping, correlated=correlated)
+    model = replace(model, smooths_as_released=bool(saved.get("smooths_as_released")))
     if grouping and (grouping not in model.model_space.groupings or not model.has_independent_rows):
         raise ValueError("its grouping does not suit its model")
     return model

@@ -26,7 +26,8 @@ class Basis(ABC):
     has_knots: ClassVar[bool] = True  # whether it needs low and high
     omits_constant: ClassVar[bool] = False  # whether it has the option "constant"
     nested: ClassVar[bool] = False  # whether size k means the pieces 1 to k together
-    penalised: ClassVar[bool] = False  # whether it brings a line, and its own prior on the rest
+    penalised: ClassVar[bool] = False  # whether it brings its own prior
+    has_line: ClassVar[bool] = True  # whether a penalised basis also brings an unpenalised line
     adapts: ClassVar[bool] = False  # whether the data choose its size and knots, unless told
     has_slope: ClassVar[bool] = True  # whether its slopes show how it changes, as steps do not
     default_size: ClassVar[int | None] = None
@@ -36,6 +37,11 @@ class Basis(ABC):
     def objection(cls, size: int, options: Mapping[str, Any]) -> str | None:
         """What is wrong with these arguments, if anything."""
         return None
+
+    @classmethod
+    def size_given(cls, chosen: int) -> int:
+        """The size of an adaptive basis, given the one that the data chose for its variable."""
+        return chosen
 
     @property
     def needs_dates(self) -> bool:

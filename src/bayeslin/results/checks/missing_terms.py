@@ -60,7 +60,8 @@ def missing_terms(left: Unexplained, suspects: Suspects) -> Iterator[Remedy]:
 
 
 def _curves(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
-    smooths = {p.variable: b for p, b in suspects.design.bases.items() if b.penalised}
+    bases = sorted(suspects.design.bases.items(), key=lambda item: item[1].size)
+    smooths = {part.variable: basis for part, basis in bases if basis.penalised and basis.has_knots}
     for name, x in suspects.numbers.items():
         (values, cells), smooth = np.unique(x, return_inverse=True), smooths.get(name)
         if len(values) < 3 or (smooth and not smooth.low <= values[0] < values[-1] <= smooth.high):

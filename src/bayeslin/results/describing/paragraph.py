@@ -41,7 +41,7 @@ def _models(analysis: Analysis) -> Iterator[str]:
     if glossary:
         yield f"In this notation, {'; '.join(glossary)}."
     for part, basis in sorted(summary.design.bases.items(), key=lambda item: item[0].names):
-        if basis.adapts:
+        if basis.adapts and not basis.options.get("straight"):
             how = (
                 "at quantiles, in a number chosen from the data" if basis.knots else "evenly spaced"
             )

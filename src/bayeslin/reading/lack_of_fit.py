@@ -1,0 +1,101 @@
+"""Whether least squares on smooths of some sizes leaves detail in the residuals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Labels, stored
+from bayeslin.design.rows import Rows
+from bayeslin.design.spec import ModelSpec
+from bayeslin.formula.smooths import smooths_in
+from bayeslin.formula.terms import Term
+from bayeslin.inference.checks.patterns import Explained
+from bayeslin.model.terms.surface import Margin
+
+_FINER = np.array([2, 4, 8, 16])  # bins for each B-spline
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Those of some rows, with their weights and degrees of freedom."""
+
+    model: ModelSpec
+    rows: Rows
+    values: Array
+    weights: Array
+    dof: float
+
+    def lack_of_fit(
+        self, text: str, places: Mapping[str, Array], sizes: Mapping[str, float]
+    ) -> float:
+        """The greatest log Bayes factor for detail that the smooths of one variable miss.
+
+        `places` has the rows' positions along each smoothed variable, from 0 to 1. Detail is sought
+        in the form of each term, since that of two levels, or across a surface, may cancel.
+        """
+        evidence = [0.0]
+        for term in self.model.model_space.terms:
+            smooths = [each for each in smooths_in(term) if "adaptive" in dict(each.options)]
+            texts = [each.variables[0].text for each in smooths]
+            if text not in texts or not set(texts) <= set(places):
+                continue
+            along, spent = [places[each] for each in texts], [round(sizes[each]) for each in texts]
+            if len(smooths_in(term)) == 1:
+                evidence.append(self._in_bins(term, along, spent, _FINER[:, None]))
+            elif round(sizes[text]) < Margin.most_chosen:
+                evidence.append(self._across_a_surface(term, along, spent, texts.index(text)))
+        return max(evidence)
+
+    def _across_a_surface(
+        self, term: Term, places: list[Array], sizes: list[int], direction: int
+    ) -> float:
+        """The evidence for detail in a surface, unless it plainly lies along the other variable."""
+        sizes, finer = [Margin.size_given(each) for each in sizes], _FINER[:-1, None]
+        is_own = np.arange(len(places)) == direction
+        both, own, other = (
+            self._in_bins(term, places, sizes, np.where(cut, finer, 1))
+            for cut in (True, is_own, ~is_own)
+        )
+        return 0.0 if other > max(2 * own, both / 4) else both
+
+    def _in_bins(self, term: Term, places: list[Array], sizes: list[int], cuts: Array) -> float:
+        """The log Bayes factor for effects of narrow bins, at the best variance and width.
+
+        Each row of `cuts` gives the bins to try for each B-spline, along each variable.
+        """
+        cells, multiplier = self._multipliers(term)
+        spent, evidence = int(np.prod(sizes)) * (int(cells.max()) + 1), 0.0
+        if cuts.min() == 1:  # such wide bins hold little of what was fitted
+            spent = 0
+        total = float(self.weights @ self.values**2)
+        for finer in cuts:
+            bins = cells
+            for along, count in zip(places, finer * np.array(sizes), strict=True):
+                bins = bins * count + np.minimum(along * count, count - 1).astype(np.intp)
+            bins = np.unique(bins, return_inverse=True)[1] if bins.max() > len(bins) else bins
+            masses = np.bincount(bins, self.weights * multiplier**2)
+            sums = np.bincount(bins, self.weights * multiplier * self.values)
+            filled = masses > 0
+            between = float(np.sum(sums[filled] ** 2 / masses[filled]))
+            explained = Explained(between, int(filled.sum()) - spent, total, self.dof)
+            evidence = max(evidence, explained.gain)
+        return evidence
+
+    def _multipliers(self, term: Term) -> tuple[Array, Array]:
+        """Each row's cell of the term's categories, and the product of its centred numbers."""
+        cells, multiplier = np.zeros(self.rows.size, np.intp), np.ones(self.rows.size)
+        for factor in (each for each in term.factors if each.kind in ("power", "poly")):
+            column = self.rows.values[factor.variables[0].text]
+            if isinstance(column, Labels):
+                cells = np.unique(cells * len(column.levels) + column.codes, return_inverse=True)[1]
+            elif stored(column).ndim == 1:
+                x = np.asarray(stored(column), float)
+                multiplier *= x - x.mean() if self._has_plain_smooth(term) else x
+        return cells, multiplier
+
+    def _has_plain_smooth(self, term: Term) -> bool:
+        own = [each.variables for each in smooths_in(term)]
+        terms = self.model.model_space.terms
+        return any([each.variables for each in other.factors] == own for other in terms)
