@@ -20,6 +20,7 @@ import numpy as np
 
 from bayeslin.display.plots import (
     checks,
+    contours,
     curves,
     effects,
     evidence,
@@ -55,6 +56,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "histogram": overview.plot_histogram,
     "coefficients": overview.plot_coefficients,
     "effect": effects.plot_effect,
+    "contour": contours.plot_contour,
     "models": evidence.plot_models,
     "residuals": checks.plot_residuals,
     "sensitivity": checks.plot_sensitivity,

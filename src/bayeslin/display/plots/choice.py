@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bayeslin.display.plots import effects, levels
+from bayeslin.display.plots import contours, effects, levels
 from bayeslin.display.plots.given import ROW_OPTIONS
 from bayeslin.display.plots.transect import Transect, column_count
 
@@ -37,6 +37,12 @@ def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
         return [Panel("histogram", given) if has_rows else Panel("coefficients", rowless)]
     if count > 2 and "inclusion" in fit.tables(limit=1):
         return [Panel("inclusion", rowless)]
+    if given.keys() <= set(ROW_OPTIONS) and (pairs := contours.surfaces(fit)[:_MOST_PANELS]):
+        mapped = {name for pair in pairs for name in pair}
+        others = [
+            Panel("effect", given | {"x": x}) for x in effects.smoothed(fit) if x not in mapped
+        ]
+        return [*(Panel("contour", given | {"x": x, "y": y}) for x, y in pairs), *others]
     if count > _MOST_PANELS:
         if 0 < len(smoothed := effects.smoothed(fit)) <= _MOST_PANELS:
             return one_legend([Panel("effect", given | {"x": name}) for name in smoothed])

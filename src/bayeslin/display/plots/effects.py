@@ -28,12 +28,19 @@ _MOST_COEFFICIENTS = 2_000
 
 def smoothed(fit: Results) -> list[str]:
     """The predictors that are inside a smooth term."""
-    insides = [term[7:] for term in fit.inclusion.index if term.startswith("smooth(")]
-    return [
-        name
+    insides = " ".join(term[7:] for term in fit.inclusion.index if term.startswith("smooth("))
+    inside = named_in(fit, insides)
+    return [name for name, each in fit.predictors.items() if name in inside and not each.levels]
+
+
+def named_in(fit: Results, text: str) -> list[str]:
+    """The predictors that some of a formula names, in its order."""
+    found = {
+        name: match.start()
         for name in fit.predictors
-        if any(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(=])", each) for each in insides)
-    ]
+        if (match := re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(=])", text))
+    }
+    return sorted(found, key=found.__getitem__)
 
 
 def plot_effect(

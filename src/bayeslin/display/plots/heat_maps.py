@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bayeslin.display.plots import style
 from bayeslin.display.plots.options import check_range
 from bayeslin.errors import InputError
+from bayeslin.formatting.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +61,7 @@ def plot_density(
     levels = np.quantile(density(draws), 1 - np.array(_CONTOUR_MASSES))
     if heights.min() < levels[0] < levels[1] < heights.max():
         label += "\n(contours hold 50% and 95%)"
-    _paint(ax, plane, points, heights, label if colorbar else None)
+    paint(ax, plane.names, np.moveaxis(points, -1, 0), heights, label if colorbar else None)
     for level, dashes in zip(levels, ("dashed", "solid"), strict=True):
         if heights.min() < level < heights.max():
             look: dict[str, Any] = {"colors": style.INK, "linewidths": 0.7, "linestyles": dashes}
@@ -89,9 +90,8 @@ def plot_likelihood(
     plane = _Plane.through(fit, coefficients, "likelihood")
     points = plane.grid(limits)
     logs = _evaluate(fit.log_likelihood, plane, points)
-    _paint(
-        ax, plane, points, np.exp(logs - logs.max()), "relative likelihood" if colorbar else None
-    )
+    label = "relative likelihood" if colorbar else None
+    paint(ax, plane.names, np.moveaxis(points, -1, 0), np.exp(logs - logs.max()), label)
     if len(plane.centre) > 2:
         style.add_note(ax, "other coefficients at their conditional means")
 
@@ -233,22 +233,28 @@ def _smoothed_density(draws: Floats, plane: _Plane) -> Callable[[Floats], Floats
     return density
 
 
-def _paint(ax: Axes, plane: _Plane, points: Floats, heights: Floats, label: str | None) -> None:
+def paint(
+    ax: Axes, names: list[str], where: Any, heights: Floats, label: str | None, floor: Any = 0
+) -> None:
+    """Shade heights at two arrays of coordinates, from white at `floor` or at the lowest."""
     from matplotlib.colors import LinearSegmentedColormap
 
     shades = LinearSegmentedColormap.from_list("heat", ["white", style.MID_BLUE, style.BLUE])
     mesh = ax.pcolormesh(
-        points[..., 0],
-        points[..., 1],
+        where[0],
+        where[1],
         heights,
         shading="gouraud",
         cmap=shades,
-        vmin=0,
-        vmax=float(heights.max()) or 1.0,
+        vmin=floor,
+        vmax=None if floor is None else float(heights.max()) or 1.0,
         rasterized=True,
     )
-    style.label_axes(ax, *plane.names)
+    style.label_axes(ax, *names)
     ax.spines[:].set_visible(True)
-    ax.locator_params(nbins=5)
+    if all(each.dtype.kind == "f" for each in where):  # a calendar chooses its own ticks
+        ax.locator_params(nbins=5)
     if label is not None:
-        ax.figure.colorbar(mesh, ax=ax, label=label)
+        ax.figure.colorbar(mesh, ax=ax).set_label(
+            "\n".join(map(printable, label.split("\n"))), **style.LITERAL
+        )

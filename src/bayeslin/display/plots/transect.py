@@ -93,6 +93,10 @@ class Transect:
             name: np.repeat(np.asarray(predictor.typical)[np.newaxis], len(positions), axis=0)
             for name, predictor in self.fit.predictors.items()
         }
+        return self.placed(table, positions)
+
+    def placed(self, table: dict[str, Any], positions: NDArray[np.float64]) -> dict[str, Any]:
+        """The table, with its rows moved to these positions."""
         if self.column is not None:
             table[self.name][:, self.column] = positions
         elif self.kind == "category":
