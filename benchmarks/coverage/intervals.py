@@ -77,6 +77,18 @@ def curve(rng: Rng, term: str, truth: Any, rows: int, sd: float, draw_x: Any = u
     }
 
 
+def surface(rng: Rng, term: str, truth: Any, rows: int, draw_z: Any = uniform) -> Held:
+    """On average over the rows. The truth is a function of x, z and the level, 0 or 1, of g."""
+    x, z, level = uniform(rng, rows), draw_z(rng, rows), rng.integers(2, size=rows)
+    mean = truth(x, z, level)
+    data = {"x": x, "z": z, "g": np.array(["p", "q"])[level], "y": rng.normal(mean, 0.3)}
+    fit, new = bl.fit(f"y ~ {term}", data), halves(data, 100)[0]
+    return {
+        "curve": holds(fit.curve(new), mean[:100]),
+        "reading": holds(fit.predict(new), rng.normal(mean[:100], 0.3)),
+    }
+
+
 def average(rng: Rng, *arguments: Any) -> Held:
     """A model average is judged on its predictions."""
     return {"reading": curve(rng, *arguments)["reading"]}
@@ -222,6 +234,18 @@ def cycle(x: np.ndarray) -> np.ndarray:
     return np.sin(2 * np.pi * x)
 
 
+def two_curves(x: np.ndarray, z: np.ndarray, level: np.ndarray) -> np.ndarray:
+    return np.where(level, 5 + cycle(2 * x), cubic(x))
+
+
+def hill(x: np.ndarray, z: np.ndarray, level: np.ndarray) -> np.ndarray:
+    return 2 * np.exp(-((x - 0.4) ** 2 + (z - 0.6) ** 2) / 0.1)
+
+
+def rush_hours(x: np.ndarray) -> np.ndarray:
+    return np.exp(2 * np.cos(2 * np.pi * x)) / 3 + cycle(2 * x) / 2
+
+
 def cell(
     simulate: Any,
     *arguments: Any,
@@ -255,6 +279,35 @@ CELLS = {
     "a smooth, a huge slope": cell(
         curve, "smooth(x)", lambda x: 1e6 * x + cycle(x / 30), 60, 0.3, years, trials=200
     ),
+    "a smooth by level": cell(surface, "smooth(x, by=g)", two_curves, 120, trials=200),
+    "a smooth by level, one straight": cell(
+        surface, "smooth(x, by=g)", lambda x, z, g: x + g * cycle(2 * x), 120, trials=200
+    ),
+    "a smooth times levels": cell(surface, "smooth(x):g", two_curves, 120, trials=200),
+    "a smooth and its levels' departures": cell(
+        surface, "smooth(x)*g", two_curves, 120, trials=200
+    ),
+    "a varying coefficient": cell(
+        surface, "smooth(x, by=z)", lambda x, z, g: z * cycle(x), 100, skewed, trials=200
+    ),
+    "a smooth and a varying trend in years": cell(
+        surface,
+        "smooth(x)*z",
+        lambda x, z, g: cubic(x) + (z - 2000) / 10 * cycle(x),
+        150,
+        years,
+        trials=200,
+    ),
+    "a surface, 60 rows": cell(surface, "smooth(x, z)", hill, 60, trials=100),
+    "a surface, 1,000 rows": cell(surface, "smooth(x, z)", hill, 1000, trials=100),
+    "a surface, rough along x": cell(
+        surface, "smooth(x, z)", lambda x, z, g: cycle(2 * x) * (1 + z**2), 400, trials=60
+    ),
+    "a surface, skewed z": cell(
+        surface, "smooth(x, z)", lambda x, z, g: cycle(x) * np.log1p(z), 300, skewed, trials=60
+    ),
+    "a cycle, 30 rows": cell(curve, "smooth(x, period=1)", rush_hours, 30, 0.3),
+    "a cycle, 1,000 rows": cell(curve, "smooth(x, period=1)", rush_hours, 1000, 0.3, years),
     "degrees 0 to 7, 10 rows": cell(average, "poly(x, 0:7)", cubic, 10, 0.3),
     "degrees 0 to 7, a huge slope": cell(
         average, "poly(x, 0:7)", lambda x: 1e4 * x + 16 * x**2, 12, 1
