@@ -13,6 +13,7 @@ nav:
       - how-to/choose.md
       - how-to/predict.md
       - how-to/check.md
+      - how-to/smooths.md
       - how-to/groups.md
       - how-to/streams.md
       - moving.md
