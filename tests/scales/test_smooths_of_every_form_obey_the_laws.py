@@ -143,6 +143,12 @@ def test_a_product_of_smooths_needs_both_its_parents():
     assert len(fit.models) == 5
 
 
+def test_numbers_can_be_the_levels():
+    coded = bl.fit("y ~ smooth(x, by=C(g))", DATA.assign(g=(DATA.g == "b") + 1))
+    assert list(coded.scales.index) == ["smooth(x, by=C(g))[1]", "smooth(x, by=C(g))[2]"]
+    assert_allclose(coded.scales, bl.fit("y ~ smooth(x, by=g)", DATA).scales)
+
+
 def test_a_size_is_still_a_size():
     assert len(bl.fit("y ~ smooth(x, 12)", DATA).coefficients) == 12
     assert len(bl.fit("y ~ smooth(x, z, 4:5)", DATA).models) == 2

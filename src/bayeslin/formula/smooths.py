@@ -40,7 +40,9 @@ def smooth_term(call: Node, own: Collection[str]) -> Term:
             by.at, "by= takes one column, without quotes. For two, make one of both labels."
         )
     marked = (_with_option(factor, "by", by.text) for factor in factors)
-    return Term((*marked, Factor("power", call, (variable(by, own),))))
+    is_category = by.kind == "call" and by.value == "C" and "C" not in own
+    multiplier = factor_of(by, own).variables if is_category else (variable(by, own),)
+    return Term((*marked, Factor("power", call, multiplier)))
 
 
 def settled(term: Term, as_released: bool) -> Term:
