@@ -128,6 +128,21 @@ def test_detail_that_cancels_along_x_still_gets_its_knots(terms):
     assert np.std(fitted - truth[:300]) < 0.08
 
 
+def test_a_level_of_one_row_has_no_curve_and_asks_for_no_knots():
+    rows = table(300)
+    rows = rows.assign(g=rows.g.where(rows.index > 0, "c"), y=rows.y - np.sin(rows.x) * rows.z)
+    fit = bl.fit("y ~ smooth(x, by=g)", rows)
+    assert "had 20 B-splines" in fit.methods_paragraph
+    assert np.isnan(fit.curve({"x": [1.0], "g": "c"}).mean).all()
+
+
+@pytest.mark.parametrize("z", ["x + z / 10", "z // 1"])
+def test_empty_parts_of_a_surface_ask_for_no_knots(z):
+    rows = table(1000).eval(f"w = {z}", engine="python").eval("v = y - sin(x) * z", engine="python")
+    fit = bl.fit("v ~ smooth(x, w)", rows[rows.g == "a"])
+    assert fit.methods_paragraph.count("had 10 B-splines") == 2
+
+
 def test_a_cycle_of_dates_repeats():
     days = pd.date_range("2021-01-01", periods=300, freq="5D")
     y = np.random.default_rng(0).normal(np.cos(2 * np.pi * days.day_of_year / 365.25), 0.2)

@@ -66,15 +66,20 @@ class Residuals:
         Each row of `cuts` gives the bins to try for each B-spline, along each variable.
         """
         cells, multiplier = self._multipliers(term)
-        spent, evidence = int(np.prod(sizes)) * (int(cells.max()) + 1), 0.0
-        if cuts.min() == 1:  # such wide bins hold little of what was fitted
-            spent = 0
-        total = float(self.weights @ self.values**2)
-        for finer in cuts:
+        total, evidence = float(self.weights @ self.values**2), 0.0
+
+        def binned(finer: Array | int) -> Array:
             bins = cells
             for along, count in zip(places, finer * np.array(sizes), strict=True):
                 bins = bins * count + np.minimum(along * count, count - 1).astype(np.intp)
-            bins = np.unique(bins, return_inverse=True)[1] if bins.max() > len(bins) else bins
+            return np.unique(bins, return_inverse=True)[1] if bins.max() > len(bins) else bins
+
+        spent = sizes[0]
+        if cuts.min() == 1:  # bins as wide as a B-spline hold little of what was fitted
+            spent = 0
+        elif len(term.factors) > 1:  # a rare level, or an empty corner, has spent few columns
+            spent = len(np.unique(binned(1)))
+        for bins in map(binned, cuts):
             masses = np.bincount(bins, self.weights * multiplier**2)
             sums = np.bincount(bins, self.weights * multiplier * self.values)
             filled = masses > 0
