@@ -36,6 +36,13 @@ def test_a_surface_is_mapped_by_default():
     assert "typical" in ax.get_title("right")
 
 
+def test_names_stay_literal():
+    name = r"$\oops_{$"  # fails to render if taken for mathtext
+    fit = bl.fit(f"`{name}y` ~ smooth(`{name}x`, `{name}z`, 4)", DATA.add_prefix(name))
+    (ax := drawn(fit)).figure.draw_without_rendering()
+    assert ax.get_ylabel() == f"{name}z"
+
+
 @pytest.mark.parametrize("options", [{"x": "day"}, {"y": "day"}])
 def test_any_formula_and_dates_can_be_mapped(options):
     ax = drawn(bl.fit("y ~ x*day", DATA), "contour", **options)

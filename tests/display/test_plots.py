@@ -19,8 +19,8 @@ from bayeslin.errors import InputError
 
 matplotlib.use("Agg")
 
-# The other two need a category, or no predictor at all.
-GENERAL_KINDS = [kind for kind in KINDS if kind not in ("levels", "histogram")]
+# The others need a category, no predictor at all, or two.
+GENERAL_KINDS = [kind for kind in KINDS if kind not in ("levels", "histogram", "contour")]
 
 
 @pytest.fixture(autouse=True)
