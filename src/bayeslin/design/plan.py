@@ -15,7 +15,6 @@ from bayeslin.design.blocks import (
     Block,
     Key,
     Shapes,
-    blocks_of,
     check_width,
     coded,
     is_penalised,
@@ -26,11 +25,14 @@ from bayeslin.design.blocks import (
     width_of,
 )
 from bayeslin.design.grouped import GroupTerm, effects_of, in_group
+from bayeslin.design.smooths import by_scale, term_blocks
 from bayeslin.design.working import PrintedSpan, Working
 from bayeslin.errors import InputError
 from bayeslin.formula.groups import label_of_groups
+from bayeslin.formula.smooths import as_parent
 from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
 from bayeslin.formula.tree import Node
+from bayeslin.model.terms import BASES
 from bayeslin.summary.candidates import Option
 
 
@@ -43,8 +45,8 @@ def _column_term(matrix: Term, column: int) -> Term:
 def _sized(term: Term, sizes: Mapping[str, int]) -> Term:
     return Term(
         tuple(
-            replace(each, size=sizes.get(each.variables[0].text, each.size))
-            if "adaptive" in dict(each.options)
+            replace(each, size=BASES[each.kind].size_given(sizes[each.variables[0].text]))
+            if "adaptive" in dict(each.options) and each.variables[0].text in sizes
             else each
             for each in term.factors
         )
@@ -80,7 +82,7 @@ class Plan:
                 continue
             apart = any(f.kind == "group" and f.variables[0].text == grouping for f in term.factors)
             own = {**shapes, str(grouping): ()} if apart else shapes
-            self.blocks_of[term] = blocks_of(_sized(term, sizes), own, model_space.variables)
+            self.blocks_of[term] = term_blocks(_sized(term, sizes), own, model_space.variables)
             for block in self.blocks_of[term]:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
@@ -130,7 +132,9 @@ class Plan:
                         own += [key] * (index >= len(given))
         span = PrintedSpan(printed, self.shapes)
         indices = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
-        for term in terms:
+        scaled = dict(each for term in terms for each in by_scale(term, self.blocks_of[term]))
+        self.blocks_of |= scaled
+        for term in scaled:
             if term.factors and term.factors[0].kind == "group":
                 indices += self._group_term(term).columns.ravel().tolist()
                 continue
@@ -280,7 +284,7 @@ class Plan:
             lower = (
                 Term(factors) for order in orders for factors in combinations(term.factors, order)
             )
-            parents = [parent for parent in lower if parent in ids]
+            parents = [parent for parent in map(as_parent, lower) if parent in ids]
             columns = self._columns_of([term], [*candidate.terms, *parents]).tolist()
             needs = tuple(option for parent in parents for option in ids[parent])
             pieces = [(term, tuple(columns), needs)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayeslin.formula.factors import factor_of
 from bayeslin.formula.groups import group_terms
+from bayeslin.formula.smooths import smooth_term
 from bayeslin.formula.terms import INTERCEPT, Term
 from bayeslin.formula.tree import MistakeError, Node
 
@@ -71,6 +72,8 @@ class Algebra:
             if INTERCEPT in terms or not node.parts:
                 raise MistakeError(node.at, "maybe() takes terms, as in maybe(a, b) or maybe(.).")
             return terms
+        if node.kind == "call" and node.value == "smooth" and "smooth" not in self.own:
+            return {smooth_term(node, self.own): False}
         return {Term((factor_of(node, self.own),)): False}
 
     def _product(self, node: Node) -> Terms:

@@ -68,8 +68,8 @@ def pick_back_end(
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
     on_grid &= not prior.covariances
     large = {block.name for block in large_blocks(prior)}
-    isotropic = [block for block in prior.blocks if block.is_isotropic and block.name not in large]
-    spectral = max(isotropic, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
+    eligible = [b for b in prior.blocks if (on_grid or b.is_isotropic) and b.name not in large]
+    spectral = max(eligible, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
     recurs = on_grid or (not is_drawn and bool(prior.grouped))
     if spectral and not recurs and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
         spectral = None

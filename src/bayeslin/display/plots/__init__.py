@@ -21,6 +21,7 @@ import numpy as np
 from bayeslin.display.plots import (
     caterpillar,
     checks,
+    contours,
     curves,
     effects,
     evidence,
@@ -57,6 +58,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "histogram": overview.plot_histogram,
     "coefficients": overview.plot_coefficients,
     "effect": effects.plot_effect,
+    "contour": contours.plot_contour,
     "models": evidence.plot_models,
     "residuals": checks.plot_residuals,
     "sensitivity": checks.plot_sensitivity,
