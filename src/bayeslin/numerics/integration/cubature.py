@@ -19,7 +19,8 @@ LogDensity = Callable[[Array], Array]
 
 _SCAN = np.linspace(-CORE, CORE, 7)
 _MOST_NODES, _HIGHEST = 256, 7
-_AGREED = 0.004  # in the log integral, and in sds for a mean or an sd
+_AIM = 0.045  # for the error in the log integral, and in sds for that of a mean or an sd
+_MARGIN = 3  # the error over the change to the next order, since heavy tails converge slowly
 _SKEW, _SKEW_AGREED = 0.6, 0.06  # a law is told from three moments only if the third is small
 _FAINT = 9.0  # in log density, below the peak
 
@@ -45,8 +46,8 @@ def about_peak(log_density: LogDensity, size: int) -> tuple[Array, Array, Accura
         if not np.abs(skews).max() < _SKEW:
             return None
         if before is not None:
-            error = float(np.abs(summary - before[2]).max())
-            if error < _AGREED and np.abs(skews - before[3]).max() < _SKEW_AGREED:
+            error = _MARGIN * float(np.abs(summary - before[2]).max())
+            if error < _AIM and np.abs(skews - before[3]).max() < _SKEW_AGREED:
                 if _has_mass_elsewhere(seen, centre, root):
                     return None
                 count = sum(len(values) for _, values in seen)
