@@ -139,7 +139,7 @@ def test_the_draws_of_a_scale_are_not_just_the_nodes():
     ("terms", "options"),
     [
         ("(1 | g) + (1 | h)", {"weights": "w"}),
-        ("(x | g) + (1 | h)", {}),
+        ("(x | g) + (z | h) + (1 | few)", {}),
         ("(1 | region/g) + (1 | h)", {"sigma": 2.0, "prior": bl.Normal(sd=1e6)}),
     ],
 )

@@ -33,6 +33,14 @@ def test_partitions_equal_the_whole(name):
     assert_agree(fitted(name, dataframe.from_pandas(ROWS, npartitions=7)), fitted(name, ROWS))
 
 
+@pytest.mark.parametrize("terms", ["C(firm)", "(x | firm)", "(1 | site/firm)"])
+def test_partitions_with_different_groups(terms):
+    rows, formula = ROWS.assign(firm=ROWS.index * 220 // len(ROWS)), f"y ~ x + {terms}"
+    fit, whole = bl.fit(formula, dataframe.from_pandas(rows, npartitions=3)), bl.fit(formula, rows)
+    gaps = (fit.coefficients["mean"] - whole.coefficients["mean"]) / whole.coefficients["sd"]
+    assert gaps.abs().max(skipna=False) < 1e-6 + whole.accuracy.mean_error
+
+
 def test_knots_empty_partitions_and_updates():
     frame, formula = dataframe.from_pandas(ROWS, npartitions=7), "y ~ spline(unix, 5) + site"
     whole = bl.fit(formula, ROWS[ROWS.x > 0])

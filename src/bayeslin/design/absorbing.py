@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bayeslin.design.extent import Extent
 from bayeslin.design.spec import ModelSpec
-from bayeslin.formula.terms import INTERCEPT
+from bayeslin.formula.terms import INTERCEPT, Factor, ModelSpace, Term
 
 MOST_WRITTEN_OUT = 200
 
@@ -24,19 +24,13 @@ def absorbed_in(model: ModelSpec, extents: Mapping[str, Extent]) -> str | None:
         return None
     if model.correlated or model.bounds or model.discount or model_space.groupings:
         return None
-    for text in reversed(large):
-        uses = [
-            t
-            for t in model_space.terms
-            if any(v.text == text for f in t.factors for v in f.variables)
-        ]
-        (factor, *others), *elsewhere = (term.factors for term in uses)
-        is_plain = not others and not elsewhere and (factor.kind, factor.size) == ("power", 1)
-        needed = {INTERCEPT, uses[0]}
-        if (
-            is_plain
-            and not factor.options
-            and all(needed <= set(c.terms) for c in model_space.candidates)
-        ):
-            return text
-    return None
+    return next((text for text in reversed(large) if _is_free(text, model_space)), None)
+
+
+def _is_free(text: str, model_space: ModelSpace) -> bool:
+    node = model_space.variables[text]
+    alone = Term((Factor("power", node, (node,)),))
+    uses = {t for t in model_space.terms for f in t.factors if node in f.variables}
+    return uses == {alone} and all(
+        {INTERCEPT, alone} <= set(c.terms) for c in model_space.candidates
+    )

@@ -81,7 +81,7 @@ def power(node: Node, degree: int) -> FactorColumns:
 
 def blocks_of(term: Term, shapes: Shapes, nodes: Mapping[str, Node]) -> list[Block]:
     """A term's blocks, with every level of each category."""
-    if term.factors and term.factors[0].kind == "group":
+    if term.grouping:
         return _group_blocks(term.factors[0], shapes, nodes)
     choices = [_pieces(factor, shapes) for factor in term.factors]
     check_width(math.prod(sum(map(width_of, pieces)) for pieces in choices))

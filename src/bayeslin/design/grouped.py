@@ -1,5 +1,7 @@
 """The columns and the coefficients of a term whose effects vary by group."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bayeslin.arrays import Indices
@@ -39,6 +41,23 @@ class GroupTerm:
     def is_correlated(self) -> bool:
         """Whether the effects have a covariance, and not one sd between them."""
         return self.effects[0].name >= 0
+
+    def scale_name(self, factor: Factor) -> str:
+        """The name of the term's one scale: the bar's, its effect's, or a category's."""
+        if self.is_correlated:
+            return factor.source.label
+        effect = dict(factor.options)["effects"][0]
+        return self.stems[0] if len(self.names) == 1 else f"{effect.label}|{self.group}"
+
+
+def check_distinct(terms: Iterable[GroupTerm]) -> None:
+    """Refuse an effect that two terms of one candidate would share between them."""
+    for stem, count in Counter(stem for term in terms for stem in term.stems).items():
+        if count > 1:
+            raise InputError(
+                f"The effect {stem} is in two terms, since a bar implies an intercept. Write "
+                "(x + z | g) to correlate all the effects, or (x | g) + (0 + z | g)."
+            )
 
 
 def effects_of(

@@ -11,6 +11,7 @@ from bayeslin.arrays import EPSILON, Array, Matrix, dense, entries_of, from_colu
 from bayeslin.design.blocks import Atom, Key, width_of, with_degree
 from bayeslin.design.design import Design
 from bayeslin.design.grouped import GroupTerm
+from bayeslin.design.printed import effect_ranges, levels_start
 from bayeslin.design.smooths import free_of_origin, is_varying
 from bayeslin.design.working import Working
 from bayeslin.formula.terms import Term
@@ -105,20 +106,20 @@ def to_printed(design: Design) -> Matrix:
     columns = [in_printed(column) if column.penalty < 0 else {} for column in plan.working]
     for name, index in enumerate(plan.penalised_names, len(plan.names)):
         columns[index][name] = 1.0
-    entries, height = [entries_of(columns)], len(plan.names) + len(plan.penalised_names)
+    entries, ranges = [entries_of(columns)], effect_ranges(plan)
     for term in plan.group_terms.values():
         slots, matrix = plan.slots_of(term)[:, :-1], effects_to_printed(design, term)
         for row, column in zip(*matrix.nonzero(), strict=True):
-            own = plan.printed_effects[term.stems[row]]
+            own = ranges[term.stems[row]]
             weights = np.full(len(own), matrix[row, column])
             entries.append((np.arange(own.start, own.stop), slots[column], weights))
-    height += sum(map(len, plan.printed_effects.values()))
+    start = levels_start(plan)
     if plan.absorbed is not None:  # the first level joins the intercept, and leaves the others
         first, later = len(plan.working), np.arange(plan.group_count - 1)
         entries.append((np.zeros(1, np.intp), np.array([first]), np.ones(1)))
-        entries.append((height + later, first + 1 + later, np.ones(len(later))))
-        entries.append((height + later, np.full(len(later), first), -np.ones(len(later))))
-        height += len(later)
+        entries.append((start + later, first + 1 + later, np.ones(len(later))))
+        entries.append((start + later, np.full(len(later), first), -np.ones(len(later))))
+    height = start + sum(map(len, ranges.values()))
     return from_entries(*map(np.concatenate, zip(*entries, strict=True)), shape=(height, plan.size))
 
 

@@ -1,6 +1,5 @@
 """Which columns a family needs, as far as that follows from the kinds of its variables."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -24,10 +23,9 @@ from bayeslin.design.blocks import (
     names_of,
     width_of,
 )
-from bayeslin.design.grouped import GroupTerm, effects_of, in_group
+from bayeslin.design.grouped import GroupTerm, check_distinct, effects_of, in_group
 from bayeslin.design.smooths import by_scale, term_blocks
 from bayeslin.design.working import PrintedSpan, Working
-from bayeslin.errors import InputError
 from bayeslin.formula.groups import label_of_groups
 from bayeslin.formula.smooths import as_parent
 from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
@@ -73,15 +71,13 @@ class Plan:
         self.blocks_of: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
+        is_absorbed = grouping is not None and grouping not in model_space.groupings
         self.absorbed: Term | None = None
         for term in model_space.terms:
-            if any(
-                f.kind == "power" and f.variables[0].text == grouping for f in term.factors
-            ) and (grouping not in model_space.groupings):
+            if is_absorbed and any(each.variables[0].text == grouping for each in term.factors):
                 self.absorbed, self.blocks_of[term] = term, []
                 continue
-            apart = any(f.kind == "group" and f.variables[0].text == grouping for f in term.factors)
-            own = {**shapes, str(grouping): ()} if apart else shapes
+            own = {**shapes, grouping: ()} if grouping and term.grouping == grouping else shapes
             self.blocks_of[term] = term_blocks(_sized(term, sizes), own, model_space.variables)
             for block in self.blocks_of[term]:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
@@ -107,7 +103,8 @@ class Plan:
         for candidate in model_space.candidates:
             self.candidates.append(self._columns_of(candidate.terms))
             self.optional.append(self._options_of(candidate))
-            self._check_effects(candidate)
+            terms = (*candidate.terms, *candidate.optional)
+            check_distinct(self._group_term(term) for term in terms if term.grouping)
         self.optional_terms = [term for term, _, _ in self._options]
         self.options = [Option(np.array(c, np.intp), parents) for _, c, parents in self._options]
         self.names = tuple(self._names)
@@ -135,7 +132,7 @@ class Plan:
         scaled = dict(each for term in terms for each in by_scale(term, self.blocks_of[term]))
         self.blocks_of |= scaled
         for term in scaled:
-            if term.factors and term.factors[0].kind == "group":
+            if term.grouping:
                 indices += self._group_term(term).columns.ravel().tolist()
                 continue
             for block in filter(is_penalised, self.blocks_of[term]):
@@ -177,22 +174,8 @@ class Plan:
         )
         self.group_terms[penalty] = own
         self.effects += own.columns[:, 0].tolist() if apart else []
-        if own.is_correlated or len(effects) == 1:
-            self.penalties.append(factor.source.label if own.is_correlated else own.stems[0])
-        else:
-            self.penalties.append(f"{dict(factor.options)['effects'][0].label}|{label}")
+        self.penalties.append(own.scale_name(factor))
         return own
-
-    def _check_effects(self, candidate: Candidate) -> None:
-        """Refuse an effect that two terms of one candidate would share between them."""
-        terms = (self._penalties.get(term, -1) for term in (*candidate.terms, *candidate.optional))
-        own = (self.group_terms[term] for term in terms if term in self.group_terms)
-        for stem, count in Counter(stem for term in own for stem in term.stems).items():
-            if count > 1:
-                raise InputError(
-                    f"The effect {stem} is in two terms, since a bar implies an intercept. Write "
-                    "(x + z | g) to correlate all the effects, or (x | g) + (0 + z | g)."
-                )
 
     @property
     def penalised_terms(self) -> list[Term]:
@@ -245,36 +228,6 @@ class Plan:
         """The number of coefficients."""
         of_levels = len(self.effects) * (self.group_count + 1)
         return len(self.working) + (of_levels if self.absorbed is None else self.group_count)
-
-    @cached_property
-    def printed_effects(self) -> dict[str, range]:
-        """Each effect's printed coefficients, by its stem. They follow the smooths'."""
-        start, found = len(self.names) + len(self.penalised_names), {}
-        for term in self.group_terms.values():
-            for stem in (stem for stem in term.stems if stem not in found):
-                found[stem] = range(start, start := start + len(self.levels(term.variable)))
-        return found
-
-    @cached_property
-    def printed_names(self) -> list[str]:
-        """The names of all the coefficients: the ordinary ones, the smooths' and the groups'."""
-        levels = {s: self.levels(t.variable) for t in self.group_terms.values() for s in t.stems}
-        effects = [f"{stem}[{level}]" for stem in self.printed_effects for level in levels[stem]]
-        if self.absorbed is not None:
-            stem = self.absorbed.factors[0].variables[0].columns[0]
-            effects = [f"{stem}[{level}]" for level in self.levels(self.grouping)[1:]]
-        return [*self.names, *self.penalised_names.values(), *effects]
-
-    def in_order_of_terms(self, printed: Indices) -> Indices:
-        """Some printed coefficients, with any absorbed levels moved to the place of their term."""
-        if self.absorbed is None:
-            return printed
-        terms = self.model_space.candidates[0].terms
-        blocks = (b for term in terms[: terms.index(self.absorbed)] for b in self.blocks_of[term])
-        earlier = coded([block for block in blocks if not is_penalised(block)])
-        place = sum(width_of(block) for pieces in earlier for block in pieces) - 0.5
-        is_level = printed >= len(self.names) + len(self.penalised_names)
-        return printed[np.argsort(np.where(is_level, place, printed), kind="stable")]
 
     def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
         """The candidate's options: its optional terms, with a matrix taken column by column."""

@@ -53,6 +53,11 @@ class Term:
         """One call, such as smooth(x, by=g), may make several factors."""
         return list(dict.fromkeys(factor.source for factor in self.factors))
 
+    @property
+    def grouping(self) -> str | None:
+        """The variable by whose levels its effects vary, if it is such a term."""
+        return next((f.variables[0].text for f in self.factors if f.kind == "group"), None)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Term) and self.identity == other.identity
 
@@ -116,8 +121,7 @@ class ModelSpace:
     @cached_property
     def groupings(self) -> tuple[str, ...]:
         """The variables that have effects by group."""
-        factors = (factor for term in self.terms for factor in term.factors)
-        return tuple(dict.fromkeys(f.variables[0].text for f in factors if f.kind == "group"))
+        return tuple(dict.fromkeys(term.grouping for term in self.terms if term.grouping))
 
     @cached_property
     def adaptive(self) -> tuple[str, ...]:

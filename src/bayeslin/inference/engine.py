@@ -74,13 +74,8 @@ def pick_back_end(
     if spectral and not recurs and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
         spectral = None
     solver_type = CrossedSolver if large else BlockedSolver if prior.grouped else DenseSolver
-    solver_for = partial(
-        solver_type,
-        problem,
-        prior,
-        spectral=spectral,
-        remember=on_grid or bool(large and not is_drawn),
-    )
+    remember = on_grid or bool(large and not is_drawn)
+    solver_for = partial(solver_type, problem, prior, spectral=spectral, remember=remember)
 
     if noise.is_gaussian:
         solver = solver_for(whitener, noise_names=noise.names)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse
 from bayeslin.caching import cached_property, remembered
+from bayeslin.design.printed import in_order_of_terms, printed_names
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
@@ -245,12 +246,12 @@ class Analysis:
         used = np.zeros(self.summary.design.plan.size)
         used[self.basis_map.coefficients_of(self.comparison.used)] = 1
         shown = np.flatnonzero(abs(self.basis_map.to_printed) @ used)
-        return self.summary.design.plan.in_order_of_terms(shown)
+        return in_order_of_terms(self.summary.design.plan, shown)
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the coefficients."""
-        names = self.summary.design.plan.printed_names
+        names = printed_names(self.summary.design.plan)
         return [names[index] for index in self.shown.tolist()]
 
     @cached_property

@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin.arrays import Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
 from bayeslin.design.effects import effect_rows
+from bayeslin.design.printed import printed_names
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
@@ -33,7 +34,7 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
         from scipy.sparse import csr_array, vstack
 
         own = slice(1 - plan.group_count, None)
-        names, levels = names + plan.printed_names[own], analysis.basis_map.to_printed[own]
+        names, levels = names + printed_names(plan)[own], analysis.basis_map.to_printed[own]
         rows = vstack([csr_array(rows), csr_array(levels)], format="csr")
     if analysis.comparison.duplicates:  # a predictor may be only in a candidate that was merged
         used = np.ravel(abs(rows[:, analysis.comparison.used]).sum(axis=1)) > 0

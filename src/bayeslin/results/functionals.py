@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, dense, slices
 from bayeslin.design.points import points_of
+from bayeslin.design.printed import printed_names
 from bayeslin.errors import InputError, unknown
 from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.results.analysis import Analysis
@@ -148,7 +149,7 @@ def contrast(analysis: Analysis, given: Any) -> Estimate:
     """Sums of coefficients, each given as a mapping from names to multipliers."""
     contrasts = given if isinstance(given, list | tuple) else [given]
     plan = analysis.summary.design.plan
-    index = {name: i for i, name in enumerate(plan.printed_names)}
+    index = {name: i for i, name in enumerate(printed_names(plan))}
     rows = np.zeros((len(contrasts), len(index)))
     for row, each in zip(rows, contrasts, strict=True):
         if not isinstance(each, Mapping) and not hasattr(each, "items"):

@@ -1,8 +1,8 @@
 """The back end for a second grouping of many levels, whose columns Z are mostly zeros.
 
 The first grouping is eliminated group by group, which leaves Z sparse. Z has a prior, so ZᵀZ plus
-that is well conditioned, and its Cholesky factor will do (as in MixedModels.jl; Bates and others,
-2025). The few other columns are replaced by their residuals about Z, and so keep their digits.
+that is well conditioned, and its Cholesky factor will do (as in MixedModels.jl; arXiv
+2505.11674). The few other columns are replaced by their residuals about Z, and so keep their digits.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ _LARGE = 150  # columns, beyond which Householder's reflections are too slow for
 
 def large_blocks(prior: GaussianPrior) -> list[ScaledBlock]:
     """The blocks that make up Z, if the prior has effects by group to eliminate first."""
-    own = (b for b in prior.blocks if b.penalty and b.penalty.by_group and b.is_isotropic)
+    own = (b for b in prior.blocks if b.penalty and b.penalty.by_group)
     return [block for block in own if len(block.indices) > _LARGE and prior.grouped]
 
 
@@ -71,7 +71,7 @@ class CrossedSolver(BlockedSolver):
         return np.array(factors), np.array(log_dets)
 
     def _factor(self, theta: Theta) -> tuple[Array, float]:
-        from scipy.sparse import bsr_array
+        from scipy.sparse import bsr_array, vstack
 
         (system, which), size = self._system(theta), len(self._first)
         gram, z, others, grouped_z, grouped = self._split(system, int(which[0]))
@@ -84,11 +84,12 @@ class CrossedSolver(BlockedSolver):
         left = bsr_array((left[:, :, 0].transpose(2, 0, 1), np.arange(count), np.arange(count + 1)))
         grouped_z, grouped = left.tocsr() @ grouped_z, left @ grouped
 
-        roots = np.concatenate([np.repeat(-theta[b.name] / 2, len(b.indices)) for b in self._large])
-        precisions = np.exp(2 * roots)
+        # The prior is more rows, in which the other columns are zero.
+        prior_z, log_det = self._prior_of_z(theta)
+        grouped_z = vstack([grouped_z, prior_z], format="csr")
+        grouped = np.vstack([grouped, np.zeros((size, grouped.shape[1]))])
         whole = (grouped_z.T @ grouped_z).toarray(order="F")
         whole += gram.T
-        whole[np.diag_indices(size)] += precisions
         lower, failed = lapack.dpotrf(whole, lower=True, overwrite_a=True)
         root = lower.T
         if failed or not np.isfinite(root.diagonal()).all():  # θ is beyond floating point
@@ -96,14 +97,26 @@ class CrossedSolver(BlockedSolver):
 
         fitted = np.zeros((size, others.shape[1]))
         for _ in range(2):  # the second pass takes up what rounding left in the first
-            pull = z.T @ others + grouped_z.T @ grouped - precisions[:, None] * fitted
+            pull = z.T @ others + grouped_z.T @ grouped
             step = cho_solve((lower, True), pull, check_finite=False)
             fitted, others, grouped = fitted + step, others - z @ step, grouped - grouped_z @ step
         small = [block for block in self.prior.blocks if all(block is not b for b in self._large)]
-        prior_rows, log_det = self._prior_rows(theta, small)
+        prior_rows, own = self._prior_rows(theta, small)
         prior_rows = [rows[0][:, self.order[size:]] for rows in prior_rows]
-        rest = np.vstack([others, grouped, np.exp(roots)[:, None] * fitted, *prior_rows])
+        rest = np.vstack([others, grouped, *prior_rows])
         last = self._triangular(rest[None])[0]
         factor = np.block([[root, root @ fitted], [np.zeros((len(last), size)), last]])
-        log_det += system.log_det[which] + roots.sum()
-        return factor, float(log_det[0] - sum(np.log(upper[j, j]).sum() for j in range(len(upper))))
+        log_det += own[0] + system.log_det[which[0]]
+        return factor, log_det - sum(np.log(upper[j, j]).sum() for j in range(len(upper)))
+
+    def _prior_of_z(self, theta: Theta) -> tuple[Matrix, float]:
+        """The root of its prior precision at one θ, and the log determinant of that."""
+        from scipy.sparse import block_diag, eye_array, kron
+
+        roots, log_det = [], 0.0
+        for block in self._large:
+            shape = block.covariance.root(theta)[0] if block.covariance else np.eye(1)
+            root = np.linalg.inv(shape) * np.exp(-theta[block.name][0] / 2)
+            roots.append(kron(root, eye_array(levels := len(block.indices) // len(root)), "coo"))
+            log_det += levels * np.linalg.slogdet(root)[1]
+        return block_diag(roots, "csr"), log_det
