@@ -45,6 +45,7 @@ def test_intervals(name, question):
 
 
 def test_loo(monkeypatch):
+    monkeypatch.setattr("bayeslin.numerics.integration.cubature._MOST_NODES", 0)  # so, a grid
     fit = bl.fit("y ~ smooth(a, 8) + smooth(b, 8) + smooth(c, 8)", table(1200, 0))
     thinned = fit.loo()
     found = thinned.rows

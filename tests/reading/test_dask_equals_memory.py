@@ -35,7 +35,7 @@ def test_partitions_equal_the_whole(name):
 
 @pytest.mark.parametrize("terms", ["C(firm)", "(x | firm)", "(1 | site/firm)"])
 def test_partitions_with_different_groups(terms):
-    rows, formula = ROWS.assign(firm=ROWS.index * 220 // len(ROWS)), f"y ~ x + {terms}"
+    rows, formula = drifting(n=660).assign(firm=lambda t: t.index // 3), f"y ~ x + {terms}"
     fit, whole = bl.fit(formula, dataframe.from_pandas(rows, npartitions=3)), bl.fit(formula, rows)
     gaps = (fit.coefficients["mean"] - whole.coefficients["mean"]) / whole.coefficients["sd"]
     assert gaps.abs().max(skipna=False) < 1e-6 + whole.accuracy.mean_error

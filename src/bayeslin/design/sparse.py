@@ -24,7 +24,7 @@ def is_mostly_zeros(design: Design, values: Values) -> bool:
 def indicators_in(design: Design) -> Indices | None:
     """The inner columns that are only zeros and ones, if they far outnumber the others."""
     found = np.flatnonzero([all(atom.degree == 0 for atom in key) for key in design.plan.keys])[1:]
-    return found if len(found) > 40 + 3 * (design.width - len(found)) else None
+    return found if len(found) > 20 + 3 * (design.width - len(found)) else None
 
 
 def sparse_rows(design: Design, values: Values, rows: slice | Array, size: int) -> Matrix:

@@ -85,7 +85,7 @@ class Integrated:
             reach=reach,
             cheap=self.solver.is_cheap,
             grid=not self.solver.prior.covariances,
-            peaked=self.solver.is_peaked or len(self.unknowns) > 2,  # then no grid is exact either
+            peaked=self.solver.is_peaked or (len(self.unknowns) > 2 and reach == 1),
             free=self.solver.spectral.name if self.solver.spectral else None,
         )
         if not rule.axes:

@@ -2,7 +2,7 @@
 
 The first grouping is eliminated group by group, which leaves Z sparse. Z has a prior, so ZᵀZ plus
 that is well conditioned, and its Cholesky factor will do (as in MixedModels.jl; arXiv
-2505.11674). The few other columns are replaced by their residuals about Z, and so keep their digits.
+2505.11674). The few other columns are replaced by their residuals about Z, to keep their digits.
 """
 
 import numpy as np

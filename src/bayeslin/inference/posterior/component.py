@@ -108,7 +108,10 @@ class Component:
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """Independent draws."""
         nodes = rng.choice(len(self.weights), count, p=self.weights)
-        return Draws(*self.conditional.draw(nodes, rng), self.rule.spread(nodes, rng), self.noise)
+        # The noise's unknowns stay at their nodes, since σ and each row's likelihood go with them.
+        scales = (name for name in self.rule.theta if name not in (NOISE, *self.noise.names))
+        coefficients, sd = self.conditional.draw(nodes, rng)
+        return Draws(coefficients, sd, self.rule.blurred(nodes, scales, rng), self.noise)
 
     def as_points(self, count: int, rng: np.random.Generator) -> "Component":
         """Draws from it, as a posterior of their own."""

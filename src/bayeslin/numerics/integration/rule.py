@@ -1,6 +1,6 @@
 """Nodes and weights that stand for a posterior, and the marginals that they give."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -79,13 +79,15 @@ class Rule:
             latent=None if self.latent is None else self.latent[kept],
         ), kept
 
-    def spread(self, nodes: Indices, rng: np.random.Generator) -> Theta:
-        """θ at some drawn nodes. If they are `few` it is blurred, with its covariance kept."""
-        if not self.few:
-            return taken(self.theta, nodes)
-        mixed = rng.standard_normal((len(nodes), len(self.weights))) * np.sqrt(self.weights)
-        gaps = {n: (v - self.weights @ v) * (n not in self.axes) for n, v in self.theta.items()}
-        return {n: self.theta[n][nodes] - 0.4 * g[nodes] + 0.8 * mixed @ g for n, g in gaps.items()}
+    def blurred(self, nodes: Indices, names: Iterable[str], rng: np.random.Generator) -> Theta:
+        """θ at some drawn nodes. If they are `few`, those named are spread, with the same sds."""
+        theta = dict(taken(self.theta, nodes))
+        if self.few:
+            mixed = rng.standard_normal((len(nodes), len(self.weights))) * np.sqrt(self.weights)
+            for name in (name for name in names if name not in self.axes):
+                gaps = self.theta[name] - self.weights @ self.theta[name]
+                theta[name] = theta[name] - 0.4 * gaps[nodes] + 0.8 * mixed @ gaps
+        return theta
 
     def marginal(self, name: str, function: Callable[[Array], Array] = np.positive) -> Distribution:
         """The posterior of an increasing function of one hyperparameter."""
