@@ -167,6 +167,20 @@ def slopes(rng: Rng, count: int, correlation: float, origin: float = 0.0) -> Hel
     )
 
 
+def growth(rng: Rng, count: int) -> Held:
+    """Cubic curves, of whose effects the intercept is far the largest and the last is tiny."""
+    g, t = np.arange(9 * count) // 9, np.tile(np.linspace(-1, 1, 9), count)
+    powers, means, sds = np.vander(t, 4, True), [150, 6, 1, 0.4], [8, 1.7, 0.8, 0.1]
+    effects = rng.normal(size=(count, 4)) * 0.8 + rng.normal(size=(count, 1)) * 0.6
+    mean = np.sum(powers * (means + sds * effects)[g], axis=1)
+    fit = bl.fit("y ~ poly(t, 3) + (poly(t, 3) | g)", {"g": g, "t": t, "y": rng.normal(mean, 0.5)})
+    return {
+        "intercept": holds(fit.contrast({"Intercept": 1}), 150),
+        "slope": holds(fit.contrast({"t": 1}), 6),
+        "the intercepts' sd": row_holds(fit, "scales", "1|g", 8),
+    }
+
+
 def two_groupings(rng: Rng, terms: str, first: int, second: int) -> Held:
     a, b = np.divmod(np.arange(2 * first * second) // 2, second)
     cells = b if "+" in terms else a * second + b
@@ -384,6 +398,7 @@ CELLS = {
     "8 groups, slopes correlated by -0.9": cell(slopes, 8, -0.9, trials=200),
     "20 groups, slopes correlated by 0.9": cell(slopes, 20, 0.9, trials=200),
     "400 groups, slopes correlated by -0.9": cell(slopes, 400, -0.9, trials=200),
+    "10 growth curves": cell(growth, 10, trials=100),
     "nested groups": cell(two_groupings, "(1 | a/b)", 6, 3, trials=200),
     "crossed groups": cell(two_groupings, "(1 | a) + (1 | b)", 8, 6, trials=200),
     "300 levels absorbed": cell(panel, 300),

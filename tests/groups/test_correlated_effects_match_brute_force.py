@@ -1,5 +1,7 @@
 """Correlated effects, against draws from the prior weighed by the rows' whole covariance."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy import special
@@ -18,7 +20,7 @@ DATA = {"x": X, "f": np.array(["a", "b"])[F], "g": G, "h": H, "y": Y}
 class FromThePrior:
     """Each term is its groups and its effects' columns. Nothing here comes from bayeslin."""
 
-    def __init__(self, terms, count=40_000):
+    def __init__(self, terms, count=100_000):
         rng, flat = np.random.default_rng(0), with_ones(X)
         columns = [
             indicators(g, range(g.max() + 1)) * z[:, None] for g, own in terms for z in own.T
@@ -26,8 +28,13 @@ class FromThePrior:
         scale, covariance, self.each = plausible(Y, flat, columns), np.eye(20), []
         for groups, own in terms:
             size = own.shape[1]
-            root = rng.standard_normal((count, size, size))
-            root *= (rng.standard_cauchy(count) / np.linalg.norm(root, axis=(1, 2)))[:, None, None]
+            sds = np.sqrt(np.divide(*(rng.gamma(a, size=(8 * count, size)) for a in (0.25, 0.5))))
+            sds = sds if size > 1 else rng.standard_cauchy((count, 1))
+            chances = [abs(a - b) / (a + b) for a, b in combinations(sds.T**2, 2)]
+            sds = sds[rng.random(len(sds)) < np.prod(chances, axis=0)][:count]
+            root = np.linalg.qr(rng.standard_normal((count, size, size))).Q * sds[:, None].clip(
+                -1e4, 1e4
+            )
             root = np.linalg.inv(np.linalg.cholesky(own.T @ own / 20)).T @ root
             self.each.append(scale * root @ root.mT)
             covariance = covariance + own @ self.each[-1] @ own.T * (groups[:, None] == groups)
@@ -105,8 +112,8 @@ def test_each_new_group_draws_its_own_correlated_effects():
     new = {"x": [3, 9, 9], "g": ["one", "one", "two"]}
     fit = bl.fit("y ~ x + (x | g)", DATA)
     curve, draws = fit.curve(new), fit.curve(new).draw(40_000, seed=1)
-    ends = np.quantile(draws, [0.025, 0.975], axis=0)
-    assert_close(ends - curve.interval(), np.zeros((2, 3)), curve.sd, 0.08)
+    for end, share in zip(curve.interval(), (0.025, 0.975), strict=True):
+        assert_close(np.mean(draws < end, axis=0), [share] * 3, 1, 0.003)  # four standard errors
     truth = FromThePrior([(G, with_ones(X))])
     slope_sd = truth.median(np.sqrt(truth.each[0][:, 1, 1] * truth.noise))
     slopes = (draws[:, 1] - draws[:, 0]) / 6
@@ -133,3 +140,11 @@ def test_a_level_that_comes_late_and_sorts_first_becomes_the_baseline():
     late, early = ({k: v[level == F] for k, v in DATA.items()} for level in (0, 1))
     whole, updated = bl.fit("y ~ x + (f | g)", DATA), bl.fit("y ~ x + (f | g)", early).update(late)
     assert_close(updated.coefficients, whole.coefficients, 1, 1e-6)
+
+
+def test_many_small_effects_do_not_pull_down_a_large_one():
+    rng = np.random.default_rng(0)
+    g, t, levels = np.arange(90) // 9, np.tile(np.linspace(-1, 1, 9), 10), rng.normal(0, 8, 10)
+    data = {"g": g, "t": t, "y": rng.normal(levels[g] + rng.normal(6, 1, 10)[g] * t, 0.3)}
+    fit = bl.fit("y ~ poly(t, 3) + (poly(t, 3) | g)", data)
+    assert 0.95 < fit.scales.loc["1|g", "mean"] / levels.std(ddof=1) < 1.25

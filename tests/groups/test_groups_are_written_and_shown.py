@@ -37,6 +37,8 @@ def test_a_curve_without_its_groups_is_the_populations(terms):
     assert_close(population.draw(4000, seed=0).std(axis=0), line.sd, 0, 0.1)
     assert_close(fit.integral("x", 0, 2).sd, fit.contrast({"Intercept": 2, "x": 2}).sd)
     unseen = x | {"a": 99, "b": 99}
+    assert {note.kind for note in fit.curve(unseen).notes} == {"new-group"}
+    assert not fit.curve(DATA).notes
     assert (fit.curve(unseen).sd > 1.5 * population.sd).all()
     assert_close(fit.predict(x).to_frame(), fit.predict(unseen).to_frame(), 1)
 
@@ -53,6 +55,12 @@ def test_the_intraclass_correlation_is_the_mean_share_of_the_variance():
     assert_close(NESTED.groups["icc"], shares.mean(axis=(0, 1)), 1, 0.01)
     assert NESTED.groups["levels"].tolist() == [8, 24]
     assert "intraclass correlation" in str(NESTED)
+
+
+def test_groups_that_are_also_fixed_have_no_share():
+    fit = bl.fit("y ~ x + C(a) + (1 | a/b)", DATA)
+    assert fit.groups["icc"].isna().tolist() == [True, False]
+    assert any("express 1|a," in note.text for note in fit.notes)
 
 
 def test_the_caterpillar_shows_each_groups_interval_in_order():

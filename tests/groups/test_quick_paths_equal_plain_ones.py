@@ -162,7 +162,7 @@ def test_sparse_crossed_groups_equal_dense_ones(terms, options, monkeypatch):
         return str(stopped.value), *found
 
     name, log_marginal, means, variances = at_a_node()
-    monkeypatch.setattr("bayeslin.inference.conditionals.crossed._LARGE", 10**6)
+    monkeypatch.setattr("bayeslin.inference.engine.large_blocks", lambda problem, prior: [])
     monkeypatch.setattr("bayeslin.reading.summarising.indicators_in", lambda design: None)
     other, *wanted = at_a_node()
     assert (name, other) == ("CrossedSolver", "BlockedSolver")

@@ -12,6 +12,10 @@ from bayeslin.formula.tree import Node
 from bayeslin.model.terms import BASES
 
 MAX_COLUMNS = 100_000
+ABSORBING = (
+    "One large category needs no columns if it is in every candidate beside an intercept and in no "
+    "other term, under the default prior and normal noise, with no group terms or bounds."
+)
 
 Shapes: TypeAlias = Mapping[str, tuple[str, ...] | int | None]
 
@@ -68,7 +72,7 @@ def check_width(width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(
             f"The formula needs more than {MAX_COLUMNS:,} columns. Use smaller bases or fewer "
-            "interactions, and check for a column of identifiers among the categories."
+            f"interactions, and check for a column of identifiers among the categories. {ABSORBING}"
         )
 
 

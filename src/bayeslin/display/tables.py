@@ -28,7 +28,7 @@ def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Tab
             for name, title in titles.items()
             if name in columns and columns[name]["name"]
         ),
-        *([_scales(columns["scales"])] if "scales" in columns else []),
+        *([_scales(columns["scales"], compared)] if "scales" in columns else []),
         *([_groups(columns["groups"])] if "groups" in columns else []),
     ]
 
@@ -77,15 +77,16 @@ def _inclusion(table: dict[str, Any], limit: int) -> Table:
     )
 
 
-def _scales(table: dict[str, Any]) -> Table:
+def _scales(table: dict[str, Any], compared: bool) -> Table:
     figures = estimates("", table, len(table["name"]))
     rows = [[*row, plain(edf, 1)] for row, edf in zip(figures.rows, table["edf"], strict=True)]
-    return Table("Learned scales", [*figures.headings, "edf"], rows)
+    title = "Learned scales" + ", each within the models that have it" * compared
+    return Table(title, [*figures.headings, "edf"], rows)
 
 
 def _groups(table: dict[str, Any]) -> Table:
     rows = [
-        [name, f"{n:,}", "none: fixed levels" if math.isnan(icc) else f"{icc:.2f}"]
+        [name, f"{n:,}", "-" if math.isnan(icc) else f"{icc:.2f}"]
         for name, n, icc in zip(*table.values(), strict=True)
     ]
     return Table("Groups", ["", "levels", "intraclass correlation"], rows)

@@ -67,7 +67,7 @@ def pick_back_end(
     # One block's scale comes free of a decomposition, which pays wherever the other θ recur.
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
     on_grid &= not prior.covariances
-    large = {block.name for block in large_blocks(prior)}
+    large = {block.name for block in large_blocks(problem, prior)}
     eligible = [b for b in prior.blocks if (on_grid or b.is_isotropic) and b.name not in large]
     spectral = max(eligible, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
     recurs = on_grid or (not is_drawn and bool(prior.grouped))

@@ -16,6 +16,7 @@ from bayeslin.data.columns import (
     joined_batches,
     row_place,
 )
+from bayeslin.design.blocks import ABSORBING
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.effects import Sums, summed_from_rows, sums_over
 from bayeslin.design.extent import Extent, check_alike
@@ -182,6 +183,7 @@ def check_size(design: Design, rows: int) -> None:
         raise InputError(
             f"{width:,} columns on {rows:,} rows are too many to hold. Pool a category of many "
             "levels as (1 | name), use fewer terms, or use Ridge() with normal noise on fewer rows."
+            f" {ABSORBING}"
         )
     plan = design.plan
     if plan.by_group is not None and plan.group_count * len(plan.by_group) * width > MAX_CELLS:

@@ -15,7 +15,8 @@ from bayeslin.results.readings import typical_row
 def groups_table(analysis: Analysis) -> dict[str, Any]:
     """The `icc` is the posterior mean of that share. A model without the groups counts as zero.
 
-    A category that is absorbed has its levels counted here too, and has no such share.
+    A category that is absorbed has its levels counted here too. It has no such share, and nor
+    have groups that the ordinary terms already tell apart.
     """
     plan = analysis.summary.design.plan
     levels = {term.group: len(plan.levels(term.variable)) for term in plan.group_terms.values()}
@@ -26,7 +27,9 @@ def groups_table(analysis: Analysis) -> dict[str, Any]:
         variances = _variances(analysis, component)
         row, mean = typical_row(analysis)
         noise = component.noise.variance(row, component.rule.theta, np.full((1, 1), mean))[0]
-        total = noise * inflation(component.noise.tails) + sum(variances.values())
+        total = noise * inflation(component.noise.tails) + sum(
+            map(np.nan_to_num, variances.values())
+        )
         for group, variance in variances.items():
             shares[group] += probability * float(component.weights @ (variance / total))
     return {"name": list(levels), "levels": list(levels.values()), "icc": list(shares.values())}
@@ -41,6 +44,8 @@ def _variances(analysis: Analysis, component: Component) -> dict[str, Array | fl
     for index, term in sorted(plan.group_terms.items(), key=lambda each: not each[1].is_correlated):
         if (name := plan.penalties[index]) in theta and name not in derived:
             square = np.sum(problem.factor[:, term.columns] ** 2) / problem.count
-            found[term.group] += np.exp(theta[name]) * (1.0 if term.is_correlated else square)
+            square = 1.0 if term.is_correlated else square
+            square = np.nan if component.ranks.get(name) == 0 else square
+            found[term.group] += np.exp(theta[name]) * square
             derived |= {name, *term.stems}
     return found

@@ -1,6 +1,6 @@
 """Questions about the curve at new rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -16,6 +16,7 @@ from bayeslin.design.conforming import conformed
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
 from bayeslin.errors import counted, listed
+from bayeslin.formula.groups import label_of_groups
 from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.projection import Line, Projection, UnseenGroups
 from bayeslin.model.priors.covariance import Covariance
@@ -150,7 +151,7 @@ def at_rows(
         projection.line = _line(analysis, batch, reading, slope_by)
     notes = tuple(Note(*remark) for remark in batch.remarks) + on_default_scale(design, scale)
     notes += (inestimable(points.inestimable),) if points.inestimable else ()
-    notes += (_on_population(analysis, batch, reading),) if points.lacking else ()
+    notes += tuple(_on_groups(analysis, batch, points, reading is not None))
     notes += transform.on_limits(projection) if transform else ()
     return Estimate(
         transform.undone(projection) if transform else projection,
@@ -161,10 +162,20 @@ def at_rows(
     )
 
 
-def _on_population(analysis: Analysis, batch: Batch, reading: PredictiveNoise | None) -> Note:
-    lacking = listed(name for name in analysis.model.predictors if name not in batch.columns)
-    meaning = "each is a reading from a new group" if reading else "this is the population's curve"
-    return Note("population", f"The rows do not give {lacking}, so {meaning}.")
+def _on_groups(analysis: Analysis, batch: Batch, points: Points, noisy: bool) -> Iterator[Note]:
+    model_space = analysis.model.model_space
+    if lacking := [name for name in analysis.model.predictors if name not in batch.columns]:
+        meaning = (
+            "each is a reading from a new group" if noisy else "this is the population's curve"
+        )
+        yield Note("population", f"The rows do not give {listed(lacking)}, so {meaning}.")
+    for text in (text for text in model_space.groupings if text not in points.lacking):
+        if count := int(np.sum(points.groups[text] < 0)):
+            yield Note(
+                "new-group",
+                f"In {counted(count, 'row')}, {label_of_groups(model_space.variables[text])} has a "
+                "level that the fit has not seen, which is taken for a new group.",
+            )
 
 
 def inestimable(count: int) -> Note:

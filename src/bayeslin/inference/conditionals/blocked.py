@@ -206,6 +206,11 @@ class Blocked(Extended):
         """The core's normals, and then one for each effect in each group."""
         return self.core.rank + self.slots.size
 
+    @property
+    def effort(self) -> int:
+        """In each frame, a row's group is rotated with all the core's columns."""
+        return len(self.noise) + len(self.core.by_frame[0]) * (len(self.core.columns) // 32)
+
     def _effects(self, frames: Indices, multipliers: Array, noise: Array | None = None) -> Array:
         """R⁻¹(S·multipliers + noise) as effects; (frames, effects, groups)."""
         groups, out = self.groups, np.empty((len(frames), *self.slots.shape))
@@ -270,9 +275,17 @@ class Blocked(Extended):
 
     def project(self, rows: Matrix) -> tuple[Array, Array]:
         """The location and the squared scale of Aβ at each node; (rows, nodes)."""
-        used = self.core.by_frame[0]
+        used, members = self.core.by_frame
         frame, pieces = np.searchsorted(used, self.frame), []
         step = 10 * _CELLS // (len(used) * len(self.slots) * (len(self.core.columns) + 3)) + 1
+        if step < min(rows.shape[0], 100) and len(used) > 1:  # too few rows to repay each frame
+            runs = [
+                np.concatenate(members[run])
+                for run in slices(len(used), len(used) * step // 100 or 1)
+            ]
+            each = np.concatenate([self.take(nodes).project(rows) for nodes in runs], axis=2)
+            locations, variances = each[:, :, np.argsort(np.concatenate(runs))]
+            return locations, variances
         for some in (rows[part] for part in slices(max(rows.shape[0], 1), step)):
             pairs = self._pairs(some)
             own, offset, loads = self._given_core(some, pairs, used)

@@ -102,6 +102,11 @@ class Conditional(ABC):
     def positions(self) -> Array:
         """Coordinates, (nodes, any), in which alike nodes of a frame are near, in units of sds."""
 
+    @property
+    def effort(self) -> int:
+        """The work in one row's law, in units of that at one plain node."""
+        return len(self.noise)
+
     def noise_nodes(self) -> tuple[Indices, Array, float, Array]:
         """σ² as a mixture: each entry's node, squared scale, dof, and share of that node."""
         return np.arange(len(self.noise)), self.noise, self.dof, np.ones(len(self.noise))

@@ -5,6 +5,8 @@ that is well conditioned, and its Cholesky factor will do (as in MixedModels.jl;
 2505.11674). The few other columns are replaced by their residuals about Z, to keep their digits.
 """
 
+import math
+
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
@@ -14,15 +16,19 @@ from bayeslin.inference.conditionals.blocked import BlockedSolver, GroupRows, ro
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import node_count, taken
+from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
 
 _LARGE = 150  # columns, beyond which Householder's reflections are too slow for each θ
+_SLOW = 2e7  # or so many multiplications in those reflections
 
 
-def large_blocks(prior: GaussianPrior) -> list[ScaledBlock]:
+def large_blocks(problem: Problem, prior: GaussianPrior) -> list[ScaledBlock]:
     """The blocks that make up Z, if the prior has effects by group to eliminate first."""
-    own = (b for b in prior.blocks if b.penalty and b.penalty.by_group)
-    return [block for block in own if len(block.indices) > _LARGE and prior.grouped]
+    if problem.groups is None or not prior.grouped:
+        return []
+    most = min(_LARGE, max(30, math.sqrt(_SLOW / problem.groups.group_blocks[..., 0].size)))
+    return [b for b in prior.blocks if b.penalty and b.penalty.by_group and len(b.indices) > most]
 
 
 class CrossedSolver(BlockedSolver):
@@ -32,7 +38,7 @@ class CrossedSolver(BlockedSolver):
 
     @cached_property
     def _large(self) -> list[ScaledBlock]:
-        return large_blocks(self.prior)
+        return large_blocks(self.problem, self.prior)
 
     @cached_property
     def _first(self) -> Indices:

@@ -105,9 +105,9 @@ class DenseSolver:
         self._known = {}
 
     def log_marginal(self, theta: Theta) -> Array:
-        """The log marginal likelihood at each node."""
+        """The log marginal likelihood at each node, with any tilt of θ's prior."""
         settings = self._settings(theta)
-        return self._evaluate(settings, *self._frames(settings))[0]
+        return self._evaluate(settings, *self._frames(settings))[0] + self.prior.log_tilt(theta)
 
     def log_det(self, theta: Theta) -> Array:
         """The part of that which is minus half the log determinant of the data's covariance."""
@@ -157,7 +157,7 @@ class DenseSolver:
             variances=variances,
             noise=variance,
             dof=np.inf if NOISE in settings else self.dof,
-            log_marginal=log_marginal,
+            log_marginal=log_marginal + prior.log_tilt(theta),
         )
         if not self.is_wide:
             return core

@@ -116,9 +116,13 @@ class Projection(Distribution):
         """The number of laws that are mixed in each row's distribution."""
         return self._pruned.node_count
 
+    @cached_property
+    def _effort(self) -> int:
+        return sum(component.conditional.effort for component, _ in self._pruned.members)
+
     @property
     def _is_large(self) -> bool:
-        return self.size > 8 * _TRIAL_ROWS and self.size * self.node_count > MANY
+        return self.size > 8 * _TRIAL_ROWS and self.size * self._effort > MANY
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:

@@ -65,7 +65,7 @@ class Autoregressive(Noise):
             "autocorrelation",
             f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
             f'{"narrow" if rho > 0 else "wide"}. If the rows are one series, try noise="ar1"; if '
-            "they are sorted into groups, add (1 | group).",
+            "they are sorted into groups that the formula lacks, add (1 | group).",
             gain=-left.dof / 2 * math.log1p(-(rho**2)) - 1,
             after=left.allowing_for_order(),
         )

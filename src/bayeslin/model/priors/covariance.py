@@ -1,26 +1,34 @@
 """The prior on the covariance of a group's effects.
 
-The effects' columns are made orthonormal over the rows. In that basis the covariance is g·σ²·Ω.
-The scale g is that of any penalised term, and the shape Ω is a Wishart matrix over its trace. No
-rotation changes that law, so no origin, unit, baseline level or order of the effects does.
+The effects' columns are made orthonormal over the rows. In that basis the covariance has uniformly
+random axes, so no origin, unit, baseline level or order of the effects matters. Along each axis the
+variance λ has a prior to itself, so a large one and a small one leave each other alone. It is a
+lone effect's, but leans more to zero, since not knowing the axes already widens every interval. A
+factor |λᵢ - λⱼ| / (λᵢ + λⱼ) for each pair keeps the density finite where two are equal.
 
-Ω is built from independent parts: its diagonal is Dirichlet, broken off like a stick, and its
-partial correlations are Beta (Lewandowski, Kurowicka and Joe, 2009). Each is held as a logit.
+Axes are awkward to integrate over. So the unknowns are the trace g, the logits of the diagonal's
+shares of it, and those of the partial correlations. They have independent Beta priors, which make a
+Wishart matrix over its trace (Lewandowski, Kurowicka and Joe, 2009), and `log_tilt` corrects that.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
-from bayeslin.model.variance import BetaPrime
+from bayeslin.model.variance import BetaPrime, VariancePrior
 from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.numerics.linalg.triangular import inverse, qr_factor
 from bayeslin.summary.candidates import Correlated, Penalty
 from bayeslin.summary.problem import Problem
+
+_AXIS = BetaPrime(0.0, rise=0.25)
+_LIKELY = 7.0  # a logit is seldom further than this from zero
 
 
 @dataclass(frozen=True)
@@ -54,10 +62,22 @@ class Covariance:
             shape = half - (1 + column) / 2
             laws[f"partial {row} {column}"] = BetaPrime(0.0, shape, shape)
         each = (law.hyperparameter(f"{self.name} {name}") for name, law in laws.items())
-        return tuple(replace(logit, report=np.positive, in_noise_sds=False) for logit in each)
+        return tuple(Hyperparameter(h.name, h.log_prior, -_LIKELY, _LIKELY) for h in each)
 
     def root(self, theta: Theta) -> Array:
         """A root of the effects' covariance over g·σ²; (nodes, effects, effects)."""
+        return self.basis @ self._shape(theta)
+
+    def log_tilt(self, theta: Theta, scale: VariancePrior) -> Array:
+        """The log of the prior over that of the unknowns, where a lone effect has this `scale`."""
+        shares = np.linalg.svd(np.nan_to_num(self._shape(theta)), compute_uv=False) ** 2 + 1e-34
+        logs, log_g, size = np.log(shares), theta[self.name], len(self.basis)
+        first, second = np.triu_indices(size, 1)
+        each = np.sum(_AXIS.log_density(log_g[:, None] - scale.centre + logs) - logs / 2, axis=1)
+        pairs = np.log(shares[:, first] + shares[:, second]).sum(axis=1)
+        return each - pairs - scale.log_density(log_g) + _log_constant(size)
+
+    def _shape(self, theta: Theta) -> Array:
         size, logits = len(self.basis), iter([theta[each.name] for each in self.hyperparameters])
         shape = np.zeros((len(theta[self.name]), size, size))
         sds, left = [], 1.0
@@ -70,7 +90,7 @@ class Covariance:
                 half = next(logits) / 2
                 shape[:, row, column], sd = sd * np.tanh(half), sd / np.cosh(half)
             shape[:, row, row] = sd
-        return self.basis @ shape
+        return shape
 
     def derived(self, theta: Theta) -> Theta:
         """The values of what is `reported`: log variances over σ², and artanh of correlations."""
@@ -82,6 +102,21 @@ class Covariance:
             apart = (np.maximum(np.linalg.norm(each, axis=1), 1e-17) for each in (a + b, a - b))
             values.append(np.log(np.divide(*apart)))
         return dict(zip((each.name for each in reported(self.effects)), values, strict=True))
+
+
+@cache
+def _log_constant(size: int) -> float:
+    """The Wishart shares' normaliser, by Selberg's integral; over ours, on a Kronecker lattice."""
+    halves = np.arange(1, size + 1) / 2
+    wishart = sum(math.lgamma(h) + math.lgamma(1 + h) - math.lgamma(1.5) for h in halves)
+    points = np.outer(np.arange(1, 2**14), np.sqrt([2, 3, 5, 7, 11, 13][:size])) % 1
+    logs = np.linspace(-100, 60, 4001)
+    density = np.exp(_AXIS.log_density(logs))
+    variances = np.exp(
+        np.interp(points.T, (np.cumsum(density) - density / 2) / density.sum(), logs)
+    )
+    ours = np.prod([abs(a - b) / (a + b) for a, b in combinations(variances, 2)], axis=0).mean()
+    return wishart - math.lgamma(size**2 / 2) - math.log(ours)
 
 
 def reported(effects: Correlated) -> Sequence[Hyperparameter]:

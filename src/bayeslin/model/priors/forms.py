@@ -101,6 +101,11 @@ class GaussianPrior:
         """Those of the blocks whose effects are correlated."""
         return [block.covariance for block in (*self.blocks, *self.grouped) if block.covariance]
 
+    def log_tilt(self, theta: Theta) -> Array | float:
+        """The log of θ's prior density over the product of its hyperparameters' own."""
+        blocks = (*self.blocks, *self.grouped)
+        return sum(b.covariance.log_tilt(theta, b.scale) for b in blocks if b.covariance)
+
     @property
     def flat_count(self) -> int:
         """The number of flat directions."""

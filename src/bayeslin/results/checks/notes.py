@@ -106,6 +106,13 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             f"Redundant in these rows: {listed(names)}. Beside earlier terms that can express "
             "the same, they are neither fitted nor charged for, and those terms carry the effect.",
         )
+    likely = (c for c, p in analysis.posterior.members if p > 0.01) if plan.penalties else ()
+    if unseen := {name: None for c in likely for name, rank in c.ranks.items() if not rank}:
+        yield Note(
+            "redundant",
+            f"The ordinary terms can already express {listed(unseen)}, so the data say nothing of "
+            "its scale. Take out one or the other.",
+        )
     if comparison.fits_exactly:
         yield Note(
             "exact",

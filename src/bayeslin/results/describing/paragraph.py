@@ -111,8 +111,9 @@ def _penalties(analysis: Analysis) -> Iterator[str]:
     if correlated := [names[index] for index, term in groups.items() if term.is_correlated]:
         yield (
             f"Each group's effects in {listed(correlated, 20)} were jointly normal with mean zero. "
-            "On their k columns, made orthonormal over the rows, their covariance over its trace "
-            "had the prior of a Wishart matrix on k degrees of freedom over its own."
+            "On their columns, made orthonormal over the rows, their covariance had uniformly "
+            "random axes. The variances λ along them, over the square of the scale that follows, "
+            "were beta prime (1/4, 1/2), times |λᵢ − λⱼ|/(λᵢ + λⱼ) for each pair."
         )
     if names:
         yield (
