@@ -28,7 +28,6 @@ from bayeslin.summary.candidates import Correlated, Penalty
 from bayeslin.summary.problem import Problem
 
 _AXIS = BetaPrime(0.0, rise=0.25)
-_LIKELY = 7.0  # a logit is seldom further than this from zero
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,9 @@ class Covariance:
             shape = half - (1 + column) / 2
             laws[f"partial {row} {column}"] = BetaPrime(0.0, shape, shape)
         each = (law.hyperparameter(f"{self.name} {name}") for name, law in laws.items())
-        return tuple(Hyperparameter(h.name, h.log_prior, -_LIKELY, _LIKELY) for h in each)
+        # Past this, the rules draw in a logit's long tail. More effects are more often unequal.
+        likely = 2.5 if size == 2 else 7.0
+        return tuple(Hyperparameter(h.name, h.log_prior, -likely, likely) for h in each)
 
     def root(self, theta: Theta) -> Array:
         """A root of the effects' covariance over g·σ²; (nodes, effects, effects)."""

@@ -94,7 +94,12 @@ class Rule:
         at_nodes = function(self.theta[name])
         moments = pooled(self.weights, at_nodes[:, None], np.zeros((len(at_nodes), 1)))
         if self.few and name not in self.axes:
-            return nearly_normal(cumulants(self.theta[name], self.weights), function, moments)
+            # A correlation far from ±1 is more nearly normal than its artanh, and not otherwise.
+            inner, outer = (cumulants(each, self.weights) for each in (self.theta[name], at_nodes))
+            if not abs(outer[2]) * inner[1] ** 1.5 < abs(inner[2]) * outer[1] ** 1.5:
+                return nearly_normal(inner, function, moments)
+            ends = function(inner[0] + np.sqrt(inner[1]) * np.array([-20, 20]))
+            return nearly_normal(outer, lambda values: np.clip(values, *ends), moments)
         axis = self._smooth_axes.get(name)
         if axis is None:
             return Points(at_nodes, self.weights)
