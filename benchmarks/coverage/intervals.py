@@ -393,12 +393,15 @@ CELLS = {
     "8 groups": cell(groups, 8, 4, 1),
     "30 pairs": cell(groups, 30, 2, 1, trials=200),
     "10 groups with slopes": cell(groups, 10, 6, 1, 0.7, trials=100),
-    "5 groups, slopes correlated by 0.9": cell(slopes, 5, 0.9, trials=200),
+    # Five pairs leave most of a correlation's range open, and 0.9 is always within that.
+    "5 groups, slopes correlated by 0.9": cell(
+        slopes, 5, 0.9, trials=200, no_ceiling=("their correlation",)
+    ),
     "5 groups, uncorrelated at the year 2000": cell(slopes, 5, 0, 2000, trials=200),
     "8 groups, slopes correlated by -0.9": cell(slopes, 8, -0.9, trials=200),
     "20 groups, slopes correlated by 0.9": cell(slopes, 20, 0.9, trials=200),
     "400 groups, slopes correlated by -0.9": cell(slopes, 400, -0.9, trials=200),
-    "10 growth curves": cell(growth, 10, trials=100),
+    "10 growth curves": cell(growth, 10, trials=300),
     "nested groups": cell(two_groupings, "(1 | a/b)", 6, 3, trials=200),
     "crossed groups": cell(two_groupings, "(1 | a) + (1 | b)", 8, 6, trials=200),
     "300 levels absorbed": cell(panel, 300),

@@ -51,7 +51,12 @@ def about_peak(log_density: LogDensity, size: int) -> tuple[Array, Array, Accura
                 if _has_mass_elsewhere(seen, centre, root):
                     return None
                 count = sum(len(values) for _, values in seen)
-                return before[0], before[1], Accuracy("Gauss-Hermite nodes", error, error, count)
+                kept = before[1] > before[1].max() - 30
+                return (
+                    before[0][kept],
+                    before[1][kept],
+                    Accuracy("Gauss-Hermite nodes", error, error, count),
+                )
         before = points, log_weights, summary, skews
     return None
 
