@@ -121,8 +121,10 @@ class CrossedSolver(BlockedSolver):
 
         roots, log_det = [], 0.0
         for block in self._large:
-            shape = block.covariance.root(theta)[0] if block.covariance else np.eye(1)
-            root = np.linalg.inv(shape) * np.exp(-theta[block.name][0] / 2)
-            roots.append(kron(root, eye_array(levels := len(block.indices) // len(root)), "coo"))
-            log_det += levels * np.linalg.slogdet(root)[1]
+            root, own = np.ones((1, 1, 1)), np.zeros(1)
+            if block.covariance:
+                root, own = block.covariance.inverse_root(theta)
+            levels, log_sd = len(block.indices) // root.shape[1], theta[block.name][0] / 2
+            roots.append(kron(root[0] * np.exp(-log_sd), eye_array(levels), "coo"))
+            log_det += levels * own[0] - len(block.indices) * log_sd
         return block_diag(roots, "csr"), log_det

@@ -28,7 +28,7 @@ from bayeslin.parallel import in_threads, over_rows
 MANY = 5_000_000
 _CELLS = 30_000  # rows times nodes that stay in the cache
 _TRIAL_ROWS = 256
-_TRIAL_ERROR = 0.005  # in sds, on the trial rows, which leaves room for the others
+_TRIAL_ERROR = 0.003  # in sds, on the trial rows, which leaves room for the others
 
 
 @dataclass(frozen=True)

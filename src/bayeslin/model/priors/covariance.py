@@ -23,7 +23,7 @@ from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.model.variance import BetaPrime, VariancePrior
 from bayeslin.numerics.integration import Hyperparameter, Theta
-from bayeslin.numerics.linalg.triangular import inverse, qr_factor
+from bayeslin.numerics.linalg.triangular import inverse, log_determinant, qr_factor
 from bayeslin.summary.candidates import Correlated, Penalty
 from bayeslin.summary.problem import Problem
 
@@ -68,6 +68,18 @@ class Covariance:
     def root(self, theta: Theta) -> Array:
         """A root of the effects' covariance over g·σ²; (nodes, effects, effects)."""
         return self.basis @ self._shape(theta)
+
+    def inverse_root(self, theta: Theta) -> tuple[Array, Array]:
+        """The inverse of that root, and its log determinant.
+
+        An sd far below both the noise's and the others' is as good as zero, and is held there, or
+        its row of the inverse would take the digits of the data's rows.
+        """
+        shape, own = self._shape(theta), np.arange(len(self.basis))
+        least = 1e-7 * np.exp(-np.maximum(theta[self.name], 0) / 2)
+        shape[:, own, own] = sds = np.maximum(shape[:, own, own], least[:, None])
+        log_det = -np.log(sds).sum(axis=1) - log_determinant(self.basis)
+        return np.linalg.inv(shape.mT).mT @ inverse(self.basis), log_det
 
     def log_tilt(self, theta: Theta, scale: VariancePrior) -> Array:
         """The log of the prior over that of the unknowns, where a lone effect has this `scale`."""

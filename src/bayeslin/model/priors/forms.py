@@ -42,9 +42,9 @@ class ScaledBlock:
     def precision_root(self, theta: Theta) -> tuple[Array, Array | float]:
         """P, such that P·coordinates are independent N(0, g σ²); and its log determinant."""
         if self.covariance is not None:
-            root = np.linalg.inv(self.covariance.root(theta))
+            root, log_det = self.covariance.inverse_root(theta)
             levels = len(self.indices) // root.shape[1]
-            return np.kron(root, np.eye(levels)), levels * np.linalg.slogdet(root)[1]
+            return np.kron(root, np.eye(levels)), levels * log_det
         if self.penalty is None or self.penalty.precision_root is None:
             return np.eye(len(self.indices)), 0.0
         root = self.penalty.precision_root(theta)
