@@ -24,6 +24,12 @@ def dense(matrix: Matrix) -> Array:
     return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
 
 
+def rows_times(matrix: Matrix, factors: Array) -> Matrix:
+    """Each row of the matrix times its own factor."""
+    product = matrix * factors.reshape(-1, 1)
+    return product.tocsr() if is_sparse(product) else product
+
+
 def from_columns(columns: Sequence[dict[int, float]], height: int) -> Matrix:
     """A matrix from each column's nonzero entries."""
     return from_entries(*entries_of(columns), shape=(height, len(columns)))

@@ -82,9 +82,10 @@ class ModelSpec:
         return all(noise.is_white for noise in self.noise)
 
     @property
-    def has_independent_rows(self) -> bool:
-        """Whether no row's error depends on another's."""
-        return not self.correlated and not any(noise.is_correlated for noise in self.noise)
+    def keeps_groups_apart(self) -> bool:
+        """Whether whitening leaves each row with its own group, and at most one other."""
+        mixing = (noise.is_correlated and not noise.is_serial for noise in self.noise)
+        return not self.correlated and not any(mixing)
 
     @cached_property
     def noise_variables(self) -> dict[str, Kind | None]:

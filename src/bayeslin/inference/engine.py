@@ -15,6 +15,7 @@ from bayeslin.inference.conditionals.bounded import Restriction, binding, log_pr
 from bayeslin.inference.conditionals.crossed import CrossedSolver, large_blocks
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
+from bayeslin.inference.conditionals.linked import LinkedSolver
 from bayeslin.inference.conditionals.reweighted import ReweightedDraws
 from bayeslin.inference.conditionals.row_likelihood import RowLikelihood
 from bayeslin.inference.conditionals.sampled import BoundedDraws
@@ -52,7 +53,7 @@ def pick_back_end(
 ) -> Integrated | Drawn:
     """How a candidate that has no closed form is solved. This is the only place that chooses.
 
-    - Effects by group take the blocked or the crossed solver, and anything else the dense one.
+    - Effects by group take the blocked, crossed or linked solver, and anything else the dense one.
     - If the posterior is Gaussian given θ, or is cut by one bound, only θ is integrated.
     - Otherwise β is drawn with θ: within its bounds, and reweighted if the noise is not Gaussian.
     """
@@ -67,13 +68,15 @@ def pick_back_end(
     # One block's scale comes free of a decomposition, which pays wherever the other θ recur.
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
     on_grid &= not prior.covariances
-    large = {block.name for block in large_blocks(problem, prior)}
+    is_linked = noise.is_serial and bool(prior.grouped)
+    large = {block.name for block in large_blocks(problem, prior) if not is_linked}
     eligible = [b for b in prior.blocks if (on_grid or b.is_isotropic) and b.name not in large]
     spectral = max(eligible, key=lambda b: (not b.scale.is_known, len(b.indices)), default=None)
     recurs = on_grid or (not is_drawn and bool(prior.grouped))
     if spectral and not recurs and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
         spectral = None
     solver_type = CrossedSolver if large else BlockedSolver if prior.grouped else DenseSolver
+    solver_type = LinkedSolver if is_linked else solver_type
     remember = on_grid or bool(large and not is_drawn)
     solver_for = partial(solver_type, problem, prior, spectral=spectral, remember=remember)
 

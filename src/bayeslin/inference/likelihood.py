@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, dense
+from bayeslin.inference.conditionals.linked import unexplained
 from bayeslin.inference.conditionals.robust_modes import likelihood_modes
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.model.noise import Noise
@@ -23,24 +24,24 @@ def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> floa
         return _by_ascent(problem, noise, columns)
     whitener = noise.whitener(problem)
 
+    # Rounding shrinks and grows with the rows' weights.
+    relative_errors = problem.rounding_error / np.linalg.norm(problem.factor[:, 0])
+
     def profile(theta: Theta) -> Array:
         systems = whitener(theta)
         heights: list[Array | float] = []
         for index, factor in enumerate(systems.ungrouped):
+            groups, errors = problem.groups, np.linalg.norm(factor[:, 0]) * relative_errors
+            if systems.linked is not None and groups is not None:
+                left = unexplained(systems.linked, index, np.intersect1d(columns, groups.effects))
+                factor, groups = np.vstack([systems.factor[index], left]), None
             if not np.isfinite(factor).all():
                 heights.append(-np.inf)
                 continue
-            groups = problem.groups
             if groups is not None and systems.group_blocks is not None:
                 groups = replace(
                     groups, pooled=systems.factor[index], group_blocks=systems.group_blocks[index]
                 )
-            # Rounding shrinks and grows with the rows' weights.
-            errors = (
-                problem.rounding_error
-                * np.linalg.norm(factor[:, 0])
-                / np.linalg.norm(problem.factor[:, 0])
-            )
             whitened = replace(
                 problem,
                 factor=qr_factor(factor),

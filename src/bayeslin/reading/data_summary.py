@@ -102,8 +102,11 @@ class DataSummary:
         if old == new:
             return statistics
         group_blocks = np.zeros((len(new), *statistics.group_blocks.shape[1:]))
-        group_blocks[Labels(np.arange(len(old)), old).coded_as(new)] = statistics.group_blocks
-        return replace(statistics, group_blocks=group_blocks)
+        codes, lags = Labels(np.arange(len(old)), old).coded_as(new), statistics.lags
+        group_blocks[codes] = statistics.group_blocks
+        if lags and lags.links:
+            lags = replace(lags, links=lags.links.recoded(codes.astype(np.intp)))
+        return replace(statistics, group_blocks=group_blocks, lags=lags)
 
     def written_out(self) -> "DataSummary":
         """The same summary, with a column for each level of any category that is absorbed."""

@@ -28,6 +28,8 @@ from bayeslin.reading.summarising import summary_of
 Arrays = Mapping[str, Any]
 """Arrays given as sigma, weights or counts, by role."""
 
+_FEW_IN_A_SERIES = 30  # effects, which are quicker as plain columns
+
 
 def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> ModelSpec:
     """The model, with its dot standing for the source's otherwise unused columns."""
@@ -42,15 +44,17 @@ def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
     model_space = model.model_space
     if model.grouping is not None or not model_space.groupings:
         return model
-    if not model.has_independent_rows:  # then whitening mixes the groups' rows
+    if not model.keeps_groups_apart:
         return replace(model, grouping="")
     sizes = dict.fromkeys(model_space.groupings, 0)
-    if len(sizes) > 1:
+    if len(sizes) > 1 or model.is_serial:
         values = values_of((model_space.variables[text] for text in sizes), batch, {})
         for factor in (f for term in model_space.terms for f in term.factors if f.kind == "group"):
             text, effects = factor.variables[0].text, dict(factor.options)["effects"]
             sizes[text] += len(values[text].levels) * len(effects)
-    return replace(model, grouping=max(sizes, key=sizes.__getitem__))
+    largest = max(sizes, key=sizes.__getitem__)
+    is_few = model.is_serial and sizes[largest] <= _FEW_IN_A_SERIES
+    return replace(model, grouping="" if is_few else largest)
 
 
 def kinds_in(design: Design, wanted: Mapping[str, Kind | None]) -> dict[str, Kind | None]:

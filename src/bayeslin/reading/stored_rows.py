@@ -70,7 +70,7 @@ def _agree(fitted: SufficientStatistics, given: SufficientStatistics) -> bool:
 
     def factors(each: SufficientStatistics) -> list[Array]:
         groups = [] if each.group_blocks is None else [each.group_blocks]
-        return [each.factor[None], *groups, *([each.lags.pairs[None]] if each.lags else [])]
+        return [each.factor[None], *groups, *([each.lags.all_pairs[None]] if each.lags else [])]
 
     blocks: Any = [] if fitted.group_blocks is None else fitted.group_blocks
     norms = np.linalg.norm(np.vstack([fitted.factor, *blocks]), axis=0)

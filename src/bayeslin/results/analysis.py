@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse
+from bayeslin.arrays import Array, Indices, Matrix, dense, rows_times
 from bayeslin.caching import cached_property, remembered
 from bayeslin.design.printed import in_order_of_terms, printed_names
 from bayeslin.design.reparameterise import BasisMap
@@ -269,8 +269,7 @@ class Analysis:
             absent |= self.inestimable(rows)
         extreme = (sizes > 1e40) | ((sizes > 0) & (sizes < 1e-40))  # as for high powers of 1e20
         if extreme.any():
-            rows = rows * (1 / (units := np.where(extreme, sizes, 1.0)))[:, None]
-            rows = rows.tocsr() if is_sparse(rows) else rows
+            rows = rows_times(rows, 1 / (units := np.where(extreme, sizes, 1.0)))
         projection = Projection(
             self.posterior, rows.__getitem__, rows.shape[0], absent=absent if absent.any() else None
         )

@@ -172,4 +172,4 @@ def continuation_of(
     sds = np.sqrt(np.nan_to_num(reading.covariates.relative[:, 0], nan=1.0))
     if reading.absolute:
         sds = sds / typical_variance(analysis) ** 0.5
-    return Continuation(problem.lags.last, np.where(steps >= 1, steps, np.inf), sds)
+    return Continuation(problem.last_row, np.where(steps >= 1, steps, np.inf), sds)

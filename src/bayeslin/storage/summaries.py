@@ -20,8 +20,8 @@ from bayeslin.model.noise import NOISES
 from bayeslin.model.priors import PRIORS
 from bayeslin.model.terms.smooth import Smooth
 from bayeslin.reading.data_summary import DataSummary, empty
-from bayeslin.storage.values import finite, floats, packed, squarable
-from bayeslin.summary.lags import Lags
+from bayeslin.storage.values import finite, floats, indices, packed, squarable
+from bayeslin.summary.lags import Lags, Links
 from bayeslin.summary.statistics import SufficientStatistics
 
 _PLAIN = ("sigma", "weights", "counts", "model_prior", "discount", "search", "seed")
@@ -80,6 +80,11 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             "group_blocks": None if blocks is None else packed(blocks),
             "lags": lags
             and {name: packed(getattr(lags, name)) for name in ("pairs", "first", "last")},
+            **(
+                {"links": {name: packed(each) for name, each in vars(lags.links).items()}}
+                if lags and lags.links
+                else {}
+            ),
             **(
                 {}
                 if statistics.twice_faded is None
@@ -146,7 +151,10 @@ def _statistics(
     if design.model.is_serial:
         pairs, first, last = (saved["lags"][name] for name in ("pairs", "first", "last"))
         lags = Lags(
-            squarable(pairs, -1, 2 * width), squarable(first, width), squarable(last, width)
+            squarable(pairs, -1, 2 * width),
+            squarable(first, width),
+            squarable(last, width),
+            None if group_blocks is None else _links(saved["links"], plan.group_count, width),
         )
     used, count, weight, log_weight = finite([rows[n] for n in ("used", *_TOTALS)], 4).tolist()
     factor = squarable(saved["factor"], -1, width)
@@ -158,6 +166,12 @@ def _statistics(
     return SufficientStatistics(
         factor, int(used), count, weight, log_weight, group_blocks, lags, twice_faded
     )
+
+
+def _links(saved: dict[str, Any], groups: int, width: int) -> Links:
+    rows = squarable(saved["rows"], -1, 2 * width)
+    linked = indices(saved["groups"], groups, len(rows), 2)
+    return Links(rows, linked, indices(saved["ends"], groups, 2))
 
 
 def _order(columns: list[Any], design: Design) -> list[int]:
@@ -195,7 +209,7 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
     correlated = bool(saved["sigma_is_covariance"])
     model = replace(model, others=others, grouping=grouping, correlated=correlated)
     model = replace(model, smooths_as_released=bool(saved.get("smooths_as_released")))
-    if grouping and (grouping not in model.model_space.groupings or not model.has_independent_rows):
+    if grouping and (grouping not in model.model_space.groupings or not model.keeps_groups_apart):
         raise ValueError("its grouping does not suit its model")
     return model
 

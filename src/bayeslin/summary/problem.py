@@ -73,6 +73,17 @@ class Problem:
         return LinearSystem(factor[None], np.zeros(1), blocks[None])
 
     @property
+    def last_row(self) -> Array:
+        """That of a series: what applies to each coefficient, and then the response."""
+        assert self.lags is not None
+        row, last = np.zeros(self.size + 1), self.lags.last
+        row[: self.width], row[-1] = last[:-1], last[-1]
+        if self.groups and self.lags.links:
+            for effect in self.groups.effects.tolist():
+                row[self.groups.slots(effect)[self.lags.links.ends[1]]] = last[effect]
+        return row
+
+    @property
     def size(self) -> int:
         """The number of coefficients: one for each column, and then the effects by group."""
         return self.width + (

@@ -92,7 +92,7 @@ class SufficientStatistics:
             None
             if self.group_blocks is None or other.group_blocks is None
             else np.hstack([self.group_blocks, other.group_blocks]),
-            self.lags and other.lags and self.lags.followed_by(other.lags),
+            self.lags and other.lags and self.lags.followed_by(other.lags, by_group),
             None
             if self.twice_faded is None or other.twice_faded is None
             else stacked(self.twice_faded, other.twice_faded),
@@ -136,8 +136,8 @@ def statistics_of(
         root = np.linalg.cholesky(correlation).T
         whitened = SufficientStatistics(qr_factor(solve(root, matrix.T, transposed=True)), *totals)
         return replace(whitened, log_weight=log_weight - 2 * log_determinant(root))
-    if serial:
-        lags = Lags.of(weighted, rows, width)
+    lags = Lags.of(weighted, rows, width, grouping) if serial else None
+    if lags is not None and grouping is None:
         return SufficientStatistics(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)
     scaled = sparse if sparse is None or weights is None else partial(_scaled, sparse, weights)
     if grouping is None:
@@ -146,7 +146,7 @@ def statistics_of(
         factor, group_blocks = split_sparse(scaled(slice(0, rows)).tocsc(), indicators, grouping)
     else:
         factor, group_blocks = split_by_group(weighted, rows, width, grouping)
-    return SufficientStatistics(factor, *totals, group_blocks)
+    return SufficientStatistics(factor, *totals, group_blocks, lags)
 
 
 def _scaled(sparse: Sparse, weights: Array, part: slice) -> Matrix:

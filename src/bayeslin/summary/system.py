@@ -5,9 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.triangular import qr_factors
+
+
+@dataclass(frozen=True)
+class LinkedRows:
+    """Rows, (θ, rows, columns + 1), that each bear on two `groups`, (rows, 2).
+
+    The second of those has the effects' columns of `second`, and the first has the rest of `rows`.
+    """
+
+    rows: Array
+    second: Array
+    groups: Indices
 
 
 @dataclass(frozen=True)
@@ -18,11 +30,13 @@ class LinearSystem:
         factor: (θ, rows, columns + 1). It has the Gram matrix of the whitened data.
         log_det: the log determinant of the whitening, which the log likelihood gains.
         group_blocks: (θ, groups, rows, columns + 1), further rows that each belong to one group.
+        linked: such rows that each belong to two, as neighbours in a series do.
     """
 
     factor: Array
     log_det: Array
     group_blocks: Array | None = None
+    linked: LinkedRows | None = None
 
     @classmethod
     def joined(cls, each: Sequence["LinearSystem"]) -> "LinearSystem":
@@ -45,7 +59,8 @@ class LinearSystem:
     @cached_property
     def ungrouped(self) -> Array:
         """The factor with the groups' rows among the others."""
-        if self.group_blocks is None:
+        apart = self.linked.rows if self.linked else self.group_blocks
+        if apart is None:
             return self.factor
-        rows = self.group_blocks.reshape(len(self.factor), -1, self.factor.shape[2])
+        rows = apart.reshape(len(self.factor), -1, self.factor.shape[2])
         return qr_factors(np.concatenate([self.factor, rows], axis=1))

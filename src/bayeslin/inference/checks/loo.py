@@ -110,8 +110,10 @@ def _without_each(
         yield at(component, probability, matrix, observations.response[rows], variances)
         return
     for theta, part, mass in component.split(noise.names):
-        own, variances = noise.covariance(observations, theta).given_others(observations.matrix)
-        yield at(part, probability * mass, own[rows, :-1], own[rows, -1], variances[rows])
+        given_others = noise.covariance(observations, theta).given_others
+        own, variances = given_others(matrix)
+        response = given_others(observations.response[:, None])[0][:, 0]
+        yield at(part, probability * mass, own, response, variances)
 
 
 def _summed(nodes: LeftOut) -> Array:

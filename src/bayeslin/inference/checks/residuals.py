@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import EPSILON, Array, Indices, Matrix, dense, is_sparse, slices
+from bayeslin.arrays import EPSILON, Array, Indices, Matrix, is_sparse, rows_times, slices
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import PredictiveNoise, error_variances
@@ -51,7 +51,7 @@ class Residuals:
             values=(observations.response - self.fitted) / sds,
             leverage=np.zeros(len(sds)),
             sds=sds,
-            rows=lambda rows: dense(observations.rows(rows)) / sds[rows, None],
+            rows=lambda rows: rows_times(observations.rows(rows), 1 / sds[rows]),
         )
 
     def hat(self, rows: Indices) -> Array:
@@ -95,9 +95,10 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
     if correlated or (len(posterior.members) == 1 and component.recipe):
         theta, posterior = _at_typical_theta(component)
     if correlated:
-        fitted = observations.matrix[:, :-1] @ posterior.mean
-        whole = component.noise.covariance(observations, theta).whiten(observations.matrix)
-        source, response = whole[:, :-1].__getitem__, whole[:, -1]
+        fitted = observations.all_rows @ posterior.mean
+        whiten = component.noise.covariance(observations, theta).whiten
+        source = whiten(observations.all_rows).__getitem__
+        response = whiten(response[:, None])[:, 0]
         sds = np.full(len(observations), math.sqrt(posterior.members[0][0].noise_moments.sum()))
 
     step = 2000 if is_sparse(source(slice(0, 1))) else block_rows(problem.width + 1)
@@ -130,8 +131,7 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
         values, total = values / math.sqrt(unit), total / unit
 
     def scaled(rows: Indices) -> Matrix:
-        own = source(rows) * (1 / spreads[rows])[:, None]
-        return own.tocsr() if is_sparse(own) else own
+        return rows_times(source(rows), 1 / spreads[rows])
 
     fitted = means if fitted is None else fitted
     return Residuals(

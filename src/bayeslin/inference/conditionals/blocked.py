@@ -12,10 +12,11 @@ from functools import reduce
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, slices
+from bayeslin.arrays import Array, Indices, slices
 from bayeslin.caching import cached_property
+from bayeslin.inference.conditionals.by_group import ByGroup, GivenCore, Touched
 from bayeslin.inference.conditionals.dense import DenseSolver
-from bayeslin.inference.conditionals.gaussians import Extended, Gaussians
+from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import distinct, node_count
 from bayeslin.numerics.linalg.triangular import qr_factor, qr_factors
@@ -71,12 +72,19 @@ class GroupRows:
     system: Indices
     roots: Array
 
-    def at(self, frames: Indices | slice, groups: Indices | slice) -> tuple[Array, Array]:
-        """L and T, which broadcast to (rows, columns, frames, groups)."""
-        systems = self.system[frames] if self.loads.shape[2] > 1 else slice(None)
-        plain, roots = self.loads[..., groups][:, :, systems], self.roots[:, :, frames, None]
-        loads = reduce(np.add, (plain[:, index, None] * root for index, root in enumerate(roots)))
-        return loads, self.others[..., groups][:, :, systems]
+    def _of(self, rows: Array, frames: Indices | slice, groups: Indices | slice) -> Array:
+        systems = self.system[frames] if rows.shape[2] > 1 else slice(None)
+        some = rows[..., groups] if isinstance(groups, slice) else rows.take(groups, axis=3)
+        return some[:, :, systems]
+
+    def loads_at(self, frames: Indices | slice, groups: Indices | slice = slice(None)) -> Array:
+        """L, (rows, effects, frames, groups)."""
+        plain, roots = self._of(self.loads, frames, groups), self.roots[:, :, frames, None]
+        return reduce(np.add, (plain[:, index, None] * root for index, root in enumerate(roots)))
+
+    def others_at(self, frames: Indices | slice, groups: Indices | slice = slice(None)) -> Array:
+        """T, which broadcasts to (rows, columns, frames, groups)."""
+        return self._of(self.others, frames, groups)
 
     def parts(self, frames: int, groups: int, columns: int) -> Iterator[slice]:
         """Runs of frames that are worked on together."""
@@ -176,46 +184,36 @@ class BlockedSolver(DenseSolver):
         loads, others, counts = self._layout(system).condensed
         groups, said = GroupRows(loads, others, which, self._roots(theta)), []
         for part in groups.parts(len(pooled), len(counts), len(self.columns)):
-            upper, _, rest = rotate(*groups.at(part, slice(None)))
+            upper, _, rest = rotate(groups.loads_at(part), groups.others_at(part))
             log_det[part] -= sum(np.log(upper[j, j]) @ counts for j in range(len(upper)))
             rest = rest.transpose(2, 1, 0, 3).reshape(rest.shape[2], rest.shape[1], -1)
             said.append(qr_factors(rest.mT))
         return self._in_coordinates(np.concatenate([pooled, np.concatenate(said)], axis=1)), log_det
 
-    def at(self, theta: Theta) -> "Blocked":
+    def at(self, theta: Theta) -> ByGroup:
         """The posterior at each node."""
         core, layout = super().at(theta), self.problem.groups
         assert layout is not None
         assert isinstance(core, Gaussians)
-        frames = distinct(self._settings(theta), self.frame_names)[0]
+        slots = np.array([layout.slots(effect) for effect in self._effects])
+        return self._with_effects(core, slots, distinct(self._settings(theta), self.frame_names)[0])
+
+    def _with_effects(self, core: Gaussians, slots: Indices, frames: Theta) -> ByGroup:
         system, which = self._system(frames)
         groups = GroupRows(*self._layout(system).padded, which, self._roots(frames))
-        slots = np.array([layout.slots(effect) for effect in self._effects])
-        return Blocked(core, groups, slots)
+        return Blocked(core, slots, groups)
 
 
 @dataclass(frozen=True)
-class Blocked(Extended):
-    """The `core` of the other coefficients, and the effects, whose indices are the `slots`."""
+class Blocked(ByGroup):
+    """Given the core, the `groups` are independent."""
 
     groups: GroupRows
-    slots: Indices
-
-    @property
-    def rank(self) -> int:  # type: ignore[override]
-        """The core's normals, and then one for each effect in each group."""
-        return self.core.rank + self.slots.size
-
-    @property
-    def effort(self) -> int:
-        """In each frame, a row's group is rotated with all the core's columns."""
-        return len(self.noise) + len(self.core.by_frame[0]) * (len(self.core.columns) // 32)
 
     def _effects(self, frames: Indices, multipliers: Array, noise: Array | None = None) -> Array:
-        """R⁻¹(S·multipliers + noise) as effects; (frames, effects, groups)."""
         groups, out = self.groups, np.empty((len(frames), *self.slots.shape))
         for part in groups.parts(len(frames), self.slots.shape[1], 1):
-            loads, others = groups.at(frames[part], slice(None))
+            loads, others = groups.loads_at(frames[part]), groups.others_at(frames[part])
             residuals = (multipliers[part, None] @ others.swapaxes(1, 2)).swapaxes(1, 2)
             factor, right, _ = rotate(loads, residuals)
             right = right[:, 0] if noise is None else right[:, 0] + noise[part].swapaxes(0, 1)
@@ -223,104 +221,43 @@ class Blocked(Extended):
             out[part] = groups.roots[:, :, frames[part]].transpose(2, 0, 1) @ standard
         return out
 
-    def transform(self, nodes: Indices, normals: Array, centred: bool = False) -> Array:
-        """β at each of some nodes for the given normals; less its mean, if `centred`."""
-        out = self.core.transform(nodes, normals, centred)
-        multipliers = np.column_stack([-out[:, self.core.columns], np.full(len(out), not centred)])
-        noise = normals[:, self.core.rank :] * np.sqrt(self.noise[nodes, None])
-        noise = noise.reshape(len(out), *self.slots.shape)
-        out[:, self.slots] = self._effects(self.frame[nodes], multipliers, noise)
-        return out
-
-    def mean(self, weights: Array) -> Array:
-        """The weighted sum over the nodes of the mean of β."""
-        total, used = self.core.mean(weights), self.core.by_frame[0]
-        masses = np.bincount(self.frame, weights)[used]
-        multipliers = np.column_stack([-self.core.frame_means(weights), masses])
-        for part in slices(len(used), 10 * _CELLS // self.slots.size + 1):
-            total[self.slots] += self._effects(used[part], multipliers[part]).sum(axis=0)
-        return total
-
-    def loadings(self, rows: Array) -> Array:
-        """A·root for rows of ordinary coefficients, which only the core's normals move."""
-        return self.core.loadings(rows)
-
-    def _pairs(self, rows: Matrix) -> tuple[Indices, Indices, Array]:
-        """Each pair of a row and a group that it touches, with its multiplier of each effect."""
-        from scipy.sparse import coo_array
-
-        entries, count = coo_array(rows[:, self.slots.ravel()]), self.slots.shape[1]
-        keys = entries.row.astype(np.int64) * count + entries.col % count
-        keys, pair = np.unique(keys, return_inverse=True)
-        values = np.zeros((len(self.slots), len(keys)))
-        values[entries.col // count, pair] = entries.data
-        return keys // count, keys % count, values
-
-    def _given_core(
-        self, rows: Matrix, pairs: tuple[Indices, Indices, Array], frames: Indices
-    ) -> tuple[Array, Array, Array]:
-        """Aβ as own·(core's β) + offset + σ·loads·N(0, I), in each of some frames.
-
-        The shapes are (frames, rows, columns), (frames, rows) and (effects, frames, pairs).
-        """
-        row, group, values = pairs
-        factor, right, _ = rotate(*self.groups.at(frames, group))
-        loads = self.groups.roots[:, :, frames].transpose(1, 2, 0) @ values
+    def _loads(self, touched: Touched, frames: Indices) -> tuple[Array, Array]:
+        """Each pair's loads on the normals, (effects, frames, pairs), and on its group's rows."""
+        groups, which = np.unique(touched.group, return_inverse=True)
+        plain = self.groups.loads_at(frames, groups)
+        factor, turned, _ = rotate(plain, np.eye(len(plain))[:, :, None, None])
+        factor = factor.take(which, axis=3)
+        loads = self.groups.roots[:, :, frames].transpose(1, 2, 0) @ touched.values
         for index in range(len(loads)):  # R⁻ᵀ, by forward substitution
             loads[index] -= np.sum(factor[:index, index] * loads[:index], axis=0)
             loads[index] /= factor[index, index]
-        by_row = _summed(np.einsum("efp,ecfp->cfp", loads, right), row, rows.shape[0])
-        own = dense(rows[:, self.core.columns]) - by_row[:-1].transpose(1, 2, 0)
-        return own, by_row[-1], loads
+        return loads, np.einsum("efp,erfp->rfp", loads, turned.take(which, axis=3))
 
-    def project(self, rows: Matrix) -> tuple[Array, Array]:
-        """The location and the squared scale of Aβ at each node; (rows, nodes)."""
-        used, members = self.core.by_frame
-        frame, pieces = np.searchsorted(used, self.frame), []
-        step = 10 * _CELLS // (len(used) * len(self.slots) * (len(self.core.columns) + 3)) + 1
-        if step < min(rows.shape[0], 100) and len(used) > 1:  # too few rows to repay each frame
-            runs = [
-                np.concatenate(members[run])
-                for run in slices(len(used), len(used) * step // 100 or 1)
-            ]
-            each = np.concatenate([self.take(nodes).project(rows) for nodes in runs], axis=2)
-            locations, variances = each[:, :, np.argsort(np.concatenate(runs))]
-            return locations, variances
-        for some in (rows[part] for part in slices(max(rows.shape[0], 1), step)):
-            pairs = self._pairs(some)
-            own, offset, loads = self._given_core(some, pairs, used)
-            private = _summed(np.sum(loads**2, axis=0), pairs[0], some.shape[0])
-            locations, variances = self.core.project_by_frame(own)
-            pieces.append((locations + offset[frame].T, variances + private[frame].T * self.noise))
-        locations, variances = map(np.concatenate, zip(*pieces, strict=True))
-        return locations, variances
+    def _given_core(self, touched: Touched, frames: Indices) -> GivenCore:
+        loads, on_rows = self._loads(touched, frames)
+        others = self.groups.others_at(frames, touched.group)
+        follows = _summed(np.einsum("rfp,rcfp->cfp", on_rows, others), touched)
+        return GivenCore(follows.transpose(1, 2, 0), _summed(np.sum(loads**2, axis=0), touched))
 
-    def scale_matrix(self, rows: Matrix, weights: Array) -> Array:
-        """The weighted sum over the nodes of the scale matrix of Aβ."""
-        row, group, _ = pairs = self._pairs(rows)
-        first, second = np.nonzero(group[:, None] == group)
-        total, private = np.zeros((rows.shape[0], rows.shape[0])), np.zeros(len(first))
-        noise = np.bincount(self.frame, weights * self.noise)
-        used, variances = self.core.by_frame[0], self.core.frame_variances(weights)
-        for part in self.groups.parts(
-            len(used), max(len(first), len(total)), len(self.core.columns)
-        ):
-            own, _, loads = self._given_core(rows, pairs, used[part])
-            along = np.hstack(own @ self.core.axes[used[part]] * np.sqrt(variances[part, None]))
-            total += along @ along.T
-            private += noise[used[part]] @ np.sum(loads[..., first] * loads[..., second], axis=0)
-        np.add.at(total, (row[first], row[second]), private)
+    def _covariance_given_core(self, touched: Touched, frames: Indices, weights: Array) -> Array:
+        first, second = np.nonzero(touched.group[:, None] == touched.group)
+        total, products = np.zeros((touched.size, touched.size)), np.zeros(len(first))
+        for part in self.groups.parts(len(frames), len(first), 1):
+            loads = self._loads(touched, frames[part])[0]
+            products += weights[part] @ np.sum(loads[..., first] * loads[..., second], axis=0)
+        np.add.at(total, (touched.row[first], touched.row[second]), products)
         return total
 
 
-def _summed(values: Array, row: Indices, rows: int) -> Array:
-    """Values by pair, on the last axis, added up for each row. The pairs are in order of row."""
-    if len(row) == rows and (row == np.arange(rows)).all():
-        return values
-    total, (touched, starts) = (
-        np.zeros((*values.shape[:-1], rows)),
-        np.unique(row, return_index=True),
+def _summed(values: Array, touched: Touched) -> Array:
+    """Values by pair, on the last axis, added up for each row."""
+    total, (rows, starts) = (
+        np.zeros((*values.shape[:-1], touched.size)),
+        np.unique(touched.row, True),
     )
-    if len(row):
-        total[..., touched] = np.add.reduceat(values, starts, axis=-1)
+    if len(rows) == touched.size == len(touched.row):
+        return values
+    if len(rows):
+        sums = np.add.reduceat(values, starts, axis=-1) if len(rows) < len(touched.row) else values
+        total[..., slice(rows[0], rows[-1] + 1) if np.ptp(rows) < len(rows) else rows] = sums
     return total

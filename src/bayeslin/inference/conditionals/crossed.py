@@ -85,7 +85,7 @@ class CrossedSolver(BlockedSolver):
         loads = self._layout(system).loads
         unit = np.eye(len(loads))[:, :, None, None] * np.ones((loads.shape[2], 1))
         groups = GroupRows(loads, unit, which, self._roots(theta))
-        upper, _, left = rotate(*groups.at(slice(1), slice(None)))
+        upper, _, left = rotate(groups.loads_at(slice(1)), groups.others_at(slice(1)))
         count = loads.shape[3]
         left = bsr_array((left[:, :, 0].transpose(2, 0, 1), np.arange(count), np.arange(count + 1)))
         grouped_z, grouped = left.tocsr() @ grouped_z, left @ grouped

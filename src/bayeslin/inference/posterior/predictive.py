@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, normalised
+from bayeslin.arrays import Array, Indices, Matrix, is_sparse, normalised
 from bayeslin.inference.conditionals.conditional import Marginals
 from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
@@ -140,7 +140,8 @@ def _continued(
         for theta, given, mass in component.split(component.noise.names):
             echo = series.carried(component.noise.correlation(theta), series.ahead)
             carried = echo * series.sds
-            own = dense(rows) - np.outer(carried, series.last[:-1])
+            form = type(rows) if is_sparse(rows) else np.asarray
+            own = rows - form(carried[:, None]) @ form(series.last[None, :-1])
             yield given, probability * mass, own, carried * series.last[-1], 1 - echo**2
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Matrix, rows_times
 from bayeslin.model.noise.correlation import Correlation
 from bayeslin.model.noise.noise import Noise, Whitener
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.system import LinearSystem
+from bayeslin.summary.system import LinearSystem, LinkedRows
 
 
 def _log_prior(t: Array) -> Array:
@@ -39,19 +39,24 @@ class Autoregressive(Noise):
         return _Markov(float(theta[_CORRELATION.name][0]))
 
     def whitener(self, problem: Problem) -> Whitener:
-        """From the factor of [row, previous row], with no need of the rows."""
+        """(row - ρ·previous row) / √(1 - ρ²), for ρ = tanh t, from the factor of those pairs."""
         lags = problem.lags
         assert lags is not None
-        later, earlier = lags.halves
+        # The first row is its own innovation, as it would be after a row of zeros at ρ = 0.
+        first, links = np.append(lags.first, 0 * lags.first), lags.links
+        pairs = np.vstack([first, links.rows if links else lags.pairs])
+        groups = np.vstack([links.ends[[0, 0]], links.groups]) if links else None
+        (later, earlier), follows = np.hsplit(pairs, 2), np.arange(len(pairs))[:, None] > 0
 
         def whiten(theta: Theta) -> LinearSystem:
-            t = theta[_CORRELATION.name]
-            first = np.broadcast_to(lags.first, (len(t), 1, len(lags.first)))
-            rest = _innovations(later, earlier, t[:, None, None])
-            return LinearSystem(
-                np.concatenate([first, rest], axis=1),
-                problem.log_weight / 2 + _log_det(problem.count, t),
-            )
+            t = theta[_CORRELATION.name][:, None, None]
+            log_det = problem.log_weight / 2 + _log_det(problem.count, t[:, 0, 0])
+            second = earlier * -np.sinh(t)
+            rows = later * np.where(follows, np.cosh(t), 1) + second
+            if groups is None:
+                return LinearSystem(rows, log_det)
+            pooled = lags.halves[0] * np.cosh(t) - lags.halves[1] * np.sinh(t)
+            return LinearSystem(pooled, log_det, linked=LinkedRows(rows, second, groups))
 
         return whiten
 
@@ -78,11 +83,6 @@ class Autoregressive(Noise):
         )
 
 
-def _innovations(later: Array, earlier: Array, t: Array | float) -> Array:
-    """(row - ρ·previous row) / √(1 - ρ²), for ρ = tanh t."""
-    return later * np.cosh(t) - earlier * np.sinh(t)
-
-
 def _log_det(rows: float, t: Array | float) -> Array:
     return (rows - 1) * np.log(np.cosh(t))
 
@@ -93,18 +93,23 @@ class _Markov(Correlation):
 
     t: float
 
-    def whiten(self, matrix: Array) -> Array:
-        return np.vstack([matrix[:1], _innovations(matrix[1:], matrix[:-1], self.t)])
+    def _whitening(self, rows: int) -> Matrix:
+        from scipy.sparse import diags_array
+
+        own = np.append(1, np.full(rows - 1, math.cosh(self.t)))
+        return diags_array([own, -math.sinh(self.t)], offsets=[0, -1], shape=(rows, rows)).tocsr()
+
+    def whiten(self, matrix: Matrix) -> Matrix:
+        return self._whitening(matrix.shape[0]) @ matrix
 
     def log_det(self, rows: int) -> float:
         return float(_log_det(rows, self.t))
 
-    def given_others(self, matrix: Array) -> tuple[Array, Array]:
-        rho, padded = math.tanh(self.t), np.pad(matrix, [(1, 1), (0, 0)])
-        diagonal = np.ones((len(matrix), 1))
-        diagonal[1:-1] += rho**2
-        left = matrix - rho * (padded[:-2] + padded[2:]) / diagonal
-        return left, 1 / (diagonal * math.cosh(self.t) ** 2)
+    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
+        whitening = self._whitening(matrix.shape[0])
+        precision = (whitening.T @ whitening).tocsr()
+        variances = 1 / precision.diagonal()[:, None]
+        return rows_times(precision, variances) @ matrix, variances
 
     def carried(self, steps: Array) -> Array:
         return math.tanh(self.t) ** steps

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Matrix, rows_times
 from bayeslin.numerics.linalg.triangular import inverse, log_determinant
 
 
@@ -13,7 +13,7 @@ class Correlation(ABC):
     """A positive definite matrix C over the fitted rows, known by what it does to columns."""
 
     @abstractmethod
-    def whiten(self, matrix: Array) -> Array:
+    def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix, where WᵀW = C⁻¹."""
 
     @abstractmethod
@@ -21,7 +21,7 @@ class Correlation(ABC):
         """log |det W|."""
 
     @abstractmethod
-    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves.
 
         With Q = C⁻¹, these are Q·matrix / diag Q and 1 / diag Q, which is (rows, 1).
@@ -39,18 +39,18 @@ class Scaled(Correlation):
     correlation: Correlation
     sds: Array
 
-    def whiten(self, matrix: Array) -> Array:
+    def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix."""
-        return self.correlation.whiten(matrix / self.sds)
+        return self.correlation.whiten(rows_times(matrix, 1 / self.sds))
 
     def log_det(self, rows: int) -> float:
         """log |det W|."""
         return self.correlation.log_det(rows) - float(np.log(self.sds).sum())
 
-    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
-        left, variances = self.correlation.given_others(matrix / self.sds)
-        return left * self.sds, variances * self.sds**2
+        left, variances = self.correlation.given_others(rows_times(matrix, 1 / self.sds))
+        return rows_times(left, self.sds), variances * self.sds**2
 
 
 class Factored(Correlation):
@@ -60,7 +60,7 @@ class Factored(Correlation):
         self._root = inverse(np.linalg.cholesky(matrix).T)
         self._variances = 1 / np.einsum("ij,ij->i", self._root, self._root)[:, None]
 
-    def whiten(self, matrix: Array) -> Array:
+    def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix."""
         return self._root.T @ matrix
 
@@ -68,7 +68,7 @@ class Factored(Correlation):
         """log |det W|."""
         return log_determinant(self._root)
 
-    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
         return self._root @ self.whiten(matrix) * self._variances, self._variances
 
@@ -80,7 +80,7 @@ class Spectral(Correlation):
     values: Array
     vectors: Array
 
-    def whiten(self, matrix: Array) -> Array:
+    def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix, for the symmetric W, which keeps each row as much itself as any does."""
         return self.vectors @ (self.vectors.T @ matrix / np.sqrt(self.values))
 
@@ -88,7 +88,7 @@ class Spectral(Correlation):
         """log |det W|."""
         return -float(np.log(self.values).sum()) / 2
 
-    def given_others(self, matrix: Array) -> tuple[Array, Array]:
+    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
         scaled = self.vectors / self.values.T
         variances = 1 / np.einsum("ij,ij->i", scaled, self.vectors)[:, None]
