@@ -146,7 +146,8 @@ def test_a_band_gives_the_inverse(reach):
     band, matrix = banded.Band.of(first, second, size), rows.T @ rows + np.eye(size)
     lower, entries = np.zeros(band.shape), matrix.nonzero()
     lower.flat[band.cells(*entries)] = matrix[entries]
-    assert banded.cholesky(factor := lower.copy())
+    factor = lower.copy()
+    assert banded.cholesky(factor)
     asked = np.vstack([rows, rows[1:] + rows[:-1], np.zeros(size), np.ones(size)])
     found = banded.Inverse(lower, factor).quadratic(csr_array(asked[:, np.argsort(band.position)]))
     assert_close(found, np.sum(asked @ np.linalg.inv(matrix) * asked, axis=1), 1, 1e-11)

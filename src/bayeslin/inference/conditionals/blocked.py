@@ -12,7 +12,7 @@ from functools import reduce
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, slices
+from bayeslin.arrays import Array, Indices, Matrix, dense, slices
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.by_group import ByGroup, GivenCore, Touched
 from bayeslin.inference.conditionals.dense import DenseSolver
@@ -85,6 +85,16 @@ class GroupRows:
     def others_at(self, frames: Indices | slice, groups: Indices | slice = slice(None)) -> Array:
         """T, which broadcasts to (rows, columns, frames, groups)."""
         return self._of(self.others, frames, groups)
+
+    @cached_property
+    def sparse_others(self) -> Matrix | None:
+        """T by (row, group), if it is wide and mostly zeros, as a second grouping makes it."""
+        from scipy.sparse import csr_array
+
+        rows, width, systems, groups = self.others.shape
+        if width < 300 or systems > 1 or 10 * np.count_nonzero(self.others) > self.others.size:
+            return None
+        return csr_array(self.others[:, :, 0].swapaxes(1, 2).reshape(rows * groups, width))
 
     def parts(self, frames: int, groups: int, columns: int) -> Iterator[slice]:
         """Runs of frames that are worked on together."""
@@ -235,9 +245,22 @@ class Blocked(ByGroup):
 
     def _given_core(self, touched: Touched, frames: Indices) -> GivenCore:
         loads, on_rows = self._loads(touched, frames)
-        others = self.groups.others_at(frames, touched.group)
-        follows = _summed(np.einsum("rfp,rcfp->cfp", on_rows, others), touched)
-        return GivenCore(follows.transpose(1, 2, 0), _summed(np.sum(loads**2, axis=0), touched))
+        variances, sparse = _summed(np.sum(loads**2, axis=0), touched), self.groups.sparse_others
+        if sparse is None:
+            others = self.groups.others_at(frames, touched.group)
+            follows = _summed(np.einsum("rfp,rcfp->cfp", on_rows, others), touched)
+            own = dense(touched.of_core) - follows[:-1].transpose(1, 2, 0)
+            return GivenCore(own, follows[-1], variances)
+        from scipy.sparse import csr_array
+
+        rows = np.tile(touched.row, len(on_rows))
+        sources = (np.arange(len(on_rows))[:, None] * self.slots.shape[1] + touched.group).ravel()
+        shape, of_core = (touched.size, sparse.shape[0]), csr_array(touched.of_core)
+        each = [
+            csr_array((w.ravel(), (rows, sources)), shape) @ sparse for w in on_rows.swapaxes(0, 1)
+        ]
+        offsets = np.array([dense(follows[:, [-1]])[:, 0] for follows in each])
+        return GivenCore([of_core - follows[:, :-1] for follows in each], offsets, variances)
 
     def _covariance_given_core(self, touched: Touched, frames: Indices, weights: Array) -> Array:
         first, second = np.nonzero(touched.group[:, None] == touched.group)

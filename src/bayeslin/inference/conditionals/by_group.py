@@ -6,32 +6,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, RowSelection, dense, slices
+from bayeslin.arrays import Array, Indices, Matrix, RowSelection, slices
 from bayeslin.inference.conditionals.gaussians import Extended
+from bayeslin.parallel import in_threads
 
 _CELLS = 1_500_000  # numbers in the rows that are projected together
 
 
 class Touched(NamedTuple):
-    """Each pair of a `row` and a `group` that it touches, in order of row, among `size` rows.
+    """Each pair of a `row` and a `group` that it touches, in order of row.
 
-    `values`, (effects, pairs), are the pair's multipliers of the effects.
+    `values`, (effects, pairs), are the pair's multipliers of the effects, and `of_core` are the
+    rows' multipliers of the core's coefficients.
     """
 
     row: Indices
     group: Indices
     values: Array
-    size: int
+    of_core: Matrix
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return int(self.of_core.shape[0])
 
 
 class GivenCore(NamedTuple):
-    """The effects' part of Aβ in each of some frames.
+    """The law of Aβ in each of some frames, given the core's coefficients.
 
-    Its mean is `follows`·(-core's β, 1), for `follows` of shape (frames, rows, columns + 1). Its
-    variances over σ² are (frames, rows).
+    Aβ is `own`·(core's β) + `offsets` + an error with the `variances` over σ². The first has a
+    matrix of (rows, columns) for each frame, and the others are (frames, rows).
     """
 
-    follows: Array
+    own: Array | list[Matrix]
+    offsets: Array
     variances: Array
 
 
@@ -47,11 +55,11 @@ class ByGroup(Extended):
 
     @abstractmethod
     def _given_core(self, touched: Touched, frames: Indices) -> GivenCore:
-        """The law of the effects' part of some rows."""
+        """The law of some rows."""
 
     @abstractmethod
     def _covariance_given_core(self, touched: Touched, frames: Indices, weights: Array) -> Array:
-        """The weighted sum over some frames of that part's covariance over σ²."""
+        """The weighted sum over some frames of their covariance over σ²."""
 
     @property
     def rank(self) -> int:  # type: ignore[override]
@@ -93,7 +101,7 @@ class ByGroup(Extended):
         keys, pair = np.unique(keys, return_inverse=True)
         values = np.zeros((len(self.slots), len(keys)))
         values[entries.col // count, pair] = entries.data
-        return Touched(keys // count, keys % count, values, rows.shape[0])
+        return Touched(keys // count, keys % count, values, rows[:, self.core.columns])
 
     def project(self, rows: Matrix) -> tuple[Array, Array]:
         """The location and the squared scale of Aβ at each node; (rows, nodes)."""
@@ -101,29 +109,31 @@ class ByGroup(Extended):
         cells = len(self.slots) * (len(self.core.columns) + 3)
         step = max(_CELLS // (len(used) * cells), 1000)  # rows enough to repay each frame
         locations, variances = np.empty((2, rows.shape[0], len(self.frame)))
-        for part in slices(rows.shape[0], step):
-            some = rows if step >= rows.shape[0] else rows[part]
-            touched, own = self._touched(some), dense(some[:, self.core.columns])
-            for run in slices(len(used), _CELLS // (cells * len(own)) + 1):
+
+        def work(part: slice) -> None:
+            touched = self._touched(rows if step >= rows.shape[0] else rows[part])
+            for run in slices(len(used), _CELLS // (cells * touched.size) + 1):
                 core = self.core
                 nodes: RowSelection = slice(None)
                 if len(used[run]) < len(used):
                     core = core.take(nodes := np.concatenate(members[run]))
-                follows, private = self._given_core(touched, used[run])
-                mean, variance = core.project_by_frame(own - follows[..., :-1])
+                own, offsets, private = self._given_core(touched, used[run])
+                mean, variance = core.project_by_frame(own)
                 frame = np.searchsorted(used[run], core.frame)
-                locations[part, nodes] = mean + follows[frame, :, -1].T
+                locations[part, nodes] = mean + offsets[frame].T
                 variances[part, nodes] = variance + private[frame].T * core.noise
+
+        list(in_threads(work, list(slices(rows.shape[0], step))))
         return locations, variances
 
     def scale_matrix(self, rows: Matrix, weights: Array) -> Array:
         """The weighted sum over the nodes of the scale matrix of Aβ."""
-        touched, own = self._touched(rows), dense(rows[:, self.core.columns])
+        touched, cells = self._touched(rows), len(self.slots) * (len(self.core.columns) + 3)
         used, variances = self.core.by_frame[0], self.core.frame_variances(weights)
         noise = np.bincount(self.frame, weights * self.noise)
         total = self._covariance_given_core(touched, used, noise[used])
-        for run in slices(len(used), _CELLS // (len(self.slots) * (own.size + len(own)) + 1) + 1):
-            left = own - self._given_core(touched, used[run]).follows[..., :-1]
-            along = np.hstack(left @ self.core.axes[used[run]] * np.sqrt(variances[run, None]))
+        for run in slices(len(used), _CELLS // (cells * touched.size + 1) + 1):
+            along = self.core.along_axes_of(self._given_core(touched, used[run]).own, used[run])
+            along = np.hstack(list(along * np.sqrt(variances[run, None])))
             total += along @ along.T
         return total

@@ -3,24 +3,29 @@
 The first grouping is eliminated group by group, which leaves Z sparse. Z has a prior, so ZᵀZ plus
 that is well conditioned, and its Cholesky factor will do (as in MixedModels.jl; arXiv
 2505.11674). The few other columns are replaced by their residuals about Z, to keep their digits.
+Where the first grouping is nested in the second, ZᵀZ is a narrow band.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
 
-from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.caching import cached_property
-from bayeslin.inference.conditionals.blocked import BlockedSolver, GroupRows, rotate
+from bayeslin.inference.conditionals.blocked import BlockedSolver, rotate
+from bayeslin.inference.conditionals.dense import within_reach
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import node_count, taken
+from bayeslin.numerics.linalg import banded
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
 
 _LARGE = 150  # columns, beyond which Householder's reflections are too slow for each θ
 _SLOW = 2e7  # or so many multiplications in those reflections
+_MOST_PRODUCTS = 3e7  # of two entries of Z in one group, which are worked out once for every θ
+_TINY = 1e-300
 
 
 def large_blocks(problem: Problem, prior: GaussianPrior) -> list[ScaledBlock]:
@@ -31,100 +36,228 @@ def large_blocks(problem: Problem, prior: GaussianPrior) -> list[ScaledBlock]:
     return [b for b in prior.blocks if b.penalty and b.penalty.by_group and len(b.indices) > most]
 
 
+@dataclass(frozen=True)
+class _Split:
+    """One system's rows, parted into Z and the other columns T: those pooled, and those by group.
+
+    `z` is sparse. The groups' rows are in the order (row, group), and `others` has that shape.
+    """
+
+    pooled_z: Array
+    pooled: Array
+    z: Matrix
+    others: Array
+    band: banded.Band
+
+    @cached_property
+    def _pooled_gram(self) -> Array:
+        return banded.packed(self.pooled_z.T @ self.pooled_z, self.band.width)
+
+    @cached_property
+    def _products(self) -> Matrix | None:
+        """The matrix that takes the entries of every M to the band of ZᵀMZ, unless too large."""
+        from scipy.sparse import csc_array
+
+        rows, groups = self.others.shape[:2]
+        counts = np.diff(self.z.indptr).reshape(rows, groups)
+        if np.sum(counts.sum(axis=0).astype(float) ** 2) > _MOST_PRODUCTS:
+            return None
+        starts = self.z.indptr[:-1].reshape(rows, groups)
+        one, other, group = np.indices((rows, rows, groups)).reshape(3, -1)
+        sizes = counts[one, group] * counts[other, group]
+        entry = np.repeat(np.arange(len(sizes)), sizes)
+        within = np.arange(len(entry)) - (np.cumsum(sizes) - sizes)[entry]
+        first, second = np.divmod(within, counts[other, group][entry])
+        first, second = first + starts[one, group][entry], second + starts[other, group][entry]
+        lower = np.flatnonzero(self.z.indices[first] <= self.z.indices[second])
+        first, second = first[lower], second[lower]
+        cells = self.z.indices[first] * np.intp(self.band.width) + self.z.indices[second]
+        return csc_array(
+            (
+                self.z.data[first] * self.z.data[second],
+                cells,
+                np.searchsorted(entry[lower], np.arange(len(sizes) + 1)),
+            ),
+            (self._pooled_gram.size, len(sizes)),
+        )
+
+    def grams(self, weights: Array) -> Array:
+        """The band of ZᵀMZ at each θ, for the `weights` M of a group's rows, (r, r, groups, θ)."""
+        from scipy.sparse import block_array, diags_array
+
+        if self._products is not None:
+            found = (self._products @ weights.reshape(-1, weights.shape[3])).T
+            found = np.ascontiguousarray(found).reshape(-1, *self.band.shape)
+        else:
+            each = (
+                block_array([list(map(diags_array, row)) for row in own])
+                for own in np.moveaxis(weights, 3, 0)
+            )
+            z = self.z if self.z.nnz < np.prod(self.z.shape) / 20 else dense(self.z)
+            found = np.array([banded.packed(dense(z.T @ (m @ z)), self.band.width) for m in each])
+        found += self._pooled_gram
+        return found
+
+
 class CrossedSolver(BlockedSolver):
     """Factorises Z first, and leaves the rest to the dense back end."""
 
-    _split_up: tuple[Array, dict[int, tuple[Array, ...]]] | None = None
+    _split_up: tuple[Array, dict[int, _Split]] | None = None
 
     @cached_property
     def _large(self) -> list[ScaledBlock]:
         return large_blocks(self.problem, self.prior)
 
     @cached_property
-    def _first(self) -> Indices:
+    def _coordinates(self) -> Indices:
         return np.concatenate([block.indices for block in self._large])
+
+    @cached_property
+    def _levels(self) -> list[Indices]:
+        """Each large block's places among those coordinates; (effects, levels)."""
+        ends = np.cumsum([len(block.indices) for block in self._large])
+        return [
+            np.arange(end - len(block.indices), end).reshape(block.effect_count, -1)
+            for block, end in zip(self._large, ends, strict=True)
+        ]
+
+    @cached_property
+    def _band(self) -> banded.Band:
+        """Two columns meet if they share a group or a row, or are effects of one level."""
+        from scipy.sparse import csr_array
+
+        groups, columns = self.problem.groups, self.prior.columns[self._coordinates]
+        assert groups is not None
+        touched = csr_array(np.asarray(groups.group_blocks.any(axis=1))[:, columns])
+        pooled = groups.pooled[:, columns] / np.maximum(self.problem.rounding_error[columns], _TINY)
+        meet = dense(touched.T @ touched)
+        if (
+            2 * np.count_nonzero(meet, axis=0).max() < len(meet)
+            and (real := np.abs(pooled) > 1).any()
+        ):
+            meet |= np.abs((real * pooled).T @ (real * pooled)) > 1e12
+        for places in self._levels:
+            meet[places[:, None], places] = True
+        first, second = np.nonzero(meet)
+        return banded.Band.of(first, second, len(meet))
+
+    @cached_property
+    def _first(self) -> Indices:
+        return self._coordinates[np.argsort(self._band.position)]
 
     @property
     def is_peaked(self) -> bool:
         """So many levels fix their scales well."""
         return True
 
-    def _split(self, system: LinearSystem, index: int) -> tuple[Matrix, ...]:
-        """One system's pooled ZᵀZ, Z and other columns; and its groups' Z and other columns."""
+    @property
+    def _cells_in_a_frame(self) -> int:
+        rest = len(self.order) - len(self._first)
+        return (math.prod(self._band.shape) + self.problem.size * rest) // 4
+
+    def _split(self, system: LinearSystem, index: int) -> _Split:
         from scipy.sparse import csr_array
 
         assert system.group_blocks is not None
         if self._split_up is None or self._split_up[0] is not system.group_blocks:
             self._split_up = system.group_blocks, {}
         if index not in self._split_up[1]:
-            blocks = system.group_blocks[index].reshape(-1, system.factor.shape[2])
-            rest, z = self.order[len(self._first) :], self.prior.columns[self._first]
-            transform = self.prior.transform
+            blocks, pooled = system.group_blocks[index].swapaxes(0, 1), system.factor[index]
+            rest = np.sort(self.order[len(self._first) : -1])
+            z, transform = self.prior.columns[self._first], self.prior.transform
             transform = np.diag(transform) if transform.ndim == 1 else transform
-            pooled, grouped = (
-                np.column_stack(
-                    [rows[:, self.prior.columns] @ transform[:, rest[:-1]], rows[:, -1]]
+            transform = transform[rest][:, self.order[len(self._first) : -1]]
+
+            def others(rows: Array) -> Array:
+                return np.concatenate(
+                    [rows[..., self.prior.columns[rest]] @ transform, rows[..., -1:]], -1
                 )
-                for rows in (system.factor[index], blocks)
+
+            sparse = csr_array(blocks.reshape(-1, blocks.shape[2]))[:, z]
+            self._split_up[1][index] = _Split(
+                pooled[:, z], others(pooled), sparse, others(blocks), self._band
             )
-            own = system.factor[index][:, z]
-            self._split_up[1][index] = own.T @ own, own, pooled, csr_array(blocks[:, z]), grouped
         return self._split_up[1][index]
 
-    def _factors(self, theta: Theta) -> tuple[Array, Array]:
-        each = (self._factor(taken(theta, slice(j, j + 1))) for j in range(node_count(theta)))
-        factors, log_dets = zip(*each, strict=True)
-        return np.array(factors), np.array(log_dets)
+    def _factors(self, theta: Theta, whole: bool) -> tuple[Array, Array]:
+        """Unless they are to be `whole`, they lack Z, whose part is in the log determinants."""
+        system, which = self._system(theta)
+        size = len(self.order) - (0 if whole else len(self._first))
+        factors, log_dets = np.zeros((len(which), size, size)), system.log_det[which]
+        for index in np.unique(which).tolist():
+            own = np.flatnonzero(which == index)
+            assert system.group_blocks is not None
+            loads = system.group_blocks[index][:, :, self._effects].transpose(1, 2, 0)
+            rest, lower, fitted, log_det = self._eliminated(
+                self._split(system, index), loads, taken(theta, own), passes=2 if whole else 1
+            )
+            factors[own, -rest.shape[2] :, -rest.shape[2] :] = rest
+            log_dets[own] += log_det
+            for node, factor, follows in zip(own, lower, fitted, strict=True) if whole else ():
+                root = factors[node, : len(factor), : len(factor)]
+                root[:] = banded.square(factor).T
+                factors[node, : len(factor), len(factor) :] = root @ follows
+            if not whole:
+                log_dets[own] -= np.log(lower[:, :, 0]).sum(axis=1)
+        return factors, log_dets
 
-    def _factor(self, theta: Theta) -> tuple[Array, float]:
-        from scipy.sparse import bsr_array, vstack
+    def _eliminated(
+        self, split: _Split, loads: Array, theta: Theta, passes: int
+    ) -> tuple[Array, Array, Array, Array]:
+        """The factor of T's residuals; Z's factor and T's regression on Z; and the log determinant.
 
-        (system, which), size = self._system(theta), len(self._first)
-        gram, z, others, grouped_z, grouped = self._split(system, int(which[0]))
-        # What the rotations would do to any columns, as a matrix for each group.
-        loads = self._layout(system).loads
-        unit = np.eye(len(loads))[:, :, None, None] * np.ones((loads.shape[2], 1))
-        groups = GroupRows(loads, unit, which, self._roots(theta))
-        upper, _, left = rotate(groups.loads_at(slice(1)), groups.others_at(slice(1)))
-        count = loads.shape[3]
-        left = bsr_array((left[:, :, 0].transpose(2, 0, 1), np.arange(count), np.arange(count + 1)))
-        grouped_z, grouped = left.tocsr() @ grouped_z, left @ grouped
+        A second pass takes up what rounding left in that regression.
+        """
+        count, (rows, groups, width) = node_count(theta), split.others.shape
+        # What the rotations would do to any columns, as a matrix W for each group.
+        standard = np.einsum("rag,aef->regf", loads, self._roots(theta))
+        upper, _, left = rotate(standard, np.eye(rows)[:, :, None, None])
+        log_det = -np.log(upper.diagonal()).sum(axis=(0, 2))
 
-        # The prior is more rows, in which the other columns are zero.
-        prior_z, log_det = self._prior_of_z(theta)
-        grouped_z = vstack([grouped_z, prior_z], format="csr")
-        grouped = np.vstack([grouped, np.zeros((size, grouped.shape[1]))])
-        whole = (grouped_z.T @ grouped_z).toarray(order="F")
-        whole += gram.T
-        lower, failed = lapack.dpotrf(whole, lower=True, overwrite_a=True)
-        root = lower.T
-        if failed or not np.isfinite(root.diagonal()).all():  # θ is beyond floating point
-            return np.eye(len(self.order)), -np.inf
+        # The prior is more rows, P for each level, in which T is zero.
+        lower, priors = split.grams(np.einsum("abgf,acgf->bcgf", left, left)), []
+        for block, places in zip(self._large, self._levels, strict=True):
+            root, of_level = block.level_root(theta)
+            root, log_sd = (
+                root * np.exp(-theta[block.name] / 2)[:, None, None],
+                theta[block.name] / 2,
+            )
+            log_det += places.shape[1] * of_level - places.size * log_sd
+            for one, other in zip(*np.tril_indices(len(places)), strict=True):
+                entries = np.sum(root[:, :, one] * root[:, :, other], axis=1)[:, None]
+                lower.reshape(count, -1)[:, self._band.cells(places[one], places[other])] += entries
+            priors.append((root, self._band.position[places]))
+        for node in np.flatnonzero([not banded.cholesky(each) for each in lower]).tolist():
+            lower[node], log_det[node] = np.eye(1, lower.shape[2]), -np.inf  # beyond floating point
 
-        fitted = np.zeros((size, others.shape[1]))
-        for _ in range(2):  # the second pass takes up what rounding left in the first
-            pull = z.T @ others + grouped_z.T @ grouped
-            step = cho_solve((lower, True), pull, check_finite=False)
-            fitted, others, grouped = fitted + step, others - z @ step, grouped - grouped_z @ step
+        def residuals(fitted: Array) -> tuple[Array, Array, list[Array]]:
+            """Those of the pooled rows, the groups' and the prior's, with (columns, θ) last."""
+            flat = fitted.reshape(len(fitted), -1)
+            pooled = split.pooled[..., None] - (split.pooled_z @ flat).reshape(-1, width, count)
+            plain = split.others[..., None] - (split.z @ flat).reshape(rows, groups, width, count)
+            own = [-np.einsum("fab,blcf->alcf", root, fitted[at]) for root, at in priors]
+            return pooled, np.einsum("abgf,bgcf->agcf", left, plain), own
+
+        fitted = np.zeros((len(self._first), width, count))
+        pooled, own = split.pooled[..., None], list[Array]()
+        grouped = np.einsum("abgf,bgc->agcf", left, split.others)
+        for _ in range(passes):
+            weighted = np.einsum("abgf,agcf->bgcf", left, grouped).reshape(rows * groups, -1)
+            pull = (split.z.T @ weighted).reshape(fitted.shape)
+            pull += (split.pooled_z.T @ pooled.reshape(len(pooled), -1)).reshape(
+                len(pull), width, -1
+            )
+            for (root, at), each in zip(priors, own, strict=False):
+                pull[at] += np.einsum("fab,alcf->blcf", root, each)
+            for node, factor in enumerate(lower):
+                fitted[..., node] += banded.solve(factor, pull[..., node])
+            pooled, grouped, own = residuals(fitted)
+
         small = [block for block in self.prior.blocks if all(block is not b for b in self._large)]
-        prior_rows, own = self._prior_rows(theta, small)
-        prior_rows = [rows[0][:, self.order[size:]] for rows in prior_rows]
-        rest = np.vstack([others, grouped, *prior_rows])
-        last = self._triangular(rest[None])[0]
-        factor = np.block([[root, root @ fitted], [np.zeros((len(last), size)), last]])
-        log_det += own[0] + system.log_det[which[0]]
-        return factor, log_det - sum(np.log(upper[j, j]).sum() for j in range(len(upper)))
-
-    def _prior_of_z(self, theta: Theta) -> tuple[Matrix, float]:
-        """The root of its prior precision at one θ, and the log determinant of that."""
-        from scipy.sparse import block_diag, eye_array, kron
-
-        roots, log_det = [], 0.0
-        for block in self._large:
-            root, own = np.ones((1, 1, 1)), np.zeros(1)
-            if block.covariance:
-                root, own = block.covariance.inverse_root(theta)
-            levels, log_sd = len(block.indices) // root.shape[1], theta[block.name][0] / 2
-            roots.append(kron(root[0] * np.exp(-log_sd), eye_array(levels), "coo"))
-            log_det += levels * own[0] - len(block.indices) * log_sd
-        return block_diag(roots, "csr"), log_det
+        prior_rows, small_log_det = self._prior_rows(theta, small)
+        rest = [
+            each.reshape(-1, width, count).transpose(2, 0, 1) for each in (pooled, grouped, *own)
+        ]
+        rest += [each[:, :, self.order[len(self._first) :]] for each in prior_rows]
+        whole, log_det = within_reach(np.concatenate(rest, axis=1), log_det + small_log_det)
+        return self._triangular(whole), lower, fitted.transpose(2, 0, 1), log_det

@@ -172,7 +172,8 @@ class DenseSolver:
         follow, centre = -root @ top[:, :, size:-1], root @ top[:, :, -1:]
         centre += root @ (top[:, :, -1:] - top[:, :, :size] @ centre)  # to the last digit
         axes = np.zeros((len(root), len(self.prior.columns), 1 + size + directions.shape[2]))
-        axes[:, self.others] = np.concatenate([centre, root, follow @ directions], axis=2)
+        axes[:, self.others, :1], axes[:, self.others, 1 : 1 + size] = centre, root
+        axes[:, self.others, 1 + size :] = follow @ directions
         axes[:, self.own, 1 + size :] = directions
         return self.prior.to_coefficients(axes), follow
 
@@ -214,7 +215,7 @@ class DenseSolver:
         if self._remember:
             return _joined(self._recalled(theta, fields), fields)
         return _joined(
-            [self._factorise(taken(theta, p))[:fields] for p in self._parts(theta)], fields
+            [self._factorise(taken(theta, p), whole)[:fields] for p in self._parts(theta)], fields
         )
 
     def _recalled(self, theta: Theta, fields: int) -> list[tuple[Array, ...]]:
@@ -223,8 +224,8 @@ class DenseSolver:
         found = [self._known.get(key, ()) for key in keys]
         new = np.array([index for index, each in enumerate(found) if len(each) < fields], np.intp)
         for part in self._parts(taken(theta, new)) if len(new) else ():
-            frames = self._factorise(taken(theta, new[part]))
-            size = (frames.top[0].size + frames.directions[0].size) * len(self._known)
+            frames = self._factorise(taken(theta, new[part]), fields > _BRIEF)
+            size = sum(each[0].size for each in frames) * len(self._known)
             for position, index in enumerate(new[part].tolist()):
                 found[index] = tuple(each[position : position + 1] for each in frames)
                 self._known[keys[index]] = found[index][: None if size < _REMEMBERED else _BRIEF]
@@ -268,14 +269,13 @@ class DenseSolver:
             log_det += fixed.log_jacobian + len(fixed.matrix) * theta[NOISE] / 2
         return rows, log_det
 
-    def _factors(self, theta: Theta) -> tuple[Array, Array]:
+    def _factors(self, theta: Theta, whole: bool) -> tuple[Array, Array]:
         """Each frame's factor of the data's rows and the prior's, in `order`; and its log det."""
         rows, log_det = self._data_rows(theta)
         others, prior_log_det = self._prior_rows(theta, self.prior.blocks)
         rows = np.concatenate([rows, *others], axis=1) if others else rows
-        if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():  # θ is beyond floating point
-            rows[~usable], log_det = np.eye(*rows.shape[1:]), np.where(usable, log_det, -np.inf)
-        return self._triangular(rows[:, :, self.order]), log_det + prior_log_det
+        rows, log_det = within_reach(rows[:, :, self.order], log_det + prior_log_det)
+        return self._triangular(rows), log_det
 
     def _triangular(self, rows: Array) -> Array:
         if self.prior.prior_rows is not None:
@@ -284,8 +284,10 @@ class DenseSolver:
             rows = rows[np.arange(len(rows))[:, None], order]
         return qr_factors(rows)
 
-    def _factorise(self, theta: Theta) -> _Frames:
-        size, (factor, log_det) = len(self.others), self._factors(theta)
+    def _factorise(self, theta: Theta, whole: bool) -> tuple[Array, ...]:
+        """The fields of some frames: all if they are to be `whole`, or if they come free."""
+        factor, log_det = self._factors(theta, whole)
+        size = factor.shape[2] - len(self.own) - 1
         top, block, response = factor[:, :size], factor[:, size:, size:-1], factor[:, size:, -1:]
         log_det = log_det - np.log(np.abs(top.diagonal(0, 1, 2))).sum(axis=1)
 
@@ -299,7 +301,15 @@ class DenseSolver:
         along = left.mT @ response
         rss = np.sum((response - left @ along) ** 2, axis=(1, 2))
         least = max(self.problem.rounding_error[-1] ** 2, 1e-200)
-        return _Frames(log_det, np.maximum(rss, least), values, along[:, :, 0], directions, top)
+        frames = _Frames(log_det, np.maximum(rss, least), values, along[:, :, 0], directions, top)
+        return frames if size == len(self.others) else frames[:_BRIEF]
+
+
+def within_reach(rows: Array, log_det: Array) -> tuple[Array, Array]:
+    """Each frame's rows and log determinant, with no weight where θ is beyond floating point."""
+    if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():
+        rows[~usable], log_det = np.eye(*rows.shape[1:]), np.where(usable, log_det, -np.inf)
+    return rows, log_det
 
 
 def _joined(pieces: Sequence[tuple[Array, ...]], fields: int) -> _Frames:

@@ -1,12 +1,13 @@
 """Conditionals that are written out in full."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, slices, squared_norms
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, slices, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import Conditional, GaussianConditional, Pooled
 from bayeslin.numerics.distributions.student_t import inflation
@@ -160,22 +161,29 @@ class Gaussians(GaussianConditional):
             if not self.variances[0].all():  # a point mass is not to be blurred by rounding
                 along[along < 1e-24 * along.sum(axis=1, keepdims=True)] = 0
             return locations, along @ self.variances.T
-        own, width = dense(own), len(self.columns)
-        if self.coarse and len(self.frame) * width < 4 * len(self.by_frame[0]) * self.rank < 2e5:
+        width, frames = len(self.columns), len(self.by_frame[0])
+        if is_sparse(own) and width >= 300 and 20 * own.nnz < math.prod(own.shape):
+            return self.project_by_frame([own] * frames)
+        own = dense(own)
+        if self.coarse and len(self.frame) * width < 4 * frames * self.rank < 2e5:
             first, second = np.triu_indices(width)
             variances = (own[:, first] * own[:, second]) @ self._packed_scales
             return own @ (self.centre[self.frame] + self._shifts).T, np.abs(
                 variances, out=variances
             )
-        return self.project_by_frame(np.broadcast_to(own, (len(self.by_frame[0]), *own.shape)))
+        return self.project_by_frame(np.broadcast_to(own, (frames, *own.shape)))
 
-    def project_by_frame(self, own: Array) -> tuple[Array, Array]:
+    def along_axes_of(self, own: Array | list[Matrix], frames: Indices) -> Array:
+        """Each frame's rows, dense or sparse, times its axes."""
+        return _times(own, self.axes, frames)
+
+    def project_by_frame(self, own: Array | list[Matrix]) -> tuple[Array, Array]:
         """The same, for rows that differ by frame; (frames in use, rows, `columns`)."""
         used, members = self.by_frame
-        locations, variances = np.empty((2, len(self.frame), own.shape[1]))
-        for part in slices(len(used), 50_000 // (own[0].size + 1) + 1):
+        locations, variances = np.empty((2, len(self.frame), own[0].shape[0]))
+        for part in slices(len(used), 50_000 // (math.prod(own[0].shape) + 1) + 1):
             along = _times(own[part], self.axes, used[part])
-            centres = (own[part] @ self.centre[used[part], :, None])[..., 0]
+            centres = _times(own[part], self.centre[:, :, None], used[part])[..., 0]
             if len(used) == len(self.frame):
                 nodes = np.concatenate(members[part])
                 locations[nodes] = centres + (along @ self.offsets[nodes, :, None])[..., 0]
@@ -183,7 +191,7 @@ class Gaussians(GaussianConditional):
                 continue
             for nodes, each, centre in zip(members[part], along, centres, strict=True):
                 locations[nodes] = centre + self.offsets[nodes] @ each.T
-                variances[nodes] = self.variances[nodes] @ (each**2).T
+                variances[nodes] = self.variances[nodes] @ np.square(each, out=each).T
         return locations.T, variances.T
 
     @cached_property
@@ -322,14 +330,11 @@ class Extended(GaussianConditional):
         return self.core.positions()
 
 
-def _times(rows: Array, axes: Array, frames: Indices) -> Array:
-    """Each frame's rows times its axes. Long rows are often mostly zeros, as indicators are."""
-    if rows.shape[2] < 300 or 20 * np.count_nonzero(rows[:, ::8]) > rows[:, ::8].size:
-        return rows @ axes[frames]
-    from scipy.sparse import csr_array
-
-    contiguous = (np.ascontiguousarray(axes[frame]) for frame in frames)
-    return np.array([csr_array(own) @ each for own, each in zip(rows, contiguous, strict=True)])
+def _times(rows: Array | list[Matrix], matrices: Array, frames: Indices) -> Array:
+    if not isinstance(rows, list):
+        return rows @ matrices[frames]
+    each = [own @ matrices[frame] for own, frame in zip(rows, frames, strict=True)]
+    return each[0][None] if len(each) == 1 else np.array(each)
 
 
 def written_out(conditional: Conditional) -> Gaussians | None:

@@ -174,7 +174,8 @@ class Linked(ByGroup):
             (rows @ found.fitted, found.inverse.quadratic(rows))
             for found, rows in self._standard(touched, frames)
         )
-        return GivenCore(*map(np.array, zip(*each, strict=True)))
+        follows, variances = map(np.array, zip(*each, strict=True))
+        return GivenCore(dense(touched.of_core) - follows[..., :-1], follows[..., -1], variances)
 
     def _covariance_given_core(self, touched: Touched, frames: Indices, weights: Array) -> Array:
         total = np.zeros((touched.size, touched.size))

@@ -17,8 +17,9 @@ from bayeslin.inference.posterior.predictive import (
 )
 from bayeslin.inference.posterior.thinning import coarsest, pruned
 from bayeslin.model.priors.covariance import Covariance
-from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.distribution import Distribution, pooled
 from bayeslin.numerics.distributions.rough_quantiles import LEAST_SHARE, rough_quantiles
+from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.interpolation import interpolated
 from bayeslin.numerics.linalg.tall_qr import block_rows
@@ -27,6 +28,7 @@ from bayeslin.parallel import in_threads, over_rows
 # Past this many rows times nodes, answers may come from a thinned posterior, good to 0.01 sd.
 MANY = 5_000_000
 _CELLS = 30_000  # rows times nodes that stay in the cache
+_HELD = 2_000_000  # rows times nodes that are kept
 _TRIAL_ROWS = 256
 _TRIAL_ERROR = 0.003  # in sds, on the trial rows, which leaves room for the others
 
@@ -125,9 +127,24 @@ class Projection(Distribution):
         return self.size > 8 * _TRIAL_ROWS and self.size * self._effort > MANY
 
     @cached_property
+    def _held(self) -> TMixture | None:
+        """Every row's law, where the moments need them too and they are few enough to keep."""
+        posterior = self.posterior
+        if self.noise or self.size * posterior.node_count > _HELD or posterior.pooled is not None:
+            return None
+        if not self.size or not all(c.conditional.is_conjugate for c, _ in posterior.members):
+            return None
+        return mixture_of(posterior, self.rows(slice(0, self.size)), None)
+
+    @cached_property
     def moments(self) -> tuple[Array, Array]:
         """The means and standard deviations."""
-        posterior, step = self.posterior, self._step
+        posterior, step, held = self.posterior, self._step, self._held
+        if held is not None and posterior.has_variance and not held.cuts:
+            inflations = np.array([inflation(dof) for dof in held.dof.tolist()])
+            means, sds = pooled(held.weights, held.locations.T, (held.scales * inflations**0.5).T)
+            sds[posterior.unbounded(self.rows(slice(0, self.size)))] = np.inf
+            return self._masked(means), self._masked(sds)
         by_node = posterior.pooled is None or (
             self.noise is not None
             and (self.noise.continuation or any(n.names for n, *_ in posterior.noise_terms))
@@ -169,6 +186,8 @@ class Projection(Distribution):
 
     def mixture(self, selection: RowSelection, posterior: Posterior | None = None) -> TMixture:
         """The marginal distributions of some of the rows."""
+        if posterior is None and self._held is not None:
+            return self._held[selection]
         posterior, rows = posterior or self._pruned, self.rows(selection)
         if len(posterior.members) > 8 and posterior.size < 3000:
             rows = dense(rows)

@@ -39,11 +39,19 @@ class ScaledBlock:
         own = shape.hyperparameters if shape else ()
         return own if self.scale.is_known else (self.scale.hyperparameter(self.name), *own)
 
+    @property
+    def effect_count(self) -> int:
+        """How many coordinates each level of a grouping has together."""
+        return len(self.covariance.basis) if self.covariance else 1
+
+    def level_root(self, theta: Theta) -> tuple[Array, Array | float]:
+        """The `precision_root` of those alone."""
+        return self.covariance.inverse_root(theta) if self.covariance else (np.ones((1, 1, 1)), 0.0)
+
     def precision_root(self, theta: Theta) -> tuple[Array, Array | float]:
         """P, such that P·coordinates are independent N(0, g σ²); and its log determinant."""
         if self.covariance is not None:
-            root, log_det = self.covariance.inverse_root(theta)
-            levels = len(self.indices) // root.shape[1]
+            (root, log_det), levels = self.level_root(theta), len(self.indices) // self.effect_count
             return np.kron(root, np.eye(levels)), levels * log_det
         if self.penalty is None or self.penalty.precision_root is None:
             return np.eye(len(self.indices)), 0.0
@@ -116,12 +124,12 @@ class GaussianPrior:
         return rows * self.transform if self.transform.ndim == 1 else rows @ self.transform
 
     def to_coefficients(self, vectors: Array) -> Array:
-        """Columns of coordinates as columns of coefficients."""
+        """Columns of coordinates become columns of coefficients, in place."""
         if self.transform.ndim == 1:
-            return self.transform[:, None] * vectors
+            return np.multiply(self.transform[:, None], vectors, out=vectors)
         size = len(self.ordinary)  # the transform leaves the penalised columns as they are
-        own = self.transform[:size, :size] @ vectors[..., :size, :]
-        return np.concatenate([own, vectors[..., size:, :]], axis=-2)
+        vectors[..., :size, :] = self.transform[:size, :size] @ vectors[..., :size, :]
+        return vectors
 
     def stretched(self, factor: float) -> "GaussianPrior":
         """The prior with every sd multiplied by a factor."""

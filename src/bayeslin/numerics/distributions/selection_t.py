@@ -27,7 +27,7 @@ class SelectionT:
         nodes, correlation, low, high = map(np.hstack, zip(*fields, strict=True))
         return cls(nodes, correlation, TruncatedT(low, high, cuts[0].between.dof))
 
-    def __getitem__(self, rows: Indices) -> "SelectionT":
+    def __getitem__(self, rows: Indices | slice) -> "SelectionT":
         return replace(self, correlation=self.correlation[rows])
 
     def mirrored(self, sign: Array) -> "SelectionT":

@@ -25,7 +25,7 @@ class TMixture:
     dof: Array
     cuts: tuple[SelectionT, ...] = ()
 
-    def __getitem__(self, rows: Indices) -> "TMixture":
+    def __getitem__(self, rows: Indices | slice) -> "TMixture":
         return TMixture(
             self.locations[rows],
             self.scales[rows],

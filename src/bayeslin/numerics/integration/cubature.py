@@ -1,27 +1,27 @@
 """Gauss-Hermite nodes about the peak of a posterior that is nearly normal, as with many groups.
 
-A few dozen nodes then do the work of thousands. The rule is taken only if the next order agrees
+A few dozen nodes then do the work of thousands. The rule is taken only if another order agrees
 with it, and if a scan along each axis finds no mass away from the peak.
 """
 
 import math
-from collections.abc import Callable
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.numerics.integration.accuracy import Accuracy
 from bayeslin.numerics.integration.hyperparameter import CORE
-
-LogDensity = Callable[[Array], Array]
+from bayeslin.numerics.integration.modes import LogDensity
 
 _SCAN = np.linspace(-CORE, CORE, 7)
 _MOST_NODES, _HIGHEST = 256, 7
 _AIM = 0.045  # for the error in the log integral, and in sds for that of a mean or an sd
 _MARGIN = 3  # the error over the change to the next order, since heavy tails converge slowly
 _SKEW, _SKEW_AGREED = 0.6, 0.06  # a law is told from three moments only if the third is small
+_SLIGHT_SKEW = 0.2  # and so small a one needs no higher order to vouch for it
 _FAINT = 9.0  # in log density, below the peak
 
 
@@ -36,29 +36,49 @@ def about_peak(log_density: LogDensity, size: int) -> tuple[Array, Array, Accura
     if 4**size > _MOST_NODES or (peak := _peak(recorded, size)) is None:
         return None
     centre, root = peak
-    log_volume, before = np.linalg.slogdet(root)[1], None
+    before = None
     for order in (order for order in range(3, _HIGHEST + 1) if order**size <= _MOST_NODES):
-        z, log_weights = _hermite(order, size)
-        log_weights = log_weights + log_volume + recorded(points := centre + z @ root.T)
-        summary, skews = _summary(
-            np.hstack([z, z @ root.T / np.linalg.norm(root, axis=1)]), log_weights
-        )
-        if not np.abs(skews).max() < _SKEW:
+        nodes = _Nodes.of(recorded, centre, root, order)
+        if not np.abs(nodes.skews).max() < _SKEW:
             return None
-        if before is not None:
-            error = _MARGIN * float(np.abs(summary - before[2]).max())
-            if error < _AIM and np.abs(skews - before[3]).max() < _SKEW_AGREED:
-                if _has_mass_elsewhere(seen, centre, root):
-                    return None
-                count = sum(len(values) for _, values in seen)
-                kept = before[1] > before[1].max() - 30
-                return (
-                    before[0][kept],
-                    before[1][kept],
-                    Accuracy("Gauss-Hermite nodes", error, error, count),
-                )
-        before = points, log_weights, summary, skews
+        error = math.inf
+        if before is not None and np.abs(nodes.skews - before.skews).max() < _SKEW_AGREED:
+            best, error = before, before.error_by(nodes)
+        elif before is None and np.abs(nodes.skews).max() < _SLIGHT_SKEW:
+            best, error = nodes, nodes.error_by(_Nodes.of(recorded, centre, root, 2))
+        if error < _AIM:
+            if _has_mass_elsewhere(seen, centre, root):
+                return None
+            count = sum(len(values) for _, values in seen)
+            kept = best.log_weights > best.log_weights.max() - 30
+            accuracy = Accuracy("Gauss-Hermite nodes", error, error, count)
+            return best.points[kept], best.log_weights[kept], accuracy
+        before = nodes
     return None
+
+
+class _Nodes(NamedTuple):
+    """A rule of one order; the log integral, means and sds that it gives; and the skews."""
+
+    points: Array
+    log_weights: Array
+    summary: Array
+    skews: Array
+
+    @classmethod
+    def of(cls, log_density: LogDensity, centre: Array, root: Array, order: int) -> "_Nodes":
+        z, log_weights = _hermite(order, len(centre))
+        points = centre + z @ root.T
+        log_weights = log_weights + np.linalg.slogdet(root)[1] + log_density(points)
+        weights = normalised(log_weights)
+        values = np.hstack([z, z @ root.T / np.linalg.norm(root, axis=1)])
+        gaps = values - (means := weights @ values)
+        sds = np.sqrt(weights @ gaps**2)
+        summary = np.hstack([log_sum_exp(log_weights), means, sds])
+        return cls(points, log_weights, summary, weights @ gaps**3 / sds**3)
+
+    def error_by(self, other: "_Nodes") -> float:
+        return _MARGIN * float(np.abs(self.summary - other.summary).max())
 
 
 def _peak(log_density: LogDensity, size: int) -> tuple[Array, Array] | None:
@@ -100,14 +120,6 @@ def _hermite(order: int, size: int) -> tuple[Array, Array]:
     nodes, weights = np.polynomial.hermite_e.hermegauss(order)
     index = np.array(list(product(range(order), repeat=size)))
     return nodes[index], np.sum((np.log(weights) + nodes**2 / 2)[index], axis=1)
-
-
-def _summary(values: Array, log_weights: Array) -> tuple[Array, Array]:
-    """The log integral with each column's mean and sd; and their skews."""
-    weights = normalised(log_weights)
-    gaps = values - (means := weights @ values)
-    sds = np.sqrt(weights @ gaps**2)
-    return np.hstack([log_sum_exp(log_weights), means, sds]), weights @ gaps**3 / sds**3
 
 
 def _has_mass_elsewhere(seen: list[tuple[Array, Array]], centre: Array, root: Array) -> bool:

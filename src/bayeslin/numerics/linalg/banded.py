@@ -60,6 +60,15 @@ def square(lower: Array) -> Array:
     return _windows(lower, np.zeros(1, np.intp), size)[0]
 
 
+def packed(matrix: Array, width: int) -> Array:
+    """The band of a symmetric matrix that is written out."""
+    size = len(matrix)
+    if width == size:
+        return np.append(np.triu(matrix), np.zeros(size)).reshape(size, -1)
+    own = np.arange(size)[:, None]
+    return np.pad(matrix, [(0, 0), (0, width)])[own, own + np.arange(width + 1)]
+
+
 def solve(factor: Array, right: Array) -> Array:
     """(LLᵀ)⁻¹b."""
     if factor.shape[1] > len(factor):

@@ -26,6 +26,7 @@ Sparse = Callable[[slice], Matrix]
 
 MAX_INFLATION = 2e3  # of a column's variance by the others; about three digits are lost at this
 EXPLAINED = 0.005  # a column is replaced if less than this share of it is its own
+_QUICK = 5e6  # multiplications, below which the reflections are as quick
 NEGLIGIBLE = 1e-8  # below this length, relative to the column, a residual's errors are rounding
 
 
@@ -36,9 +37,9 @@ def factor_rows(fill: Fill, rows: int, width: int, sparse: Sparse | None = None)
         if sparse is not None and rows > width:
             plain = _sparse_gram(sparse, rows, width)
             factor = _by_cholesky(plain, partial(_sparse_changed, sparse, rows, plain))
-        elif rows >= 3 * sample:
+        elif rows >= 3 * sample or (rows > 20 * width and rows * width**2 > _QUICK):
             with serial_blas():
-                pilot = _gram(fill, range(0, rows, (rows // sample) | 1), width, None)
+                pilot = _gram(fill, range(0, rows, max(rows // sample, 3) | 1), width, None)
                 factor = _by_cholesky(pilot, partial(_gram, fill, range(rows), width))
     if factor is not None:
         return factor
