@@ -13,8 +13,8 @@ from bayeslin.model.terms import BASES
 
 MAX_COLUMNS = 100_000
 ABSORBING = (
-    "One large category needs no columns if it is in every candidate beside an intercept and in no "
-    "other term, under the default prior and normal noise, with no group terms or bounds."
+    "Two large categories need no columns if they are in every candidate beside an intercept and "
+    "in no other term, under the default prior and normal noise, with no group terms or bounds."
 )
 
 Shapes: TypeAlias = Mapping[str, tuple[str, ...] | int | None]

@@ -26,7 +26,7 @@ class Design:
     """Turns values into inner columns.
 
     A variable's `knots` are the ends of the range that its bases cover, and between them any that
-    were chosen for a smooth. If it `absorbs`, a category of many levels may get no columns.
+    were chosen for a smooth. If it `absorbs`, categories of many levels may get no columns.
     """
 
     model: ModelSpec
@@ -57,9 +57,9 @@ class Design:
         return plan_for(
             model_space,
             tuple(self.extents[text].shape for text in model_space.variables),
-            self.model.grouping
-            or (absorbed_in(self.model, self.extents) if self.absorbs else None),
+            self.model.grouping or None,
             tuple((text, len(knots) + 2) for text, knots in self.knots.items() if len(knots) > 2),
+            absorbed_in(self.model, self.extents) if self.absorbs else (),
         )
 
     @property

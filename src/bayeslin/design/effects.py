@@ -95,7 +95,7 @@ def effect_rows(
     """The effects' names, and their rows of inner columns."""
     if (totals := sums.get(TOTALS)) is None:
         factor = statistics.ungrouped().factor
-        totals = factor[:, 0] @ factor[:, :-1]
+        totals = statistics.levels.totals if statistics.levels else factor[:, 0] @ factor
     plan, model, means = design.plan, design.model, totals / totals[0]
     rows: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     others: dict[tuple[str, Key], float] = defaultdict(float)  # the mean of what a level multiplies
@@ -130,7 +130,7 @@ def effect_rows(
     found: dict[str, dict[int, float]] = {}
     for text, node in variables.items():
         shape = plan.shapes[text]
-        if text in model.pooled or text in stepped or (plan.absorbed and text == plan.grouping):
+        if text in model.pooled or text in stepped or text in plan.absorbed:
             continue
         if isinstance(shape, tuple):
             found |= {f"{node.columns[0]}[{level}]": rows[text, level] for level in shape[1:]}

@@ -11,7 +11,7 @@ from bayeslin.arrays import EPSILON, Array, Matrix, dense, entries_of, from_colu
 from bayeslin.design.blocks import Atom, Key, width_of, with_degree
 from bayeslin.design.design import Design
 from bayeslin.design.grouped import GroupTerm
-from bayeslin.design.printed import effect_ranges, levels_start
+from bayeslin.design.printed import effect_ranges, levels_start, stem_of
 from bayeslin.design.smooths import free_of_origin, is_varying
 from bayeslin.design.working import Working
 from bayeslin.formula.terms import Term
@@ -113,13 +113,13 @@ def to_printed(design: Design) -> Matrix:
             own = ranges[term.stems[row]]
             weights = np.full(len(own), matrix[row, column])
             entries.append((np.arange(own.start, own.stop), slots[column], weights))
-    start = levels_start(plan)
-    if plan.absorbed is not None:  # the first level joins the intercept, and leaves the others
-        first, later = len(plan.working), np.arange(plan.group_count - 1)
+    for text in plan.absorbed:  # the first level joins the intercept, and leaves the others
+        first, own = plan.level_slots(text).start, ranges[stem_of(plan, text)]
+        names, ones = np.arange(own.start, own.stop), np.ones(len(own))
         entries.append((np.zeros(1, np.intp), np.array([first]), np.ones(1)))
-        entries.append((start + later, first + 1 + later, np.ones(len(later))))
-        entries.append((start + later, np.full(len(later), first), -np.ones(len(later))))
-    height = start + sum(map(len, ranges.values()))
+        entries.append((names, np.full(len(own), first), -ones))
+        entries.append((names, first + 1 + np.arange(len(own)), ones))
+    height = levels_start(plan) + sum(map(len, ranges.values()))
     return from_entries(*map(np.concatenate, zip(*entries, strict=True)), shape=(height, plan.size))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslin.arrays import Indices
 from bayeslin.caching import cached_property
+from bayeslin.design.absorbing import fixed_categories
 from bayeslin.design.blocks import (
     Atom,
     Block,
@@ -55,9 +56,9 @@ class Plan:
     """The inner, working and printed columns of a family.
 
     The groups of the variable `grouping` get no inner columns. Each of its `effects` is one
-    working column, which inference multiplies by the groups itself. If it has none, it is a
-    category whose term is `absorbed`, and each level has a free coefficient. `sizes` are those
-    that the data chose for the adaptive bases of some variables.
+    working column, which inference multiplies by the groups itself. Nor do the categories that are
+    `absorbed`, each of whose levels has a free coefficient. `sizes` are those that the data chose
+    for the adaptive bases of some variables.
     """
 
     def __init__(
@@ -66,16 +67,17 @@ class Plan:
         shapes: Shapes,
         grouping: str | None,
         sizes: Mapping[str, int],
+        absorbed: Sequence[str],
     ) -> None:
         self.model_space, self.shapes, self.grouping = model_space, shapes, grouping
         self.blocks_of: dict[Term, list[Block]] = {}
         inner: dict[frozenset[object], Block] = {frozenset(): ()}
         width = 1
-        is_absorbed = grouping is not None and grouping not in model_space.groupings
-        self.absorbed: Term | None = None
+        self.fixed = fixed_categories(model_space, shapes)
+        self.absorbed = {text: self.fixed[text] for text in absorbed}
         for term in model_space.terms:
-            if is_absorbed and any(each.variables[0].text == grouping for each in term.factors):
-                self.absorbed, self.blocks_of[term] = term, []
+            if term in self.absorbed.values():
+                self.blocks_of[term] = []
                 continue
             own = {**shapes, grouping: ()} if grouping and term.grouping == grouping else shapes
             self.blocks_of[term] = term_blocks(_sized(term, sizes), own, model_space.variables)
@@ -190,8 +192,6 @@ class Plan:
     @cached_property
     def by_group(self) -> Indices | None:
         """The inner columns that the effects are made of, if there are any."""
-        if self.absorbed is not None:
-            return np.zeros(1, np.intp)
         blocks = (block for blocks in self.blocks_of.values() for block in blocks)
         apart = (own for block in blocks if (own := self._ungrouped(block)) != block)
         keys = [lower for block in apart for key in keys_of(block) for lower in lower_keys(key)]
@@ -204,6 +204,11 @@ class Plan:
     def indicators(self, variable: str) -> Indices:
         """The inner column of each of a category's levels."""
         return np.array([self.place[(Atom(variable, 0, v),)] for v in self.levels(variable)])
+
+    @property
+    def kept_apart(self) -> list[str]:
+        """The variables whose levels have coefficients and no columns."""
+        return [self.grouping] if self.grouping else list(self.absorbed)
 
     @property
     def group_count(self) -> int:
@@ -224,10 +229,34 @@ class Plan:
         return np.array([self.slots(index) for index in term.columns[:, 0].tolist()])
 
     @property
+    def cells_shape(self) -> tuple[int, int]:
+        """The absorbed categories' numbers of levels. A lone one is crossed with a single level."""
+        first, second, *_ = *(len(self.levels(text)) for text in self.absorbed), 1
+        return first, second
+
+    def level_slots(self, variable: str) -> range:
+        """The coefficients of an absorbed category's levels."""
+        start = len(self.working) + list(self.absorbed).index(variable) * self.cells_shape[0]
+        return range(start, start + len(self.levels(variable)))
+
+    @property
     def size(self) -> int:
         """The number of coefficients."""
-        of_levels = len(self.effects) * (self.group_count + 1)
-        return len(self.working) + (of_levels if self.absorbed is None else self.group_count)
+        of_levels = sum(self.cells_shape) if self.absorbed else 0
+        return len(self.working) + len(self.effects) * (self.group_count + 1) + of_levels
+
+    @cached_property
+    def precedence(self) -> list[int]:
+        """The working columns of the constant and of the fixed categories, the largest first.
+
+        Whatever never varies within a category's levels is then the redundant one, wherever it
+        stands in the formula, as it is when the category is absorbed.
+        """
+        found: dict[tuple[str, ...], list[int]] = {(): [], **{(text,): [] for text in self.fixed}}
+        for index, column in enumerate(self.working if self.fixed else ()):
+            if column.penalty < 0:
+                found.get(tuple(atom.variable for atom in column.key), []).append(index)
+        return [index for own in found.values() for index in own]
 
     def _options_of(self, candidate: Candidate) -> tuple[int, ...]:
         """The candidate's options: its optional terms, with a matrix taken column by column."""
@@ -280,8 +309,8 @@ def plan_for(
     shapes: tuple[tuple[str, ...] | int | None, ...],
     grouping: str | None,
     sizes: tuple[tuple[str, int], ...],
+    absorbed: tuple[str, ...],
 ) -> Plan:
     """The plan, given the shape of each of the family's variables in turn."""
-    return Plan(
-        model_space, dict(zip(model_space.variables, shapes, strict=True)), grouping, dict(sizes)
-    )
+    by_text = dict(zip(model_space.variables, shapes, strict=True))
+    return Plan(model_space, by_text, grouping, dict(sizes), absorbed)

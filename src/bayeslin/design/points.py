@@ -1,5 +1,6 @@
 """New rows become inner columns, one row out for each row in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -35,9 +36,9 @@ class Points:
     lacking: frozenset[str] = frozenset()
     inestimable: int = 0  # how many rows a fit has found that it cannot answer
 
-    def group(self, grouping: str | None, rows: Array | slice = slice(None)) -> Array | None:
-        """The codes of one variable, with -1 for every unseen group."""
-        return np.maximum(self.groups[grouping][rows], -1) if grouping else None
+    def codes(self, texts: Sequence[str], rows: Array | slice = slice(None)) -> list[Array]:
+        """Those of some variables, with -1 for every unseen group."""
+        return [np.maximum(self.groups[text][rows], -1) for text in texts]
 
 
 def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Points:
@@ -53,7 +54,7 @@ def points_of(design: Design, batch: Batch, slope_by: str | None = None) -> Poin
 
 def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
     size = batch.size
-    texts = filter(None, (*design.model.model_space.groupings, design.plan.grouping))
+    texts = (*design.model.model_space.groupings, *design.plan.absorbed)
     groups = {text: np.zeros(size, np.intp) for text in texts}
     if not size:
         return Points(np.zeros((0, design.width)), None, np.zeros(0, bool), groups)

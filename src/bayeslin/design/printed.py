@@ -3,9 +3,12 @@
 The ordinary ones come first, then the smooths', and then the groups' or the absorbed levels.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from bayeslin.arrays import Indices
+from bayeslin.design import absorbing
 from bayeslin.design.blocks import coded, is_penalised, width_of
 from bayeslin.design.plan import Plan
 
@@ -25,25 +28,51 @@ def effect_ranges(plan: Plan) -> dict[str, range]:
 
 def printed_names(plan: Plan) -> list[str]:
     """The names of all the coefficients."""
-    own = (f"{stem}[{level}]" for stem, levels in _levels(plan).items() for level in levels)
-    return [*plan.names, *plan.penalised_names.values(), *own]
+    return names_at(plan, np.arange(levels_start(plan) + sum(map(len, _levels(plan).values()))))
+
+
+def names_at(plan: Plan, printed: Indices) -> list[str]:
+    """The names of some coefficients, at the cost of those alone."""
+    names, levels = np.empty(len(printed), object), _levels(plan)
+    plain, is_plain = [*plan.names, *plan.penalised_names.values()], printed < levels_start(plan)
+    names[is_plain] = [plain[index] for index in printed[is_plain].tolist()]
+    for stem, own in effect_ranges(plan).items():
+        within, labels = (own.start <= printed) & (printed < own.stop), levels[stem]
+        names[within] = [f"{stem}[{labels[i]}]" for i in (printed[within] - own.start).tolist()]
+    return list(names)
+
+
+def stem_of(plan: Plan, category: str) -> str:
+    """What the names of an absorbed category's coefficients begin with."""
+    return plan.model_space.variables[category].columns[0]
+
+
+def level_indices(plan: Plan, categories: Iterable[str]) -> Indices:
+    """The coefficients of some absorbed categories."""
+    ranges = [effect_ranges(plan)[stem_of(plan, text)] for text in categories]
+    return np.concatenate([np.arange(0), *(np.arange(own.start, own.stop) for own in ranges)])
+
+
+def folded(plan: Plan) -> list[str]:
+    """The absorbed categories that are too large for a printout to list."""
+    return [text for text in plan.absorbed if len(plan.levels(text)) > absorbing.MOST_WRITTEN_OUT]
 
 
 def _levels(plan: Plan) -> dict[str, tuple[str, ...]]:
-    if plan.absorbed is not None:
-        return {plan.absorbed.factors[0].variables[0].columns[0]: plan.levels(plan.grouping)[1:]}
+    if plan.absorbed:
+        terms = plan.model_space.candidates[0].terms
+        in_order = sorted(plan.absorbed, key=lambda text: terms.index(plan.absorbed[text]))
+        return {stem_of(plan, text): plan.levels(text)[1:] for text in in_order}
     return {s: plan.levels(term.variable) for term in plan.group_terms.values() for s in term.stems}
 
 
 def in_order_of_terms(plan: Plan, printed: Indices) -> Indices:
     """Some coefficients, with any absorbed levels moved to the place of their term."""
-    if plan.absorbed is None:
-        return printed
-    terms = plan.model_space.candidates[0].terms
-    blocks = (
-        block for term in terms[: terms.index(plan.absorbed)] for block in plan.blocks_of[term]
-    )
-    earlier = coded([block for block in blocks if not is_penalised(block)])
-    place = sum(width_of(block) for pieces in earlier for block in pieces) - 0.5
-    places = np.where(printed < levels_start(plan), printed, place)
+    terms, places = plan.model_space.candidates[0].terms, printed.astype(float)
+    for text, term in plan.absorbed.items():
+        blocks = (block for each in terms[: terms.index(term)] for block in plan.blocks_of[each])
+        earlier = coded([block for block in blocks if not is_penalised(block)])
+        own = effect_ranges(plan)[stem_of(plan, text)]
+        within = (own.start <= printed) & (printed < own.stop)
+        places[within] = sum(width_of(block) for pieces in earlier for block in pieces) - 0.5
     return printed[np.argsort(places, kind="stable")]

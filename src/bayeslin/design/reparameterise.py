@@ -1,7 +1,7 @@
 """A summary is posed as a problem for inference, in working columns."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,9 +20,10 @@ from bayeslin.model.terms import MARGIN
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.linalg.tall_qr import stacked
 from bayeslin.numerics.linalg.triangular import qr_factor
-from bayeslin.summary.absorbed import Absorbed, grand_mean
+from bayeslin.summary.absorbed import Absorbed
 from bayeslin.summary.candidates import Bounds, Candidates, Correlated, Penalty
 from bayeslin.summary.groups import Groups
+from bayeslin.summary.level_errors import LevelErrors
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
@@ -52,19 +53,19 @@ class BasisMap:
             return inner @ self.to_inner
         return inner if plan.in_order else inner[:, plan.selection]
 
-    def rows(self, inner: Matrix, groups: Array | None) -> Matrix:
-        """Rows of inner columns as rows that apply to the coefficients, given each row's group."""
+    def rows(self, inner: Matrix, codes: Sequence[Array]) -> Matrix:
+        """Rows of inner columns as rows for the coefficients, given the `codes` kept apart."""
         plan, working = self.design.plan, self.working(inner)
-        if plan.by_group is None:
+        if plan.by_group is None and not plan.absorbed:
             return working
         from scipy.sparse import csr_array
 
-        assert groups is not None
         working = dense(working)
         count, width = working.shape
         indices = [np.broadcast_to(np.arange(width), working.shape)]
-        indices += [plan.slots(effect)[groups] for effect in plan.effects] or [width + groups]
-        values = np.hstack([working, working[:, plan.effects or [0]]])
+        indices += [plan.slots(effect)[codes[0]] for effect in plan.effects]
+        indices += [plan.level_slots(text).start + codes[i] for i, text in enumerate(plan.absorbed)]
+        values = np.hstack([working, working[:, plan.effects + [0] * len(plan.absorbed)]])
         starts = np.arange(count + 1) * values.shape[1]
         return csr_array(
             (values.ravel(), np.column_stack(indices).ravel(), starts), (count, plan.size)
@@ -73,7 +74,7 @@ class BasisMap:
     def coefficients_of(self, columns: Indices) -> Indices:
         """The coefficients that some working columns have."""
         plan = self.design.plan
-        if plan.absorbed is not None:
+        if plan.absorbed:
             return np.append(columns, np.arange(len(plan.working), plan.size))
         return np.concatenate([columns, *(plan.slots(c) for c in plan.effects if c in columns)])
 
@@ -186,11 +187,11 @@ class BasisMap:
             response = inner[:, -1] + design.response.centre * inner[:, 0]
             return np.column_stack([self.working(inner[:, :-1]), response]) / math.sqrt(mean_weight)
 
-        if plan.absorbed is not None and statistics.group_blocks is not None:
-            levels = statistics.group_blocks[:, 0]
-            squares = squared_norms(statistics.factor) + squared_norms(levels)
-            factor = posed(stacked(grand_mean(levels)[None], statistics.factor))
-            absorbed = Absorbed(posed(levels))
+        if (levels := statistics.levels) is not None:
+            squares = squared_norms(statistics.factor) + levels.squares
+            factor = posed(stacked(levels.totals[None] / statistics.weight**0.5, statistics.factor))
+            errors = LevelErrors(levels.cells, design.model.seed)
+            absorbed = Absorbed(posed(levels.effects) * mean_weight**0.5, errors, mean_weight)
         elif statistics.rows:
             whole = statistics.ungrouped().factor
             factor, squares = posed(whole), squared_norms(whole)
@@ -201,12 +202,12 @@ class BasisMap:
                 qr_factor(factor),
                 np.append(rounding_error[:-1] @ abs(self.to_inner), rounding_error[-1]),
             )
-        if statistics.group_blocks is not None and absorbed is None:
+        if statistics.group_blocks is not None:
             group_blocks = posed(statistics.group_blocks.reshape(-1, design.width + 1)).reshape(
                 *statistics.group_blocks.shape[:2], -1
             )
             groups = Groups(posed(statistics.factor), group_blocks, np.array(plan.effects))
-        spent = plan.group_count - 1 if absorbed else 0
+        spent = levels.cells.rank - 1 if levels else 0
         problem = Problem(
             factor,
             rounding_error,
@@ -218,6 +219,7 @@ class BasisMap:
             groups,
             statistics.lags and statistics.lags.mapped(posed),
             absorbed,
+            plan.precedence,
         )
         if statistics.twice_faded is None:
             return problem

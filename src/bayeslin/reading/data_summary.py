@@ -25,6 +25,7 @@ from bayeslin.design.rows import usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
+from bayeslin.reading.reabsorbing import reabsorbed
 from bayeslin.summary.statistics import SufficientStatistics
 
 MAX_CELLS = 12_000**2
@@ -90,12 +91,9 @@ class DataSummary:
         if self.design.matches(design):
             return self.statistics
         mine, theirs = self.design.plan, design.plan
-        if mine.absorbed and mine.grouping != theirs.grouping:  # it has columns in the other
-            return self.written_out().statistics_in(design)
-        statistics = self.statistics
-        if theirs.absorbed and not mine.absorbed:
-            statistics = statistics.within(mine.indicators(str(theirs.grouping)))
-        statistics = statistics.mapped(between(self.design, design))
+        if mine.absorbed or theirs.absorbed:
+            return reabsorbed(self.statistics, self.design, design)
+        statistics = self.statistics.mapped(between(self.design, design))
         if statistics.group_blocks is None or theirs.by_group is None:
             return statistics.ungrouped()
         old, new = (each.extents[str(theirs.grouping)].levels for each in (self.design, design))
@@ -107,15 +105,9 @@ class DataSummary:
 
     def written_out(self) -> "DataSummary":
         """The same summary, with a column for each level of any category that is absorbed."""
-        if not self.design.plan.absorbed or (blocks := self.statistics.group_blocks) is None:
-            return self
         design = replace(self.design, absorbs=False)
         check_size(design, self.statistics.rows)
-        statistics = self.statistics.mapped(between(self.design, design))
-        columns = design.plan.indicators(str(self.design.plan.grouping))
-        assert statistics.group_blocks is not None
-        statistics.group_blocks[np.arange(len(columns)), 0, columns] = blocks[:, 0, 0]
-        return replace(self, design=design, statistics=statistics.ungrouped(), summed=None)
+        return replace(self, design=design, statistics=self.statistics_in(design), summed=None)
 
     def narrowed(self, model: ModelSpec) -> "DataSummary":
         """The summary of the same rows for a model that needs no other columns."""
@@ -186,6 +178,12 @@ def check_size(design: Design, rows: int) -> None:
             f" {ABSORBING}"
         )
     plan = design.plan
+    if plan.absorbed and (levels := sum(plan.cells_shape)) * width > MAX_CELLS:
+        raise InputError(
+            f"{levels:,} absorbed levels beside {width:,} columns are too many to hold: their "
+            f"product may be {MAX_CELLS:,}. Every level of any further category is a column, so "
+            "merge some levels, or use fewer terms."
+        )
     if plan.by_group is not None and plan.group_count * len(plan.by_group) * width > MAX_CELLS:
         raise InputError(
             f"{plan.group_count:,} groups beside {width:,} columns are too many to hold: their "

@@ -187,8 +187,8 @@ def _residuals(model: ModelSpec, rows: Rows, knots: Knots) -> tuple[Array, Array
     coefficients = np.zeros(basis_map.design.plan.size)
     coefficients[span.columns] = span.estimate
     if problem.absorbed:
-        own = np.append(-coefficients[: problem.width], 1)
-        coefficients[problem.width :], spent = problem.absorbed.means @ own, problem.spent
+        coefficients[problem.width :] = problem.absorbed.given(coefficients[: problem.width])
+        spent = problem.spent
     residuals = observations.response - observations.all_rows @ coefficients
     weights = np.ones(rows.size) if rows.weights is None else rows.weights
     if groups is not None and (codes := observations.groups) is not None:

@@ -24,7 +24,7 @@ def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Ob
             inner = sparse_rows(design, values, selection, count)
         else:
             design.fill(values, selection, (inner := np.empty((count, design.width), order="F")).T)
-        return basis_map.rows(inner, values[grouping][selection] if grouping else None)
+        return basis_map.rows(inner, [values[text][selection] for text in design.plan.kept_apart])
 
     relative = ones = np.broadcast_to(1.0, rows.size)
     if rows.precision is not None:

@@ -70,10 +70,14 @@ def _agree(fitted: SufficientStatistics, given: SufficientStatistics) -> bool:
 
     def factors(each: SufficientStatistics) -> list[Array]:
         groups = [] if each.group_blocks is None else [each.group_blocks]
+        if each.levels:
+            cells = each.levels.cells
+            groups = [(cells.sums(each.levels.effects) / np.sqrt(cells.totals)[:, None])[:, None]]
         return [each.factor[None], *groups, *([each.lags.pairs[None]] if each.lags else [])]
 
     blocks: Any = [] if fitted.group_blocks is None else fitted.group_blocks
     norms = np.linalg.norm(np.vstack([fitted.factor, *blocks]), axis=0)
+    norms = np.sqrt(norms**2 + fitted.levels.squares) if fitted.levels else norms
     directions = np.random.default_rng(0).normal(size=(2, len(norms), 8))
     directions /= np.where(norms, norms, 1)[:, None]
     for ours, theirs in zip(factors(fitted), factors(given), strict=True):

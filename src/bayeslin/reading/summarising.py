@@ -17,6 +17,7 @@ from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary, Kept, check_size, empty
+from bayeslin.summary.cells import Crossing
 from bayeslin.summary.groups import Grouping
 from bayeslin.summary.statistics import SufficientStatistics, statistics_of
 
@@ -136,6 +137,10 @@ def _statistics_of(
     if (indices := design.plan.by_group) is not None:
         grouping = Grouping(values[str(design.plan.grouping)], design.plan.group_count, indices)
         indicators = indicators_in(design)
+    absorbed = None
+    if design.plan.absorbed:
+        codes = [*(values[text] for text in design.plan.absorbed), np.zeros(rows.size, np.intp)]
+        absorbed = Crossing(codes[:2], design.plan.cells_shape)
     return statistics_of(
         fill,
         rows.size,
@@ -147,4 +152,5 @@ def _statistics_of(
         serial=design.model.is_serial,
         sparse=sparse if indicators is not None or is_mostly_zeros(design, values) else None,
         indicators=indicators,
+        absorbed=absorbed,
     )

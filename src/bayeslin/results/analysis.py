@@ -1,5 +1,6 @@
 """What follows from a summary, each piece worked out when it is first asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse
 from bayeslin.caching import cached_property, remembered
-from bayeslin.design.printed import in_order_of_terms, printed_names
+from bayeslin.design.printed import in_order_of_terms, level_indices, names_at
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.spec import ModelSpec
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, unknown
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
 from bayeslin.inference.posterior.absorbed import WithAbsorbed
@@ -103,6 +104,14 @@ class Analysis:
         """The posterior of the working coefficients, averaged over the candidates."""
         posterior, levels = self.comparison.posterior, self.problem.absorbed
         return WithAbsorbed(posterior, levels) if levels else posterior
+
+    @cached_property
+    def posterior_for_checks(self) -> Posterior:
+        """The same, but that the leverages of very many absorbed levels are approximate."""
+        if not (levels := self.problem.absorbed):
+            return self.posterior
+        errors = levels.errors.for_checks(self.summary.statistics.rows)
+        return WithAbsorbed(self.comparison.posterior, replace(levels, errors=errors))
 
     @cached_property
     def written_out(self) -> "Analysis":
@@ -225,34 +234,59 @@ class Analysis:
             own[redundant, np.arange(len(redundant))] = 1
         return np.hstack(found)
 
+    @cached_property
+    def redundant_levels(self) -> Indices:
+        """The printed coefficients of absorbed levels that are redundant, as columns would be."""
+        plan, levels = self.summary.design.plan, self.summary.statistics.levels
+        if levels is None:
+            return np.arange(0)
+        return level_indices(plan, list(plan.absorbed)[1:])[levels.cells.redundant - 1]
+
+    @property
+    def has_redundancy(self) -> bool:
+        """Whether some products with the coefficients are `inestimable`."""
+        return bool(self.relations.size or len(self.redundant_levels))
+
     def inestimable(self, rows: Matrix) -> Array:
         """Which rows break one of those relations, so that the data cannot say what they give."""
         relations, levels = self.relations, self.problem.absorbed
-        sizes = abs(rows)
+        sizes, apart = abs(rows), np.zeros(rows.shape[0], bool)
         if levels:
-            within, means = levels.split(rows)[0], abs(levels.means[:, :-1])
-            rows, sizes = within, sizes[:, : len(relations)] + sizes[:, len(relations) :] @ means
+            apart = levels.across_components(rows)
+            rows, sizes = levels.split(rows)[0], levels.sizes(rows)
         units = self.problem.rounding_error[:-1]
         # A relation is known only to within rounding, which is small beside its largest part.
         noise = 1e-9 * np.outer(
             1 / np.where(units > 0, units, np.inf), units @ abs(relations[: len(units)])
         )
         allowed = sizes @ (1e-6 * abs(relations)) + sizes[:, : len(units)] @ noise
-        return np.any(abs(rows @ relations) > allowed, axis=1)
+        return apart | np.any(abs(rows @ relations) > allowed, axis=1)
 
     @cached_property
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
         used = np.zeros(self.summary.design.plan.size)
         used[self.basis_map.coefficients_of(self.comparison.used)] = 1
-        shown = np.flatnonzero(abs(self.basis_map.to_printed) @ used)
-        return in_order_of_terms(self.summary.design.plan, shown)
+        shown = abs(self.basis_map.to_printed) @ used
+        shown[self.redundant_levels] = 0
+        return in_order_of_terms(self.summary.design.plan, np.flatnonzero(shown))
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the coefficients."""
-        names = printed_names(self.summary.design.plan)
-        return [names[index] for index in self.shown.tolist()]
+        return names_at(self.summary.design.plan, self.shown)
+
+    def rows_named(self, names: Sequence[str]) -> Matrix:
+        """The rows that give some coefficients. Levels are named only if one is asked for."""
+        plan = self.summary.design.plan
+        ordinary = self.shown[self.shown < len(plan.names)]
+        index = dict(zip(names_at(plan, ordinary), ordinary.tolist(), strict=True))
+        if not index.keys() >= set(names):
+            index = dict(zip(self.names, self.shown.tolist(), strict=True))
+        for name in names:
+            if name not in index:
+                raise InputError(unknown("coefficient", name, index))
+        return self.basis_map.to_printed[[index[name] for name in names]]
 
     @cached_property
     def to_coefficients(self) -> Matrix:
@@ -265,7 +299,7 @@ class Analysis:
         absent = ~np.isfinite(sizes)
         if absent.any():
             rows, sizes = np.where(absent[:, None], 0, dense(rows)), np.where(absent, 0, sizes)
-        if estimable and self.relations.size:
+        if estimable and self.has_redundancy:
             absent |= self.inestimable(rows)
         extreme = (sizes > 1e40) | ((sizes > 0) & (sizes < 1e-40))  # as for high powers of 1e20
         if extreme.any():

@@ -7,7 +7,8 @@ import numpy as np
 from bayeslin.arrays import Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
 from bayeslin.design.effects import effect_rows
-from bayeslin.design.printed import printed_names
+from bayeslin.design.plan import Plan
+from bayeslin.design.printed import folded, level_indices, names_at
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
@@ -30,16 +31,22 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
         )
     names, inner = effect_rows(summary.design, summary.sums, summary.statistics)
     rows, plan = _of_the_population(analysis, inner[:limit]), summary.design.plan
-    if plan.absorbed and limit is None:  # the differences of its levels are its coefficients
+    if listed := (plan.absorbed if limit is None else _listed(plan)):
         from scipy.sparse import csr_array, vstack
 
-        own = slice(1 - plan.group_count, None)
-        names, levels = names + printed_names(plan)[own], analysis.basis_map.to_printed[own]
-        rows = vstack([csr_array(rows), csr_array(levels)], format="csr")
+        own = level_indices(plan, listed)  # the differences of levels are their coefficients
+        names, levels = names + names_at(plan, own), analysis.basis_map.to_printed[own]
+        rows = vstack([csr_array(rows), csr_array(levels)], format="csr")[:limit]
     if analysis.comparison.duplicates:  # a predictor may be only in a candidate that was merged
-        used = np.ravel(abs(rows[:, analysis.comparison.used]).sum(axis=1)) > 0
-        rows = np.where(used[:, None], dense(rows), np.nan)
+        used = analysis.basis_map.coefficients_of(analysis.comparison.used)
+        unused = np.ravel(abs(rows[:, used]).sum(axis=1)) == 0
+        rows = np.where(unused[:, None], np.nan, dense(rows)) if unused.any() else rows
     return {"name": names, **Estimate(analysis.project(rows, estimable=True)).table()}
+
+
+def _listed(plan: Plan) -> list[str]:
+    """The absorbed categories whose levels a printout lists."""
+    return [text for text in plan.absorbed if text not in folded(plan)]
 
 
 def _of_the_population(analysis: Analysis, inner: Matrix) -> Matrix:
@@ -59,7 +66,7 @@ def coefficients_are_effects(analysis: Analysis) -> bool:
     That is so when each predictor enters once, by itself, and not through a basis, and when
     no term is redundant.
     """
-    if analysis.relations.size:
+    if analysis.has_redundancy:
         return False
     plan = analysis.summary.design.plan
     variables, seen = plan.model_space.variables, set[str]()
@@ -85,6 +92,8 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
     blocks = (block for term in plan.penalised_terms for block in plan.blocks_of[term])
     keys = {key for block in blocks if not is_penalised(block) for key in keys_of(block)}
     straight = [each.name for each in plan.working if each.key in keys]
-    shown = np.setdiff1d(analysis.shown[analysis.shown < len(plan.names)], straight)
+    ordinary = np.setdiff1d(np.arange(len(plan.names)), straight)
+    wanted = np.append(ordinary, level_indices(plan, _listed(plan)))
+    shown = analysis.shown[np.isin(analysis.shown, wanted)]
     first = Estimate(analysis.project(analysis.basis_map.to_printed[shown[:limit]]))
-    return {"name": [plan.names[index] for index in shown], **first.table()}
+    return {"name": names_at(plan, shown), **first.table()}

@@ -115,8 +115,7 @@ class Results:
     def coefficient_intervals(self, names: Sequence[str], level: float) -> tuple[Array, Array]:
         """The central intervals of some coefficients, at the cost of those alone."""
         analysis = self._analysis
-        rows = analysis.to_coefficients[[analysis.names.index(name) for name in names]]
-        return Estimate(analysis.project(rows)).interval(level)
+        return Estimate(analysis.project(analysis.rows_named(names))).interval(level)
 
     @property
     def scales(self) -> Any:
@@ -241,7 +240,8 @@ class Results:
         analysis = self._analysis
         found = [*notes.on_rows(analysis), *notes.on_knots(analysis), *notes.on_groups(analysis)]
         try:
-            found += [*notes.on_candidates(analysis), *sensitivity.on_prior(analysis)]
+            found += [*notes.on_candidates(analysis), *notes.on_levels(analysis)]
+            found += sensitivity.on_prior(analysis)
         except TooFewRowsError as error:
             return *found, Note("too-few-rows", str(error))
         if analysis.model.discount:  # old rows have no part in the fit, so their residuals mislead

@@ -42,14 +42,14 @@ def integral(
         return sums * np.sign(ends[1] - ends[0])[:, None]
 
     rows = between_ends(_areas(grid, edges))
-    rows = analysis.basis_map.rows(rows, middle.group(analysis.summary.design.plan.grouping))
+    rows = analysis.basis_map.rows(rows, middle.codes(analysis.summary.design.plan.kept_apart))
     rows = analysis.basis_map.population(rows, middle.lacking)
     found = analysis.project(rows, estimable=True)
     if transform:
         found = Sample(between_ends(_drawn_areas(grid, edges, transform)).T)
     unknown = (
         np.isnan(found.quantile(np.full((1, found.size), 0.5))[0])
-        if analysis.relations.size
+        if analysis.has_redundancy
         else np.zeros(found.size, bool)
     )
     return Estimate(
@@ -161,7 +161,7 @@ def contrast(analysis: Analysis, given: Any) -> Estimate:
                 raise InputError(f"The multiplier of {name} must be a number, not {multiplier!r}.")
             row[index[name]] = multiplier
     rows = np.asarray(rows @ analysis.basis_map.to_printed)
-    if analysis.relations.size and (unknown_sums := analysis.inestimable(rows)).any():
+    if analysis.has_redundancy and (unknown_sums := analysis.inestimable(rows)).any():
         raise InputError(
             f"The data cannot give the contrast {dict(contrasts[unknown_sums.argmax()])}, because "
             "its terms cannot be told from those that `notes` calls redundant. Take those out of "

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.design.printed import folded
 from bayeslin.inference.posterior.component import Component
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.results.analysis import Analysis
@@ -15,13 +16,18 @@ from bayeslin.results.readings import typical_row
 def groups_table(analysis: Analysis) -> dict[str, Any]:
     """The `icc` is the posterior mean of that share. A model without the groups counts as zero.
 
-    A category that is absorbed has its levels counted here too. It has no such share, and nor
+    A large absorbed category has its levels counted here too. It has no such share, and nor
     have groups that the ordinary terms already tell apart.
     """
     plan = analysis.summary.design.plan
     levels = {term.group: len(plan.levels(term.variable)) for term in plan.group_terms.values()}
     if plan.absorbed:
-        return {"name": [plan.absorbed.label], "levels": [plan.group_count], "icc": [np.nan]}
+        levels = {plan.absorbed[text].label: len(plan.levels(text)) for text in folded(plan)}
+        return {
+            "name": list(levels),
+            "levels": list(levels.values()),
+            "icc": [np.nan] * len(levels),
+        }
     shares = dict.fromkeys(levels, 0.0)
     for component, probability in analysis.posterior.members if levels else ():
         variances = _variances(analysis, component)

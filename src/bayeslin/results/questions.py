@@ -111,11 +111,11 @@ def projection_at(
         reading, absent = reading.filled(), gaps if absent is None else gaps | absent
 
     def rows(selection: RowSelection) -> Matrix:
-        own = basis_map.rows(points.inner[selection], points.group(plan.grouping, selection))
+        own = basis_map.rows(points.inner[selection], points.codes(plan.kept_apart, selection))
         return own if reading else basis_map.population(own, points.lacking)
 
-    if analysis.relations.size and batch.size:
-        parts = slices(batch.size, block_rows(posterior.size))
+    if analysis.has_redundancy and batch.size:
+        parts = slices(batch.size, block_rows(len(plan.working) + 1))
         unknown = np.concatenate([analysis.inestimable(rows(part)) for part in parts])
         if (unknown := unknown if absent is None else unknown & ~absent).any():
             points = replace(

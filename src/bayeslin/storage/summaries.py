@@ -20,6 +20,7 @@ from bayeslin.model.noise import NOISES
 from bayeslin.model.priors import PRIORS
 from bayeslin.model.terms.smooth import Smooth
 from bayeslin.reading.data_summary import DataSummary, empty
+from bayeslin.storage import absorbed
 from bayeslin.storage.values import finite, floats, packed, squarable
 from bayeslin.summary.lags import Lags
 from bayeslin.summary.statistics import SufficientStatistics
@@ -76,7 +77,11 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             "columns": [[described(*atom) for atom in key] for key in design.plan.keys],
             "factor": packed(statistics.factor),
             "grouping": model.grouping,
-            **({"absorbed": design.plan.grouping} if design.plan.absorbed else {}),
+            **(
+                {"absorbed": absorbed.encode(statistics.levels, design.plan)}
+                if statistics.levels
+                else {}
+            ),
             "group_blocks": None if blocks is None else packed(blocks),
             "lags": lags
             and {name: packed(getattr(lags, name)) for name in ("pairs", "first", "last")},
@@ -155,8 +160,9 @@ def _statistics(
     twice_faded = None
     if design.model.discount and design.model.sigma is None:
         twice_faded = squarable(saved["twice_faded"], -1, width)
+    levels = absorbed.decode(saved["absorbed"], plan) if "absorbed" in saved else None
     return SufficientStatistics(
-        factor, int(used), count, weight, log_weight, group_blocks, lags, twice_faded
+        factor, int(used), count, weight, log_weight, group_blocks, lags, twice_faded, levels
     )
 
 

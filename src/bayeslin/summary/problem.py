@@ -1,7 +1,7 @@
 """What inference is given: the summarised rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +23,9 @@ class Problem:
 
     `rounding_error` is the length of the rounding error in each of those columns. `noise_sd` is
     that of a reading of mean weight, or None if unknown. `log_weight` is Σ log w. `observations`
-    gives the rows themselves. Where a category is `absorbed`, the columns are taken within its
-    levels, and `rows` and `count` are short by one for each level but the first.
+    gives the rows themselves. Where categories are `absorbed`, the columns are what their levels
+    leave, and `rows` and `count` are short by what was `spent` on those. Of columns that the rows
+    cannot tell apart, those in `precedence` are kept first, in its order.
     """
 
     factor: Array
@@ -37,11 +38,12 @@ class Problem:
     groups: Groups | None = None
     lags: Lags | None = None
     absorbed: Absorbed | None = None
+    precedence: Sequence[int] = ()
 
     @property
     def spent(self) -> int:
         """The degrees of freedom that went on the absorbed levels."""
-        return len(self.absorbed.blocks) - 1 if self.absorbed else 0
+        return self.absorbed.errors.cells.rank - 1 if self.absorbed else 0
 
     @property
     def readings(self) -> float:

@@ -73,7 +73,11 @@ class Span(Subspace):
             self.factor, self.fitted = problem.factor[:size, :size], problem.factor[:size, -1]
             self.inverse, self.rss = leading.inverse[:size, :size], float(leading.rss[size])
         elif size > len(problem.factor) or not self._factorise():
-            found = dependent(problem.factor[:, columns], problem.rounding_error[columns])
+            ranks = np.full(problem.width, problem.width)
+            ranks[list(problem.precedence)] = np.arange(len(problem.precedence))
+            tried = columns[np.argsort(ranks[columns], kind="stable")]
+            lost = tried[dependent(problem.factor[:, tried], problem.rounding_error[tried])]
+            found = np.isin(columns, lost)
             self.columns, self.redundant = columns[~found], columns[found]
             self._factorise()
         self.rank = len(self.columns)

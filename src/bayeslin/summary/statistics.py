@@ -8,8 +8,10 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.numerics.linalg.tall_qr import Fill, Sparse, factor_rows, stacked
 from bayeslin.numerics.linalg.triangular import log_determinant, qr_factor, solve
+from bayeslin.summary.cells import Crossing
 from bayeslin.summary.groups import Grouping, regrouped, split_by_group, split_sparse
 from bayeslin.summary.lags import Lags
+from bayeslin.summary.levels import Levels, split_by_level
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class SufficientStatistics:
     `count` is Σc, `weight` is Σc·w and `log_weight` is Σc·log w. With effects by group, some of
     the factor's rows are kept apart in `group_blocks`, (groups, rows, columns). A series also has
     `lags`. Where old rows fade, the noise level needs the factor of the rows `twice_faded`.
+    Where categories are absorbed, the factor is that of what their `levels` leave.
     """
 
     factor: Array
@@ -29,6 +32,7 @@ class SufficientStatistics:
     group_blocks: Array | None = None
     lags: Lags | None = None
     twice_faded: Array | None = None
+    levels: Levels | None = None
 
     def mapped(self, matrix: Matrix) -> "SufficientStatistics":
         """The summary of the columns times a matrix. Its factor may not be triangular."""
@@ -44,6 +48,7 @@ class SufficientStatistics:
             group_blocks=group_blocks,
             lags=lags,
             twice_faded=None if self.twice_faded is None else np.asarray(self.twice_faded @ matrix),
+            levels=self.levels and replace(self.levels, effects=self.levels.effects @ matrix),
         )
 
     def faded(self, share: float) -> "SufficientStatistics":
@@ -66,12 +71,6 @@ class SufficientStatistics:
             group_blocks=None,
         )
 
-    def within(self, indicators: Indices) -> "SufficientStatistics":
-        """The same summary, with a row kept apart for each level whose column is given."""
-        basis = self.factor[:, indicators] / np.linalg.norm(self.factor[:, indicators], axis=0)
-        blocks = basis.T @ self.factor
-        return replace(self, factor=self.factor - basis @ blocks, group_blocks=blocks[:, None])
-
     def triangular(self, by_group: Indices | None) -> "SufficientStatistics":
         """The same summary, compact. `by_group` are the columns that have effects by group."""
         if self.group_blocks is None or by_group is None:
@@ -83,8 +82,12 @@ class SufficientStatistics:
         self, other: "SufficientStatistics", by_group: Indices | None
     ) -> "SufficientStatistics":
         """The summary of both sets of rows."""
+        factors, levels = [self.factor, other.factor], None
+        if self.levels and other.levels:
+            between, levels = self.levels.joined(other.levels)
+            factors.append(between)
         return SufficientStatistics(
-            np.vstack([self.factor, other.factor]),
+            np.vstack(factors),
             self.rows + other.rows,
             self.count + other.count,
             self.weight + other.weight,
@@ -96,6 +99,7 @@ class SufficientStatistics:
             None
             if self.twice_faded is None or other.twice_faded is None
             else stacked(self.twice_faded, other.twice_faded),
+            levels,
         ).triangular(by_group)
 
 
@@ -111,6 +115,7 @@ def statistics_of(
     serial: bool = False,
     sparse: Sparse | None = None,
     indicators: Indices | None = None,
+    absorbed: Crossing | None = None,
 ) -> SufficientStatistics:
     """The summary of the rows that `fill` writes. None stands for all ones.
 
@@ -136,6 +141,9 @@ def statistics_of(
         root = np.linalg.cholesky(correlation).T
         whitened = SufficientStatistics(qr_factor(solve(root, matrix.T, transposed=True)), *totals)
         return replace(whitened, log_weight=log_weight - 2 * log_determinant(root))
+    if absorbed is not None:
+        factor, levels = split_by_level(fill, width, absorbed, weights)
+        return SufficientStatistics(factor, *totals, levels=levels)
     if serial:
         lags = Lags.of(weighted, rows, width)
         return SufficientStatistics(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)

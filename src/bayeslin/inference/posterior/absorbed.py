@@ -1,19 +1,15 @@
-"""The posterior of every coefficient, from that of a problem whose largest category is absorbed."""
+"""The posterior of every coefficient, from that of a problem with absorbed categories."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense
+from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.inference.conditionals.conditional import Conditional, Marginals
 from bayeslin.inference.posterior.posterior import Members, Posterior
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.summary.absorbed import Absorbed
-
-
-def _squares(loads: Matrix) -> Array:
-    return np.ravel(loads.power(2).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -26,13 +22,13 @@ class WithLevels(Conditional):
     def __post_init__(self) -> None:
         for name in ("dof", "noise", "frame", "log_marginal"):
             object.__setattr__(self, name, getattr(self.inner, name))
-        object.__setattr__(self, "size", self.inner.size + len(self.levels.blocks))
+        object.__setattr__(self, "size", self.inner.size + len(self.levels.effects))
 
     def marginals(self, rows: Matrix) -> Marginals:
         """The law of Aβ at each node."""
         own, offset, loads = self.levels.split(rows)
         found = self.inner.marginals(own)
-        variances = found.variances + np.outer(_squares(loads), self.noise)
+        variances = found.variances + np.outer(self.levels.errors.variances(loads), self.noise)
         return replace(found, locations=found.locations + offset[:, None], variances=variances)
 
     def moments(self, rows: Matrix) -> tuple[Array, Array]:
@@ -44,19 +40,18 @@ class WithLevels(Conditional):
         """The weighted sum over the nodes of the covariance of Aβ."""
         own, _, loads = self.levels.split(rows)
         noise = weights @ self.noise * inflation(self.dof)
-        return self.inner.covariance(own, weights) + dense(loads @ loads.T) * noise
+        return self.inner.covariance(own, weights) + self.levels.errors.covariance(loads) * noise
 
     def mean(self, weights: Array) -> Array:
         """The weighted sum over the nodes of the mean of β."""
         mean = self.inner.mean(weights)
-        return np.append(mean, self.levels.means @ np.append(-mean, weights.sum()))
+        return np.append(mean, self.levels.effects @ np.append(-mean, weights.sum()))
 
     def draw(self, nodes: Indices, rng: np.random.Generator) -> tuple[Array, Array]:
         """A draw of β and of σ at each of some nodes."""
         own, sd = self.inner.draw(nodes, rng)
-        means, sds = self.levels.means, self.levels.sds
-        errors = rng.standard_normal((len(sd), len(sds))) * sds * sd[:, None]
-        return np.hstack([own, means[:, -1] - own @ means[:, :-1].T + errors]), sd
+        errors = self.levels.errors.draw(len(sd), rng) * self.levels.mean_weight**0.5
+        return np.hstack([own, self.levels.given(own) + errors * sd[:, None]]), sd
 
     def take(self, nodes: Indices) -> Self:
         """Some of the nodes."""
@@ -81,19 +76,19 @@ class WithAbsorbed(Posterior):
                 for each, probability in inner.members
             ]
 
-        super().__init__(inner.size + len(levels.blocks), members)
+        super().__init__(inner.size + len(levels.effects), members)
         self._inner, self._levels = inner, levels
         self.pooled, self.noise_terms = None, inner.noise_terms
         self._noise = float(sum(moments.sum() for *_, moments in inner.noise_terms))
-        self.mean = np.append(inner.mean, levels.means @ np.append(-inner.mean, 1))
+        self.mean = np.append(inner.mean, levels.given(inner.mean))
 
     def moments(self, rows: Matrix) -> tuple[Array, Array]:
         """The mean and the variance of Aβ."""
         own, offset, loads = self._levels.split(rows)
         means, variances = self._inner.moments(own)
-        return means + offset, variances + _squares(loads) * self._noise
+        return means + offset, variances + self._levels.errors.variances(loads) * self._noise
 
     def covariance(self, rows: Matrix) -> Array:
         """The covariance of Aβ."""
         own, _, loads = self._levels.split(rows)
-        return self._inner.covariance(own) + dense(loads @ loads.T) * self._noise
+        return self._inner.covariance(own) + self._levels.errors.covariance(loads) * self._noise

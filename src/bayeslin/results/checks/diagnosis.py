@@ -76,7 +76,7 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     if not best.posterior.has_variance or best.comparison.fits_exactly:
         return
     observations = observations_of(best.basis_map, best.summary, rows)
-    residuals = residuals_of(best.problem, best.posterior, observations)
+    residuals = residuals_of(best.problem, best.posterior_for_checks, observations)
     quoted = residuals.known and noise.is_white and analysis.model.counts is None
     advice = None  # for outliers that no change of the noise is to explain
     if np.isfinite(noise.tails):

@@ -10,9 +10,11 @@ from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.formatting import markup, tables, text
 from bayeslin.inference.checks.loo import leave_one_out
+from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.portable import Portable
+from bayeslin.summary.level_errors import MOST_EXACT
 
 MOST_CANDIDATES = 20
 
@@ -28,6 +30,11 @@ class Loo(Portable):
             raise TooFewRowsError("The fit has no rows to leave out. Add some with update().")
         if analysis.comparison.fits_exactly:
             raise InputError("The fit is exact, so a reading has no density. Give sigma=.")
+        if (levels := analysis.problem.absorbed) and levels.errors.is_sampled:
+            raise ConvergenceError(
+                "loo() needs each row's exact leverage, which is out of reach once two categories "
+                f"have over {MOST_EXACT:,} levels. Fit some of the rows, and predict() the rest."
+            )
         self._analysis, self._rows = analysis, rows
         observations = observations_of(analysis.basis_map, analysis.summary, rows)
         if observations.counts.min() < 1:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from bayeslin.data.cells.forms import is_spelt_value
+from bayeslin.design.printed import names_at, stem_of
 from bayeslin.errors import counted, listed
 from bayeslin.formula.groups import label_of_groups
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
+from bayeslin.summary.level_errors import DRAWS
 
 UNCHECKED = Note(
     "unchecked",
@@ -83,6 +85,44 @@ def on_groups(analysis: Analysis) -> Iterator[Note]:
             )
 
 
+def on_levels(analysis: Analysis) -> Iterator[Note]:
+    """What cannot be said, or not exactly, of absorbed levels."""
+    plan, levels = analysis.summary.design.plan, analysis.problem.absorbed
+    both = listed(term.label for term in plan.absorbed.values())
+    if len(redundant := analysis.redundant_levels):
+        yield Note(
+            "redundant",
+            f"Redundant in these rows: {listed(names_at(plan, redundant))}. The levels of {both} "
+            f"fall into {len(redundant) + 1:,} sets that no row links, so the data cannot compare "
+            "levels of different sets. The slopes are not affected.",
+        )
+    if levels and levels.errors.is_sampled:
+        error = (2 * DRAWS) ** -0.5
+        yield Note(
+            "sampled-levels",
+            f"{both} have so many levels that, in a long table of levels or predictions, each sd "
+            f"comes from {DRAWS:,} draws and has a standard error of up to {error:.1%}. Means and "
+            "slopes are exact, as are the sds of a few rows asked for alone.",
+        )
+
+
+def _on_redundant(analysis: Analysis) -> Iterator[Note]:
+    plan, redundant = analysis.summary.design.plan, analysis.comparison.redundant
+    if not len(redundant):
+        return
+    names = dict.fromkeys(plan.names[index] for index in plan.name_of[redundant])
+    words = (
+        f"Redundant in these rows: {listed(names)}. Beside other terms that can express the same, "
+        "they are neither fitted nor charged for, and those terms carry the effect."
+    )
+    if plan.fixed:
+        words += (
+            " Whatever never varies within the levels of a category has an effect of its own only "
+            f"if they are pooled, as in (1 | {quoted(stem_of(plan, next(iter(plan.fixed))))})."
+        )
+    yield Note("redundant", words)
+
+
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
     comparison, texts = analysis.comparison, analysis.model.model_space.texts
@@ -99,13 +139,7 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             f"{texts[twin]} is {texts[first]}" for twin, first in comparison.duplicates.items()
         )
         yield Note("duplicate", f"Candidates that fit the same curves count once: {listed(pairs)}.")
-    if len(redundant := comparison.redundant):
-        names = dict.fromkeys(plan.names[index] for index in plan.name_of[redundant])
-        yield Note(
-            "redundant",
-            f"Redundant in these rows: {listed(names)}. Beside earlier terms that can express "
-            "the same, they are neither fitted nor charged for, and those terms carry the effect.",
-        )
+    yield from _on_redundant(analysis)
     likely = (c for c, p in analysis.posterior.members if p > 0.01) if plan.penalties else ()
     if unseen := {name: None for c in likely for name, rank in c.ranks.items() if not rank}:
         yield Note(

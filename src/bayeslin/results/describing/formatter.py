@@ -50,7 +50,7 @@ class EquationFormatter:
                 terms.append(plan.penalties[column.penalty])
             elif not self.can_write(column):
                 terms.append(":".join(map(self._whole, column.key)))
-        return list(dict.fromkeys([*terms, plan.absorbed.label] if plan.absorbed else terms))
+        return list(dict.fromkeys([*terms, *(term.label for term in plan.absorbed.values())]))
 
     def _whole(self, atom: Atom) -> str:
         """The name of the basis or the category that an atom is one column of."""
