@@ -101,7 +101,8 @@ class Plan:
         self.candidates: list[Indices] = []
         self.optional: list[tuple[int, ...]] = []
         # Coefficients are listed as the largest candidate of a range has them.
-        self._columns_of(max(model_space.candidates, key=lambda each: len(each.at_top)).terms)
+        self.largest = max(model_space.candidates, key=lambda each: len(each.at_top))
+        self._columns_of(self.largest.terms)
         for candidate in model_space.candidates:
             self.candidates.append(self._columns_of(candidate.terms))
             self.optional.append(self._options_of(candidate))

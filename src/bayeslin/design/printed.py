@@ -60,15 +60,14 @@ def folded(plan: Plan) -> list[str]:
 
 def _levels(plan: Plan) -> dict[str, tuple[str, ...]]:
     if plan.absorbed:
-        terms = plan.model_space.candidates[0].terms
-        in_order = sorted(plan.absorbed, key=lambda text: terms.index(plan.absorbed[text]))
+        in_order = sorted(plan.absorbed, key=lambda t: plan.largest.terms.index(plan.absorbed[t]))
         return {stem_of(plan, text): plan.levels(text)[1:] for text in in_order}
     return {s: plan.levels(term.variable) for term in plan.group_terms.values() for s in term.stems}
 
 
 def in_order_of_terms(plan: Plan, printed: Indices) -> Indices:
     """Some coefficients, with any absorbed levels moved to the place of their term."""
-    terms, places = plan.model_space.candidates[0].terms, printed.astype(float)
+    terms, places = plan.largest.terms, printed.astype(float)
     for text, term in plan.absorbed.items():
         blocks = (block for each in terms[: terms.index(term)] for block in plan.blocks_of[each])
         earlier = coded([block for block in blocks if not is_penalised(block)])

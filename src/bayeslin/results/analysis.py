@@ -106,12 +106,12 @@ class Analysis:
         return WithAbsorbed(posterior, levels) if levels else posterior
 
     @cached_property
-    def posterior_for_checks(self) -> Posterior:
-        """The same, but that the leverages of very many absorbed levels are approximate."""
+    def posterior_for_checks(self) -> Posterior | None:
+        """The same, with leverages that are quick to find; None if no such are near enough."""
         if not (levels := self.problem.absorbed):
             return self.posterior
         errors = levels.errors.for_checks(self.summary.statistics.rows)
-        return WithAbsorbed(self.comparison.posterior, replace(levels, errors=errors))
+        return errors and WithAbsorbed(self.comparison.posterior, replace(levels, errors=errors))
 
     @cached_property
     def written_out(self) -> "Analysis":
@@ -215,6 +215,19 @@ class Analysis:
         return self.comparison.log_evidence
 
     @cached_property
+    def redundant(self) -> Indices:
+        """The working columns that some candidate drops.
+
+        A search of subsets starts from independent required columns, and so reports only others.
+        """
+        candidates, found = self.basis_map.candidates, self.comparison.redundant
+        if candidates.options and self.model.prior.needs_rank:
+            for columns in candidates.columns:
+                span = Span(self.problem, columns[candidates.penalty[columns] < 0])
+                found = np.union1d(found, span.redundant)
+        return found
+
+    @cached_property
     def relations(self) -> Array:
         """Sums of working columns that are zero in every row, one to a column.
 
@@ -222,13 +235,13 @@ class Analysis:
         """
         comparison, candidates, problem = self.comparison, self.basis_map.candidates, self.problem
         found = [np.zeros((problem.size, 0))]
-        if not len(comparison.redundant):
+        if not len(self.redundant):
             return found[0]
         for index in np.flatnonzero(comparison.shares > _MATTERS).tolist():
             chosen = np.isin(np.arange(len(candidates.options)), candidates.optional[index])
             columns = candidates.columns_of(index, chosen & (comparison.inclusion > _MATTERS))
             span = Span(problem, columns[candidates.penalty[columns] < 0])
-            redundant = np.intersect1d(span.redundant, comparison.redundant)
+            redundant = np.intersect1d(span.redundant, self.redundant)
             found.append(own := np.zeros((problem.size, len(redundant))))
             own[span.columns] = -span.inverse @ span.basis.T @ problem.factor[:, redundant]
             own[redundant, np.arange(len(redundant))] = 1

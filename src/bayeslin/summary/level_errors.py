@@ -13,6 +13,7 @@ import numpy as np
 
 from bayeslin.arrays import EPSILON, Array, Matrix, dense, is_sparse, slices, squared_norms
 from bayeslin.caching import cached_property
+from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.summary.cells import MOST_DIRECT, Cells
 
 MOST_EXACT = 12_000  # free levels, beyond which a dense root of S⁻¹ is too large to hold
@@ -21,6 +22,7 @@ _ALWAYS_SOLVED = 8  # sums: fewer than any one piece of a long table has
 _AT_ONCE = 32  # right sides, which then stay in the cache
 _SOLVE_COST = 1000  # of each cell in one solve, where a dense root costs the levels cubed
 _CHEAP_ROOT, _CHEAP_PRODUCT = 2000, 50_000_000  # levels, and rows times levels: under a second
+_AMPLE = 3  # spare rows for each level, with which a stand-in's error does not sway the checks
 
 
 class LevelErrors:
@@ -41,11 +43,13 @@ class LevelErrors:
         """Whether the root would be made of draws."""
         return len(self.cells.free) > MOST_EXACT
 
-    def for_checks(self, rows: int) -> "LevelErrors":
-        """These, or a stand-in if the leverages of so many rows would take long."""
+    def for_checks(self, rows: int) -> "LevelErrors | None":
+        """These, or a stand-in if so many rows' leverages would take long; None if it would err."""
         free = len(self.cells.free)
-        is_cheap = free <= _CHEAP_ROOT and rows * free <= _CHEAP_PRODUCT
-        return self if is_cheap else _Unlinked(self.cells, self._seed)
+        if free <= _CHEAP_ROOT and rows * free <= _CHEAP_PRODUCT:
+            return self
+        is_ample = rows - self.cells.rank >= _AMPLE * free
+        return _Unlinked(self.cells, self._seed) if is_ample else None
 
     def split(self, loads: Matrix) -> tuple[Matrix, Matrix]:
         """D^(-1/2)·l and u, for each sum."""
@@ -58,15 +62,12 @@ class LevelErrors:
     def variances(self, loads: Matrix) -> Array:
         """The variance of each sum."""
         own, rest = self.split(loads)
-        rest, variances = rest[:, self.cells.free], _squares(own)
-        moved = np.flatnonzero(abs(rest).sum(axis=1))
-        variances[moved] += self._variances(rest[moved])
-        return variances
+        return _squares(own) + self._variances(rest)
 
     def covariance(self, loads: Matrix) -> Array:
         """The covariance of the sums."""
         own, rest = self.split(loads)
-        return dense(own @ own.T) + self._covariance(rest[:, self.cells.free])
+        return dense(own @ own.T) + self._covariance(rest)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Exact draws of all the errors; (count, levels)."""
@@ -80,9 +81,11 @@ class LevelErrors:
         return np.vstack([first - cells.weights @ second * cells.shares, second]).T
 
     def _variances(self, rest: Matrix) -> Array:
-        count, variances = rest.shape[0], np.empty(rest.shape[0])
-        root = self._root_for(count)
-        for part in slices(count, _AT_ONCE if root is None else 1_000_000 // (len(root) + 1) + 64):
+        rest, variances = rest[:, self.cells.free], np.zeros(rest.shape[0])
+        moved = np.flatnonzero(_squares(rest))
+        root = self._root_for(len(moved))
+        step = _AT_ONCE if root is None else block_rows(root.shape[1] + 1)
+        for part in (moved[each] for each in slices(len(moved), step)):
             if root is None:
                 right = dense(rest[part]).T
                 variances[part] = np.sum(right * self.cells.solve_schur(right), axis=0)
@@ -91,7 +94,7 @@ class LevelErrors:
         return variances
 
     def _covariance(self, rest: Matrix) -> Array:
-        count = rest.shape[0]
+        rest, count = rest[:, self.cells.free], rest.shape[0]
         if (root := self._root_for(count)) is not None:
             spread = rest @ root
             return np.asarray(spread @ spread.T)
@@ -134,20 +137,20 @@ class _Unlinked(LevelErrors):
     """
 
     @cached_property
-    def _totals(self) -> Array:
-        return self.cells.totals[self.cells.shape[0] + self.cells.free]
-
-    @cached_property
-    def _diagonal(self) -> Array:
-        (first, second), weights = self.cells.filled()
-        left = weights * (1 - weights * self.cells.shares[first, 0])
-        return np.maximum(np.bincount(second, left)[self.cells.free], EPSILON * self._totals)
+    def _inverse_diagonal(self) -> Array:
+        """That of S, with zeros for the levels that are pinned."""
+        cells, inverse = self.cells, np.zeros(self.cells.shape[1])
+        (first, second), weights = cells.filled()
+        left = weights * np.maximum(1 - weights * cells.shares[first, 0], EPSILON)
+        inverse[cells.free] = 1 / np.bincount(second, left)[cells.free]
+        return inverse
 
     def _variances(self, rest: Matrix) -> Array:
-        return np.asarray(rest**2 @ (1 / self._diagonal))
+        return np.asarray(rest**2 @ self._inverse_diagonal)
 
     def _covariance(self, rest: Matrix) -> Array:
-        return dense(rest / self._totals @ rest.T)
+        rest = rest[:, self.cells.free]
+        return dense(rest / self.cells.totals[self.cells.shape[0] + self.cells.free] @ rest.T)
 
 
 def _squares(rows: Matrix) -> Array:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
-from bayeslin.inference.conditionals.conditional import Conditional, Marginals
+from bayeslin.inference.conditionals.conditional import NO_FREEDOM, Conditional, LeftOut, Marginals
 from bayeslin.inference.posterior.posterior import Members, Posterior
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.summary.absorbed import Absorbed
@@ -52,6 +52,18 @@ class WithLevels(Conditional):
         own, sd = self.inner.draw(nodes, rng)
         errors = self.levels.errors.draw(len(sd), rng) * self.levels.mean_weight**0.5
         return np.hstack([own, self.levels.given(own) + errors * sd[:, None]]), sd
+
+    def without_each(self, rows: Matrix, response: Array, variances: Array) -> LeftOut:
+        """Each row's prediction from the others, given its noise variance d over σ².
+
+        If its levels' errors have the variance q, it bears on β as a row of the variance d - q
+        would, and its residual is d / (d - q) times that row's.
+        """
+        own, offset, loads = self.levels.split(rows)
+        left = 1 - self.levels.errors.variances(loads)[:, None] / variances
+        left = np.where(left > NO_FREEDOM, left, np.nan)
+        found = self.inner.without_each(own, response - offset, variances * left)
+        return found._replace(residuals=found.residuals / left, variances=found.variances / left**2)
 
     def take(self, nodes: Indices) -> Self:
         """Some of the nodes."""

@@ -23,6 +23,7 @@ from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.checks.missing_terms import missing_terms
+from bayeslin.results.checks.notes import THINLY_LINKED
 from bayeslin.results.checks.spread import changing_spread, discreteness, logarithm
 from bayeslin.results.checks.suspects import Suspects
 from bayeslin.results.note import Note
@@ -74,6 +75,9 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     noise = analysis.model.noise[analysis.comparison.models.noise[0]]
     best = analysis if not noise.is_gaussian else analysis.alone(0)
     if not best.posterior.has_variance or best.comparison.fits_exactly:
+        return
+    if best.posterior_for_checks is None:
+        yield THINLY_LINKED
         return
     observations = observations_of(best.basis_map, best.summary, rows)
     residuals = residuals_of(best.problem, best.posterior_for_checks, observations)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from bayeslin.data.cells.forms import is_spelt_value
 from bayeslin.design.printed import names_at, stem_of
 from bayeslin.errors import counted, listed
@@ -11,11 +13,19 @@ from bayeslin.reading.data_summary import DataSummary
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 from bayeslin.summary.level_errors import DRAWS
+from bayeslin.summary.span import Span
+
+_NAMED = 8  # as many as a note lists
 
 UNCHECKED = Note(
     "unchecked",
     "The fit does not keep its rows, so the checks on the residuals did not run. "
     "Run them with check(data).",
+)
+THINLY_LINKED = Note(
+    "unchecked",
+    "The residuals were not checked, since that is slow where two large categories leave so few "
+    "rows to spare. See outliers() for rows that lie far out.",
 )
 FADED = Note("unchecked", "The residuals were not checked, since old rows have faded from the fit.")
 
@@ -107,7 +117,7 @@ def on_levels(analysis: Analysis) -> Iterator[Note]:
 
 
 def _on_redundant(analysis: Analysis) -> Iterator[Note]:
-    plan, redundant = analysis.summary.design.plan, analysis.comparison.redundant
+    plan, redundant = analysis.summary.design.plan, analysis.redundant
     if not len(redundant):
         return
     names = dict.fromkeys(plan.names[index] for index in plan.name_of[redundant])
@@ -115,12 +125,19 @@ def _on_redundant(analysis: Analysis) -> Iterator[Note]:
         f"Redundant in these rows: {listed(names)}. Beside other terms that can express the same, "
         "they are neither fitted nor charged for, and those terms carry the effect."
     )
-    if plan.fixed:
+    if plan.fixed and any(_is_of_levels(analysis, column) for column in redundant[:_NAMED]):
         words += (
             " Whatever never varies within the levels of a category has an effect of its own only "
             f"if they are pooled, as in (1 | {quoted(stem_of(plan, next(iter(plan.fixed))))})."
         )
     yield Note("redundant", words)
+
+
+def _is_of_levels(analysis: Analysis, column: int) -> bool:
+    """Whether a column is no product, and the fixed categories alone can express it."""
+    plan = analysis.summary.design.plan
+    beside = Span(analysis.problem, np.union1d(plan.precedence, [column]))
+    return len(plan.working[column].key) == 1 and column in beside.redundant
 
 
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
