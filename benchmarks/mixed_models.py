@@ -84,15 +84,15 @@ def published(name: str, formula: str, port: bool = True) -> Iterator[Row]:
     yield from mixed(name, formula, pd.read_csv(Path(folder, "models", f"{name}.csv")), port)
 
 
-def panel() -> Iterator[Row]:
-    data, name = grouped(100_000, 1_000_000), "100,000 firms and 20 years"
-    data["year"] = np.random.default_rng(1).integers(20, size=len(data))
+def panel(years: int, by: float) -> Iterator[Row]:
+    data, name = grouped(100_000, 1_000_000), f"100,000 firms and {years:,} years"
+    data["year"] = np.random.default_rng(1).integers(years, size=len(data))
 
     def ours() -> object:
         return bl.fit("y ~ x + C(g) + C(year)", data).coefficient_intervals(["x"], 0.95)
 
     call = 'confint(feols(y ~ x | g + year, data, vcov = "iid", nthreads = 0))'
-    yield from against_r(name, ours, data, "fixest", call)
+    yield from against_r(name, ours, data, "fixest", call, by)
     yield from against_port(
         name, ours, "pyfixest", lambda port: port.feols("y ~ x | g + year", data, "iid").confint()
     )
@@ -121,7 +121,8 @@ def run() -> Iterator[Row]:
     yield from mixed("1,000 groups with slopes", "y ~ x + (x | g)", grouped(1000, 20_000, 0.5))
     yield from published("InstEval", "y ~ service + (1 | s) + (1 | d) + (1 | dept)", port=False)
     yield from mixed("100,000 groups", "y ~ x + (1 | g)", grouped(100_000, 1_000_000), port=False)
-    yield from panel()
+    yield from panel(20, by=2)
+    yield from panel(10_000, by=1)
     yield from smooths()
     data = grouped(1_000_000, 10_000_000)
     peak = peak_megabytes(lambda: bl.fit("y ~ x + (1 | g)", data).coefficients)

@@ -211,6 +211,15 @@ def test_a_stream_may_change_what_is_absorbed(order, step, monkeypatch):
     assert_same_fit(merged, written_out(formula, data, monkeypatch, weights="w"))
 
 
+@pytest.mark.parametrize(
+    ("others", "noise"), [([f"{FORMULA} + (1 | k)"], "normal"), ([], ["normal", "ar1"])]
+)
+def test_a_candidate_alone_absorbs_what_its_list_could_not(others, noise):
+    data = DESIGNS["sets"]
+    alone = bl.fit([FORMULA, *others], data, noise=noise).loo().models["log_density"]
+    assert np.abs(alone - bl.fit(FORMULA, data).loo().log_density).min() < 1e-6
+
+
 def test_saved_pickled_and_partitioned_fits_are_the_same(tmp_path):
     data, path = DESIGNS["movers"], tmp_path / "fit.json"
     whole = bl.fit(FORMULA, data)

@@ -110,8 +110,9 @@ class Analysis:
         """The same, with leverages that are quick to find; None if no such are near enough."""
         if not (levels := self.problem.absorbed):
             return self.posterior
-        errors = levels.errors.for_checks(self.summary.statistics.rows)
-        return errors and WithAbsorbed(self.comparison.posterior, replace(levels, errors=errors))
+        if (errors := levels.errors.for_checks(self.summary.statistics.rows)) is None:
+            return None
+        return WithAbsorbed(self.comparison.posterior, replace(levels, errors=errors))
 
     @cached_property
     def written_out(self) -> "Analysis":

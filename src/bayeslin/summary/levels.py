@@ -14,7 +14,7 @@ from bayeslin.arrays import Array, Matrix, dense, slices, squared_norms
 from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows
 from bayeslin.summary.cells import Cells, Crossing
 
-_MOST_PASSES = 3
+_MOST_REFINEMENTS = 2
 _EXPLAINED = 1e-3  # residuals this much shorter than the effects may feel the solver's error
 _EMPTY = 1e-10  # the cosine between two levels' indicators that is only rounding
 
@@ -131,14 +131,16 @@ def _refined(
 ) -> tuple[Array, Levels]:
     """Effects are fitted to the residuals again while that may still change them.
 
-    The two functions give the levels' sums and the factor of what some effects leave.
+    The two functions give the levels' sums and the factor of what some effects leave. None
+    stands for no effects.
     """
-    effects = None
-    for _ in range(_MOST_PASSES):
-        step = Levels(cells, cells.solve(sums_left(effects)))
-        effects = step.effects if effects is None else effects + step.effects
-        factor = factor_left(effects)
-        if (squared_norms(factor) >= _EXPLAINED**2 * step.squares).all():
+    effects = step = cells.solve(sums_left(None))
+    factor = factor_left(effects)
+    for _ in range(_MOST_REFINEMENTS):
+        if (squared_norms(factor) >= _EXPLAINED**2 * Levels(cells, step).squares).all():
             break
+        step = cells.solve(sums_left(effects))
+        effects = effects + step
+        factor = factor_left(effects)
     constant = np.repeat([1.0, 0.0], cells.shape)
     return np.pad(factor, ((0, 0), (1, 0))), Levels(cells, np.column_stack([constant, effects]))
