@@ -60,8 +60,11 @@ def search_subsets(
     assert isinstance(first, GPrior)
     flat, spare = first.flat, problem.noise_sd is not None or prior.allows_saturation
 
+    ordered = {index: candidates.ordered_options(index) for index in alive}
+    log_priors = {index: log_subset_prior(ordered[index][1], settings.uniform) for index in alive}
+
     def space_of(index: int, scale: VariancePrior, rebate: float) -> Space:
-        ids, parents = candidates.ordered_options(index)
+        ids, parents = ordered[index]
         return Space(
             required=spans[index],
             flat=flat,
@@ -69,7 +72,7 @@ def search_subsets(
             ids=ids,
             options=[candidates.options[option] for option in ids],
             parents=parents,
-            log_prior=log_subset_prior(parents, settings.uniform),
+            log_prior=log_priors[index],
             max_rank=math.inf if spare else math.ceil(problem.count) - 1,
             rebate=rebate,
         )
