@@ -9,12 +9,14 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison, Models, union
-from bayeslin.inference.engine import has_closed_form
+from bayeslin.inference.engine import fits_exactly, has_closed_form
 from bayeslin.inference.listed import compare
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.subsets.joint.search import MOST_TERMS, JointSearch
 from bayeslin.inference.subsets.model_prior import log_subset_prior
 from bayeslin.inference.subsets.search import check_search, search_subsets
 from bayeslin.model.priors import Prior
+from bayeslin.model.priors.default import Default
 from bayeslin.model.priors.penalties import unpenalised_fit
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
@@ -23,6 +25,7 @@ from bayeslin.summary.span import Span
 MAX_LISTED = 4096
 MAX_SAMPLED = 256
 MAX_SHOWN = 1000
+AUTO_LISTED = 64  # subsets, beyond which a sample of them is quicker
 
 
 def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
@@ -34,14 +37,36 @@ def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
     if _searchable(candidates, prior, settings):
         check_search(candidates, settings)
         return
+    if obstacle := _obstacle(candidates, settings):
+        _check_listing(candidates, settings, obstacle)
+
+
+def _obstacle(candidates: Candidates, settings: Settings) -> str | None:
+    """What keeps subsets that have no closed form from being sampled, whatever the rows."""
+    if candidates.bounds is not None:
+        return "there are bounds"
+    for noise in (noise for noise in settings.noises if not noise.is_gaussian):
+        return f'the noise is "{noise.name}"'
+    if settings.search == "exact":
+        return 'search="exact" was asked for'
+    if max(map(len, candidates.optional)) > MOST_TERMS:
+        return f"there are more than {MOST_TERMS} terms"
+    return None
+
+
+def _check_listing(candidates: Candidates, settings: Settings, obstacle: str) -> None:
     most = MAX_SAMPLED if any(not noise.is_gaussian for noise in settings.noises) else MAX_LISTED
-    if settings.search == "stochastic" or sum(2 ** len(o) for o in candidates.optional) > most:
+    if settings.search == "stochastic" or _subset_count(candidates) > most:
         raise InputError(
-            f"Here every subset has to be tried in turn, up to {most:,} ({most.bit_length() - 1} "
-            "terms of maybe(), or columns under ARD), with no stochastic search. For more, use "
-            "normal noise and the default, ARD, ZellnerSiow, HyperG or Zellner, without smooths, "
-            "groups or bounds; or keep every term under Ridge()."
+            f"Since {obstacle}, every subset has to be tried in turn, up to {most:,} "
+            f"({most.bit_length() - 1} terms of maybe(), or columns under ARD), with no stochastic "
+            "search. Offer fewer terms; or use normal noise and the default, ARD, ZellnerSiow, "
+            "HyperG or Zellner, without smooths, groups or bounds; or keep every term under Ridge()."
         )
+
+
+def _subset_count(candidates: Candidates) -> int:
+    return sum(1 << len(optional) for optional in candidates.optional)
 
 
 def _searchable(candidates: Candidates, prior: Prior, settings: Settings) -> bool:
@@ -93,9 +118,12 @@ def _as_one(
 def _compared(
     problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
 ) -> ModelComparison:
-    if not candidates.options or not _searchable(candidates, prior, settings) or not problem.rows:
+    comparison = None
+    if candidates.options and problem.rows:
+        search = search_subsets if _searchable(candidates, prior, settings) else _sampled
+        comparison = search(problem, candidates, prior, settings)
+    if comparison is None:
         return _listed(problem, candidates, prior, settings, *_every_subset(candidates, settings))
-    comparison = search_subsets(problem, candidates, prior, settings)
     if not comparison.fits_exactly:
         return comparison
     leaders = comparison.models
@@ -110,10 +138,31 @@ def _compared(
     )
 
 
+def _sampled(
+    problem: Problem, candidates: Candidates, prior: Prior, settings: Settings
+) -> ModelComparison | None:
+    """From a sample of subsets that have no closed form; or None, if they are to be listed."""
+    few = settings.search == "auto" and _subset_count(candidates) <= AUTO_LISTED
+    if few or _obstacle(candidates, settings):
+        return None
+    search = JointSearch(problem, candidates, prior, settings)
+    if (obstacle := search.obstacle()) is None:
+        if any(fits_exactly(span) for span in search.fullest_spans):
+            # Then the smallest exact fits take all, whatever the prior and the noise.
+            ordinary = [columns[candidates.penalty[columns] < 0] for columns in candidates.columns]
+            plain = replace(candidates, columns=ordinary)
+            return search_subsets(problem, plain, Default(), Settings(uniform=settings.uniform))
+        if (comparison := search.comparison()) is not None:
+            return comparison
+        obstacle = "a subset's prior is not that of all the terms with the rest set to zero"
+    _check_listing(candidates, settings, obstacle)
+    return None
+
+
 def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, Array, Array]:
     """Each model's candidate, its chosen options and its log prior mass."""
     count = len(candidates)
-    if not candidates.options or sum(2 ** len(o) for o in candidates.optional) > MAX_LISTED:
+    if not candidates.options or _subset_count(candidates) > MAX_LISTED:
         return (
             np.arange(count),
             np.zeros((count, len(candidates.options)), bool),

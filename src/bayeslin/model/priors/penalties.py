@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from bayeslin.arrays import Indices
+from bayeslin.arrays import Array, Indices
 from bayeslin.model.priors.covariance import Covariance
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.model.variance import BetaPrime, VariancePrior
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
+
+Fitted: TypeAlias = tuple[Array | int, Array | float]  # a rank and a residual sum
 
 _REACH = 2.0  # the scale of the prior, over the spread that is left to explain
 PLAUSIBLE = (
@@ -35,15 +38,23 @@ def plausible_variance(problem: Problem, ordinary: Indices, every: Indices) -> f
     It is that of a typical row, widened by any excess of the residuals over the noise, which
     `every` column together shows. With few groups, a scale far below the truth would pull it down.
     """
-    variance, left = (problem.noise_sd or 0.0) ** 2, Span(problem, ordinary)
-    if problem.noise_sd is None:
-        rank, rss = unpenalised_fit(problem, every)
-        if problem.count - rank >= 1:
-            variance = max(rss, 1e-20 * left.rss) / (problem.count - rank)
-    widening = 1.0
-    if variance and problem.count - left.rank >= 1:
-        widening = min(max(left.rss / (problem.count - left.rank) / variance, 1), 1e40)
-    return _REACH**2 * problem.typical_variance * widening
+    left = Span(problem, ordinary)
+    least = (0, 0.0) if problem.noise_sd is not None else unpenalised_fit(problem, every)
+    return (
+        _REACH**2
+        * problem.typical_variance
+        * float(widening(problem, (left.rank, left.rss), least))
+    )
+
+
+def widening(problem: Problem, ordinary: Fitted, every: Fitted) -> Array:
+    """That excess, from the ranks and residual sums of one model or of many."""
+    (spare, left), (fewer, rss) = ((problem.count - rank, rss) for rank, rss in (ordinary, every))
+    variance = np.where(fewer >= 1, np.maximum(rss, 1e-20 * left) / np.maximum(fewer, 1), 0.0)
+    if problem.noise_sd is not None:
+        variance = np.full_like(variance, problem.noise_sd**2)
+    ratio = left / np.maximum(spare, 1) / np.where(variance > 0, variance, np.inf)
+    return np.where(spare >= 1, np.clip(ratio, 1, 1e40), 1.0)
 
 
 def with_penalties(
@@ -53,13 +64,13 @@ def with_penalties(
     names = candidates.penalty[columns]
     if not (names >= 0).any():
         return prior
-    widening = plausible_variance(problem, columns[names < 0], columns)
+    plausible = plausible_variance(problem, columns[names < 0], columns)
     for name in dict.fromkeys(names[names >= 0].tolist()):
         own = columns[names == name]
         penalty = candidates.penalties[name]
         covariance = Covariance.of(problem, penalty)
         square = 1.0 if covariance else float(np.sum(problem.factor[:, own] ** 2)) / problem.count
-        block = ScaledBlock(penalty.name, own, half_cauchy(square / widening), penalty, covariance)
+        block = ScaledBlock(penalty.name, own, half_cauchy(square / plausible), penalty, covariance)
         if problem.groups is not None and own[0] in problem.groups.effects:
             prior = replace(prior, grouped=(*prior.grouped, block))
         else:
@@ -69,9 +80,21 @@ def with_penalties(
 
 def unpenalised_fit(problem: Problem, columns: Indices) -> tuple[int, float]:
     """The rank and the residual sum of some columns, were none of them penalised."""
-    rank = 0
-    if problem.groups is not None and (by_group := np.isin(columns, problem.groups.effects)).any():
-        rank, factor = problem.groups.without(columns[by_group])
-        problem, columns = replace(problem, factor=factor, groups=None), columns[~by_group]
+    rank, problem, columns = _without_groups(problem, columns)
     span = Span(problem, columns)
     return rank + span.rank, span.rss
+
+
+def beyond_penalised(problem: Problem, penalised: Indices, others: Indices) -> tuple[int, Array]:
+    """The rank of the `penalised` columns, and what they leave of [`others`, response]."""
+    rank, problem, penalised = _without_groups(problem, penalised)
+    span = Span(problem, penalised)
+    return rank + span.rank, span.outside(problem.factor[:, np.append(others, -1)])
+
+
+def _without_groups(problem: Problem, columns: Indices) -> tuple[int, Problem, Indices]:
+    """The rank of any effects by group among some columns, what they leave, and the other columns."""
+    if problem.groups is None or not (by_group := np.isin(columns, problem.groups.effects)).any():
+        return 0, problem, columns
+    rank, factor = problem.groups.without(columns[by_group])
+    return rank, replace(problem, factor=factor, groups=None), columns[~by_group]
