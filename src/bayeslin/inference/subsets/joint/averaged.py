@@ -20,19 +20,27 @@ MOST_NODES = 2048
 _EDF_NODES = 128
 _STEP = 1e-3  # in log g
 _TILTS = 4
+_RARE_SHARE = 0.25  # the most nodes that go to rare states of the terms, over those that do not
+_RAREST = 1e-6
 
 
 def nodes_of(draws: Draws, weights: Array, rng: np.random.Generator) -> tuple[Draws, Array]:
     """One draw from each frame, for `weights` of shape (frames, draws in each); and their weights.
 
-    These are tilted so that the terms and θ keep the means that all the draws give them.
+    A term that is seldom in, or seldom out, is given more than its share of the nodes in that
+    state. Then the weights are tilted, so that the terms and θ keep the means of all the draws.
     """
-    frames, shares = resampled(weights.sum(axis=1) / weights.sum(), MOST_NODES, rng.random())
-    totals = np.cumsum(weights[frames], axis=1)
-    within = np.sum(totals[:, :-1] < rng.random((len(frames), 1)) * totals[:, -1:], axis=1)
-    picked = frames * weights.shape[1] + within
-
     every = weights.ravel() / weights.sum()
+    inclusion = every @ draws.chosen
+    chances = np.maximum(np.where(draws.chosen, inclusion, 1 - inclusion), _RAREST)
+    least = _RARE_SHARE / max(len(inclusion), 10)
+    boosts = 1 + np.maximum(least / chances - 1, 0).sum(axis=1)
+    totals = np.cumsum((every * boosts).reshape(weights.shape), axis=1)
+    frames, shares = resampled(totals[:, -1], MOST_NODES, rng.random())
+    marks = rng.random((len(frames), 1)) * totals[frames, -1:]
+    picked = frames * weights.shape[1] + np.sum(totals[frames, :-1] < marks, axis=1)
+    shares = normalised(np.log(shares / boosts[picked]))
+
     features = np.column_stack([draws.chosen, draws.points])
     features -= every @ features
     features = features[picked] / np.sqrt(every @ features**2 + 1e-12)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, slices
+from bayeslin.numerics.linalg.triangular import inverses
 
-_JITTER = 1e-14  # on a unit diagonal, so that rounding cannot make Cholesky's method fail
-_SOUND = 1e-4  # a pivot below this share of its column has lost too many digits to that method
-_NEW = 10.0  # a pivot this many times its floor is more than rounding
+_JITTER = 2e-15  # for each column, on a unit diagonal, so that Cholesky's method cannot fail
+_SOUND = 1e-8  # the least determinant there that leaves every eigenvalue far above the jitter
+_CLEAR = 1e8  # a pivot this many times its floor is not made of the floors of other columns
 _CELLS = 100_000  # numbers that are factorised together, and stay in the cache
 
 
@@ -30,7 +31,7 @@ def factors(vectors: Array, floors: Array) -> Array:
     squares = gram[:, own, own] + floors**2
     gram[:, own, own] = squares * (1 + _JITTER * len(own))
     found = np.linalg.cholesky(gram).mT
-    if (lost := (found[:, own, own] ** 2 < _SOUND**2 * squares).any(axis=1)).any():
+    if (lost := (found[:, own, own] ** 2 / squares).prod(axis=1) < _SOUND).any():
         private = floors[lost, :, None] * np.eye(len(own))
         found[lost] = np.linalg.qr(np.concatenate([vectors[lost], private], axis=2).mT, mode="r")
     return found
@@ -44,10 +45,18 @@ class Columns:
     floors: Array
 
     def fit(self, active: Array) -> tuple[Array, Array, Array]:
-        """For each subset: its independent columns, their log det R, and the residual sum."""
-        pivots, rss = np.zeros(active.shape), np.empty(len(active))
+        """For each subset: its independent columns, their log det R, and the residual sum.
+
+        A column is not independent if most of what is new in it comes from the floors.
+        """
+        independent, (log_det, rss) = np.zeros(active.shape, bool), np.empty((2, len(active)))
         for some, columns in by_size(active):
-            found = np.abs(factors(self.vectors[columns], self.floors[columns]).diagonal(0, 1, 2))
-            pivots[some[:, None], columns[:, :-1]], rss[some] = found[:, :-1], found[:, -1] ** 2
-        independent = pivots > _NEW * self.floors[:-1]
-        return independent, np.log(np.where(independent, pivots, 1)).sum(axis=1), rss
+            factor, own = factors(self.vectors[columns], self.floors[columns]), columns[:, :-1]
+            pivots, floors = np.abs(factor.diagonal(0, 1, 2)), self.floors[own]
+            new = pivots[:, :-1] > _CLEAR * floors
+            if (doubtful := ~new.all(axis=1)).any():
+                shares = inverses(factor[doubtful, :-1, :-1] / floors[doubtful, None]) ** 2
+                new[doubtful] = shares.sum(axis=1) < 0.5
+            independent[some[:, None], own], rss[some] = new, pivots[:, -1] ** 2
+            log_det[some] = np.log(np.where(new, pivots[:, :-1], 1)).sum(axis=1)
+        return independent, log_det, rss

@@ -26,7 +26,7 @@ from bayeslin.model.noise import Noise
 from bayeslin.model.priors.forms import G_PRIOR, GaussianPrior
 from bayeslin.model.priors.penalties import beyond_penalised, widening
 from bayeslin.numerics.integration import Theta
-from bayeslin.numerics.integration.hyperparameter import theta_at
+from bayeslin.numerics.integration.hyperparameter import taken, theta_at
 from bayeslin.numerics.linalg.triangular import inverses
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
@@ -84,7 +84,7 @@ class JointDensity:
             np.sqrt(squared_norms(plain)),
             problem.rounding_error[np.append(ordinary, -1)],
         )
-        floors = np.append(np.maximum(30 * errors, 1e-10 * lengths)[:-1], errors[-1]) + _LEAST
+        floors = np.append(np.maximum(3 * errors, 1e-12 * lengths)[:-1], errors[-1]) + _LEAST
         self._penalised_rank, within = beyond_penalised(
             problem, every[~np.isin(every, ordinary)], ordinary
         )
@@ -159,8 +159,8 @@ class JointDensity:
         allowed = np.flatnonzero(log_prior > -1e100)
         values, shrunk = np.full(len(chosen), -np.inf), np.zeros(len(chosen))
         if len(allowed):
-            theta = theta_at(self.unknowns, points[allowed])[0]
-            solved = self._solved(active[allowed], theta, self._elimination.whitened(theta))
+            theta = taken(theta, allowed)
+            solved = self._solved(active[allowed], theta, self._elimination.whitened(theta, len(allowed)))
             if (variance := self._variance(theta)) is None:
                 fit = -self.dof / 2 * np.log(solved.rss)
             else:
@@ -168,6 +168,13 @@ class JointDensity:
             values[allowed] = log_prior[allowed] + solved.log_det + fit + self._constant
             shrunk[allowed] = solved.fitted.sum(axis=1) - self.prior.flat_count
         return np.where(values < np.inf, values, -np.inf), shrunk
+
+    def log_unshrunk(self, points: Array) -> Array:
+        """The log density of the costly coordinates, were every term in with a flat prior."""
+        theta, values = theta_at(self.unknowns[: self.costly], points)
+        if (allowed := values > -1e100).any():
+            values[allowed] += self._elimination.log_marginal(taken(theta, allowed))
+        return np.where(allowed & (values < np.inf), values, -np.inf)
 
     def _variance(self, theta: Theta) -> Array | float | None:
         """σ², unless it is integrated out in closed form."""
@@ -219,11 +226,11 @@ class JointDensity:
 
     def log_det(self, chosen: Array, theta: Theta) -> Array:
         """Minus half the log determinant of the data's covariance, up to a constant."""
-        return self._solved(self.active(chosen), theta, self._elimination.whitened(theta)).log_det
+        return self._solved(self.active(chosen), theta, self._elimination.whitened(theta, len(chosen))).log_det
 
     def conditional(self, chosen: Array, theta: Theta) -> GaussianConditional:
         """The posterior of the coefficients at each pair. No two may have the same θ."""
-        whitened = self._elimination.whitened(theta)
+        whitened = self._elimination.whitened(theta, len(chosen))
         solved = self._solved(self.active(chosen), theta, whitened)
         count, size = solved.fitted.shape
         means, roots = np.zeros((count, size)), np.zeros((count, size, size))

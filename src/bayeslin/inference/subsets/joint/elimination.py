@@ -67,12 +67,16 @@ class Elimination:
     def _parts(self, count: int) -> list[slice]:
         return list(slices(count, _CELLS // len(self.prior.columns) ** 2 + 1))
 
-    def whitened(self, theta: Theta) -> Whitened:
-        """The problem at each distinct θ."""
+    def log_marginal(self, theta: Theta) -> Array:
+        """That of the fullest model under the flat prior."""
+        return self._solver.log_marginal(theta)
+
+    def whitened(self, theta: Theta, count: int) -> Whitened:
+        """The problem at each distinct θ of `count` nodes."""
         values, frame = distinct(theta, self.names)
         each = [self._whitened(taken(values, part)) for part in self._parts(node_count(values))]
         vectors, rss, log_det = map(np.concatenate, zip(*each, strict=True))
-        return Whitened(vectors, rss, log_det, frame)
+        return Whitened(vectors, rss, log_det, np.broadcast_to(frame, count))
 
     def _whitened(self, theta: Theta) -> tuple[Array, Array, Array]:
         core = _core(self._solver.at(theta))

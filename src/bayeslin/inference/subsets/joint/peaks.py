@@ -1,6 +1,7 @@
 """The peaks of the joint density, from which the proposal starts."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.inference.subsets.joint.density import JointDensity
 from bayeslin.inference.subsets.joint.proposal import Peak
+from bayeslin.numerics.integration import Hyperparameter
 from bayeslin.numerics.integration.modes import Mode, climb, find_modes
 from bayeslin.numerics.integration.proposal import Proposal
 
@@ -15,6 +17,7 @@ LogDensity: TypeAlias = Callable[[Array, Array], Array]
 
 _RANDOM_STARTS = 4
 _MOST_TURNS = 6
+_SCAN = np.arange(-4.0, 7.0, 0.1)  # in u, far enough for the g of any effect
 _DEPTH = 30.0  # a peak this far below the highest is left out, however broad it may be
 _SOFTEST = 2.5  # the longest log odds that a term starts with
 
@@ -24,41 +27,57 @@ def find_peaks(
 ) -> list[tuple[Array, Peak]]:
     """Each peak's subset, and a law about it.
 
-    The subset and θ climb by turns, from no terms, from all of them, and from random subsets. The
-    first two lie at the ends of any contest between the terms and a scale.
+    The subset and θ climb by turns. Where the terms and a scale can explain the same thing, neither
+    gives way by small steps. So one start has no terms and leaves all to the scales, and others
+    have scales that explain only what no term can.
     """
-    terms, modes = len(density.ids), dict[bytes, Mode]()
+    terms, unknowns = len(density.ids), density.unknowns
+    none, every = np.zeros(terms, bool), np.ones(terms, bool)
+    modes: dict[bytes, list[Mode]] = defaultdict(list)
+    climbed: dict[tuple[bytes, bytes], Mode] = {}
 
-    def mode_of(subset: Array, start: Mode | None) -> Mode:
-        def given(points: Array) -> Array:
-            return log_density(np.tile(subset, (len(points), 1)), points)
+    def given(subset: Array) -> Callable[[Array], Array]:
+        return lambda points: log_density(np.tile(subset, (len(points), 1)), points)
 
-        if (key := subset.tobytes()) not in modes:
-            if start is None and density.unknowns:
-                modes[key] = find_modes(given, density.unknowns, None, rng)[0]
-            else:
-                modes[key] = climb(given, density.unknowns, start.point if start else np.zeros(0))
-        return modes[key]
+    def mode_above(subset: Array, point: Array) -> Mode:
+        known, key = modes[subset.tobytes()], (subset.tobytes(), point.tobytes())
+        if (mode := next((m for m in known if m.holds(point)), climbed.get(key))) is None:
+            known.append(mode := climb(given(subset), unknowns, point))
+        return climbed.setdefault(key, mode)
 
-    starts = [(each, mode_of(each, None)) for each in (np.zeros(terms, bool), np.ones(terms, bool))]
-    for subset in rng.random((_RANDOM_STARTS, terms)) < 0.5:
-        for term, parents in enumerate(density.parents):
-            subset[term] &= subset[parents].all()
-        starts.append((subset, starts[1][1]))
-    found = {}
-    for subset, mode in starts:
-        for _ in range(_MOST_TURNS):
-            subset, odds = _best_subset(log_density, subset, mode.point)
-            before, mode = mode, mode_of(subset, mode)
-            if mode is before:
+    starts = [(each, _highest(given(each), unknowns, rng)) for each in (none, every)]
+    least = _highest(density.log_unshrunk, unknowns[: density.costly], rng)
+    for _ in unknowns[density.costly :]:
+        line = np.column_stack([np.tile(least, (len(_SCAN), 1)), _SCAN])
+        padded = np.pad(line, [(0, 0), (0, len(unknowns) - line.shape[1])])
+        least = line[given(every)(padded).argmax()]
+    drawn = rng.random((_RANDOM_STARTS, terms)) < 0.5
+    for term, parents in enumerate(density.parents):
+        drawn[:, term] &= drawn[:, parents].all(axis=1)
+    starts += [(subset, least) for subset in (none, every, *drawn)]
+
+    found: list[tuple[Array, Array, Mode]] = []
+    for subset, point in starts:
+        for turn in range(_MOST_TURNS):
+            before, (subset, odds) = subset, _best_subset(log_density, subset, point)
+            mode = mode_above(subset, point)
+            point = mode.point
+            if turn and (subset == before).all():
                 break
-        found[subset.tobytes()] = subset, odds, mode
-    highest = max(mode.height for *_, mode in found.values())
+        if not any((subset == other).all() and top.holds(point) for other, _, top in found):
+            found.append((subset, odds, mode))
+    highest = max(mode.height for *_, mode in found)
     return [
         (subset, _about(density, odds, mode))
-        for subset, odds, mode in found.values()
+        for subset, odds, mode in found
         if mode.height >= highest - _DEPTH
     ]
+
+
+def _highest(
+    log_density: Callable[[Array], Array], unknowns: Sequence[Hyperparameter], rng: np.random.Generator
+) -> Array:
+    return find_modes(log_density, unknowns, None, rng)[0].point if unknowns else np.zeros(0)
 
 
 def _best_subset(log_density: LogDensity, subset: Array, point: Array) -> tuple[Array, Array]:

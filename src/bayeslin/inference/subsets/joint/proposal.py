@@ -15,6 +15,8 @@ from bayeslin.numerics.integration.proposal import Proposal
 from bayeslin.numerics.integration.weights import effective_size, flattening, resampled
 
 _SURPRISES = 0.2  # terms in each draw that go against the odds, however long those are
+# Some draws add to every term's log odds, since the size of a subset has long tails.
+_LEANINGS, _LEANING_SHARES = (-1.0, 0.0, 1.0), (0.05, 0.85, 0.1)
 _RIDGE = 1.0  # the precision of the prior on each regression coefficient
 _NEWTON_STEPS = 3
 _FITTED = 2000  # draws that a regression is fitted to
@@ -50,18 +52,23 @@ class Peak:
         """A subset for each of some points."""
         features = self._features(points, np.zeros((len(points), len(self.parents))))
         chosen = features[:, 1 + points.shape[1] :]
+        leanings = rng.choice(_LEANINGS, len(points), p=_LEANING_SHARES)
         for term, parents in enumerate(self.parents):
-            drawn = rng.random(len(points)) < self._chance(features @ self.slopes[term])
+            drawn = rng.random(len(points)) < self._chance(features @ self.slopes[term] + leanings)
             chosen[:, term] = drawn & chosen[:, parents].all(axis=1)
         return chosen > 0
 
     def log_density(self, points: Array, chosen: Array) -> Array:
         """Of each pair."""
-        chances = self._chance(self._features(points, chosen) @ self.slopes.T)
+        odds, free = self._features(points, chosen) @ self.slopes.T, np.ones(chosen.shape)
         for term, parents in enumerate(self.parents):
-            chances[:, term] *= chosen[:, parents].all(axis=1)
-        own = np.log(np.where(chosen, chances, 1 - chances)).sum(axis=1)
-        return own + self.unknowns.log_density(points)
+            if parents:
+                free[:, term] = chosen[:, parents].all(axis=1)
+        own = sum(
+            share * np.abs(~chosen - free * self._chance(odds + leaning)).prod(axis=1)
+            for leaning, share in zip(_LEANINGS, _LEANING_SHARES, strict=True)
+        )
+        return np.log(own) + self.unknowns.log_density(points)
 
     def refitted(self, points: Array, chosen: Array, log_weights: Array) -> "Peak":
         """Moved towards weighted draws, as far as their effective number warrants."""

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp, squared_norms
+from bayeslin.arrays import Array, log_sum_exp, normalised, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.inference.subsets.joint.density import JointDensity
 from bayeslin.inference.subsets.joint.peaks import find_peaks
 from bayeslin.inference.subsets.joint.proposal import JointProposal
-from bayeslin.numerics.integration.accuracy import MEAN_LIMIT, ConvergenceError
+from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.numerics.integration.weights import effective_size, pareto_k
 from bayeslin.progress import progress
 
@@ -38,6 +38,12 @@ class Draws(NamedTuple):
     log_weights: Array
     shrunk: Array
 
+    @classmethod
+    def joined(cls, batches: Sequence["Draws"]) -> "Draws":
+        """Several batches as one, with the weights divided by their number."""
+        draws = cls(*map(np.concatenate, zip(*batches, strict=True)))
+        return draws._replace(log_weights=draws.log_weights - math.log(len(draws.points)))
+
 
 class Sampler:
     """For one density, in which each direction earns a `rebate`."""
@@ -57,16 +63,27 @@ class Sampler:
         return values + self._rebate * (shrunk + self.density.prior.flat_count), shrunk
 
     @property
-    def draws(self) -> Draws:
+    def _kept(self) -> list[Draws]:
         """All but the first third of the batches, whose proposal had yet to learn."""
-        kept = self.batches[len(self.batches) // 3 :]
-        draws = Draws(*map(np.concatenate, zip(*kept, strict=True)))
-        return draws._replace(log_weights=draws.log_weights - math.log(len(draws.points)))
+        return self.batches[len(self.batches) // 3 :]
+
+    @property
+    def draws(self) -> Draws:
+        """Those that count, whose weights add up to an estimate of the integral."""
+        return Draws.joined(self._kept)
+
+    @property
+    def _is_due(self) -> bool:
+        """Whether the proposal is to be refitted."""
+        if not (count := len(self.batches)):
+            return False
+        worth = effective_size(normalised(self.batches[-1].log_weights))
+        return count < _EARLY or count % _EARLY == 0 or worth < _FRAMES
 
     def extend(self) -> None:
         """Draw one more batch."""
-        if self.batches and (len(self.batches) < _EARLY or len(self.batches) % _EARLY == 0):
-            chosen, points, log_weights, _ = self.draws
+        if self._is_due:
+            chosen, points, log_weights, _ = Draws.joined(self._kept[-_EARLY:])
             self.proposal = self.proposal.refitted(points, chosen, log_weights)
         points, chosen = self.proposal.draw(_FRAMES, EACH, self.density.costly, self._rng)
         values, shrunk = self.scored(chosen, points)
@@ -150,7 +167,7 @@ def sample_jointly(densities: Sequence[JointDensity], rebate: float, seed: int) 
             done += step
             gains = [np.mean(each.sum(axis=1) ** 2) for each in sample.weights]
             samplers[int(np.argmax(gains))].extend()
-    if not sample.is_within(_INCLUSION_LIMIT, MEAN_LIMIT):
+    if not sample.is_within(_INCLUSION_LIMIT, _AIM):
         raise ConvergenceError(
             "The sample of subsets did not converge: a probability could be off by "
             f"{max(sample.inclusion[1].max(), sample.mean_error / 2):.2g}. Offer fewer terms, move "

@@ -19,6 +19,7 @@ from bayeslin.inference.subsets.joint.sampler import EACH, Draws, Sample, Sample
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.forms import G_PRIOR, CoefficientPrior, GaussianPrior
 from bayeslin.model.priors.penalties import unpenalised_fit, with_penalties
+from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.numerics.integration.hyperparameter import theta_at
 from bayeslin.numerics.integration.weights import effective_size
 from bayeslin.parallel import serial_blas
@@ -31,6 +32,7 @@ LEADERS = 12
 _SHORTLIST = 64
 _TRIAL_POINTS = 48  # at which the shortlist is ranked
 _WIDEST = 700  # columns, which are written out at each of a thousand nodes
+_AGREEMENT = 0.2  # of two estimates of the leaders' probability, each good to a quarter of this
 _UNSEEN = 1e-6  # a candidate less probable than this is left out of the average
 
 
@@ -134,6 +136,11 @@ class JointSearch:
         for sampler, draws, weights in sample:
             own = [subset for density, subset in leaders if density is sampler.density]
             rest += weights.ravel() @ ~np.isin(_keys(draws.chosen), _keys(np.array(own)))
+        if abs(np.exp(min(log_sum_exp(scores) - sample.log_total, 1)) + rest - 1) > _AGREEMENT:
+            raise ConvergenceError(
+                "The sample of subsets disagrees with the leading models' own evidence. Offer "
+                'fewer terms, or for up to 12 use search="exact".'
+            )
         # The leaders count by their own evidence, so their probabilities cannot add up past one.
         log_total = np.logaddexp(log_sum_exp(scores), sample.log_total + math.log(rest + 1e-300))
         ranks, sums = map(
