@@ -86,7 +86,7 @@ def test_beyond_25_terms_the_search_is_stochastic():
     ("formula", "size", "options", "message"),
     [
         ("y ~ maybe(X)", 31, {"search": "exact"}, "30"),
-        ("y ~ maybe(X)", 13, {"prior": bl.Normal(sd=2)}, "4,096"),
+        ("y ~ maybe(X)", 13, {"prior": bl.Normal(sd=2), "search": "exact"}, "4,096"),
         ("y ~ maybe(X)", 3, {"prior": bl.Flat()}, "(?i)flat"),
         ("y ~ maybe(X)", 3, {"search": "greedy"}, "stochastic"),
         ("y ~ maybe(X)", 3, {"model_prior": "binomial"}, "beta-binomial"),

@@ -38,7 +38,7 @@ class Models:
 
 @dataclass(frozen=True)
 class SubsetAccuracy(Accuracy):
-    """The accuracy of an average over subsets, by "enumeration" or by "Markov chains".
+    """The accuracy of an average over subsets, by "enumeration" or by sampling.
 
     Attributes:
         inclusion_error: the largest Monte Carlo error of an inclusion probability.

@@ -45,8 +45,10 @@ def _obstacle(candidates: Candidates, settings: Settings) -> str | None:
     """What keeps subsets that have no closed form from being sampled, whatever the rows."""
     if candidates.bounds is not None:
         return "there are bounds"
-    for noise in (noise for noise in settings.noises if not noise.is_gaussian):
-        return f'the noise is "{noise.name}"'
+    if drawn := [noise.name for noise in settings.noises if not noise.is_gaussian]:
+        return f'the noise is "{drawn[0]}"'
+    if any((candidates.penalty[option.columns] >= 0).any() for option in candidates.options):
+        return "a smooth or a group effect is itself within maybe()"
     if settings.search == "exact":
         return 'search="exact" was asked for'
     if max(map(len, candidates.optional)) > MOST_TERMS:
@@ -61,7 +63,8 @@ def _check_listing(candidates: Candidates, settings: Settings, obstacle: str) ->
             f"Since {obstacle}, every subset has to be tried in turn, up to {most:,} "
             f"({most.bit_length() - 1} terms of maybe(), or columns under ARD), with no stochastic "
             "search. Offer fewer terms; or use normal noise and the default, ARD, ZellnerSiow, "
-            "HyperG or Zellner, without smooths, groups or bounds; or keep every term under Ridge()."
+            "HyperG or Zellner, without smooths, groups or bounds; or keep every term under "
+            "Ridge()."
         )
 
 

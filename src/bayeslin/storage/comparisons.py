@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array, dense
-from bayeslin.inference.comparison import ModelComparison, Models
+from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccuracy
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.results.analysis import Analysis
 from bayeslin.storage import posteriors
@@ -16,10 +16,11 @@ from bayeslin.summary.span import Span
 
 def encode(analysis: Analysis) -> dict[str, Any]:
     """The table of models and the posterior of each."""
-    comparison, every = analysis.comparison, analysis.comparison.sample()
+    comparison = analysis.comparison
     return {
         "basis": compact(_basis(analysis)),
-        "models": {each.name: packed(getattr(every, each.name)) for each in fields(every)},
+        "models": _encoded_models(comparison.sample()),
+        "sampled": _encoded_estimates(comparison),
         "log_likelihood": packed(analysis.models["log_likelihood"]),
         "log_evidence": packed(comparison.log_evidence),
         "used": packed(comparison.used),
@@ -31,6 +32,22 @@ def encode(analysis: Analysis) -> dict[str, Any]:
         "accuracy": asdict(comparison.accuracy)
         | {"pareto_k": packed(comparison.accuracy.pareto_k)},
         **posteriors.encode(comparison.posterior, analysis.model.noise),
+    }
+
+
+def _encoded_models(models: Models) -> dict[str, Any]:
+    return {each.name: packed(getattr(models, each.name)) for each in fields(models)}
+
+
+def _encoded_estimates(comparison: ModelComparison) -> dict[str, Any] | None:
+    """What does not follow from the models, if those are only a sample."""
+    if comparison.error is None:
+        return None
+    return {
+        "leaders": _encoded_models(comparison.models),
+        "shares": packed(comparison.shares),
+        "inclusion": packed(comparison.inclusion),
+        "error": packed(comparison.error),
     }
 
 
@@ -48,19 +65,18 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
         basis = _basis(analysis)
         if not np.allclose(finite(saved["basis"], *basis.shape), basis, rtol=1e-9, atol=0):
             raise ValueError("its posterior is in other columns than its formula's")
-    table, count = saved["models"], len(saved["models"]["rank"])
-    models = Models(
-        candidate=indices(table["candidate"], len(candidates), count),
-        chosen=np.array(table["chosen"], bool).reshape(count, len(candidates.options)),
-        noise=indices(table["noise"], len(analysis.model.noise), count),
-        rank=indices(table["rank"], problem.size + 1, count),
-        rss=floats(table["rss"], count),
-        log_marginal=floats(table["log_marginal"], count),
-        probability=shares(table["probability"], count),
-    )
+    models = every = _decoded_models(saved["models"], analysis)
+    by_candidate = np.bincount(every.candidate, every.probability, len(candidates))
+    inclusion, error = every.probability @ every.chosen, None
+    if (sampled := saved.get("sampled")) is not None:
+        models = _decoded_models(sampled["leaders"], analysis)
+        by_candidate = shares(sampled["shares"], len(candidates))
+        inclusion, error = (
+            between(0, 1, sampled[key], len(inclusion)) for key in ("inclusion", "error")
+        )
     finite(models.log_marginal[0])  # every Bayes factor is against it
     log_likelihood = floats(saved["log_likelihood"], -1)
-    if not 0 < len(log_likelihood) <= count:
+    if not 0 < len(log_likelihood) <= len(models):
         raise ValueError("its table of models is not whole")
     accuracy = _accuracy(saved["accuracy"])
     posterior = posteriors.decode(saved, analysis, accuracy)
@@ -68,14 +84,15 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
     return ModelComparison(
         models=models[: len(log_likelihood)],
         winner=Span(problem, columns[candidates.penalty[columns] < 0]),
-        shares=np.bincount(models.candidate, models.probability, len(candidates)),
-        inclusion=models.probability @ models.chosen,
+        shares=by_candidate,
+        inclusion=inclusion,
         log_evidence=float(saved["log_evidence"]),
         find_posterior=lambda: posterior,
-        sample=lambda: models,
+        sample=lambda: every,
         used=indices(saved["used"], problem.width, -1),
         redundant=indices(saved["redundant"], problem.width, -1),
         find_accuracy=lambda: accuracy,
+        error=error,
         left_out=indices(saved["left_out"], len(candidates), -1).tolist(),
         duplicates=dict(indices(saved["duplicates"], len(candidates), -1, 2).tolist()),
         fits_exactly=bool(saved["fits_exactly"]),
@@ -83,14 +100,35 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
     ), log_likelihood
 
 
+def _decoded_models(table: dict[str, Any], analysis: Analysis) -> Models:
+    candidates, count = analysis.basis_map.candidates, len(table["rank"])
+    return Models(
+        candidate=indices(table["candidate"], len(candidates), count),
+        chosen=np.array(table["chosen"], bool).reshape(count, len(candidates.options)),
+        noise=indices(table["noise"], len(analysis.model.noise), count),
+        rank=indices(table["rank"], analysis.problem.size + 1, count),
+        rss=floats(table["rss"], count),
+        log_marginal=floats(table["log_marginal"], count),
+        probability=shares(table["probability"], count),
+    )
+
+
 def _accuracy(saved: dict[str, Any]) -> Accuracy:
     size, shape = saved["effective_size"], saved["pareto_k"]
     errors = finite([saved["log_evidence_error"], saved["mean_error"]], 2).tolist()
-    return Accuracy(
+    accuracy = Accuracy(
         str(saved["method"]),
         errors[0],
         errors[1],
         int(saved["evaluations"]),
         None if size is None else float(size),
         None if shape is None else float(shape),
+    )
+    if "inclusion_error" not in saved:
+        return accuracy
+    return SubsetAccuracy(
+        **asdict(accuracy),
+        inclusion_error=float(between(0, 1, saved["inclusion_error"])),
+        interval_models=int(saved["interval_models"]),
+        whole=bool(saved["whole"]),
     )

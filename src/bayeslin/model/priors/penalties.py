@@ -93,7 +93,7 @@ def beyond_penalised(problem: Problem, penalised: Indices, others: Indices) -> t
 
 
 def _without_groups(problem: Problem, columns: Indices) -> tuple[int, Problem, Indices]:
-    """The rank of any effects by group among some columns, what they leave, and the other columns."""
+    """The rank of any effects by group among some columns, what they leave, and the rest."""
     if problem.groups is None or not (by_group := np.isin(columns, problem.groups.effects)).any():
         return 0, problem, columns
     rank, factor = problem.groups.without(columns[by_group])

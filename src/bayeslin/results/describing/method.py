@@ -73,10 +73,10 @@ def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:
 def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
     if accuracy.effective_size is not None:
         return (
-            f"Subsets were drawn jointly with the other unknowns, in {accuracy.evaluations:,} draws "
-            "of adaptive importance sampling, so all figures are estimates. The Monte Carlo error "
-            f"of an inclusion probability is at most {accuracy.inclusion_error:.4f}, that of a mean "
-            f"about {accuracy.mean_error:.1g} of its sd, and that of a log Bayes factor "
+            f"Subsets were drawn jointly with the other unknowns, in {accuracy.evaluations:,} "
+            "draws of adaptive importance sampling, so all figures are estimates. The Monte Carlo "
+            f"error of an inclusion probability is at most {accuracy.inclusion_error:.4f}, that of "
+            f"a mean about {accuracy.mean_error:.1g} of its sd, and that of a log Bayes factor "
             f"{2**0.5 * accuracy.log_evidence_error:.1g}. Intervals come from "
             f"{accuracy.interval_models:,} of the draws, and only the leading models are listed."
         )

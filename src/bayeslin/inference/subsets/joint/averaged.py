@@ -1,7 +1,7 @@
 """The posterior that a sample of subsets with θ gives: one node for each frame."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,14 +9,16 @@ import numpy as np
 from bayeslin.arrays import Array, normalised
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.subsets.joint.density import JointDensity
-from bayeslin.inference.subsets.joint.sampler import Draws
+from bayeslin.inference.subsets.joint.sampler import Draws, Sample
 from bayeslin.model.priors.covariance import reported
+from bayeslin.model.priors.forms import G_PRIOR
 from bayeslin.numerics.integration import Rule, Theta
 from bayeslin.numerics.integration.hyperparameter import taken, theta_at
 from bayeslin.numerics.integration.weights import resampled
 from bayeslin.parallel import serial_blas
 
-MOST_NODES = 2048
+_UNSEEN = 1e-6  # a density less probable than this is left out of the average
+_MOST_NODES = 2048
 _EDF_NODES = 128
 _STEP = 1e-3  # in log g
 _TILTS = 4
@@ -24,7 +26,53 @@ _RARE_SHARE = 0.25  # the most nodes that go to rare states of the terms, over t
 _RAREST = 1e-6
 
 
-def nodes_of(draws: Draws, weights: Array, rng: np.random.Generator) -> tuple[Draws, Array]:
+@dataclass(frozen=True)
+class Nodes:
+    """Some of a density's draws, each with a θ of its own, and their probabilities."""
+
+    density: JointDensity
+    draws: Draws
+    weights: Array
+
+    def components(self, pattern: Component) -> Iterator[tuple[Component, float]]:
+        """Their posterior, which reports the scales that one subset's own posterior does."""
+        block, shrinks = self.density.block, self.draws.shrunk > 0
+        # Where nothing is shrunk, the prior's own scale has no meaning.
+        for own, lacking in ((shrinks, None), (~shrinks, block.name if block else None)):
+            if own.any():
+                yield self._component(own, pattern, lacking), float(self.weights[own].sum())
+
+    def _component(self, own: Array, pattern: Component, lacking: str | None) -> Component:
+        density, chosen, weights = self.density, self.draws.chosen[own], self.weights[own]
+        theta = dict(theta_at(density.unknowns, self.draws.points[own])[0])
+        for covariance in density.prior.covariances:
+            theta |= covariance.derived(theta)
+        with serial_blas():
+            conditional = density.conditional(chosen, theta)
+        return replace(
+            pattern,
+            conditional=conditional,
+            rule=Rule(
+                {name: each for name, each in theta.items() if name != lacking}, np.log(weights)
+            ),
+            hyperparameters=[each for each in pattern.hyperparameters if each.name != lacking],
+            find_edf=partial(_edf, density, chosen, theta, weights / weights.sum()),
+            recipe=None,
+            ranks={name: rank for name, rank in pattern.ranks.items() if name != lacking},
+        )
+
+
+def nodes_of(sample: Sample, rng: np.random.Generator) -> list[Nodes]:
+    """Those of each density that matters."""
+    likely = [each for each in sample if each[2].sum() > _UNSEEN]
+    total, found = sum(weights.sum() for *_, weights in likely), []
+    for sampler, draws, weights in likely:
+        kept, shares = _thinned(draws, weights, rng)
+        found.append(Nodes(sampler.density, kept, shares * weights.sum() / total))
+    return found
+
+
+def _thinned(draws: Draws, weights: Array, rng: np.random.Generator) -> tuple[Draws, Array]:
     """One draw from each frame, for `weights` of shape (frames, draws in each); and their weights.
 
     A term that is seldom in, or seldom out, is given more than its share of the nodes in that
@@ -36,7 +84,7 @@ def nodes_of(draws: Draws, weights: Array, rng: np.random.Generator) -> tuple[Dr
     least = _RARE_SHARE / max(len(inclusion), 10)
     boosts = 1 + np.maximum(least / chances - 1, 0).sum(axis=1)
     totals = np.cumsum((every * boosts).reshape(weights.shape), axis=1)
-    frames, shares = resampled(totals[:, -1], MOST_NODES, rng.random())
+    frames, shares = resampled(totals[:, -1], _MOST_NODES, rng.random())
     marks = rng.random((len(frames), 1)) * totals[frames, -1:]
     picked = frames * weights.shape[1] + np.sum(totals[frames, :-1] < marks, axis=1)
     shares = normalised(np.log(shares / boosts[picked]))
@@ -53,39 +101,10 @@ def nodes_of(draws: Draws, weights: Array, rng: np.random.Generator) -> tuple[Dr
     return Draws(*(each[picked] for each in draws)), normalised(log_weights)
 
 
-def components(
-    density: JointDensity, nodes: Draws, weights: Array, like: Component
-) -> Iterator[tuple[Component, float]]:
-    """The posterior at some nodes, which reports what one subset's own posterior does."""
-    theta = dict(theta_at(density.unknowns, nodes.points)[0])
-    for covariance in density.prior.covariances:
-        theta |= covariance.derived(theta)
-    # Where nothing is shrunk, the prior's own scale has no meaning.
-    idle = (nodes.shrunk == 0) & any(
-        density.block and each.name == density.block.name for each in like.hyperparameters
-    )
-    for own, lacks in ((~idle, None), (idle, density.block and density.block.name)):
-        if own.any():
-            chosen, values, shares = nodes.chosen[own], taken(theta, own), weights[own]
-            with serial_blas():
-                conditional = density.conditional(chosen, values)
-            kept = {name: each for name, each in values.items() if name != lacks}
-            component = replace(
-                like,
-                conditional=conditional,
-                rule=Rule(kept or {"node": np.zeros(len(shares))}, np.log(shares)),
-                hyperparameters=[each for each in like.hyperparameters if each.name != lacks],
-                find_edf=partial(_edf, density, chosen, values, shares / shares.sum()),
-                recipe=None,
-                ranks={name: rank for name, rank in like.ranks.items() if name != lacks},
-            )
-            yield component, float(shares.sum())
-
-
 def _edf(density: JointDensity, chosen: Array, theta: Theta, weights: Array) -> dict[str, float]:
     """Each block's slope of log det Cov(y), on nodes that are spread evenly along its scale."""
-    found = {}
-    for block in (b for b in (*density.prior.blocks, *density.prior.grouped) if b.name in theta):
+    found, blocks = {}, (*density.prior.blocks, *density.prior.grouped)
+    for block in (b for b in blocks if b.name in theta and b.name != G_PRIOR):
         order = np.argsort(theta[block.name])
         kept, shares = resampled(weights[order], _EDF_NODES)
         own, subsets = taken(theta, order[kept]), chosen[order[kept]]

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, slices
 from bayeslin.numerics.linalg.triangular import inverses
 
+LEAST_FLOOR = 1e-100  # under a column of zeros, so that it has a factor
 _JITTER = 2e-15  # for each column, on a unit diagonal, so that Cholesky's method cannot fail
 _SOUND = 1e-8  # the least determinant there that leaves every eigenvalue far above the jitter
 _CLEAR = 1e8  # a pivot this many times its floor is not made of the floors of other columns
@@ -43,6 +44,11 @@ class Columns:
 
     vectors: Array
     floors: Array
+
+    @classmethod
+    def of(cls, rows: Array, floors: Array) -> "Columns":
+        """From rows of [columns, response], and the floors of the columns."""
+        return cls(rows.T.copy(), np.append(floors, 0.0) + LEAST_FLOOR)
 
     def fit(self, active: Array) -> tuple[Array, Array, Array]:
         """For each subset: its independent columns, their log det R, and the residual sum.

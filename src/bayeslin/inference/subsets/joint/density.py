@@ -1,11 +1,9 @@
 """The joint posterior density of a subset and θ, for thousands of such pairs at once.
 
-A subset's prior is the fullest model's, given that the other coefficients are zero: s·(Pβ - t) are
-more residuals, with s = 1/√g, or s = σ for a prior that is independent of the noise. Let R₀ be the
-factor of the subset's columns of P and of the flat directions, and R that of s·P under the whitened
-data. With k directions that are not flat, the marginal likelihood has the factor sᵏ·det R₀ / det R.
-
-The priors of the scales also depend on the subset, but only by a shift of their logs.
+The prior is more residuals, s·(Pβ - t), with s = 1/√g, or s = σ if it is independent of the noise.
+Let R₀ be the factor of a subset's columns in the prior's coordinates, and R that of its columns of
+s·P under the whitened data. With k directions that are not flat, the subset's marginal likelihood
+is sᵏ·det R₀ / det R, times a function of the penalised residual sum, times what all subsets share.
 """
 
 import math
@@ -14,24 +12,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.arrays import Array, Indices
 from bayeslin.inference.conditionals.conditional import NOISE, GaussianConditional
 from bayeslin.inference.engine import pick_back_end
 from bayeslin.inference.integrals import Integrated
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.subsets.joint.columns import Columns, by_size, factors
+from bayeslin.inference.subsets.joint.columns import LEAST_FLOOR, by_size, factors
 from bayeslin.inference.subsets.joint.elimination import Elimination, Whitened
+from bayeslin.inference.subsets.joint.nested import NestedPrior
 from bayeslin.inference.subsets.model_prior import log_subset_prior
 from bayeslin.model.noise import Noise
-from bayeslin.model.priors.forms import G_PRIOR, GaussianPrior
-from bayeslin.model.priors.penalties import beyond_penalised, widening
+from bayeslin.model.priors.forms import GaussianPrior
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import taken, theta_at
 from bayeslin.numerics.linalg.triangular import inverses
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
 
-_LEAST = 1e-150  # a floor under a column of zeros, whose square is still a number
 _AGREEMENT = 0.01  # of the log density with that of each subset's own model
 
 
@@ -49,7 +46,8 @@ class JointDensity:
     """For one `candidate` under one `noise` model. Subsets are rows of booleans, by term.
 
     The terms are the options `ids`, each after its `parents`. Of the `unknowns`, the first `costly`
-    need an elimination for each value. `prior_of` gives the whole prior of some columns.
+    need an elimination for each value. `prior_of` gives the whole prior of some columns; `prior`
+    is that of the fullest model, and `block` is any of its blocks that shrinks ordinary columns.
     """
 
     def __init__(
@@ -67,40 +65,17 @@ class JointDensity:
         self._log_mass = log_subset_prior(self.parents, settings.uniform)
         self._log_mass += candidates.log_mass[candidate]
         every = self.columns_of(np.ones(len(self.ids), bool))
-        self.prior, self._elimination = (
-            prior_of(every),
-            Elimination(problem, candidates, every, noise),
-        )
+        self.prior = prior_of(every)
+        self._elimination = Elimination(problem, candidates, every, noise)
         ordinary, costly = self._elimination.ordinary, self._elimination.names
+        penalised = every[candidates.penalty[every] >= 0]
+        self._nested = NestedPrior(problem, self.prior, noise, ordinary, penalised)
+        self.block = self._nested.block
         self.unknowns = sorted(self._model(self.prior).unknowns, key=lambda h: h.name not in costly)
-        self.costly, self.dof = len(costly), problem.count - self.prior.flat_count
-        self.block = next((b for b in self.prior.blocks if b.penalty is None), None)
-
+        self.costly, self._dof = len(costly), problem.count - self.prior.flat_count
         self._term = np.full(len(ordinary), -1)
         for term, option in enumerate(self.ids):
             self._term[np.isin(ordinary, candidates.options[option].columns)] = term
-        plain = problem.factor[:, np.append(ordinary, -1)]
-        lengths, errors = (
-            np.sqrt(squared_norms(plain)),
-            problem.rounding_error[np.append(ordinary, -1)],
-        )
-        floors = np.append(np.maximum(3 * errors, 1e-12 * lengths)[:-1], errors[-1]) + _LEAST
-        self._penalised_rank, within = beyond_penalised(
-            problem, every[~np.isin(every, ordinary)], ordinary
-        )
-        self._plain, self._within = (
-            Columns(np.linalg.qr(rows, mode="r").T.copy(), floors) for rows in (plain, within)
-        )
-        rows, flat = self._prior_rows()
-        both = np.vstack([rows, flat])
-        relative = floors / np.maximum(lengths, floors)
-        relative[-1] = 0
-        self._rows = rows.T.copy()
-        self._prior = Columns(both.T.copy(), relative * np.sqrt(squared_norms(both)) + _LEAST)
-        self._widened = [b.name for b in (*self.prior.blocks, *self.prior.grouped) if b.penalty]
-        suited = noise.suited_to(problem, ordinary)
-        self._widened += [each.name for each in suited if each not in noise.hyperparameters]
-        self._widest = self._log_widening(np.ones((1, len(ordinary)), bool))
         self._constant = 0.0
 
     def _model(self, prior: GaussianPrior) -> Integrated:
@@ -109,26 +84,6 @@ class JointDensity:
         )
         assert isinstance(model, Integrated)
         return model
-
-    def _prior_rows(self) -> tuple[Array, Array]:
-        """[P, t], and rows for the flat directions."""
-        prior, ordinary, size = self.prior, self._elimination.ordinary, len(self.prior.ordinary)
-        transform = np.diag(prior.transform) if prior.transform.ndim == 1 else prior.transform
-        transform = transform[:size, :size]
-        idle = ~transform.any(axis=0)  # coordinates that move no coefficient
-        expressed = np.eye(size)
-        if size < len(ordinary):  # the prior has dropped columns, which some subsets have alone
-            factor = self.problem.factor
-            expressed = np.linalg.lstsq(factor[:, prior.ordinary], factor[:, ordinary])[0]
-        coordinates = np.linalg.solve(transform + np.diag(idle), expressed) * ~idle[:, None]
-        coordinates = np.pad(coordinates, [(0, 0), (0, 1)])
-        if (fixed := prior.prior_rows) is not None:
-            rows = fixed.matrix[:, :size] @ coordinates
-            rows[:, -1] = fixed.target
-            flat = np.linalg.qr(fixed.matrix[:, :size].T, mode="complete")[0][:, len(rows) :]
-            return rows, flat.T @ coordinates
-        shrunk = np.isin(np.arange(size), self.block.indices if self.block else [])
-        return coordinates[shrunk], coordinates[~shrunk]
 
     def options(self, chosen: Array) -> Array:
         """Values by term, as values by all the options."""
@@ -148,23 +103,25 @@ class JointDensity:
                 allowed &= ~chosen[:, term] | chosen[:, parents].all(axis=1)
         return np.where(allowed, self._log_mass[chosen.sum(axis=1)], -np.inf)
 
-    def active(self, chosen: Array) -> Array:
+    def _active(self, chosen: Array) -> Array:
         """Which ordinary columns each subset has."""
         return np.column_stack([chosen, np.ones(len(chosen), bool)])[:, self._term]
 
     def __call__(self, chosen: Array, points: Array) -> tuple[Array, Array]:
         """The log density at subsets and coordinates u of θ, and the directions that are shrunk."""
-        active, (theta, _) = self.active(chosen), theta_at(self.unknowns, points)
+        active, (theta, _) = self._active(chosen), theta_at(self.unknowns, points)
         log_prior = self._log_prior(active, theta, points) + self.log_mass(chosen)
         allowed = np.flatnonzero(log_prior > -1e100)
         values, shrunk = np.full(len(chosen), -np.inf), np.zeros(len(chosen))
         if len(allowed):
             theta = taken(theta, allowed)
-            solved = self._solved(active[allowed], theta, self._elimination.whitened(theta, len(allowed)))
+            solved = self._solved(
+                active[allowed], theta, self._elimination.whitened(theta, len(allowed))
+            )
             if (variance := self._variance(theta)) is None:
-                fit = -self.dof / 2 * np.log(solved.rss)
+                fit = -self._dof / 2 * np.log(solved.rss)
             else:
-                fit = -self.dof / 2 * np.log(variance) - solved.rss / (2 * variance)
+                fit = -self._dof / 2 * np.log(variance) - solved.rss / (2 * variance)
             values[allowed] = log_prior[allowed] + solved.log_det + fit + self._constant
             shrunk[allowed] = solved.fitted.sum(axis=1) - self.prior.flat_count
         return np.where(values < np.inf, values, -np.inf), shrunk
@@ -182,19 +139,9 @@ class JointDensity:
             return np.exp(theta[NOISE])
         return None if self.problem.noise_sd is None else self.problem.noise_sd**2
 
-    def _log_widening(self, active: Array) -> Array:
-        if not self._widened:
-            return np.zeros(len(active))
-        (plain, _, left), (within, _, rss) = self._plain.fit(active), self._within.fit(active)
-        rank = self._penalised_rank + within.sum(axis=1)
-        return np.log(widening(self.problem, (plain.sum(axis=1), left), (rank, rss)))
-
     def _log_prior(self, active: Array, theta: Theta, points: Array) -> Array:
         """That of u given each subset."""
-        shifts = dict.fromkeys(self._widened, self._log_widening(active) - self._widest)
-        if self.block and self.block.name != G_PRIOR:  # the columns share one sum of variances
-            shrunk = np.maximum(active.sum(axis=1) - self.prior.flat_count, 1)
-            shifts[self.block.name] = np.log(len(self.block.indices) / shrunk)
+        shifts = self._nested.shifts(active)
         shifted = {name: values - shifts.get(name, 0.0) for name, values in theta.items()}
         total = theta_at(self.unknowns, points)[1] + self.prior.log_tilt(shifted)
         for each in (each for each in self.unknowns if each.name in shifts):
@@ -202,7 +149,7 @@ class JointDensity:
         return total
 
     def _solved(self, active: Array, theta: Theta, whitened: Whitened) -> _Solved:
-        fitted, log_det, unmet = self._prior.fit(active)
+        fitted, log_det, unmet = self._nested.coordinates.fit(active)
         if self.block:
             strength = np.exp(-theta.get(self.block.name, self.block.scale.centre) / 2)
         else:
@@ -221,26 +168,33 @@ class JointDensity:
         self, whitened: Whitened, strength: Array, some: Indices, columns: Indices
     ) -> Array:
         data = whitened.vectors[whitened.frame[some, None], columns]
-        prior = self._rows[columns] * strength[some, None, None]
-        return factors(np.concatenate([data, prior], axis=2), np.full(columns.shape, _LEAST))
+        prior = self._nested.rows.T[columns] * strength[some, None, None]
+        return factors(np.concatenate([data, prior], axis=2), np.full(columns.shape, LEAST_FLOOR))
 
     def log_det(self, chosen: Array, theta: Theta) -> Array:
         """Minus half the log determinant of the data's covariance, up to a constant."""
-        return self._solved(self.active(chosen), theta, self._elimination.whitened(theta, len(chosen))).log_det
+        return self._solved(
+            self._active(chosen), theta, self._elimination.whitened(theta, len(chosen))
+        ).log_det
 
     def conditional(self, chosen: Array, theta: Theta) -> GaussianConditional:
         """The posterior of the coefficients at each pair. No two may have the same θ."""
         whitened = self._elimination.whitened(theta, len(chosen))
-        solved = self._solved(self.active(chosen), theta, whitened)
+        solved = self._solved(self._active(chosen), theta, whitened)
         count, size = solved.fitted.shape
-        means, roots = np.zeros((count, size)), np.zeros((count, size, size))
+        means, roots = (
+            np.zeros((count, size)),
+            np.zeros((count, size, solved.fitted.sum(axis=1).max())),
+        )
         for some, columns in by_size(solved.fitted):
             factor, own = self._factors(whitened, solved.strength, some, columns), columns[:, :-1]
             root = inverses(factor[:, :-1, :-1])
             means[some[:, None], own] = (root @ factor[:, :-1, -1:])[..., 0]
             roots[some[:, None], own, : own.shape[1]] = root
         if (variance := self._variance(theta)) is None:
-            return self._elimination.completed(theta, means, roots, solved.rss / self.dof, self.dof)
+            return self._elimination.completed(
+                theta, means, roots, solved.rss / self._dof, self._dof
+            )
         return self._elimination.completed(theta, means, roots, np.full(count, variance), math.inf)
 
     def calibrate(self) -> bool:

@@ -104,13 +104,13 @@ class Elimination:
 
         σ² has the squared scale `noise` on `dof` degrees. No two nodes may have the same θ.
         """
-        count, size = means.shape
+        count, size, width = roots.shape
         whole = self._solver.at({name: theta[name] for name in self.names})
         self._solver.forget()
         whole = whole if self.names else whole.take(np.zeros(count, np.intp))
         core, to_fitted = _core(whole), self._to_fitted[:, self.ordinary]
         frame = np.argsort(np.argsort(core.frame, kind="stable"))  # as it was, if each had its own
-        rank = core.rank + size - len(to_fitted)
+        rank = core.rank + width - len(to_fitted)
         centre = np.empty((count, len(core.columns)))
         axes = np.empty((*centre.shape, rank))
         for nodes in (np.arange(count)[part] for part in self._parts(count)):
@@ -129,10 +129,10 @@ class Elimination:
             centre[frame[nodes]] = (
                 some.centre + (some.axes @ some.offsets[..., None] + moved)[..., 0]
             )
-            axes[frame[nodes], :, :size] = follow @ (to_fitted @ roots[nodes])
-            axes[frame[nodes], :, size:] = turned[..., len(to_fitted) :]
+            axes[frame[nodes], :, :width] = follow @ (to_fitted @ roots[nodes])
+            axes[frame[nodes], :, width:] = turned[..., len(to_fitted) :]
         # The ordinary columns come first. Written afresh, those left out are exactly zero.
-        centre[frame, :size], axes[frame, :size, :size], axes[:, :size, size:] = means, roots, 0.0
+        centre[frame, :size], axes[frame, :size, :width], axes[:, :size, width:] = means, roots, 0.0
         variances = np.repeat(noise[:, None], rank, axis=1)
         core = Gaussians(
             core.size,

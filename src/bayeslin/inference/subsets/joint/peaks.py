@@ -75,7 +75,9 @@ def find_peaks(
 
 
 def _highest(
-    log_density: Callable[[Array], Array], unknowns: Sequence[Hyperparameter], rng: np.random.Generator
+    log_density: Callable[[Array], Array],
+    unknowns: Sequence[Hyperparameter],
+    rng: np.random.Generator,
 ) -> Array:
     return find_modes(log_density, unknowns, None, rng)[0].point if unknowns else np.zeros(0)
 

@@ -27,7 +27,7 @@ _AIM = 0.035  # for the error of a mean over its sd
 _FRAMES = 128  # in a batch
 _MOST_BATCHES = 200
 _EARLY = 5  # batches after each of which the proposal is refitted; later, after every so many
-_NOTHING = -1e200  # stands for the log of no weight, which could not be flattened
+NOTHING = -1e200  # stands for the log of no weight, which could not be flattened
 
 
 class Draws(NamedTuple):
@@ -87,7 +87,7 @@ class Sampler:
             self.proposal = self.proposal.refitted(points, chosen, log_weights)
         points, chosen = self.proposal.draw(_FRAMES, EACH, self.density.costly, self._rng)
         values, shrunk = self.scored(chosen, points)
-        log_weights = np.fmax(values - self.proposal.log_density(points, chosen), _NOTHING)
+        log_weights = np.fmax(values - self.proposal.log_density(points, chosen), NOTHING)
         self.batches.append(Draws(chosen, points, log_weights, shrunk))
 
 
@@ -170,7 +170,7 @@ def sample_jointly(densities: Sequence[JointDensity], rebate: float, seed: int) 
     if not sample.is_within(_INCLUSION_LIMIT, _AIM):
         raise ConvergenceError(
             "The sample of subsets did not converge: a probability could be off by "
-            f"{max(sample.inclusion[1].max(), sample.mean_error / 2):.2g}. Offer fewer terms, move "
-            "those that surely belong out of maybe(), or keep them all under prior=Ridge()."
+            f"{max(sample.inclusion[1].max(), sample.mean_error / 2):.2g}. Offer fewer terms, "
+            "move those that surely belong out of maybe(), or keep them all under prior=Ridge()."
         )
     return sample

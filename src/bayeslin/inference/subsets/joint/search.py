@@ -13,9 +13,10 @@ from bayeslin.inference.integrals import Solution
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.rebate import rebate_for
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.subsets.joint.averaged import components, nodes_of
+from bayeslin.inference.subsets.joint.averaged import nodes_of
 from bayeslin.inference.subsets.joint.density import JointDensity
-from bayeslin.inference.subsets.joint.sampler import EACH, Draws, Sample, Sampler, sample_jointly
+from bayeslin.inference.subsets.joint.leaders import LEADERS, Leader, find_leaders, share_of_others
+from bayeslin.inference.subsets.joint.sampler import Sample, sample_jointly
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.forms import G_PRIOR, CoefficientPrior, GaussianPrior
 from bayeslin.model.priors.penalties import unpenalised_fit, with_penalties
@@ -28,12 +29,9 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 MOST_TERMS = 100
-LEADERS = 12
-_SHORTLIST = 64
-_TRIAL_POINTS = 48  # at which the shortlist is ranked
 _WIDEST = 700  # columns, which are written out at each of a thousand nodes
-_AGREEMENT = 0.2  # of two estimates of the leaders' probability, each good to a quarter of this
-_UNSEEN = 1e-6  # a candidate less probable than this is left out of the average
+_AGREEMENT = 0.2  # of the sample's log total with the leaders' own, each good to a quarter of this
+_NO_SHARE = 1e-300
 
 
 @dataclass(frozen=True)
@@ -71,6 +69,18 @@ class JointSearch:
         """The ordinary columns of each candidate with all its terms."""
         return list(map(self._span, self._fullest))
 
+    @property
+    def _used(self) -> Indices:
+        """The columns that some subset fits."""
+        candidates, every = self.candidates, union(self._fullest)
+        if not self.prior.needs_rank:
+            return every
+        used = [every[candidates.penalty[every] >= 0]]
+        for required, optional in zip(candidates.columns, candidates.optional, strict=True):
+            added = [required[:0], *(candidates.options[option].columns for option in optional)]
+            used += [self._span(np.append(required, each)).columns for each in added]
+        return union(used)
+
     def obstacle(self) -> str | None:
         """What keeps these subsets from being sampled, as far as is plain without trying."""
         for columns in self._fullest:
@@ -96,7 +106,7 @@ class JointSearch:
                 rebate = rebate_for(self._kept(sample), problem.readings, settings.stretch)
             if rebate:
                 sample = sample_jointly(densities, rebate, settings.seed)
-            leaders = _leaders(sample)
+            leaders = find_leaders(sample)
         return self._compared(sample, leaders, rebate)
 
     def _kept(self, sample: Sample) -> float:
@@ -108,73 +118,66 @@ class JointSearch:
             total += weights.ravel() @ np.where(draws.shrunk, kept, 1 / self.problem.readings)
         return float(total)
 
-    def _solutions(self, models: Sequence[tuple[JointDensity, Array]]) -> list[Solution]:
-        columns = [density.columns_of(subset) for density, subset in models]
+    def _solutions(self, leaders: Sequence[Leader]) -> list[Solution]:
+        columns = [density.columns_of(chosen) for density, chosen in leaders]
         engine = Engine(self.problem, self.candidates, self.settings, weighed=True)
-        return engine.solutions(self._priors(columns), columns, [d.noise for d, _ in models])
+        return engine.solutions(self._priors(columns), columns, [d.noise for d, _ in leaders])
 
-    def _models(self, density: JointDensity, chosen: Array, probability: Array) -> Models:
-        """With none of the figures that need a subset to be solved."""
-        count, noise = len(chosen), self.settings.noises.index(density.noise)
-        candidate, unknown = np.full(count, density.candidate), np.full(count, np.nan)
-        options, ranks = density.options(chosen), np.zeros(count, np.intp)
+    def _unsolved(self, density: JointDensity, chosen: Array, probability: Array) -> Models:
+        """Some subsets, with none of the figures that need them to be solved."""
+        same, unknown = np.ones(len(chosen), np.intp), np.full(len(chosen), np.nan)
         return Models(
-            candidate, options, np.full(count, noise), ranks, unknown, unknown, probability
+            candidate=density.candidate * same,
+            chosen=density.options(chosen),
+            noise=self.settings.noises.index(density.noise) * same,
+            rank=0 * same,
+            rss=unknown,
+            log_marginal=unknown,
+            probability=probability,
         )
 
-    def _compared(
-        self, sample: Sample, leaders: list[tuple[JointDensity, Array]], rebate: float
-    ) -> ModelComparison:
-        problem, candidates = self.problem, self.candidates
-        solutions = self._solutions(leaders)
-        columns = [density.columns_of(subset) for density, subset in leaders]
-        spans = list(map(self._span, columns))
+    def _table(
+        self, sample: Sample, leaders: list[Leader], solutions: list[Solution], rebate: float
+    ) -> tuple[Models, float]:
+        """The leaders, most probable first; and the log of the sum of prior times evidence.
+
+        In that sum they count by their own evidence, so their probabilities cannot pass one.
+        """
+        columns = [density.columns_of(chosen) for density, chosen in leaders]
         log_marginal = np.array([each.log_marginal for each in solutions])
-        log_marginal += rebate * np.array([span.rank for span in spans])
-        scores = log_marginal + np.concatenate([d.log_mass(subset[None]) for d, subset in leaders])
-        rest = 0.0
-        for sampler, draws, weights in sample:
-            own = [subset for density, subset in leaders if density is sampler.density]
-            rest += weights.ravel() @ ~np.isin(_keys(draws.chosen), _keys(np.array(own)))
-        if abs(np.exp(min(log_sum_exp(scores) - sample.log_total, 1)) + rest - 1) > _AGREEMENT:
+        log_marginal += rebate * np.array([self._span(each).rank for each in columns])
+        scores = log_marginal + np.concatenate([d.log_mass(chosen[None]) for d, chosen in leaders])
+        log_others = sample.log_total + math.log(max(share_of_others(sample, leaders), _NO_SHARE))
+        log_total = float(log_sum_exp(np.append(scores, log_others)))
+        if not abs(log_total - sample.log_total) < _AGREEMENT:
             raise ConvergenceError(
                 "The sample of subsets disagrees with the leading models' own evidence. Offer "
                 'fewer terms, or for up to 12 use search="exact".'
             )
-        # The leaders count by their own evidence, so their probabilities cannot add up past one.
-        log_total = np.logaddexp(log_sum_exp(scores), sample.log_total + math.log(rest + 1e-300))
-        ranks, sums = map(
-            np.array, zip(*(unpenalised_fit(problem, c) for c in columns), strict=True)
-        )
+        ranks, sums = zip(*(unpenalised_fit(self.problem, each) for each in columns), strict=True)
         models = replace(
-            Models.joined([self._models(d, subset[None], np.ones(1)) for d, subset in leaders]),
-            rank=ranks,
-            rss=sums,
+            Models.joined([self._unsolved(d, chosen[None], np.ones(1)) for d, chosen in leaders]),
+            rank=np.array(ranks),
+            rss=np.array(sums),
             log_marginal=log_marginal,
             probability=np.exp(scores - log_total),
         )
-        order = np.argsort(-scores, kind="stable")
+        return models[np.argsort(-scores, kind="stable")[:LEADERS]], log_total
 
-        rng = np.random.default_rng(self.settings.seed)
-        nodes = [
-            (sampler.density, *nodes_of(draws, weights, rng), float(weights.sum()))
-            for sampler, draws, weights in sample
-            if weights.sum() > _UNSEEN
-        ]
-        drawn = Models.joined([self._models(d, own.chosen, w * p) for d, own, w, p in nodes])
-        drawn = replace(drawn, probability=drawn.probability / drawn.probability.sum())
-
-        def posterior() -> Posterior:
-            members = []
-            for density, own, weights, share in nodes:
-                # One that has some terms reports every scale.
-                best = max(
-                    (index for index in order if leaders[index][0] is density),
-                    key=lambda index: bool(leaders[index][1].any()),
-                )
-                members += components(density, own, weights * share, solutions[best].component)
-            return Posterior.of(members)
-
+    def _compared(self, sample: Sample, leaders: list[Leader], rebate: float) -> ModelComparison:
+        candidates, solutions = self.candidates, self._solutions(leaders)
+        models, log_total = self._table(sample, leaders, solutions, rebate)
+        log_evidence = log_total - log_sum_exp(candidates.log_mass)
+        log_evidence -= math.log(len(self.settings.noises))
+        nodes = nodes_of(sample, np.random.default_rng(self.settings.seed))
+        drawn = Models.joined([self._unsolved(n.density, n.draws.chosen, n.weights) for n in nodes])
+        # Each density's best subset that has any terms, and so has every scale.
+        patterns = {
+            leader.density: solution
+            for leader, solution in sorted(
+                zip(leaders[::-1], solutions[::-1], strict=True), key=lambda e: e[0].chosen.any()
+            )
+        }
         inclusion, error = sample.inclusion
         accuracy = SubsetAccuracy(
             "importance sampling",
@@ -189,60 +192,23 @@ class JointSearch:
             interval_models=len(drawn),
             whole=False,
         )
-        log_mass = log_sum_exp(candidates.log_mass) + math.log(len(self.settings.noises))
         owners = [sampler.density.candidate for sampler in sample.samplers]
-        fullest = self.fullest_spans
+        dropped = [
+            span.redundant[: None if self.prior.needs_rank else 0] for span in self.fullest_spans
+        ]
         return ModelComparison(
-            models=models[order[:LEADERS]],
-            winner=spans[order[0]],
+            models=models,
+            winner=self._span(candidates.columns_of(models.candidate[0], models.chosen[0])),
             shares=np.bincount(owners, [weights.sum() for weights in sample.weights]),
             inclusion=inclusion,
-            log_evidence=float(log_total - log_mass)
-            if self.prior.is_proper(candidates)
-            else math.nan,
-            find_posterior=posterior,
+            log_evidence=float(log_evidence) if self.prior.is_proper(candidates) else math.nan,
+            find_posterior=lambda: Posterior.of(
+                [each for n in nodes for each in n.components(patterns[n.density].component)]
+            ),
             sample=lambda: drawn,
-            used=union(self._fullest),
-            redundant=union([s.redundant[: None if self.prior.needs_rank else 0] for s in fullest]),
+            used=self._used,
+            redundant=union(dropped),
             find_accuracy=lambda: accuracy,
             error=error,
             rebate=rebate,
         )
-
-
-def _keys(chosen: Array) -> Array:
-    """One value for each subset. The extra bit gives one to a candidate that has no options."""
-    bits = np.packbits(np.pad(chosen, [(0, 0), (0, 1)]), axis=1)
-    return np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
-
-
-def _leaders(sample: Sample) -> list[tuple[JointDensity, Array]]:
-    """The subsets that seem most probable, and at least two of each density's if it has two."""
-    ranked = [_shortlist(sampler, draws) for sampler, draws, _ in sample]
-    least = np.sort(np.concatenate([scores for _, scores in ranked]))[-LEADERS:][0]
-    return [
-        (sampler.density, subset)
-        for sampler, (subsets, scores) in zip(sample.samplers, ranked, strict=True)
-        for subset in subsets[: max(2, np.sum(scores >= least))]
-    ]
-
-
-def _shortlist(sampler: Sampler, draws: Draws) -> tuple[Array, Array]:
-    """The peaks and the heaviest subsets, best first, with rough log weights.
-
-    Where few subsets are drawn twice their weights are mostly luck, so all are scored afresh at
-    the same points.
-    """
-    chosen = np.vstack([sampler.summits, draws.chosen])
-    _, first, which = np.unique(_keys(chosen), return_index=True, return_inverse=True)
-    weights = np.exp(draws.log_weights - draws.log_weights.max())
-    masses = np.bincount(which, np.append(np.full(len(sampler.summits), np.inf), weights))
-    subsets = chosen[first[np.argsort(-masses, kind="stable")[:_SHORTLIST]]]
-    points = draws.points[::EACH][-_TRIAL_POINTS:]
-    values = sampler.scored(np.repeat(subsets, len(points), 0), np.tile(points, (len(subsets), 1)))[
-        0
-    ]
-    values = values.reshape(len(subsets), -1) - sampler.proposal.log_marginal(points)
-    scores = log_sum_exp(np.maximum(values, -1e300))
-    order = np.argsort(-scores, kind="stable")
-    return subsets[order], scores[order]
