@@ -148,7 +148,7 @@ class Sample:
         return pareto_k(self.frame_weights)
 
     def is_within(self, inclusion_error: float, mean_error: float) -> bool:
-        """Whether the errors are this small, and the weights even enough for them to be believed."""
+        """Whether the errors are this small, and the weights even enough to believe them."""
         trusted = self.pareto_k < 0.7 or self.frame_weights.max() < 5 * self.mean_error**2
         small = self.inclusion[1].max() <= inclusion_error and self.mean_error <= mean_error
         return trusted and small
