@@ -141,9 +141,14 @@ def test_the_draws_of_a_scale_are_not_just_the_nodes():
         ("(1 | g) + (1 | h)", {"weights": "w"}),
         ("(x | g) + (z | h) + (1 | few)", {}),
         ("(1 | region/g) + (1 | h)", {"sigma": 2.0, "prior": bl.Normal(sd=1e6)}),
+        ("(z | region/g)", {}),
+        ("(1 | g) + (z | region)", {"weights": "w"}),
     ],
 )
-def test_sparse_crossed_groups_equal_dense_ones(terms, options, monkeypatch):
+@pytest.mark.parametrize("products", [0, 10**7])
+def test_sparse_crossed_groups_equal_dense_ones(terms, options, products, monkeypatch):
+    monkeypatch.setattr("bayeslin.inference.conditionals.crossed._MOST_PRODUCTS", products)
+
     def at_a_node():
         analysis = bl.fit(f"y ~ x + {terms}", DATA, **options)._analysis
         found = []
@@ -169,6 +174,12 @@ def test_sparse_crossed_groups_equal_dense_ones(terms, options, monkeypatch):
     assert_close(log_marginal - wanted[0], np.zeros(2), 1, 1e-6)
     assert_close(means - wanted[1], 0 * means, np.sqrt(variances), 1e-6)
     assert_close(variances, wanted[2], 0, 1e-7)
+
+
+def test_a_posterior_that_would_not_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("bayeslin.inference.conditionals.dense._MOST_HELD", 10**4)
+    with pytest.raises(bl.InputError, match="values of the scales is too large to hold"):
+        _ = bl.fit("y ~ (1 | g) + (1 | h)", DATA).coefficients
 
 
 def test_what_is_too_large_is_refused_at_once():

@@ -215,18 +215,10 @@ class Analysis:
             )
         return self.comparison.log_evidence
 
-    @cached_property
+    @property
     def redundant(self) -> Indices:
-        """The working columns that some candidate drops.
-
-        A search of subsets starts from independent required columns, and so reports only others.
-        """
-        candidates, found = self.basis_map.candidates, self.comparison.redundant
-        if candidates.options and self.model.prior.needs_rank:
-            for columns in candidates.columns:
-                span = Span(self.problem, columns[candidates.penalty[columns] < 0])
-                found = np.union1d(found, span.redundant)
-        return found
+        """The working columns that some candidate drops."""
+        return self.comparison.redundant
 
     @cached_property
     def relations(self) -> Array:

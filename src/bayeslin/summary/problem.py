@@ -113,6 +113,11 @@ class Problem:
         return np.asarray((self.log_weight - fit) / 2)
 
     @cached_property
+    def fits(self) -> dict[bytes, tuple[int, float]]:
+        """The rank and the residual sum of each set of columns that has been fitted so far."""
+        return {}
+
+    @cached_property
     def leading(self) -> "Leading":
         """What is known of the models made of the first few columns."""
         size = min(self.width, len(self.factor))

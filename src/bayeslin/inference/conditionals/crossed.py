@@ -201,6 +201,22 @@ class CrossedSolver(BlockedSolver):
                 log_dets[own] -= np.log(lower[:, :, 0]).sum(axis=1)
         return factors, log_dets
 
+    def _add_priors(self, grams: Array, theta: Theta) -> tuple[list[tuple[Array, Indices]], Array]:
+        """The prior is more rows, P for each level, in which T is zero. PᵀP is added in place.
+
+        It gives each block's P with its levels' places in the band, and the log determinant.
+        """
+        priors, cells, log_det = [], grams.reshape(len(grams), -1), np.zeros(len(grams))
+        for block, places in zip(self._large, self._levels, strict=True):
+            (root, of_level), log_sd = block.level_root(theta), theta[block.name] / 2
+            root = root * np.exp(-log_sd)[:, None, None]
+            log_det += places.shape[1] * of_level - places.size * log_sd
+            for one, other in zip(*np.tril_indices(len(places)), strict=True):
+                entries = np.sum(root[:, :, one] * root[:, :, other], axis=1)[:, None]
+                cells[:, self._band.cells(places[one], places[other])] += entries
+            priors.append((root, self._band.position[places]))
+        return priors, log_det
+
     def _eliminated(
         self, split: _Split, loads: Array, theta: Theta, passes: int
     ) -> tuple[Array, Array, Array, Array]:
@@ -214,19 +230,9 @@ class CrossedSolver(BlockedSolver):
         upper, _, left = rotate(standard, np.eye(rows)[:, :, None, None])
         log_det = -np.log(upper.diagonal()).sum(axis=(0, 2))
 
-        # The prior is more rows, P for each level, in which T is zero.
-        lower, priors = split.grams(np.einsum("abgf,acgf->bcgf", left, left)), []
-        for block, places in zip(self._large, self._levels, strict=True):
-            root, of_level = block.level_root(theta)
-            root, log_sd = (
-                root * np.exp(-theta[block.name] / 2)[:, None, None],
-                theta[block.name] / 2,
-            )
-            log_det += places.shape[1] * of_level - places.size * log_sd
-            for one, other in zip(*np.tril_indices(len(places)), strict=True):
-                entries = np.sum(root[:, :, one] * root[:, :, other], axis=1)[:, None]
-                lower.reshape(count, -1)[:, self._band.cells(places[one], places[other])] += entries
-            priors.append((root, self._band.position[places]))
+        lower = split.grams(np.einsum("abgf,acgf->bcgf", left, left))
+        priors, of_prior = self._add_priors(lower, theta)
+        log_det += of_prior
         for node in np.flatnonzero([not banded.cholesky(each) for each in lower]).tolist():
             lower[node], log_det[node] = np.eye(1, lower.shape[2]), -np.inf  # beyond floating point
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, slices
 from bayeslin.caching import cached_property
+from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.conditional import NOISE, GaussianConditional
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.wide import Wide
@@ -28,6 +29,7 @@ from bayeslin.summary.system import LinearSystem
 DILUTION = "dilution"  # in θ: the log of a factor on the data's variance, and not on the prior's
 UNSEEN = 300  # directions that the data do not bear on are not written out beyond this many
 
+_MOST_HELD = 1e9  # numbers in a posterior
 _CELLS = 200_000  # numbers in the rows of the frames that are factorised together
 _REMEMBERED = 30_000_000  # numbers in the frames that are kept for the next call
 
@@ -126,6 +128,12 @@ class DenseSolver:
         """The posterior at each node."""
         settings, prior, size = self._settings(theta), self.prior, len(self.others)
         values, which = distinct(settings, self.frame_names)
+        if node_count(values) * size * len(prior.columns) > _MOST_HELD:
+            raise InputError(
+                f"The posterior of {len(prior.columns):,} columns at {node_count(values):,} values "
+                "of the scales is too large to hold. Every level of a second grouping is a column, "
+                "so merge some levels, or learn fewer scales, as (x || g) does beside (x | g)."
+            )
         brief: list[tuple[Array, ...]] = []
         seen, follows, axes = [], [], np.empty(0)
         for part in self._parts(values):

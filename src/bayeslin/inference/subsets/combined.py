@@ -108,7 +108,7 @@ class Combined:
             find_posterior=lambda: Averaged(tallies, self.shares, sample),
             sample=sample,
             used=union([np.append(space.required.columns, space.columns) for space in spaces]),
-            redundant=union([span.redundant for span in fullest]),
+            redundant=union([span.redundant for span in (*fullest, *(s.required for s in spaces))]),
             find_accuracy=lambda: self._accuracy(error, len(sample())),
             error=error,
             rebate=spaces[0].rebate,

@@ -80,9 +80,11 @@ def with_penalties(
 
 def unpenalised_fit(problem: Problem, columns: Indices) -> tuple[int, float]:
     """The rank and the residual sum of some columns, were none of them penalised."""
-    rank, problem, columns = _without_groups(problem, columns)
-    span = Span(problem, columns)
-    return rank + span.rank, span.rss
+    if (key := columns.tobytes()) not in problem.fits:
+        rank, left, others = _without_groups(problem, columns)
+        span = Span(left, others)
+        problem.fits[key] = rank + span.rank, span.rss
+    return problem.fits[key]
 
 
 def beyond_penalised(problem: Problem, penalised: Indices, others: Indices) -> tuple[int, Array]:
