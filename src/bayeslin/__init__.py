@@ -6,7 +6,7 @@ from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.fitting import fit, load
 from bayeslin.fitting_many import fit_many
 from bayeslin.many import Fits
-from bayeslin.model.noise import Student
+from bayeslin.model.noise import AR1, Robust, Spread, Student
 from bayeslin.model.priors import ARD, Flat, HyperG, Normal, Ridge, Zellner, ZellnerSiow
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.results.checks.loo import Loo
@@ -16,6 +16,7 @@ from bayeslin.results.note import Note
 __version__ = "0.1.0"
 
 __all__ = [
+    "AR1",
     "ARD",
     "Accuracy",
     "Estimate",
@@ -29,6 +30,8 @@ __all__ = [
     "Normal",
     "Note",
     "Ridge",
+    "Robust",
+    "Spread",
     "Student",
     "TooFewRowsError",
     "Zellner",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bayeslin.api import Fit
@@ -15,6 +16,7 @@ from bayeslin.model.priors import Prior
 from bayeslin.reading.data_summary import empty
 from bayeslin.reading.fold import Arrays, read, with_others
 from bayeslin.reading.knots import knotted, needs_range
+from bayeslin.reading.regrouping import from_rows, on_its_clock, uneven_clock
 from bayeslin.results.analysis import Analysis
 from bayeslin.storage import saving
 
@@ -26,6 +28,8 @@ def fit(
     sigma: Any = None,
     weights: Any = None,
     counts: Any = None,
+    x_sigma: Mapping[str, float | str] | None = None,
+    x_ratio: Mapping[str, float] | None = None,
     noise: str | Noise | Sequence[str | Noise] = "normal",
     prior: Prior | None = None,
     model_prior: str | None = None,
@@ -41,11 +45,16 @@ def fit(
         formula: such as "y ~ poly(x, 0:5)", or a list of formulas with one response.
         data: a pandas frame, a mapping of arrays, an Arrow stream, a path, a glob or a Dask
             frame. Without it the result is the prior, ready for `update`.
-        sigma: the known noise sd: a number, a column's name, an array, or a covariance matrix.
-            Without it the noise level is unknown, and is integrated out.
-        weights: relative precisions, as a column's name or an array. Their level is unknown.
+        sigma: the known noise sd: a number, a column's name, an expression, an array, or a
+            covariance matrix. Without it the noise level is unknown.
+        weights: relative precisions, as a column's name, an expression such as "1/x^2" or an
+            array. Their level is unknown.
         counts: how many rows each row stands for.
-        noise: "normal", "student" or `Student(df)`, "ar1", "scatter", or a list to compare.
+        x_sigma: the known sds of errors in some predictors, as in {"x": "sx"} or {"x": 0.2}.
+        x_ratio: or the ratio of those sds to the response's, as in {"x": 1}.
+        noise: "normal", "student" or `Student(df)`, "ar1" or `AR1(time, by)`, "scatter", "power",
+            `Spread(terms)`, "robust" or `Robust(cluster)`; a sum of those, a list to compare, or
+            "auto".
         prior: on the coefficients. The default is flat on what all candidates share and
             Zellner-Siow on the rest.
         model_prior: over the subsets of maybe() terms: "beta-binomial" (the default) or "uniform".
@@ -60,6 +69,8 @@ def fit(
         sigma=sigma,
         weights=weights,
         counts=counts,
+        x_sigma=x_sigma,
+        x_ratio=x_ratio,
         noise=noise,
         prior=prior,
         model_prior=model_prior,
@@ -81,6 +92,9 @@ def fit(
 def fit_source(model: ModelSpec, source: Source, arrays: Arrays) -> Fit:
     """Read the rows into a summary. The posterior follows when it is first asked for."""
     summary = read(with_others(model, source), source, arrays)
+    if summary.kept is None and source.repeatable and uneven_clock(summary):
+        summary = read(replace(from_rows(summary.model), grouping=None), source, arrays)
+    summary = on_its_clock(summary)
     if not summary.read and (layout := source.describe()):
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
     if not summary.statistics.rows and summary.read and summary.incomplete == summary.read:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bayeslin as bl
 from bayeslin.arrays import Array
+from bayeslin.model.noise import noise_of
 from bayeslin.model.priors import Prior
 from bayeslin.names import quoted
 
@@ -87,7 +88,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)
         )
         # Ones, so that a later batch may have weights; but rows that are correlated take no counts.
-        correlated = np.ndim(self.sigma) == 2 or "ar1" in np.ravel(self.noise).tolist()
+        correlated = np.ndim(self.sigma) == 2 or not all(
+            map(_takes_counts, np.ravel(self.noise).tolist())
+        )
         counts_given = None if sample_weight is None and correlated else counts
         if first:
             self._response = "y" if "y" not in table else "_".join([*table, "y"])
@@ -172,3 +175,8 @@ def _right_side(formula: Any) -> str:
 
 # The parameters that go to `bl.fit` as they are.
 _OPTIONS = sorted(BayesianRegressor().get_params().keys() - {"formula", "fit_intercept"})
+
+
+def _takes_counts(given: Any) -> bool:
+    noise = noise_of(given)
+    return not (noise.is_correlated or isinstance(noise, bl.Robust) or noise.name == "auto")

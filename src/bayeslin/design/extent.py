@@ -9,6 +9,7 @@ from bayeslin.arrays import Array, dense, is_sparse
 from bayeslin.data.columns import Column, Kind, Labels, common_zone, kind_of, sorted_levels, stored
 from bayeslin.errors import InputError
 from bayeslin.parallel import over_rows
+from bayeslin.summary.clock import Cadence
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Extent:
     centre: Any = 0.0
     levels: tuple[str, ...] = ()
     declared: bool = False
-    rising: bool = False  # from each row to the next; only looked for in a series
+    cadence: Cadence | None = None  # if it rises from row to row; only looked for in a series
     spread: float | None = None  # the sd about the centre, kept only where old rows fade
     zone: str = ""  # of dates, if they had one
     headings: tuple[str, ...] = ()  # of a matrix that came as a frame
@@ -75,10 +76,10 @@ class Extent:
         elif other.centre is not centre:  # moving the centre costs time and rounding, so it lags
             shift = share * (other.centre - centre)
             centre = centre + shift * (np.abs(shift) > 1e-3 * (high - low))
-        rising = self.rising and other.rising and bool(self.high < other.low)
+        cadence = self.cadence and self.cadence.then(other.cadence)
         declared, zone = self.declared and other.declared, common_zone(self.zone, other.zone) or ""
         headings = self.headings or other.headings
-        where = self.kind, low, high, centre, levels, declared, rising, spread
+        where = self.kind, low, high, centre, levels, declared, cadence, spread
         return Extent(*where, zone, headings, self.unit or other.unit, order)
 
 

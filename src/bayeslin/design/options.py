@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.design.combining import check_noise
 from bayeslin.design.rows import LARGEST
 from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError, positive, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import term_makers
 from bayeslin.formula.model_space import uses
-from bayeslin.model.noise import NOISES, Noise, Stated
+from bayeslin.model.noise import Noise, noise_of
 from bayeslin.model.priors import Default, Prior
 
 MODEL_PRIORS = ("uniform", "beta-binomial")
@@ -34,6 +35,8 @@ def model_of(
     sigma: Any = None,
     weights: Any = None,
     counts: Any = None,
+    x_sigma: Any = None,
+    x_ratio: Any = None,
     noise: Any = "normal",
     prior: Prior | None = None,
     model_prior: str | None = None,
@@ -85,6 +88,8 @@ def model_of(
     model = ModelSpec(
         formulas,
         None if uses(formulas, "dot") else (),
+        x_sigma=_x_errors(x_sigma, "x_sigma"),
+        x_ratio=_x_errors(x_ratio, "x_ratio"),
         correlated=np.ndim(sigma) == 2,
         noise=_noises(noise),
         prior=prior or Default(),
@@ -96,29 +101,30 @@ def model_of(
         functions=checked_functions(functions),
         **named,
     )
-    _check_noise(model)
+    check_noise(model)
     _check_discount(model)
     return model, arrays
 
 
 def _noises(given: Any) -> tuple[Noise, ...]:
-    noises = []
-    for each in given if isinstance(given, list | tuple) and given else [given or "normal"]:
-        if not isinstance(each, Noise) and each not in list(NOISES):
-            raise InputError(unknown("noise model", each, NOISES))
-        noises.append(each if isinstance(each, Noise) else NOISES[each]())
-    return tuple(dict.fromkeys(noises))
+    every = given if isinstance(given, list | tuple) and given else [given or "normal"]
+    return tuple(dict.fromkeys(map(noise_of, every)))
 
 
-def _check_noise(model: ModelSpec) -> None:
-    stated = Stated(model.sigma is not None, model.correlated, model.counts is not None)
-    for noise in model.noise:
-        noise.check(stated)
-    if stated.counts and stated.covariance:
-        raise InputError(
-            "counts= does not combine with a full covariance, where each row is one reading with "
-            "its own place. Repeat the rows."
+def _x_errors(given: Any, keyword: str) -> tuple[tuple[str, Any], ...]:
+    takes_column = keyword == "x_sigma"
+    if given is not None and (not isinstance(given, Mapping) or any(map(np.ndim, given.values()))):
+        example = '{"x": "sx"} or {"x": 0.2}' if takes_column else '{"x": 1}'
+        raise InputError(f"{keyword} maps each predictor that has errors to their size: {example}.")
+    return tuple(
+        (
+            str(name),
+            size
+            if isinstance(size, str) and takes_column
+            else positive(size, f"{keyword} of {name}"),
         )
+        for name, size in (given or {}).items()
+    )
 
 
 def _check_discount(model: ModelSpec) -> None:
@@ -132,7 +138,7 @@ def _check_discount(model: ModelSpec) -> None:
         raise InputError(
             "discount= forgets towards a fixed prior. Add prior=Normal(sd=...) or Flat()."
         )
-    if model.correlated or not model.has_white_noise:
+    if model.correlated or model.needs_rows or not model.has_white_noise:
         raise InputError(
             "discount= needs independent normal noise. Leave out noise= or the covariance."
         )

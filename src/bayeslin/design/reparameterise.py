@@ -1,8 +1,9 @@
 """A summary is posed as a problem for inference, in working columns."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from bayeslin.design.surfaces import surface_penalty
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.terms import Term
 from bayeslin.model.terms import MARGIN
+from bayeslin.names import quoted
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.linalg.tall_qr import stacked
 from bayeslin.numerics.linalg.triangular import qr_factor
@@ -174,11 +176,14 @@ class BasisMap:
         )
 
     def problem(
-        self, statistics: SufficientStatistics, observations: Callable[[], Observations]
+        self,
+        statistics: SufficientStatistics,
+        observations: Callable[[], Observations],
+        labels: Mapping[str, Sequence[Any]] | None = None,
     ) -> Problem:
         """The problem that a summary in the design's inner columns poses."""
-        design, sigma = self.design, self.design.model.sigma
-        plan = design.plan
+        design, model = self.design, self.design.model
+        plan, sigma = design.plan, model.sigma
         mean_weight = statistics.weight / statistics.count if statistics.rows else 1.0
         rounding_error, groups, absorbed = np.zeros(len(plan.working) + 1), None, None
         factor = np.zeros((0, len(rounding_error)))
@@ -220,6 +225,13 @@ class BasisMap:
             statistics.lags and statistics.lags.mapped(posed),
             absorbed,
             plan.precedence,
+            {name: own for name in model.timed if (own := design.extents[quoted(name)].cadence)},
+            [
+                name
+                for name in model.timed + model.trends
+                if name and design.extents[quoted(name)].kind == "date"
+            ],
+            labels or {},
         )
         if statistics.twice_faded is None:
             return problem

@@ -67,6 +67,8 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
         if extents[name].kind != "number" or not extents[name].low > 1 / LARGEST:
             weightless = check_positive(batch, role, name)
             dropped = weightless if dropped is None else dropped | weightless
+    for name in model.x_sds.values():
+        check_positive(batch, "x_sigma", name)
     missing = Counter({name: int(gap.sum()) for name, gap in gaps.items()})
     positions = None
     if dropped is not None and dropped.any():
@@ -76,9 +78,7 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
             return Rows(batch, {}, {}, None, None, positions, +missing, incomplete)
         extents = _measured(batch, ())
     model_space = model.model_space
-    values = values_of(
-        [*model_space.variables.values(), model_space.response], batch, model.functions
-    )
+    values = values_of([*model.variables.values(), model_space.response], batch, model.functions)
     by_text = {quoted(name): extent for name, extent in extents.items()}
     for name in batch.headings.keys() & extents.keys():
         by_text[quoted(name)] = replace(extents[name], headings=batch.headings[name])

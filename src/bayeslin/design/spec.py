@@ -6,10 +6,14 @@ from dataclasses import dataclass, field, fields
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Kind
 from bayeslin.formula.expressions import Functions
-from bayeslin.formula.model_space import model_space_of, named_columns
+from bayeslin.formula.model_space import expression_in, model_space_of, named_columns, parsed, uses
 from bayeslin.formula.terms import ModelSpace
 from bayeslin.formula.tree import Node
-from bayeslin.model.noise import Noise, NormalNoise
+from bayeslin.model.noise import AR1, Noise, NormalNoise, Spread
+from bayeslin.model.noise.auto import Auto
+from bayeslin.model.noise.errors_in_x import ErrorsInX
+from bayeslin.model.noise.sums import summed
+from bayeslin.model.noise.trend import Trend
 from bayeslin.model.priors import Default, Prior
 from bayeslin.names import quoted
 
@@ -25,8 +29,9 @@ def array_name(role: str) -> str:
 class ModelSpec:
     """The formulas and options.
 
-    Two things are settled by the first rows: `others`, the columns that a dot stands for, and
-    `grouping`, the variable whose groups are kept apart in the summary ("" for none).
+    Some things are settled by the first rows: `others`, the columns that a dot stands for;
+    `grouping`, the variable whose groups are kept apart in the summary ("" for none); and in
+    `noise`, the clock of a series and what "auto" stands for.
     """
 
     formulas: tuple[str, ...]
@@ -34,6 +39,8 @@ class ModelSpec:
     sigma: float | str | None = None
     weights: str | None = None
     counts: str | None = None
+    x_sigma: tuple[tuple[str, float | str], ...] = ()
+    x_ratio: tuple[tuple[str, float], ...] = ()
     correlated: bool = False
     noise: tuple[Noise, ...] = (NormalNoise(),)
     prior: Prior = field(default_factory=Default)
@@ -53,10 +60,13 @@ class ModelSpec:
     def named(self) -> tuple[str, ...]:
         """The columns that the formulas and the options spell out."""
         by_option = (name for name in self.per_row.values() if not name.endswith("="))
+        parts = [part for noise in self.noise for part in noise.parts]
         return (
             *named_columns(self.formulas),
-            *by_option,
-            *(n for m in self.noise for n in m.variables),
+            *(name for text in by_option for name in _columns_in(text)),
+            *(name for part in parts for name in (*part.variables, *part.places)),
+            *(name for own in self.spreads.values() for name in named_columns(own.formulas)),
+            *self.x_sds.values(),
         )
 
     @cached_property
@@ -71,31 +81,107 @@ class ModelSpec:
         """Whether there is only one model."""
         return self.model_space.is_single and len(self.noise) == 1
 
+    @cached_property
+    def trends(self) -> list[str | None]:
+        """The time of each candidate's trend, or None."""
+        if self.others is None or not uses(self.formulas, "call", "trend"):
+            return [None]
+        return [candidate.trend for candidate in self.model_space.candidates]
+
+    @cached_property
+    def additions(self) -> list[tuple[Noise, ...]]:
+        """What candidates add to the noise: errors in x, and each of the trends or none."""
+        names = tuple(name for name, _ in (*self.x_sigma, *self.x_ratio))
+        errors = (ErrorsInX(names),) if names else ()
+        return [(*errors, Trend(time)) if time else errors for time in dict.fromkeys(self.trends)]
+
+    @cached_property
+    def noise_models(self) -> tuple[Noise, ...]:
+        """Each of `noise` with each of those additions, which is what inference takes."""
+        return tuple(
+            summed(noise, *added) if added and noise != Auto() else noise
+            for added in self.additions
+            for noise in self.noise
+        )
+
+    @cached_property
+    def noise_parts(self) -> list[Noise]:
+        """What those are the sums of."""
+        return [part for noise in self.noise_models for part in noise.parts]
+
     @property
     def is_serial(self) -> bool:
-        """Whether the order of the rows matters."""
-        return any(noise.is_serial for noise in self.noise)
+        """Whether the rows are summarised as a series in their order."""
+        return any(noise.is_serial for noise in self.noise_models)
 
     @property
     def has_white_noise(self) -> bool:
         """Whether the errors are independent and normal, with the variances that were given."""
-        return all(noise.is_white for noise in self.noise)
+        return all(noise.is_white for noise in self.noise_models)
+
+    def keeps_apart(self, grouping: str) -> bool:
+        """Whether whitening leaves each row with its own group, and at most one other."""
+        columns = self.model_space.variables[grouping].columns
+        leads = (noise.lead for noise in self.noise_models if not noise.is_serial)
+        return not self.correlated and all(
+            (lead.by,) == columns
+            if isinstance(lead, AR1)
+            else not (lead.is_correlated or lead.reads_level)
+            for lead in leads
+        )
+
+    @cached_property
+    def spreads(self) -> dict[str, "ModelSpec"]:
+        """A model for the terms of each Spread, by the name of its columns."""
+        parts = (part for noise in self.noise for part in noise.parts if isinstance(part, Spread))
+        return {
+            part.key: ModelSpec(
+                (f"{parsed(self.formulas[0])[0].text} ~ {part.terms}",),
+                grouping="",
+                functions=self.functions,
+            )
+            for part in parts
+        }
 
     @property
-    def keeps_groups_apart(self) -> bool:
-        """Whether whitening leaves each row with its own group, and at most one other."""
-        mixing = (noise.is_correlated and not noise.is_serial for noise in self.noise)
-        return not self.correlated and not any(mixing)
+    def x_sds(self) -> dict[str, str]:
+        """The column that has a predictor's sds, where they vary by row."""
+        return {name: given for name, given in self.x_sigma if isinstance(given, str)}
+
+    @cached_property
+    def variables(self) -> dict[str, Node]:
+        """What the terms of the formulas and of any Spread are functions of, by text."""
+        each = (own.model_space.variables.items() for own in (self, *self.spreads.values()))
+        return {text: node for items in each for text, node in items}
 
     @cached_property
     def noise_variables(self) -> dict[str, Kind | None]:
-        """The columns that the noise models read."""
-        return {name: self.predictors.get(name) for noise in self.noise for name in noise.variables}
+        """The columns that the variance of a reading depends on."""
+        own = {name: self.predictors.get(name) for n in self.noise_models for name in n.variables}
+        for spread in self.spreads.values():
+            own |= {n: kind and own.get(n, kind) for n, kind in spread.predictors.items()}
+        return own | {name: self.predictors[name] for name in own.keys() & self.predictors.keys()}
+
+    @cached_property
+    def places(self) -> dict[str, Kind | None]:
+        """The columns that place a row in its series or its cluster, or give the sd of its x."""
+        times = {part.time for part in self.noise_parts if isinstance(part, AR1)}
+        own: dict[str, Kind | None] = dict.fromkeys(self.x_sds.values(), "number")
+        for name in (name for part in self.noise_parts for name in part.places):
+            own[name] = None if name in times else "category"
+        known = self.predictors | self.noise_variables
+        return {name: known.get(name, kind) for name, kind in own.items()}
+
+    @cached_property
+    def timed(self) -> list[str]:
+        """The columns that may be the clock of a series."""
+        series = [part for part in self.noise_parts if isinstance(part, AR1)]
+        return [*self.predictors, *(part.time for part in series if part.time)] if series else []
 
     @property
     def needs_rows(self) -> bool:
         """Whether a summary of the rows is not enough."""
-        return any(noise.needs_rows for noise in self.noise)
+        return any(noise.needs_rows for noise in self.noise_models)
 
     @property
     def kept_bytes(self) -> float:
@@ -134,7 +220,14 @@ class ModelSpec:
     def columns(self) -> dict[str, Kind | None]:
         """Every column that a fit reads."""
         numeric = (*self.model_space.response.columns, *self.per_row.values())
-        return {**self.predictors, **self.noise_variables, **dict.fromkeys(numeric, "number")}
+        return (
+            self.predictors | self.noise_variables | self.places | dict.fromkeys(numeric, "number")
+        )
+
+
+def _columns_in(text: str) -> tuple[str, ...]:
+    """The column of that name, or those that it reads if it is an expression."""
+    return (text, *node.columns) if (node := expression_in(text)) else (text,)
 
 
 def is_category(node: Node) -> bool:

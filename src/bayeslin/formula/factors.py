@@ -29,6 +29,12 @@ def factor_of(node: Node, own: Collection[str]) -> Factor:
             return _poly(node, own)
         if node.value in BASES:
             return _basis(node, own)
+        if node.value == "trend":
+            if len(node.parts) != 1 or node.parts[0].kind != "name":
+                raise MistakeError(
+                    node.at, "trend() takes the name of one column, as in trend(date)."
+                )
+            return Factor("power", node, node.parts, options=(("trend", True),))
         if node.value in ("C", "factor"):
             if len(node.parts) != 1 or node.parts[0].kind != "name":
                 raise MistakeError(

@@ -33,6 +33,15 @@ def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool
     return any(node.kind == kind and node.value == value for node in nodes)
 
 
+def expression_in(text: str) -> Node | None:
+    """The text as arithmetic on columns, if it can be read so and is not just a name."""
+    try:
+        node = parsed(f"_ ~ {text}")[1]
+    except InputError:
+        return None
+    return node if node.columns and (node.kind != "name" or node.value != text) else None
+
+
 def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
     """Every column that the formulas spell out, the response's first."""
     sides = (side for pair in _sides(formulas) for side in pair)
@@ -76,6 +85,7 @@ def model_space_of(
                 if max(len(terms), written) * count > room:
                     raise MistakeError(right.at, "The candidates have too many terms in all.")
                 checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))
+                _check_trends(checked)
                 required = tuple(term for term, optional in checked.items() if not optional)
                 optional = tuple(term for term, optional in checked.items() if optional)
                 ends = zip(ranges.items(), sizes, strict=True)
@@ -95,6 +105,23 @@ def _checked(terms: tuple[Term, ...], response: Node) -> tuple[Term, ...]:
                     factor.source.at, f"{response.text} is on both sides. Remove it from the terms."
                 )
     return terms if INTERCEPT in terms else tuple(map(_with_constant, terms))
+
+
+def _check_trends(terms: dict[Term, bool]) -> None:
+    """A candidate may have one trend, as a plain term beside an intercept."""
+    effects = (e for t in terms if t.grouping for e in dict(t.factors[0].options)["effects"])
+    for index, term in enumerate(each for each in (*terms, *effects) if each.trend):
+        problem = None
+        if len(term.factors) > 1 or term not in terms:
+            problem = "A trend does not interact. For one in each group, use fit_many with by=."
+        elif index:
+            problem = "A formula takes one trend(). Give the other variable a smooth()."
+        elif terms[term]:
+            problem = "To ask whether a trend belongs, pass a list of formulas with and without it."
+        elif INTERCEPT not in terms:
+            problem = "A trend has a level of its own, so it needs the intercept. Take out the 0."
+        if problem:
+            raise MistakeError(term.factors[0].source.at, problem)
 
 
 def _with_constant(term: Term) -> Term:

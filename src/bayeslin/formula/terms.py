@@ -58,6 +58,13 @@ class Term:
         """The variable by whose levels its effects vary, if it is such a term."""
         return next((f.variables[0].text for f in self.factors if f.kind == "group"), None)
 
+    @property
+    def trend(self) -> str | None:
+        """The time in which it wanders, if it has a trend() among its factors."""
+        return next(
+            (f.variables[0].value for f in self.factors if ("trend", True) in f.options), None
+        )
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Term) and self.identity == other.identity
 
@@ -80,6 +87,11 @@ class Candidate:
     optional: tuple[Term, ...] = ()
     mass: float = 1.0
     at_top: tuple[str, ...] = ()  # the calls whose ranges end at this candidate
+
+    @property
+    def trend(self) -> str | None:
+        """The time of its trend(), if it has one."""
+        return next(filter(None, (term.trend for term in self.terms)), None)
 
     def text(self, response: Node) -> str:
         """The formula for this candidate alone."""

@@ -63,11 +63,15 @@ def pick_back_end(
         *noise.suited_to(problem, prior.ordinary),
     ]
     is_drawn = not noise.is_gaussian or (bounds is not None and len(bounds.low) > 1)
-    samples_noise = problem.rows and problem.noise_sd is None and (is_drawn or prior.prior_rows)
+    samples_noise = (
+        problem.rows
+        and problem.noise_sd is None
+        and (is_drawn or prior.prior_rows or noise.reads_level)
+    )
 
     # One block's scale comes free of a decomposition, which pays wherever the other θ recur.
     on_grid = not is_drawn and len(reported) + bool(samples_noise) <= GRID_DIMENSIONS
-    on_grid &= not prior.covariances
+    on_grid &= not prior.covariances and not noise.reads_level
     is_linked = noise.is_serial and bool(prior.grouped)
     large = {block.name for block in large_blocks(problem, prior) if not is_linked}
     eligible = [b for b in prior.blocks if (on_grid or b.is_isotropic) and b.name not in large]

@@ -26,6 +26,7 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 _FEWEST = 640  # nodes that a sample is thinned to
+_LONG = 2000  # rows, which fix the unknowns of their noise well
 _FAR = 8.0  # in log g, beyond its mode
 _KERNELS = 2048  # draws that are kept, if they are smoothed
 _POINTS = 2**15  # and if they stay points, so that none strays past a bound
@@ -67,9 +68,17 @@ class Integrated:
         return whole if cut.between.log_mass.min() > -1e-15 else cut
 
     def _log_marginal(self, theta: Theta) -> Array:
-        return (
+        own = (
             self.solver.log_marginal(theta) if self.bounds is None else self._at(theta).log_marginal
         )
+        return own + self.noise.log_tilt(theta)
+
+    def _is_peaked(self, reach: float) -> bool:
+        """Whether a few nodes are worth a try. The twins of slopes need many, to blur into one."""
+        if self.noise.reads_level:
+            return False
+        is_long = self.noise.needs_rows and self.solver.problem.rows >= _LONG
+        return self.solver.is_peaked or is_long or (len(self.unknowns) > 2 and reach == 1)
 
     def solve(self, seed: int, keep: bool) -> Solution:
         """The solution. Unless it is to `keep` its working, the posterior is worked out afresh."""
@@ -84,13 +93,15 @@ class Integrated:
             seed=seed,
             reach=reach,
             cheap=self.solver.is_cheap,
-            grid=not self.solver.prior.covariances,
-            peaked=self.solver.is_peaked or (len(self.unknowns) > 2 and reach == 1),
+            grid=not (self.solver.prior.covariances or self.noise.reads_level),
+            coarse=self.noise.lead.name == "trend",
+            peaked=self._is_peaked(reach),
             free=self.solver.spectral.name if self.solver.spectral else None,
         )
         if not rule.axes:
+            most = 1024 if self.noise.is_correlated else 4096  # each is then carried on by itself
             rule = rule.thinned(
-                int(np.clip(_WRITTEN_OUT / len(self.solver.columns) ** 2, _FEWEST, 4096))
+                int(np.clip(_WRITTEN_OUT / len(self.solver.columns) ** 2, _FEWEST, most))
             )[0]
         if not keep:
             self.solver.forget()
@@ -105,7 +116,10 @@ class Integrated:
             conditional = self._at(rule.theta)
         if rule.is_lattice:
             masses = sum(axis.log_prior_masses[axis.index] for axis in rule.axes.values())
-            rule = replace(rule, log_weights=masses + conditional.log_marginal)
+            rule = replace(
+                rule,
+                log_weights=masses + conditional.log_marginal + self.noise.log_tilt(rule.theta),
+            )
         edf = partial(_edf, lambda theta: (solver, theta), rule)
         component = _component(
             conditional, rule, solver.prior, self.noise, self.unknowns, solver.dof
@@ -146,7 +160,11 @@ class Drawn:
 
     def solve(self, seed: int, keep: bool) -> Solution:
         """The solution. It holds the normals behind its draws, which are made again when needed."""
-        rule = integrate(self.draws.log_weight, self.unknowns, seed=seed, latent=self.draws.latent)
+
+        def log_weight(theta: Theta, normals: Array) -> Array:
+            return self.draws.log_weight(theta, normals) + self.noise.log_tilt(theta)
+
+        rule = integrate(log_weight, self.unknowns, seed=seed, latent=self.draws.latent)
         rule = rule.thinned(_POINTS)[0]
         kept, nodes = rule.thinned(_POINTS if self.draws.restriction.size else _KERNELS)
         return Solution(
@@ -185,7 +203,7 @@ def _component(
     spare: float,
 ) -> Component:
     of_blocks = {h.name for block in (*prior.blocks, *prior.grouped) for h in block.hyperparameters}
-    named = (of_blocks | set(noise.names)) - {G_PRIOR}
+    named = (of_blocks | set(noise.reported)) - {G_PRIOR}
     shown: list[Hyperparameter] = []
     for covariance in prior.covariances:
         named -= {covariance.name, *(each.name for each in covariance.hyperparameters)}

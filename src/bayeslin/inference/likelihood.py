@@ -104,6 +104,12 @@ def pointwise_log_likelihood(observations: Observations, draws: Draws) -> Array:
 
     Rows with correlated errors are each given all the others, which is what leaving one out needs.
     """
+    residuals, variances = given_others(observations, draws)
+    return draws.noise.log_density(residuals, variances * draws.sd**2).T
+
+
+def given_others(observations: Observations, draws: Draws) -> tuple[Array, Array]:
+    """Each row's error given the other rows', and its squared scale over σ²; (rows, draws)."""
     noise, means = draws.noise, observations.all_rows @ draws.coefficients.T
     residuals = observations.response[:, None] - means
     if not noise.has_covariance(observations):
@@ -114,4 +120,4 @@ def pointwise_log_likelihood(observations: Observations, draws: Draws) -> Array:
             own = which == index if values else slice(None)
             covariance = noise.covariance(observations, taken(values, slice(index, index + 1)))
             residuals[:, own], variances[:, own] = covariance.given_others(residuals[:, own])
-    return noise.log_density(residuals, variances * draws.sd**2).T
+    return residuals, variances

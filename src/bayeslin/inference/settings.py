@@ -9,7 +9,8 @@ from bayeslin.model.noise import Noise, NormalNoise
 class Settings:
     """`search` is "auto", "exact" or "stochastic". Subsets are `uniform` or beta-binomial.
 
-    Every sd of the prior is multiplied by `stretch`.
+    Every sd of the prior is multiplied by `stretch`. Each candidate is tried under every one of
+    the `noises`, unless `offered` has a row of their indices for each.
     """
 
     noises: tuple[Noise, ...] = (NormalNoise(),)
@@ -17,3 +18,4 @@ class Settings:
     uniform: bool = False
     seed: int = 0
     stretch: float = 1.0
+    offered: tuple[tuple[int, ...], ...] = ()

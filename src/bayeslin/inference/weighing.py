@@ -45,8 +45,9 @@ def _obstacle(candidates: Candidates, settings: Settings) -> str | None:
     """What keeps subsets that have no closed form from being sampled, whatever the rows."""
     if candidates.bounds is not None:
         return "there are bounds"
-    if drawn := [noise.name for noise in settings.noises if not noise.is_gaussian]:
-        return f'the noise is "{drawn[0]}"'
+    for part in (part for noise in settings.noises for part in noise.parts):
+        if part.is_tilted or not part.is_gaussian or part.name == "trend":
+            return f"there is {part.spelling}"
     if any((candidates.penalty[option.columns] >= 0).any() for option in candidates.options):
         return "a smooth or a group effect is itself within maybe()"
     if settings.search == "exact":
@@ -196,9 +197,10 @@ def _listed(
     chosen: Array,
     log_mass: Array,
 ) -> ModelComparison:
-    noise = np.tile(np.arange(len(settings.noises)), len(origin))
+    offered = np.array(settings.offered or [range(len(settings.noises))] * len(candidates))
+    noise = offered[origin].ravel()
     origin, chosen, log_mass = (
-        np.repeat(each, len(settings.noises), axis=0) for each in (origin, chosen, log_mass)
+        np.repeat(each, offered.shape[1], axis=0) for each in (origin, chosen, log_mass)
     )
     columns = [candidates.columns[index] for index in origin]
     if candidates.options:

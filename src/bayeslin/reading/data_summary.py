@@ -118,7 +118,7 @@ class DataSummary:
             return replace(empty(model, self.design.knots), read=self.read)
         texts = (
             *map(quoted, model.columns),
-            *model.model_space.variables,
+            *model.variables,
             model.model_space.response.text,
         )
         design = Design(
@@ -217,6 +217,6 @@ def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
 def empty(model: ModelSpec, knots: Knots) -> DataSummary:
     """The summary of no rows, in which every variable is taken for a number."""
     model_space = model.model_space
-    texts = (*map(quoted, model.columns), *model_space.variables, model_space.response.text)
+    texts = (*map(quoted, model.columns), *model.variables, model_space.response.text)
     design = Design(model, dict.fromkeys(texts, Extent()), knots)
     return DataSummary(design, SufficientStatistics(np.zeros((0, design.width + 1))))

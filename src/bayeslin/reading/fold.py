@@ -14,13 +14,17 @@ from bayeslin.data.columns import Batch, Kind, bytes_in, joined_batches, row_pla
 from bayeslin.data.convert import convert
 from bayeslin.data.partitions import Partitions
 from bayeslin.data.source import Source, Wanted, settled_by
+from bayeslin.design.combining import check_noise
+from bayeslin.design.computed import Computed
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.rows import values_of
 from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError
 from bayeslin.formula.model_space import parsed
+from bayeslin.model.noise import Robust
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.triangular import check_covariance, fold_pairwise
+from bayeslin.reading.choosing import with_noise
 from bayeslin.reading.data_summary import DataSummary, empty
 from bayeslin.reading.knots import Survey, knotted, needs_range
 from bayeslin.reading.summarising import summary_of
@@ -36,7 +40,18 @@ def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> 
     if model.others is not None:
         return model
     used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values(), *apart}
-    return replace(model, others=tuple(name for name in source.names if name not in used))
+    used |= {
+        *model.x_sds.values(),
+        *(n for p in model.noise if isinstance(p, Robust) for n in p.places),
+    }
+    model = replace(model, others=tuple(name for name in source.names if name not in used))
+    check_noise(model)
+    return model
+
+
+def settled(model: ModelSpec, batch: Batch) -> ModelSpec:
+    """The model, with all that its first rows decide."""
+    return with_grouping(with_noise(model, batch), batch)
 
 
 def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
@@ -44,14 +59,14 @@ def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
     model_space = model.model_space
     if model.grouping is not None or not model_space.groupings:
         return model
-    if not model.keeps_groups_apart:
+    if not (sizes := dict.fromkeys(filter(model.keeps_apart, model_space.groupings), 0)):
         return replace(model, grouping="")
-    sizes = dict.fromkeys(model_space.groupings, 0)
     if len(sizes) > 1 or model.is_serial:
         values = values_of((model_space.variables[text] for text in sizes), batch, {})
         for factor in (f for term in model_space.terms for f in term.factors if f.kind == "group"):
             text, effects = factor.variables[0].text, dict(factor.options)["effects"]
-            sizes[text] += len(values[text].levels) * len(effects)
+            if text in sizes:
+                sizes[text] += len(values[text].levels) * len(effects)
     largest = max(sizes, key=sizes.__getitem__)
     is_few = model.is_serial and sizes[largest] <= _FEW_IN_A_SERIES
     return replace(model, grouping="" if is_few else largest)
@@ -81,8 +96,9 @@ def batches_of(model: ModelSpec, source: Source, wanted: Wanted, arrays: Arrays)
             raise InputError(f"The fit was given {role} as an array. Pass {role}= for these rows.")
     if unused := set(arrays) - set(model.per_row):
         raise InputError(f"The fit has no per-row {unused.pop()}, so these rows cannot have any.")
-    start = 0
-    for batch in source.batches({n: kind for n, kind in wanted.items() if n not in extra}):
+    start, computed = 0, Computed.of(model, source.names)
+    wanted = {name: kind for name, kind in wanted.items() if name not in extra}
+    for batch in computed.added(source.batches(computed.inputs(wanted)), wanted):
         rows = slice(start, start := start + batch.size)
         if all(start <= stored(column).shape[0] for column in extra.values()):
             added = {name: column[rows] for name, column in extra.items()}
@@ -120,14 +136,20 @@ def read(
     """The summary of a source, in the knots and kinds of the design `before` if there is one."""
     wanted: Wanted = model.columns if before is None else kinds_in(before, model.columns)
     if isinstance(source, Partitions) and not arrays:
-        if None in wanted.values() or (model.model_space.groupings and model.grouping is None):
-            for first in islice(source.batches(wanted), 1):
-                model, wanted = with_grouping(model, first), settled_by(wanted, first)
-        over = partial(source.reduce, wanted)
+        if before is None or None in wanted.values():
+            for first in islice(batches_of(model, source, wanted, {}), 1):
+                model, wanted = settled(model, first), settled_by(wanted, first)
+        computed = Computed.of(model, source.names)
+
+        def over(work: Callable[[Iterator[Batch]], Any], join: Callable[[Any, Any], Any]) -> Any:
+            return source.reduce(
+                computed.inputs(wanted), partial(_on_computed, work, computed, wanted), join
+            )
+
         room = model.kept_bytes / source.count
     else:
 
-        def over(work: Callable[[Iterator[Batch]], Any], join: Callable[[Any, Any], Any]) -> Any:  # type: ignore[misc]
+        def over(work: Callable[[Iterator[Batch]], Any], join: Callable[[Any, Any], Any]) -> Any:
             return work(batches_of(model, source, wanted, arrays))
 
         room = model.kept_bytes
@@ -140,17 +162,26 @@ def read(
     return over(partial(_summary, model, knots, before, room), DataSummary.merged)
 
 
+def _on_computed(
+    work: Callable[[Iterator[Batch]], Any],
+    computed: Computed,
+    wanted: Wanted,
+    batches: Iterator[Batch],
+) -> Any:
+    return work(computed.added(batches, wanted))
+
+
 def _summary(
     model: ModelSpec, knots: Knots, near: Design | None, room: float, batches: Iterator[Batch]
 ) -> DataSummary:
     """The summary of some batches, which keeps their rows if those fit in the room."""
 
     def summaries() -> Iterator[DataSummary]:
-        size, settled, last = 0, model, near
+        size, own, last = 0, model, near
         for batch in batches:
-            settled = with_grouping(settled, batch)
+            own = settled(own, batch)
             size += sum(map(bytes_in, batch.columns.values()))
-            yield (summary := summary_of(settled, batch, knots, size <= room, last))
+            yield (summary := summary_of(own, batch, knots, size <= room or own.needs_rows, last))
             last = summary.design if summary.statistics.rows else last
 
     return fold_pairwise(summaries(), DataSummary.merged) or empty(model, knots)

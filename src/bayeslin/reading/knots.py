@@ -104,7 +104,15 @@ class Survey:
         }
         if not (texts := [text for text in model.model_space.adaptive if text in ranges]):
             return ranges
-        plain = replace(model, correlated=False, noise=(NormalNoise(),), discount=None, bounds=())
+        plain = replace(
+            model,
+            correlated=False,
+            noise=(NormalNoise(),),
+            discount=None,
+            bounds=(),
+            x_sigma=(),
+            x_ratio=(),
+        )
         rows = usable_rows(plain, self.sample[0])
         places = {
             text: _Places(np.asarray(stored(rows.values[text]), float), *ranges[text])

@@ -1,16 +1,11 @@
 """Two fits' summaries become one, if they are of the same model."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 
-import numpy as np
-
-from bayeslin.arrays import Array, Indices
-from bayeslin.design.maps import between
 from bayeslin.errors import InputError
-from bayeslin.numerics.linalg.tall_qr import stacked
-from bayeslin.reading.data_summary import DataSummary, check_size
+from bayeslin.reading.data_summary import DataSummary
+from bayeslin.reading.regrouping import groups_as_columns, on_its_clock
 from bayeslin.reading.stream import check_extensible
-from bayeslin.summary.lags import Lags
 
 
 def merge(first: DataSummary, second: DataSummary) -> DataSummary:
@@ -24,6 +19,8 @@ def merge(first: DataSummary, second: DataSummary) -> DataSummary:
             mine, theirs = sorted(mine), sorted(theirs)
         elif field.name in ("formulas", "others") and None not in (one.others, other.others):
             mine, theirs = one.model_space.texts, other.model_space.texts
+        elif field.name == "noise" and not (first.statistics.rows and second.statistics.rows):
+            continue  # the rows of one may have settled it
         elif field.name in ("others", "grouping", "seed"):
             continue
         if mine != theirs:
@@ -39,39 +36,8 @@ def merge(first: DataSummary, second: DataSummary) -> DataSummary:
             )
     check_extensible(first)
     check_extensible(second)
-    if None not in (one.grouping, other.grouping) and one.grouping != other.grouping:
-        first, second = _groups_as_columns(first), _groups_as_columns(second)
-    return first.merged(second)
-
-
-def _groups_as_columns(summary: DataSummary) -> DataSummary:
-    """The same summary with no groups kept apart, and a column for each effect in each group."""
-    old, statistics, grouping = summary.design, summary.statistics, summary.model.grouping
-    design = replace(old, model=replace(summary.model, grouping=""))
-    if not grouping or statistics.group_blocks is None:
-        return replace(summary, design=design)
-    check_size(design, statistics.rows)
-    codes = {level: code for code, level in enumerate(old.plan.levels(grouping))}
-    added = [
-        (index, old.plan.place[tuple(a for a in key if a != atom)], codes.get(atom.label, -1))
-        for index, key in enumerate(design.plan.keys)
-        for atom in key
-        if atom.variable == grouping and key not in old.plan.place
-    ]
-    (columns, sources, levels), matrix = np.array(added).T, between(old, design)
-
-    def written(rows: Array, groups: Indices) -> Array:
-        out = np.array(rows @ matrix)
-        out[:, columns] = rows[:, sources] * (groups[:, None] == levels)
-        return out
-
-    count, size, width = statistics.group_blocks.shape
-    apart = written(statistics.group_blocks.reshape(-1, width), np.repeat(np.arange(count), size))
-    whole, lags = statistics.mapped(matrix), statistics.lags
-    if lags and lags.links and whole.lags:
-        linked = map(written, np.hsplit(lags.links.rows, 2), lags.links.groups.T)
-        first, last = written(np.array([lags.first, lags.last]), lags.links.ends)
-        lags = Lags(stacked(whole.lags.pairs, np.hstack(list(linked))), first, last)
-    whole = replace(whole, factor=stacked(whole.factor, apart), group_blocks=None, lags=lags)
-    summed = summary.sums_in(design) if summary.kept is None else None
-    return replace(summary, design=design, statistics=whole, summed=summed)
+    if one.is_serial != other.is_serial:
+        first, second = on_its_clock(first, always=True), on_its_clock(second, always=True)
+    if len({first.model.grouping, second.model.grouping} - {None}) > 1:
+        first, second = groups_as_columns(first), groups_as_columns(second)
+    return on_its_clock(first.merged(second))

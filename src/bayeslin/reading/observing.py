@@ -3,10 +3,11 @@
 import numpy as np
 
 from bayeslin.arrays import Indices, Matrix
+from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
-from bayeslin.names import quoted
+from bayeslin.model.noise.errors_in_x import RATIOS
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.summary.observations import Covariates, Observations
 
@@ -29,7 +30,9 @@ def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Ob
     relative = ones = np.broadcast_to(1.0, rows.size)
     if rows.precision is not None:
         relative = statistics.weight / statistics.count / rows.precision
-    columns = {name: values[quoted(name)][:, None] for name in design.model.noise_variables}
+    columns = NoiseDesign(basis_map).columns(rows.batch, fitted=True)
+    if RATIOS in columns:  # they are to each row's own sd
+        columns[RATIOS] *= np.sqrt(relative)[:, None]
     return Observations(
         some,
         width=len(design.plan.working),

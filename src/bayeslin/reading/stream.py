@@ -11,6 +11,7 @@ from bayeslin.errors import InputError
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.reading.fold import Arrays, read, with_others
+from bayeslin.reading.regrouping import on_its_clock
 
 MOST_WAITING = 1024
 
@@ -66,14 +67,16 @@ def updated(summary: DataSummary, rows: Any, arrays: Arrays) -> DataSummary:
         open_source(rows, summary.model.named),
         summary.design if summary.statistics.rows else None,
     )
-    return summary.merged(read(with_others(summary.model, source), source, arrays, known))
+    later = read(with_others(summary.model, source), source, arrays, known)
+    return on_its_clock(summary.merged(later))
 
 
 def check_extensible(summary: DataSummary) -> None:
     """Refuse to add rows to a fit whose noise model needs earlier rows that are gone."""
-    if summary.model.needs_rows and summary.kept is None:
+    needing = [noise for noise in summary.model.noise_models if noise.needs_rows]
+    if needing and summary.kept is None:
         raise InputError(
-            "Noise models such as Student and scatter need every row, and a saved fit has none. "
+            f"{needing[0].spelling} needs every row, and a saved fit has none. "
             "Fit the old and the new rows together."
         )
 
@@ -84,6 +87,8 @@ def _rules(summary: DataSummary) -> list[Rule]:
     nodes = (*model.model_space.variables.values(), model.model_space.response)
     plain = all(node.kind == "name" or node.value == "C" for node in nodes)
     if not plain or not summary.statistics.rows or model.needs_rows or model.correlated:
+        return []
+    if any(part.places for part in model.noise_parts):  # a row may come out of step
         return []
     rules: list[Rule] = []
     for name in model.columns:

@@ -18,6 +18,7 @@ from bayeslin.errors import InputError
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary, Kept, check_size, empty
 from bayeslin.summary.cells import Crossing
+from bayeslin.summary.clock import Cadence
 from bayeslin.summary.groups import Grouping
 from bayeslin.summary.statistics import SufficientStatistics, statistics_of
 
@@ -35,9 +36,7 @@ def summary_of(
     block while it is being summarised. Only if it proves to have gaps is it read first.
     """
     batch = batch if near is None else conformed(batch, near.extents)
-    computed = {
-        name for node in model.model_space.variables.values() if node.parts for name in node.columns
-    }
+    computed = {name for node in model.variables.values() if node.parts for name in node.columns}
     large = [
         name
         for name, column in batch.columns.items()
@@ -104,10 +103,9 @@ def _summarised(
         extents[text] = replace(
             extents[text], low=np.min(found, axis=0), high=np.max(found, axis=0)
         )
-    for text in map(quoted, model.predictors if model.is_serial else ()):
+    for text in map(quoted, model.timed):
         if extents[text].shape is None:
-            values = stored(rows.values[text])
-            extents[text] = replace(extents[text], rising=bool((values[1:] > values[:-1]).all()))
+            extents[text] = replace(extents[text], cadence=Cadence.of(stored(rows.values[text])))
     return DataSummary(Design(model, extents, knots), statistics)
 
 

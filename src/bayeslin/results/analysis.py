@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, rows_times
 from bayeslin.caching import cached_property, remembered
+from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.printed import in_order_of_terms, level_indices, names_at
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.spec import ModelSpec
@@ -17,8 +18,11 @@ from bayeslin.inference.likelihood import max_log_likelihood
 from bayeslin.inference.posterior.absorbed import WithAbsorbed
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
+from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.weighing import check, compare_models
+from bayeslin.model.noise import Noise, Robust
+from bayeslin.model.noise.noise import Survey
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.transformed import Transformed
 from bayeslin.numerics.integration import Accuracy
@@ -46,12 +50,14 @@ class Saved:
 class Analysis:
     """The comparison and the posterior of a summary, with names attached.
 
-    Every sd of the prior is multiplied by `stretch`.
+    Every sd of the prior is multiplied by `stretch`. A loaded fit has the `surveys` that its noise
+    models made of the rows.
     """
 
     summary: DataSummary
     stretch: float = 1.0
     saved: Saved | None = None
+    surveys: Sequence[Survey] | None = None
 
     @property
     def model(self) -> ModelSpec:
@@ -71,19 +77,48 @@ class Analysis:
         def observations() -> Observations:
             return observations_of(basis_map, summary, rows_behind(summary, None, {}))
 
-        return self.basis_map.problem(self.summary.statistics, remembered(observations))
+        labels = self.noise_design.labels if summary.statistics.rows else {}
+        return basis_map.problem(summary.statistics, remembered(observations), labels)
+
+    @cached_property
+    def noise_design(self) -> NoiseDesign:
+        """The columns that the noise models read."""
+        return NoiseDesign(self.basis_map)
+
+    @cached_property
+    def noises(self) -> tuple[Noise, ...]:
+        """The model's `noise_models`, each knowing what it needs of the rows."""
+        noises = self.model.noise_models
+        if not self.summary.statistics.rows:
+            return noises
+        return tuple(
+            noise.knowing(
+                self.surveys[index]
+                if self.surveys is not None and noise.needs_rows
+                else noise.surveyed(self.problem)
+            )
+            for index, noise in enumerate(noises)
+        )
 
     @property
     def settings(self) -> Settings:
         """How the candidates are weighed."""
-        model = self.model
-        return Settings(
-            model.noise, model.search, model.model_prior == "uniform", model.seed, self.stretch
+        return self._settings(self.noises)
+
+    def _settings(self, noises: tuple[Noise, ...]) -> Settings:
+        model, count, trends = (
+            self.model,
+            len(self.model.noise),
+            list(dict.fromkeys(self.model.trends)),
         )
+        starts = (count * trends.index(time) for time in model.trends if len(trends) > 1)
+        offered = tuple(tuple(range(start, start + count)) for start in starts)
+        uniform = model.model_prior == "uniform"
+        return Settings(noises, model.search, uniform, model.seed, self.stretch, offered)
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
-        check(self.basis_map.candidates, self.model.prior, self.settings)
+        check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 
     @cached_property
     def comparison(self) -> ModelComparison:
@@ -102,14 +137,30 @@ class Analysis:
     @cached_property
     def posterior(self) -> Posterior:
         """The posterior of the working coefficients, averaged over the candidates."""
-        posterior, levels = self.comparison.posterior, self.problem.absorbed
-        return WithAbsorbed(posterior, levels) if levels else posterior
+        if self.sandwich is None:
+            return self.by_likelihood
+        return self._with_levels(sandwiched(self.comparison.posterior, self.sandwich))
+
+    @cached_property
+    def by_likelihood(self) -> Posterior:
+        """The same, before any sandwich takes the place of its covariance."""
+        return self._with_levels(self.comparison.posterior)
+
+    def _with_levels(self, posterior: Posterior) -> Posterior:
+        return WithAbsorbed(posterior, levels) if (levels := self.problem.absorbed) else posterior
+
+    @cached_property
+    def sandwich(self) -> Sandwich | None:
+        """That of Robust."""
+        if not isinstance(self.model.noise[0], Robust) or self.comparison.fits_exactly:
+            return None
+        return Sandwich(self.noises[0].survey, self.problem.count - self.comparison.winner.rank)
 
     @cached_property
     def posterior_for_checks(self) -> Posterior | None:
         """The same, with leverages that are quick to find; None if no such are near enough."""
         if not (levels := self.problem.absorbed):
-            return self.posterior
+            return self.by_likelihood
         if (errors := levels.errors.for_checks(self.summary.statistics.rows)) is None:
             return None
         return WithAbsorbed(self.comparison.posterior, replace(levels, errors=errors))
@@ -128,7 +179,9 @@ class Analysis:
     def is_proper(self) -> bool:
         """Whether every prior is proper, so that the evidence has an absolute value."""
         proper = self.model.prior.is_proper(self.basis_map.candidates)
-        return proper and self.model.sigma is not None
+        return (
+            proper and self.model.sigma is not None and not self.model.x_sigma + self.model.x_ratio
+        )
 
     def columns_of(self, index: int) -> Indices:
         """The working columns of a row of the table of models."""
@@ -152,11 +205,16 @@ class Analysis:
         model = replace(
             model,
             formulas=tuple(self.selection.formulas(row)),
-            noise=(model.noise[row.noise[0]],),
+            noise=(model.noise[row.noise[0] % len(model.noise)],),
             prior=model.prior.within(self.basis_map.candidates, columns),
             bounds=tuple(bound for bound in model.bounds if bound[0] in names),
             model_prior=None,
             search="auto",
+        )
+        model = replace(
+            model,
+            x_sigma=tuple(each for each in model.x_sigma if each[0] in model.predictors),
+            x_ratio=tuple(each for each in model.x_ratio if each[0] in model.predictors),
         )
         grouping = model.grouping if model.grouping in model.model_space.groupings else ""
         return Analysis(self.summary.narrowed(replace(model, grouping=grouping)))
@@ -179,7 +237,7 @@ class Analysis:
         log_marginal = models.log_marginal
         table: dict[str, Any] = {"formula": self.selection.formulas(models)}
         if len(noises := self.model.noise) > 1:
-            table["noise"] = [noises[index].label for index in models.noise]
+            table["noise"] = [noises[index % len(noises)].label for index in models.noise]
         table |= {
             "size": models.rank + self.problem.spent,
             "log_likelihood": self._log_likelihoods(),
@@ -200,7 +258,9 @@ class Analysis:
         if self.model.has_white_noise or not self.problem.rows:
             return values
         for index in np.flatnonzero(np.isfinite(values)).tolist():
-            if not (noise := self.model.noise[models.noise[index]]).is_white:
+            if (noise := self.noises[models.noise[index]]).reads_level:
+                values[index] = np.nan  # the true values of x would each be free
+            elif not noise.is_white:
                 values[index] = max_log_likelihood(self.problem, noise, self.columns_of(index))
         return values
 

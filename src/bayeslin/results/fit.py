@@ -21,6 +21,7 @@ from bayeslin.reading.stream import Stream
 from bayeslin.results import (
     densities,
     effects,
+    forecasting,
     functionals,
     observed,
     questions,
@@ -342,10 +343,47 @@ class Results:
     ) -> Estimate:
         """A new reading at each new row, with its own `sigma` or `weights` if the fit had them.
 
-        Under noise="ar1", a row past the end of a predictor that rose from row to row continues
-        the series. `ahead` gives each row's steps past the last row instead.
+        Under AR(1) noise, a row whose time is past the end of its series continues it. `ahead`
+        gives each row's steps past that end instead.
         """
         return questions.predict(self._analysis, new, sigma, weights, ahead, scale)
+
+    def forecast(
+        self,
+        steps: int,
+        *,
+        at: Any = None,
+        sigma: Any = None,
+        weights: Any = None,
+        scale: str | None = None,
+    ) -> Estimate:
+        """A new reading at each of the next `steps` of the calendar, labelled by its time.
+
+        Other predictors are given `at` one value, or one for each step. One that has gone round a
+        cycle, as the name of a month does, goes on so if the fit keeps its rows.
+        """
+        return forecasting.forecast(self._analysis, steps, at, sigma, weights, scale)
+
+    def backtest(
+        self,
+        steps: int,
+        data: Any = None,
+        *,
+        origins: int | None = None,
+        level: float = 0.95,
+        **arrays: Any,
+    ) -> Any:
+        """A frame of how well forecasts did at each horizon, from origins in the series' later half.
+
+        The model is fitted again at each of 20 `origins`. Errors are forecasts less readings, on
+        the scale of the formula's left side.
+        """
+        import pandas as pd
+
+        rows = self._rows(data, arrays)
+        return pd.DataFrame(
+            forecasting.backtest(self._analysis, rows, steps, origins, level)
+        ).set_index("steps")
 
     def derivative(self, new: Any, x: str) -> Estimate:
         """The slope of the curve in the predictor x at each new row; per day, for dates."""

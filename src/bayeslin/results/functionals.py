@@ -26,6 +26,8 @@ def integral(
     """The area under the curve between two values of one predictor, or between each pair."""
     grid = ReferenceGrid.of(analysis, x, at)
     transform = transform_for(analysis.summary.design, scale, "the area is")
+    if any(analysis.model.trends):
+        raise InputError("A trend has no integral here. Sum the draws of curve() over the times.")
     starts, stops = grid.numbers(start), grid.numbers(stop)
     if len({len(starts), len(stops)} - {1}) > 1 or not np.isfinite([*starts, *stops]).all():
         raise InputError("The limits of an integral must be finite, and come in pairs.")

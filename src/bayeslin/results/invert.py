@@ -1,20 +1,21 @@
 """Which x lies behind a new reading."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array, normalised
+from bayeslin.caching import cached_property
 from bayeslin.data.alignment import aligned, labels_of
 from bayeslin.data.columns import Batch, date_text, row_place
 from bayeslin.data.convert import convert
 from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError, TooFewRowsError, listed
+from bayeslin.formula.tree import Node
 from bayeslin.inference.posterior.inversion import density_along, modes
-from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.numerics.distributions.open_ended import PRESSING, OpenEnded
 from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
@@ -22,7 +23,7 @@ from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
 from bayeslin.results.questions import inestimable, projection_at
-from bayeslin.results.readings import noise_columns, noise_given, reading_at
+from bayeslin.results.readings import noise_given, reading_at, relative_variances
 from bayeslin.results.reference_grid import ReferenceGrid
 from bayeslin.results.response import transform_for
 from bayeslin.results.search_range import SearchRange
@@ -30,6 +31,42 @@ from bayeslin.summary.observations import Covariates
 
 _NO_FIT = 0.9995  # the chance that a reading is out of reach, at which no x is given
 _MARGIN = 3.0  # widths of the interval. Faint tails past it would tie the sd to the limits
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """That of some `readings`, whose sigma or weights are `given`, perhaps as an expression."""
+
+    grid: ReferenceGrid
+    readings: Array
+    role: str
+    given: Any
+
+    @cached_property
+    def relative(self) -> Array:
+        """Each reading's relative variance, where that was given."""
+        given = None if isinstance(self.given, Node) else self.given
+        batch = Batch({}, len(self.readings))
+        return relative_variances(self.grid.analysis, batch, self.role, given)[:, 0]
+
+    def mixture(self, row: int, x: Array) -> TMixture:
+        """The distribution of one of them at each x."""
+        analysis, batch = self.grid.analysis, self.grid.batch(x)
+        noise = reading_at(analysis, batch, self.role, None)
+        relative = np.full((len(x), 1), self.relative[row])
+        if isinstance(self.given, Node):
+            response = {
+                analysis.model.model_space.response.columns[0]: np.full(len(x), self.readings[row])
+            }
+            known = replace(batch, columns={**batch.columns, **response})
+            relative = np.nan_to_num(
+                relative_variances(analysis, known, self.role, self.given), nan=LARGEST**0.5
+            )
+        noise = replace(noise, covariates=Covariates(relative, noise.covariates.columns))
+        mixture = projection_at(analysis, batch, noise)[0].mixture(slice(None))
+        if not mixture.scales.all():
+            raise InputError("The data show no noise, so give the reading's own with sigma=.")
+        return mixture
 
 
 def invert(
@@ -61,9 +98,7 @@ def invert(
         aligned(sigma, labels_of(y), "sigma"),
         aligned(weights, labels_of(y), "weights"),
     )
-    noise = reading_at(
-        analysis, Batch({}, len(readings)), *noise_given(analysis, (), sigma, weights)
-    )
+    noise = _Noise(grid, given, *noise_given(analysis, (), sigma, weights))
     standards, points = projection_at(
         analysis, grid.batch(grid.edges(grid.extent.low, grid.extent.high, 1024))
     )
@@ -77,7 +112,7 @@ def invert(
     reach = np.array([standards.moments[0].min(), standards.moments[0].max()])
     outside = (readings < reach[0]) | (readings > reach[1])
     is_lost = np.array([curve is None for curve in found.inner.curves], bool)
-    is_lost &= ~np.isnan(given + noise.covariates.relative[:, 0])
+    is_lost &= ~np.isnan(given + noise.relative)
     notes = (
         *_on_reach(
             given, outside & ~is_lost, np.sort(transform.backward(reach)) if transform else reach
@@ -91,7 +126,7 @@ def invert(
     return Estimate(found, index=labels_of(y), outside=outside.copy, notes=notes)
 
 
-def _posteriors(search: SearchRange, readings: Array, noise: PredictiveNoise) -> OpenEnded:
+def _posteriors(search: SearchRange, readings: Array, noise: _Noise) -> OpenEnded:
     """The density of x between the limits, and the mass beyond each.
 
     If the curve has not reached a reading by then, it may do so past a limit that it leaves by in
@@ -100,8 +135,8 @@ def _posteriors(search: SearchRange, readings: Array, noise: PredictiveNoise) ->
     edges, (chances, lengths) = search.edges, search.exits()
     curves: list[Curve | None] = [None] * len(readings)
     beyond = np.zeros((2, len(readings)))
-    for row in np.flatnonzero(~np.isnan(readings + noise.covariates.relative[:, 0])).tolist():
-        mixture_at = partial(_mixture, search.grid, noise, row)
+    for row in np.flatnonzero(~np.isnan(readings + noise.relative)).tolist():
+        mixture_at = partial(noise.mixture, row)
         shares = mixture_at(edges).cdf(np.full(len(edges), readings[row]))
         unreached = np.array([1 - shares.max(), shares.min()])  # below the whole curve, and above
         if np.any((unreached > _NO_FIT) & (chances.sum(axis=0) < PRESSING)):
@@ -111,16 +146,6 @@ def _posteriors(search: SearchRange, readings: Array, noise: PredictiveNoise) ->
         with np.errstate(divide="ignore"):
             beyond[:, row] = normalised(np.append(np.log(past), log_within))[:2]
     return OpenEnded(Tabulated(curves, _MARGIN), search.limits, search.bounds, *beyond)
-
-
-def _mixture(grid: ReferenceGrid, noise: PredictiveNoise, row: int, x: Array) -> TMixture:
-    batch, relative = grid.batch(x), noise.covariates.relative[np.full(len(x), row)]
-    noise = replace(noise, covariates=Covariates(relative, noise_columns(grid.analysis, batch)))
-    projection, _ = projection_at(grid.analysis, batch, noise)
-    mixture = projection.mixture(slice(None))
-    if not mixture.scales.all():
-        raise InputError("The data show no noise, so give the reading's own with sigma=.")
-    return mixture
 
 
 def _on_dates(grid: ReferenceGrid, means: Array) -> Note:

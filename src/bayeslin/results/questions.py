@@ -17,17 +17,23 @@ from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
 from bayeslin.errors import counted, listed
 from bayeslin.formula.groups import label_of_groups
+from bayeslin.formula.tree import Node
 from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.projection import Line, Projection, UnseenGroups
+from bayeslin.model.noise import Robust
+from bayeslin.model.noise.ar1 import AHEAD
+from bayeslin.model.noise.trend import SLOPE
 from bayeslin.model.priors.covariance import Covariance
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.reading.fold import kinds_in
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.extrapolating import beyond_knots
 from bayeslin.results.note import Note
-from bayeslin.results.readings import continuation_of, noise_given, reading_at
+from bayeslin.results.readings import noise_given, reading_at, steps_ahead
 from bayeslin.results.response import on_default_scale, transform_for
+from bayeslin.summary.observations import Covariates
 
 
 def curve(
@@ -50,9 +56,28 @@ def predict(
     )
     role, given = noise_given(analysis, source.names, sigma, weights)
     batch = whole(analysis, source, reading_kinds(analysis, source.names, sigma, weights))
+    return at_rows(
+        analysis,
+        batch,
+        new_readings(analysis, batch, role, given, ahead),
+        labels_of(new),
+        scale=scale,
+    )
+
+
+def new_readings(
+    analysis: Analysis, batch: Batch, role: str, given: Any, ahead: Any = None
+) -> PredictiveNoise:
+    """Their noise. An expression that reads the response takes the curve for it."""
+    response = analysis.model.model_space.response.columns[0]
+    if isinstance(given, Node) and response in given.columns:
+        middle = at_rows(analysis, batch, scale="response").median
+        batch = replace(batch, columns={**batch.columns, response: middle})
     reading = reading_at(analysis, batch, role, given)
-    reading = replace(reading, continuation=continuation_of(analysis, batch, reading, ahead))
-    return at_rows(analysis, batch, reading, labels_of(new), scale=scale)
+    if ahead is None:
+        return reading
+    columns = {**reading.covariates.columns, AHEAD: steps_ahead(analysis, batch, ahead)}
+    return replace(reading, covariates=Covariates(reading.covariates.relative, columns))
 
 
 def predictor_kinds(
@@ -69,9 +94,15 @@ def predictor_kinds(
 
 
 def input_kinds(analysis: Analysis, offered: Sequence[str] | None = None) -> dict[str, Kind | None]:
-    """Those, and the columns that the noise models read."""
-    of_noise = kinds_in(analysis.summary.design, analysis.model.noise_variables)
-    return predictor_kinds(analysis, offered) | of_noise
+    """Those, and the columns that the noise models read. Places may be left out."""
+    model = analysis.model
+    clusters = {part.cluster for part in model.noise if isinstance(part, Robust)}
+    places = {
+        n: kind for n, kind in model.places.items() if n in (offered or ()) and n not in clusters
+    }
+    return predictor_kinds(analysis, offered) | kinds_in(
+        analysis.summary.design, model.noise_variables | places
+    )
 
 
 def reading_kinds(
@@ -84,6 +115,9 @@ def reading_kinds(
     )
     if isinstance(given, str):
         wanted[given] = "number"
+    elif isinstance(given, Node):
+        known = {*wanted, *analysis.model.model_space.response.columns}
+        wanted |= {name: None for name in given.columns if name not in known}
     return wanted
 
 
@@ -106,9 +140,9 @@ def projection_at(
         analysis.summary.design.plan,
     )
     points = points_of(basis_map.design, batch, slope_by)
-    absent = points.absent
-    if reading is not None and (gaps := reading.missing).any():
-        reading, absent = reading.filled(), gaps if absent is None else gaps | absent
+    absent, noise = points.absent, _with_the_curve(analysis, batch, points, reading, slope_by)
+    if noise is not None and (gaps := noise.missing).any():
+        noise, absent = noise.filled(), gaps if absent is None else gaps | absent
 
     def rows(selection: RowSelection) -> Matrix:
         own = basis_map.rows(points.inner[selection], points.codes(plan.kept_apart, selection))
@@ -122,7 +156,7 @@ def projection_at(
                 points, outside=points.outside | unknown, inestimable=int(unknown.sum())
             )
             absent = unknown if absent is None else unknown | absent
-    projection = Projection(posterior, rows, batch.size, reading, absent)
+    projection = Projection(posterior, rows, batch.size, noise, absent)
     projection.unseen = [
         UnseenGroups(
             plan.slots_of(term)[:, -1],
@@ -133,6 +167,28 @@ def projection_at(
         for index, term in plan.group_terms.items()
     ]
     return projection, points
+
+
+def _with_the_curve(
+    analysis: Analysis,
+    batch: Batch,
+    points: Points,
+    reading: PredictiveNoise | None,
+    slope_by: str | None,
+) -> PredictiveNoise | None:
+    """A reading's noise, and what the curve adds to Aβ: a trend's wander, a smooth's bends."""
+    beyond = beyond_knots(analysis, batch, points, slope_by)
+    if reading is not None:
+        return replace(reading, beyond=beyond) if beyond else reading
+    times = [time for time in analysis.model.trends if time and slope_by in (None, time)]
+    if not beyond and not (times and analysis.problem.rows):
+        return None
+    ones, columns = np.ones((batch.size, 1)), analysis.noise_design.plain(batch, times)
+    return PredictiveNoise(
+        Covariates(ones, columns | ({SLOPE: ones} if slope_by else {})),
+        is_reading=False,
+        beyond=beyond,
+    )
 
 
 def at_rows(
@@ -193,9 +249,9 @@ def _line(
 ) -> Line | None:
     """The rows as a function of one number, if that is all that differs between them."""
     design = analysis.summary.design
-    if reading is not None and (
-        reading.continuation or reading.covariates.columns or np.ptp(reading.covariates.relative)
-    ):
+    if reading is not None and (reading.covariates.columns or np.ptp(reading.covariates.relative)):
+        return None
+    if any(analysis.model.trends):
         return None
     if any(node.kind != "name" for node in analysis.model.model_space.variables.values()):
         return None  # an expression may be undefined or jump between the rows

@@ -1,5 +1,6 @@
 """The noise of a new reading."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,15 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch, Labels, row_place, stored
 from bayeslin.data.convert import convert
+from bayeslin.design.computed import values_at
 from bayeslin.design.extent import measure
 from bayeslin.design.points import check_known
 from bayeslin.design.rows import LARGEST, check_positive
 from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.inference.posterior.predictive import Continuation, PredictiveNoise
+from bayeslin.formula.model_space import expression_in
+from bayeslin.formula.tree import Node
+from bayeslin.inference.posterior.predictive import PredictiveNoise
+from bayeslin.model.noise import AR1
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.points import Points
 from bayeslin.results.analysis import Analysis
@@ -31,15 +36,19 @@ def noise_level(analysis: Analysis) -> Estimate:
         return Estimate(Points(np.array([problem.noise_sd]), np.ones(1)))
     if not problem.rows:
         raise TooFewRowsError("The noise level is unknown until the fit has rows.")
-    return Estimate(analysis.posterior.noise_sd(*typical_row(analysis)))
+    return Estimate(analysis.by_likelihood.noise_sd(*typical_row(analysis)))
 
 
 def typical_row(analysis: Analysis) -> tuple[Covariates, float]:
     """What the noise of that reading depends on, and its mean."""
     design = analysis.summary.design
-    centres = {name: design.extents[quoted(name)].centre for name in analysis.model.noise_variables}
+    names = (name for noise in analysis.model.noise_models for name in noise.variables)
+    centres = {name: design.extents[quoted(name)].centre for name in names}
     columns = {name: np.full((1, 1), centre) for name, centre in centres.items()}
-    return Covariates(np.ones((1, 1)), columns), float(design.response.centre)
+    sizes = (p.survey["middle"] for n in analysis.noises for p in n.parts if "middle" in p.survey)
+    return Covariates(np.ones((1, 1)), columns), next(
+        map(math.exp, sizes), float(design.response.centre)
+    )
 
 
 def typical_variance(analysis: Analysis) -> float:
@@ -66,6 +75,8 @@ def noise_given(
         raise InputError("The fit's noise was quoted, so give a new reading sigma=, not weights=.")
     if sigma is not None:
         return "sigma", sigma
+    if weights is None and (found := _expression(analysis, names)):
+        return found
     if model.sigma is None:
         if not analysis.problem.rows:
             raise TooFewRowsError("The noise level is unknown until there are rows. Give sigma=.")
@@ -79,6 +90,20 @@ def noise_given(
             f"{_OR_CURVE if names != () else ''}"
         )
     return "sigma", model.sigma
+
+
+def _expression(analysis: Analysis, names: Sequence[str] | None) -> tuple[str, Node] | None:
+    """The fit's sigma or weights, if they were arithmetic on what is known of new rows."""
+    model = analysis.model
+    for role in model.per_row.keys() - {"counts"}:
+        text = model.per_row[role]
+        if text in (names or ()) or (node := expression_in(text)) is None:
+            continue
+        response = model.model_space.response.columns
+        known = {*model.predictors, *(names or ()), *(response if len(response) == 1 else ())}
+        if known.issuperset(node.columns):
+            return role, node
+    return None
 
 
 def _own_weights(analysis: Analysis, names: Sequence[str] | None) -> str | None:
@@ -101,30 +126,41 @@ def _own_weights(analysis: Analysis, names: Sequence[str] | None) -> str | None:
     )
 
 
-def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> PredictiveNoise:
-    """The noise of a new reading at each row, from what `noise_given` found."""
-    relative, absolute = np.ones(1), role == "sigma" and analysis.model.sigma is None
-    if given is not None and role == "sigma":
-        relative = (_checked(batch, role, given) / (analysis.problem.noise_sd or 1.0)) ** 2
+def relative_variances(analysis: Analysis, batch: Batch, role: str, given: Any) -> Array:
+    """Each row's, as `Covariates` has them, from what `noise_given` found."""
+    values, statistics = np.ones(1), analysis.summary.statistics
+    if isinstance(given, Node):
+        values = np.abs(values_at(given, batch, analysis.model.functions))
     elif given is not None:
-        statistics = analysis.summary.statistics
-        relative = statistics.weight / statistics.count / _checked(batch, role, given)
-    relative = np.broadcast_to(relative[:, None], (batch.size, 1))
+        values = _checked(batch, role, given)
+    with np.errstate(divide="ignore"):
+        if given is not None and role == "sigma":
+            values = (values / (analysis.problem.noise_sd or 1.0)) ** 2
+        elif given is not None:
+            values = statistics.weight / statistics.count / values
+    return np.broadcast_to(np.where(np.isinf(values), np.nan, values)[:, None], (batch.size, 1))
+
+
+def reading_at(analysis: Analysis, batch: Batch, role: str, given: Any) -> PredictiveNoise:
+    """The noise of a new reading at each row."""
+    relative = relative_variances(analysis, batch, role, given)
+    absolute = role == "sigma" and analysis.model.sigma is None
     return PredictiveNoise(Covariates(relative, noise_columns(analysis, batch)), absolute)
 
 
 def noise_columns(analysis: Analysis, batch: Batch) -> dict[str, Array]:
-    """Those of a batch's columns that the noise models read, each as (rows, 1)."""
-    columns = {}
-    for name in analysis.model.noise_variables.keys() & batch.columns.keys():
+    """What the noise models read of some new rows."""
+    for name in (name for noise in analysis.model.noise_models for name in noise.variables):
         column, known = batch.columns[name], analysis.summary.design.extents[quoted(name)]
-        values = np.asarray(stored(column), float)
-        if isinstance(column, Labels):
-            if (present := np.flatnonzero(column.codes >= 0)).size:
-                check_known(name, known, measure(column[present]), column, batch)
-            values = np.where(column.codes < 0, np.nan, column.coded_as(known.levels))
-        columns[name] = values[:, None]
-    return columns
+        if isinstance(column, Labels) and (present := np.flatnonzero(column.codes >= 0)).size:
+            check_known(name, known, measure(column[present]), column, batch)
+    for name in batch.columns.keys() & analysis.model.x_sds.values():
+        check_positive(batch, "x_sigma", name)
+    if not analysis.problem.rows:
+        return {}
+    places = (name for noise in analysis.noises for name in noise.places)
+    design = analysis.noise_design
+    return design.columns(batch, fitted=False) | design.plain(batch, places)
 
 
 def _checked(batch: Batch, role: str, given: Any) -> Array:
@@ -144,32 +180,19 @@ def _checked(batch: Batch, role: str, given: Any) -> Array:
     return values
 
 
-def continuation_of(
-    analysis: Analysis, batch: Batch, reading: PredictiveNoise, ahead: Any
-) -> Continuation | None:
-    """How far each new row is past the end of the series: as given, or by a predictor that rose."""
-    problem, extents = analysis.problem, analysis.summary.design.extents
-    if problem.lags is None or not analysis.model.is_serial:
-        if ahead is not None:
-            raise InputError('ahead= continues a series fitted with noise="ar1". Leave it out.')
-        return None
-    steps = np.zeros(batch.size)
-    if ahead is not None:
-        given = floats_of(ahead, "The steps of ahead=")
-        if (
-            given.shape not in ((), (batch.size,))
-            or not ((given >= 1) & (given == np.floor(given))).all()
-        ):
-            raise InputError("ahead= is each new row's steps past the last row: 1, 2, and so on.")
-        steps += given
-    for name in analysis.model.predictors if ahead is None and problem.rows > 1 else ():
-        if (clock := extents[quoted(name)]).rising:
-            spacing = (clock.high - clock.low) / (problem.rows - 1)
-            steps = np.rint((np.asarray(stored(batch.columns[name]), float) - clock.high) / spacing)
-            break
-    if not (steps >= 1).any():
-        return None
-    sds = np.sqrt(np.nan_to_num(reading.covariates.relative[:, 0], nan=1.0))
-    if reading.absolute:
-        sds = sds / typical_variance(analysis) ** 0.5
-    return Continuation(problem.last_row, np.where(steps >= 1, steps, np.inf), sds)
+def steps_ahead(analysis: Analysis, batch: Batch, ahead: Any) -> Array:
+    """How far each new row is past the end of its series, as `ahead` gives that; (rows, 1)."""
+    series = [part for part in analysis.model.noise_parts if isinstance(part, AR1)]
+    if not series or not analysis.problem.rows:
+        raise InputError('ahead= continues a series fitted with noise="ar1". Leave it out.')
+    for by in (part.by for part in series if part.by and part.by not in batch.columns):
+        raise InputError(
+            f"ahead= continues a series, and there are several. Give each row its {by}."
+        )
+    given = floats_of(ahead, "The steps of ahead=")
+    if (
+        given.shape not in ((), (batch.size,))
+        or not ((given >= 1) & (given == np.floor(given))).all()
+    ):
+        raise InputError("ahead= is each new row's steps past the last row: 1, 2, and so on.")
+    return np.broadcast_to(given, batch.size)[:, None]

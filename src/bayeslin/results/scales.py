@@ -20,9 +20,9 @@ def names_by_term(analysis: Analysis) -> list[str]:
 
 def scales_table(analysis: Analysis) -> dict[str, Any]:
     """One row for each hyperparameter, averaged over the models that have it."""
-    posterior, model, rows = analysis.posterior, analysis.model, []
+    posterior, rows = analysis.posterior, []
     terms = names_by_term(analysis)
-    of_noise = [name for noise in model.noise for name in noise.names]
+    of_noise = [name for noise in analysis.noises for name in noise.names]
 
     def position(name: str) -> tuple[bool, int]:
         """The prior's come first, then the terms' as the formula has them, then the noise's."""

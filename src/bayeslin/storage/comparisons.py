@@ -31,7 +31,7 @@ def encode(analysis: Analysis) -> dict[str, Any]:
         "rebate": comparison.rebate,
         "accuracy": asdict(comparison.accuracy)
         | {"pareto_k": packed(comparison.accuracy.pareto_k)},
-        **posteriors.encode(comparison.posterior, analysis.model.noise),
+        **posteriors.encode(comparison.posterior, analysis.noises),
     }
 
 
@@ -105,7 +105,7 @@ def _decoded_models(table: dict[str, Any], analysis: Analysis) -> Models:
     return Models(
         candidate=indices(table["candidate"], len(candidates), count),
         chosen=np.array(table["chosen"], bool).reshape(count, len(candidates.options)),
-        noise=indices(table["noise"], len(analysis.model.noise), count),
+        noise=indices(table["noise"], len(analysis.noises), count),
         rank=indices(table["rank"], analysis.problem.size + 1, count),
         rss=floats(table["rss"], count),
         log_marginal=floats(table["log_marginal"], count),

@@ -29,9 +29,13 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
     model["dot"], model["sigma_is_covariance"] = model.pop("others"), model.pop("correlated")
     model["formulas"] = list(map(_independent, model["formulas"]))
     model["smooths_as_released"] = _needs_old_smooths(model, functions, "posterior" in old)
+    for noise in (noise for noise in model["noise"] if noise["name"] == "ar1"):
+        noise["settings"] = {"time": False}
     new = {
         "model": model,
-        "variables": {text: {"spread": None} | each for text, each in old["variables"].items()},
+        "variables": {
+            text: _variable(each, summary["rows"]) for text, each in old["variables"].items()
+        },
         "knots": old["knots"],
         "rows": {name: old[name] for name in ("read", "incomplete", "missing")}
         | {name: summary[name] for name in ("count", "weight", "log_weight")}
@@ -54,6 +58,24 @@ def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
             "log_likelihood": old["log_likelihood"]
         }
         new["best"] = old["best"] and migrated(old["best"], functions)
+    return new
+
+
+def _variable(old: dict[str, Any], rows: int) -> dict[str, Any]:
+    """A variable that rose from row to row is taken to have done so in equal steps."""
+    new = {"spread": None} | old
+    if old["rising"] and rows > 1:
+        step, ends = (
+            (old["high"] - old["low"]) / (rows - 1),
+            {"first": old["low"], "last": old["high"]},
+        )
+        new["cadence"] = ends | {
+            "size": rows - 1,
+            "least": step,
+            "most": step,
+            "ties": rows - 1,
+            "days": None,
+        }
     return new
 
 
@@ -100,6 +122,7 @@ def _on_priors(analysis: Analysis, has_posterior: bool) -> list[tuple[str, str]]
         "ARD": model.prior.name == "ard",
         "the prior of the learned scales": bool(candidates.penalties)
         or any(noise.name == "scatter" for noise in model.noise),
+        "the prior of the correlation": model.is_serial,
         "the noise level under a discount": bool(model.discount) and model.sigma is None,
     }
     if not any(changed.values()):

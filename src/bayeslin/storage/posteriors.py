@@ -63,7 +63,7 @@ def encode(posterior: Posterior, noises: Sequence[Noise]) -> dict[str, Any]:
 
 def decode(saved: dict[str, Any], analysis: Analysis, accuracy: Accuracy) -> Posterior:
     """The posterior of an analysis's candidates."""
-    problem, noises = analysis.problem, analysis.model.noise
+    problem, noises = analysis.problem, analysis.noises
     whiteners = {
         noise: _decoded_systems(systems, noise, problem)
         if noise.needs_rows
@@ -310,9 +310,7 @@ def _decoded_systems(saved: dict[str, Any] | None, noise: Noise, problem: Proble
         factors[:, *upper] = squarable(saved["factors"], count, len(upper[0]))
         blocks = None
         if (groups := problem.groups) is not None:
-            blocks = squarable(
-                saved["group_blocks"], count, groups.count, len(groups.effects), width
-            )
+            blocks = squarable(saved["group_blocks"], count, groups.count, -1, width)
         table = {
             key: index
             for index, key in enumerate(_keys([finite(each, count) for each in saved["theta"]]))

@@ -2,13 +2,14 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import Any
 
 from bayeslin.design.options import checked_functions
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.expressions import Functions
 from bayeslin.results.analysis import Analysis, Saved
-from bayeslin.storage import comparisons, envelope, format_1, summaries
+from bayeslin.storage import comparisons, envelope, format_1, summaries, surveys
 
 
 def save(analysis: Analysis, path: str | os.PathLike[str]) -> None:
@@ -20,7 +21,11 @@ def _encoded(analysis: Analysis) -> dict[str, Any]:
     content = summaries.encode(analysis.summary) | {"posterior": None}
     if analysis.model.needs_rows and analysis.summary.statistics.rows:
         try:
-            content["posterior"] = comparisons.encode(analysis)
+            content["surveys"] = [
+                surveys.encode(n.survey if n.needs_rows else {}) for n in analysis.noises
+            ]
+            if not analysis.model.has_white_noise:
+                content["posterior"] = comparisons.encode(analysis)
         except TooFewRowsError as error:
             raise TooFewRowsError(f"This noise model is saved as its posterior. {error}") from None
         content["best"] = None if analysis.model.is_single else _encoded(analysis.alone(0))
@@ -50,14 +55,22 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
     analysis.check()
     if not analysis.model.needs_rows:
         return analysis
+    own = content.get("surveys") or [{"map": {}}] * len(analysis.model.noise_models)
+    analysis = Analysis(analysis.summary, surveys=list(map(surveys.decode, own)))
+    if analysis.model.has_white_noise:
+        return analysis
     comparison, log_likelihood = comparisons.decode(content["posterior"], analysis)
     best = None if analysis.model.is_single else _decoded(content["best"], functions)
-    return Analysis(analysis.summary, saved=Saved(comparison, log_likelihood, best))
+    return replace(analysis, saved=Saved(comparison, log_likelihood, best))
 
 
 def pickled(analysis: Analysis) -> Any:
     """What a pickle must hold: the summary with its rows, or what was loaded in their place."""
-    return json.loads(json.dumps(_encoded(analysis))) if analysis.saved else analysis.summary
+    return (
+        json.loads(json.dumps(_encoded(analysis)))
+        if analysis.surveys is not None
+        else analysis.summary
+    )
 
 
 def unpickled(state: Any, functions: Functions) -> Analysis:

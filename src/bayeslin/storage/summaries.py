@@ -15,24 +15,29 @@ from bayeslin.design.extent import Extent
 from bayeslin.design.options import model_of
 from bayeslin.design.spec import ModelSpec
 from bayeslin.formula.expressions import Functions
-from bayeslin.formula.model_space import uses
-from bayeslin.model.noise import NOISES
+from bayeslin.formula.model_space import expression_in, uses
+from bayeslin.model.noise import NOISES, Noise
+from bayeslin.model.noise.sums import summed
 from bayeslin.model.priors import PRIORS
 from bayeslin.model.terms.smooth import Smooth
 from bayeslin.reading.data_summary import DataSummary, empty
 from bayeslin.storage import absorbed
-from bayeslin.storage.values import finite, floats, indices, packed, squarable
+from bayeslin.storage.values import between, finite, floats, indices, packed, squarable
+from bayeslin.summary.clock import Cadence
 from bayeslin.summary.lags import Lags, Links
 from bayeslin.summary.statistics import SufficientStatistics
 
 _PLAIN = ("sigma", "weights", "counts", "model_prior", "discount", "search", "seed")
+_X_ERRORS = ("x_sigma", "x_ratio")
 _TOTALS = ("count", "weight", "log_weight")
 _MOST_LOG = 1500  # the log of the ratio of any two floats is less
 
 
 def functions_used(model: ModelSpec) -> list[str]:
     """The names of the user's functions that the formulas call."""
-    return [name for name in model.functions if uses(model.formulas, "call", name)]
+    texts = [*model.formulas, *(text for own in model.spreads.values() for text in own.formulas)]
+    texts += [f"_ ~ {text}" for text in model.per_row.values() if expression_in(text)]
+    return [name for name in model.functions if uses(tuple(texts), "call", name)]
 
 
 def encode(summary: DataSummary) -> dict[str, Any]:
@@ -43,19 +48,18 @@ def encode(summary: DataSummary) -> dict[str, Any]:
         "dot": model.others,
         "sigma_is_covariance": model.correlated,
         "prior": {"name": model.prior.name, "settings": _plain(asdict(model.prior))},
-        "noise": [{"name": each.name, "settings": _plain(asdict(each))} for each in model.noise],
+        "noise": list(map(_encoded_noise, model.noise)),
         "bounds": [[name, *packed(limits)] for name, *limits in model.bounds],
         "functions": functions_used(model),
     }
+    options |= {name: dict(own) for name in _X_ERRORS if (own := getattr(model, name))}
     options |= {"smooths_as_released": True} if model.smooths_as_released else {}
     blocks, lags = statistics.group_blocks, statistics.lags
     return {
         "model": options,
         "variables": {
-            text: {
-                name: getattr(extent, name)
-                for name in ("kind", "levels", "declared", "rising", "spread")
-            }
+            text: {name: getattr(extent, name) for name in ("kind", "levels", "declared", "spread")}
+            | ({"cadence": _encoded_cadence(extent.cadence)} if extent.cadence else {})
             | {
                 name: value
                 for name in ("zone", "headings", "unit")
@@ -98,6 +102,32 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             **({"sums": {k: packed(v) for k, v in summary.sums.items()}} if summary.sums else {}),
         },
     }
+
+
+def _encoded_noise(noise: Noise) -> dict[str, Any]:
+    if len(noise.parts) > 1:
+        return {"name": noise.name, "parts": list(map(_encoded_noise, noise.parts))}
+    return {"name": noise.name, "settings": _plain(noise.settings)}
+
+
+def _noise(saved: dict[str, Any]) -> Any:
+    if "parts" in saved:
+        return summed(*map(_noise, saved["parts"]))
+    return _known(NOISES, saved, "noise model")
+
+
+def _encoded_cadence(cadence: Cadence) -> dict[str, Any]:
+    days = None if cadence.days is None else sorted(cadence.days)
+    return {name: packed(value) for name, value in cadence._asdict().items() if name != "days"} | {
+        "days": days
+    }
+
+
+def _cadence(saved: dict[str, Any]) -> Cadence:
+    first, last, most = squarable([saved[name] for name in ("first", "last", "most")], 3).tolist()
+    days = None if saved["days"] is None else frozenset((int(a), int(b)) for a, b in saved["days"])
+    least = float(between(1e-300, np.inf, saved["least"]))
+    return Cadence(first, last, int(saved["size"]), least, most, int(saved["ties"]), days)
 
 
 def described(variable: str, degree: int, label: str) -> dict[str, Any]:
@@ -206,16 +236,19 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
     model, _ = model_of(
         saved["formulas"],
         prior=_known(PRIORS, saved["prior"], "prior"),
-        noise=[_known(NOISES, each, "noise model") for each in saved["noise"]],
+        noise=list(map(_noise, saved["noise"])),
         bounds={name: floats(limits, 2) for name, *limits in saved["bounds"]},
         functions=functions,
         **{name: saved[name] for name in _PLAIN},
+        **{name: saved[name] for name in _X_ERRORS if name in saved},
     )
     others = None if saved["dot"] is None else tuple(map(str, saved["dot"]))
     correlated = bool(saved["sigma_is_covariance"])
     model = replace(model, others=others, grouping=grouping, correlated=correlated)
     model = replace(model, smooths_as_released=bool(saved.get("smooths_as_released")))
-    if grouping and (grouping not in model.model_space.groupings or not model.keeps_groups_apart):
+    if grouping and (
+        grouping not in model.model_space.groupings or not model.keeps_apart(grouping)
+    ):
         raise ValueError("its grouping does not suit its model")
     return model
 
@@ -230,7 +263,7 @@ def _extent(saved: dict[str, Any]) -> Extent:
     if np.any(low > high):
         raise ValueError("a variable's limits are out of order")
     spread = None if saved["spread"] is None else abs(float(squarable(saved["spread"])))
-    flags = bool(saved["declared"]), bool(saved["rising"])
+    flags = bool(saved["declared"]), _cadence(saved["cadence"]) if "cadence" in saved else None
     zone, headings = str(saved.get("zone", "")), tuple(map(str, saved.get("headings", ())))
     if headings and len(headings) != np.size(low):
         raise ValueError("a matrix's headings are not one for each column")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,16 @@ class Covariates:
 
     `relative` is the variance that `sigma` or `weights` gave, over that of a row of mean weight.
     Indexing by name gives a column of the data; a category comes as the numbers of its levels.
+    What a noise model has made of its own terms is among the `columns` too, as (rows, any).
     """
 
     relative: Array
     columns: Mapping[str, Array] = field(default_factory=dict)
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """What has been worked out from these rows, such as their order in time."""
+        return {}
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
@@ -72,11 +79,6 @@ class Observations:
     def principal_axes(self) -> tuple[Array, Array]:
         """The eigenvalues and eigenvectors of that covariance."""
         return np.linalg.eigh(self.covariance)
-
-    @cached_property
-    def is_homoscedastic(self) -> bool:
-        """Whether every row was given the same variance."""
-        return not np.ptp(self.covariates.relative)
 
     @cached_property
     def decorrelated(self) -> "Observations":

@@ -1,8 +1,9 @@
 """What inference is given: the summarised rows."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.tall_qr import factor_rows
 from bayeslin.numerics.linalg.triangular import inverse
 from bayeslin.summary.absorbed import Absorbed
+from bayeslin.summary.clock import Cadence
 from bayeslin.summary.groups import Grouping, Groups, split_by_group
 from bayeslin.summary.lags import Lags
 from bayeslin.summary.observations import Observations
@@ -26,6 +28,9 @@ class Problem:
     gives the rows themselves. Where categories are `absorbed`, the columns are what their levels
     leave, and `rows` and `count` are short by what was `spent` on those. Of columns that the rows
     cannot tell apart, those in `precedence` are kept first, in its order.
+
+    For the noise models, `cadences` are those of the variables that rise from row to row, `dates`
+    names the variables that are dates, and `labels` name the columns of their own terms.
     """
 
     factor: Array
@@ -39,6 +44,9 @@ class Problem:
     lags: Lags | None = None
     absorbed: Absorbed | None = None
     precedence: Sequence[int] = ()
+    cadences: Mapping[str, Cadence] = field(default_factory=dict)
+    dates: Collection[str] = ()
+    labels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @property
     def spent(self) -> int:
@@ -68,22 +76,17 @@ class Problem:
                 np.multiply(response[part], roots[part], out=out[-1])
 
         shape = len(weights), self.width + 1
-        if self.groups is None or observations.groups is None:
+        if (grouping := self.grouping) is None:
             return LinearSystem(factor_rows(fill, *shape)[None], np.zeros(1))
-        grouping = Grouping(observations.groups, self.groups.count, self.groups.effects)
         factor, blocks = split_by_group(fill, *shape, grouping)
         return LinearSystem(factor[None], np.zeros(1), blocks[None])
 
     @property
-    def last_row(self) -> Array:
-        """That of a series: what applies to each coefficient, and then the response."""
-        assert self.lags is not None
-        row, last = np.zeros(self.size + 1), self.lags.last
-        row[: self.width], row[-1] = last[:-1], last[-1]
-        if self.groups and self.lags.links:
-            for effect in self.groups.effects.tolist():
-                row[self.groups.slots(effect)[self.lags.links.ends[1]]] = last[effect]
-        return row
+    def grouping(self) -> Grouping | None:
+        """The rows' groups, if those are kept apart."""
+        if self.groups is None or (codes := self.observations().groups) is None:
+            return None
+        return Grouping(codes, self.groups.count, self.groups.effects)
 
     @property
     def size(self) -> int:

@@ -48,14 +48,6 @@ class LinearSystem:
             np.concatenate(blocks) if blocks else None,
         )
 
-    def scaled(self, variance: float, count: float) -> "LinearSystem":
-        """The system of `count` rows, were every row's variance multiplied by one number."""
-        unit, blocks = variance**-0.5, self.group_blocks
-        log_det = self.log_det + count * np.log(unit)
-        return LinearSystem(
-            qr_factors(self.factor * unit), log_det, None if blocks is None else blocks * unit
-        )
-
     @cached_property
     def ungrouped(self) -> Array:
         """The factor with the groups' rows among the others."""

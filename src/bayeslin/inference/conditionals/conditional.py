@@ -8,10 +8,11 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.errors import InputError
+from bayeslin.model.noise.noise import LEVEL
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.distributions.truncated_t import TruncatedT
 
-NOISE = "σ²"  # the name of log σ², where that is integrated numerically
+NOISE = LEVEL
 NO_FREEDOM = 1e-9  # a row with less than this left of its leverage is fitted by itself alone
 
 

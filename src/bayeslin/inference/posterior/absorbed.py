@@ -20,7 +20,7 @@ class WithLevels(Conditional):
     levels: Absorbed
 
     def __post_init__(self) -> None:
-        for name in ("dof", "noise", "frame", "log_marginal"):
+        for name in ("dof", "noise", "frame", "log_marginal", "is_conjugate"):
             object.__setattr__(self, name, getattr(self.inner, name))
         object.__setattr__(self, "size", self.inner.size + len(self.levels.effects))
 

@@ -1,15 +1,17 @@
 """The law of Aβ under a posterior, with or without the error of a new reading."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, is_sparse, normalised
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, normalised
 from bayeslin.inference.conditionals.conditional import Marginals
+from bayeslin.inference.posterior.beyond import Beyond
 from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
-from bayeslin.model.noise import Correlation
+from bayeslin.model.noise import Noise
 from bayeslin.numerics.distributions.distribution import pooled
 from bayeslin.numerics.distributions.selection_t import SelectionT
 from bayeslin.numerics.distributions.student_t import inflation, precision_nodes
@@ -22,49 +24,47 @@ _TINY = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True)
-class Continuation:
-    """Each new row is some steps `ahead` of the `last` row of a series; infinity, if outside it.
-
-    That row is the weighted [columns, response]. `sds` are the new rows' noise sds over σ.
-    """
-
-    last: Array
-    ahead: Array
-    sds: Array
-
-    def carried(self, correlation: Correlation, steps: Array) -> Array:
-        """The correlation over some steps, and none over infinitely many."""
-        finite = np.isfinite(steps)
-        return correlation.carried(np.where(finite, steps, 1)) * finite
-
-
-@dataclass(frozen=True)
 class PredictiveNoise:
-    """What is known of the errors of new readings.
+    """What is known of the errors at new rows.
 
     If they are `absolute`, the covariates' variances are the errors' own, and owe nothing to σ.
+    Unless it `is_reading`, the question is of the curve, which has no error of its own but may be
+    carried on from the fitted rows, or lie `beyond` a smooth's knots.
     """
 
     covariates: Covariates
     absolute: bool = False
-    continuation: Continuation | None = None
+    is_reading: bool = True
+    beyond: Sequence[Beyond] = ()
 
     def __getitem__(self, rows: slice | Indices) -> "PredictiveNoise":
-        series = self.continuation
-        series = series and Continuation(series.last, series.ahead[rows], series.sds[rows])
-        return PredictiveNoise(self.covariates.taken(rows), self.absolute, series)
+        beyond = [each[rows] for each in self.beyond]
+        return replace(self, covariates=self.covariates.taken(rows), beyond=beyond)
 
     @property
     def missing(self) -> Array:
         """Which rows lack something that their noise depends on."""
         each = self.covariates.relative, *self.covariates.columns.values()
-        return np.isnan(sum(each))[:, 0]
+        return np.logical_or.reduce([np.isnan(one).any(axis=1) for one in each])
 
     def filled(self) -> "PredictiveNoise":
         """With ones for what is missing."""
-        columns = {n: np.nan_to_num(c, nan=1.0) for n, c in self.covariates.columns.items()}
+        columns = {n: np.where(np.isnan(c), 1.0, c) for n, c in self.covariates.columns.items()}
         relative = np.nan_to_num(self.covariates.relative, nan=1.0)
         return replace(self, covariates=Covariates(relative, columns))
+
+    def continues(self, model: Noise) -> bool:
+        """Whether anything is carried to these rows under a noise model."""
+        return model.lead.continues(self.covariates, self.is_reading)
+
+    def is_by_node(self, posterior: Posterior) -> bool:
+        """Whether the moments are more than those of Aβ and of an independent error."""
+        return bool(self.beyond) or any(self.continues(each) for each, *_ in posterior.noise_terms)
+
+    def over_level(self, variance: float) -> Covariates:
+        """The covariates, with any absolute variances divided by this value of σ²."""
+        rows = self.covariates
+        return Covariates(rows.relative / variance, rows.columns) if self.absolute else rows
 
 
 def error_variances(posterior: Posterior, rows: Matrix, noise: PredictiveNoise) -> Array:
@@ -96,27 +96,15 @@ def moments_of(
     posterior: Posterior, rows: Matrix, noise: PredictiveNoise | None
 ) -> tuple[Array, Array]:
     """Each row's mean and variance."""
-    if noise is not None and noise.continuation is not None:
-        each, weights = [], []
-        for component, weight, own, offset, left in _continued(posterior, rows, noise):
-            alone = Posterior.of([(component, 1.0)])
-            mean, variance = _moments(alone, own, noise, left)
-            each.append((mean + offset, np.sqrt(variance)))
-            weights.append(weight)
-        mean, sd = pooled(np.array(weights), *np.array(each).transpose(1, 0, 2))
-        return mean, sd**2
-    return _moments(posterior, rows, noise, 1.0)
-
-
-def _moments(
-    posterior: Posterior, rows: Matrix, noise: PredictiveNoise | None, left: Array | float
-) -> tuple[Array, Array]:
     means, variances = posterior.moments(rows)
+    left: Array | float = 1.0
+    if noise is not None and noise.is_by_node(posterior):
+        means, variances, left = _moments_by_node(posterior, rows, noise)
     if not posterior.has_variance:
         variances = np.where(variances > 0, np.inf, 0.0)
     if np.any(unbounded := posterior.unbounded(rows)):
         variances = np.where(unbounded, np.inf, variances)
-    if noise is None:
+    if noise is None or not noise.is_reading:
         return means, variances
     tails = [model.tails for model, *_ in posterior.noise_terms]
     errors = np.array([inflation(each) for each in tails]) @ error_variances(posterior, rows, noise)
@@ -125,38 +113,83 @@ def _moments(
     return means, variances + errors * left
 
 
+def _moments_by_node(
+    posterior: Posterior, rows: Matrix, noise: PredictiveNoise
+) -> tuple[Array, Array, Array]:
+    """Those of all but a new error; and the share of that error's variance still to come."""
+    each, weights = [], []
+    left, whole = np.zeros((2, rows.shape[0]))
+    for part in _continued(posterior, rows, noise):
+        component, shares = part.component, part.weight * part.component.weights
+        means, variances = component.conditional.moments(part.rows)
+        levels = component.noise_moments / np.maximum(component.weights, _TINY)
+        each.append([means + part.offsets, np.sqrt(variances + part.variances * levels)])
+        weights.append(shares)
+        errors = noise.covariates.relative
+        if noise.is_reading and not noise.absolute:
+            errors = (
+                component.noise.variance(noise.covariates, component.rule.theta, means) * levels
+            )
+        errors = np.broadcast_to(errors, means.shape) @ shares
+        left, whole = left + errors * np.ravel(part.left), whole + errors
+    mean, sd = pooled(np.concatenate(weights), *np.concatenate(each, axis=2).mT)
+    return mean, sd**2, left / np.maximum(whole, _TINY)
+
+
+class _Part(NamedTuple):
+    """Under a `component` of some `weight`, the answer is `rows`·β + `offsets` + an error.
+
+    That has the `variances` over σ², and for a reading the share `left` of its own variance too.
+    """
+
+    component: Component
+    weight: float
+    rows: Matrix
+    offsets: Array | float = 0.0
+    variances: Array | float = 0.0
+    left: Array | float = 1.0
+
+
 def _continued(
     posterior: Posterior, rows: Matrix, noise: PredictiveNoise | None
-) -> Iterator[tuple[Component, float, Matrix, Array | float, Array | float]]:
-    """Components and their weights; each with rows, an offset, and the share of noise that is new.
-
-    A reading that continues a series carries a part of the last error, y - xβ, which depends on θ.
-    """
-    series = noise.continuation if noise else None
+) -> Iterator[_Part]:
+    """Each model; or each value of its noise's unknowns, if those carry the fitted errors on."""
     for component, probability in posterior.members:
-        if series is None or not component.noise.is_correlated:
-            yield component, probability, rows, 0.0, 1.0
+        model = component.noise
+        if noise is None or not noise.continues(model):
+            yield _Part(component, probability, rows, 0.0, _beyond(component, noise))
             continue
-        for theta, given, mass in component.split(component.noise.names):
-            echo = series.carried(component.noise.correlation(theta), series.ahead)
-            carried = echo * series.sds
-            form = type(rows) if is_sparse(rows) else np.asarray
-            own = rows - form(carried[:, None]) @ form(series.last[None, :-1])
-            yield given, probability * mass, own, carried * series.last[-1], 1 - echo**2
+        values, parts, masses = zip(*component.split(model.names), strict=True)
+        theta = {name: np.concatenate([each[name] for each in values]) for name in model.names}
+        new = noise.over_level(float(component.noise_moments.sum()))
+        own = rows
+        for given, mass, carried in zip(
+            parts, masses, model.lead.carried(model, new, theta), strict=True
+        ):
+            own = own if is_sparse(carried.follows) else dense(own)
+            follows, offsets = carried.follows[:, :-1], dense(carried.follows[:, [-1]])
+            variances = np.reshape(carried.variances, (-1, 1)) + _beyond(given, noise)
+            left = np.reshape(carried.left, (-1, 1))
+            yield _Part(given, probability * mass, own - follows, offsets, variances, left)
+
+
+def _beyond(component: Component, noise: PredictiveNoise | None) -> Array | float:
+    return sum(each.variances(component.rule.theta) for each in noise.beyond) if noise else 0.0
 
 
 def mixture_of(posterior: Posterior, rows: Matrix, noise: PredictiveNoise | None) -> TMixture:
     """Each row's distribution."""
     pieces, weights = [], []
-    for component, weight, own, offset, left in _continued(posterior, rows, noise):
-        piece, shares = component.conditional.marginals(own), weight * component.weights
-        if np.ndim(offset):
-            piece = replace(piece, locations=piece.locations + np.reshape(offset, (-1, 1)))
-        if noise is not None:
-            piece, shares = _with_error(piece, shares, component, noise, left)
+    for part in _continued(posterior, rows, noise):
+        component = part.component
+        piece, shares = component.conditional.marginals(part.rows), part.weight * component.weights
+        if np.ndim(part.offsets) or np.ndim(part.variances):
+            variances = piece.variances + part.variances * component.conditional.noise
+            piece = replace(piece, locations=piece.locations + part.offsets, variances=variances)
+        if noise is not None and noise.is_reading:
+            piece, shares = _with_error(piece, shares, component, noise, part.left)
         pieces.append(piece)
         weights.append(shares)
-
     cuts: dict[float, list[SelectionT]] = {}
     starts = np.cumsum([0, *map(len, weights)])
     for piece, start, stop in zip(pieces, starts, starts[1:], strict=False):
@@ -225,26 +258,27 @@ def _as_gaussians(piece: Marginals, weights: Array) -> tuple[Marginals, Array]:
 def draw_errors(
     draws: Draws, means: Array, noise: PredictiveNoise, rng: np.random.Generator
 ) -> Array:
-    """Joint errors of new readings about the curves `means`, which are (draws, rows)."""
-    model, variances = draws.noise, noise.covariates.relative
-    if not noise.absolute:
-        variances = model.variance(noise.covariates, draws.theta, means.T) * draws.sd**2
-    standard = rng.standard_normal(means.shape)
-    if np.isfinite(model.tails):
-        standard = rng.standard_t(model.tails, means.shape)
-    errors, series = standard * np.sqrt(variances).T, noise.continuation
-    if series is None or not model.is_correlated:
-        return errors
-    # Each error in turn is a part of the one before it, and a fresh one.
-    order = np.argsort(series.ahead)[: np.isfinite(series.ahead).sum()]
-    steps = np.diff(series.ahead[order], prepend=0)
-    values, which = distinct(draws.theta, model.names)
-    correlations = (
-        model.correlation(taken(values, slice(j, j + 1))) for j in range(which.max() + 1)
-    )
-    echoes = np.array([correlation.carried(steps) for correlation in correlations])[which]
-    state = series.last[-1] - draws.coefficients @ series.last[:-1]
-    for row, echo in zip(order, echoes.T, strict=True):
-        state = echo * state + np.sqrt(1 - echo**2) * errors[:, row] / series.sds[row]
-        errors[:, row] = state * series.sds[row]
+    """Joint errors about the curves `means`, which are (draws, rows)."""
+    model, errors = draws.noise, np.zeros(means.shape)
+    if noise.is_reading:
+        variances = noise.covariates.relative
+        if not noise.absolute:
+            variances = model.variance(noise.covariates, draws.theta, means.T) * draws.sd**2
+        errors = rng.standard_normal(means.shape)
+        if np.isfinite(model.tails):
+            errors = rng.standard_t(model.tails, means.shape)
+        errors *= np.sqrt(variances).T
+    if noise.continues(model):
+        (values, which), new = (
+            distinct(draws.theta, model.names),
+            noise.over_level(np.mean(draws.sd**2)),
+        )
+        multipliers = np.column_stack([-draws.coefficients, np.ones(len(means))])
+        for node, carried in enumerate(model.lead.carried(model, new, values)):
+            own, theta = which == node, taken(values, slice(node, node + 1))
+            sds = draws.sd[own, None]
+            errors[own] = sds * model.lead.draw_carried(model, new, theta, errors[own] / sds, rng)
+            errors[own] += (carried.follows @ multipliers[own].T).T
+    for each in noise.beyond:
+        errors += each.draw(draws.theta, len(means), rng) * draws.sd[:, None]
     return errors

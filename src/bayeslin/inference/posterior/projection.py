@@ -147,7 +147,9 @@ class Projection(Distribution):
             return self._masked(means), self._masked(sds)
         by_node = posterior.pooled is None or (
             self.noise is not None
-            and (self.noise.continuation or any(n.names for n, *_ in posterior.noise_terms))
+            and (
+                self.noise.is_by_node(posterior) or any(n.names for n, *_ in posterior.noise_terms)
+            )
         )
         if by_node and self._is_large and posterior.has_variance:
             trial = self._trial_rows
@@ -197,6 +199,8 @@ class Projection(Distribution):
         """Few enough rows to stay in cache, unless that repeats a long loop over the models."""
         loops = sum(len(np.unique(c.conditional.frame)) // 4 + 1 for c, _ in posterior.members)
         cells = max(cells, 1000 * min(loops, 1000))
+        if self.noise is not None and self.noise.is_by_node(posterior):
+            cells = max(cells, _HELD)
         return list(slices(count, max(16, min(cells // posterior.node_count, self._step))))
 
     def _each(self, ask: Callable[[TMixture, Array], Array], values: Array) -> Array:
@@ -250,7 +254,7 @@ class Projection(Distribution):
     @cached_property
     def _sampling_error(self) -> float:
         """The Monte Carlo error of the curve's mean, in sds, if the posterior is point masses."""
-        if self.noise is not None:
+        if self.noise is not None and self.noise.is_reading:
             return 0.0
         mixture = self.mixture(slice(0, 1))
         return float(np.linalg.norm(mixture.weights[mixture.scales[0] == 0]))

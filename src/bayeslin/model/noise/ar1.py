@@ -1,64 +1,273 @@
-"""Errors that are correlated in row order."""
+"""Errors that are correlated in time."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, rows_times
-from bayeslin.model.noise.correlation import Correlation
-from bayeslin.model.noise.noise import Noise, Whitener
+from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, rows_times
+from bayeslin.caching import cached_property
+from bayeslin.errors import InputError
+from bayeslin.model.noise.correlation import Correlation, Scaled
+from bayeslin.model.noise.noise import Carried, Noise, Survey, Whitener, in_runs
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.integration import Hyperparameter, Theta
+from bayeslin.numerics.integration.hyperparameter import node_count
+from bayeslin.summary.clock import Chain, Clock
+from bayeslin.summary.observations import Covariates
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.strata import Strata
 from bayeslin.summary.system import LinearSystem, LinkedRows
 
+AHEAD = "ahead="  # among new rows' covariates: their steps past the end, where those were given
+_NAME = "correlation"
+_FARTHEST = 15.0  # of artanh ρ, as far as ρ can be told from ±1
 
-def _log_prior(t: Array) -> Array:
-    """The density of t = artanh ρ, as far as ρ can be told from ±1."""
-    return np.where(np.abs(t) < 15, math.log(12) - 4 * np.logaddexp(t, -t), -np.inf)
+
+@lru_cache(maxsize=64)
+def _correlation(span: float, positive: bool) -> Hyperparameter:
+    """t = artanh ρ, under the arcsine law, which fades where errors would outlast the `span`.
+
+    They last about τ = cosh²t steps. A flat intercept's variance grows as τ, and would be infinite.
+    """
+
+    def log_density(t: Array) -> Array:
+        log_cosh = np.logaddexp(t, -t) - math.log(2)
+        fading = np.logaddexp(0, 2 * (2 * log_cosh - math.log(span)))
+        return np.where(np.abs(t) < _FARTHEST, -log_cosh - fading, -np.inf)
+
+    step = 0.25
+    total = log_sum_exp(log_density(np.arange(-_FARTHEST, _FARTHEST, step))) + math.log(step)
+    return Hyperparameter(
+        _NAME,
+        lambda t: log_density(t) - total + math.log(1 + positive),
+        0.0 if positive else -3.0,
+        5.0,
+        bounded=(positive, False),
+        report=np.tanh,
+    )
 
 
-_CORRELATION = Hyperparameter("correlation", _log_prior, -3.0, 5.0, report=np.tanh)
+def _echoes(t: Array, steps: Array) -> tuple[Array, Array]:
+    """ρᵈ and 1 - ρ²ᵈ, for ρ = tanh t and d steps, which may be infinitely many."""
+    with np.errstate(all="ignore"):
+        logs = steps * np.log1p(-2 / (np.exp(2 * np.abs(t)) + 1))
+        is_odd = (t < 0) & (steps % 2 == 1) if (t < 0).any() else False
+        return np.exp(logs) * (1 - 2 * is_odd), -np.expm1(2 * logs)
 
 
 @dataclass(frozen=True)
-class Autoregressive(Noise):
-    """Standardised errors k rows apart have the correlation ρᵏ, and p(ρ) = 3(1 - ρ²)/4.
+class AR1(Noise):
+    """Standardised errors d steps apart have the correlation ρᵈ.
 
-    A prior that did not vanish at 1 would leave a flat intercept with no variance.
+    Args:
+        time: the column that is the clock. By default it is the formula's only date, or else the
+            order of the rows, which False asks for.
+        by: a column whose levels are separate series, with one ρ.
     """
+
+    time: str | Literal[False] | None = None
+    by: str | None = None
+    from_rows: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
     name = "ar1"
     words = "normal and correlated from row to row (AR(1))"
-    is_correlated = is_serial = True
-    hyperparameters = (_CORRELATION,)
+    is_correlated = True
 
-    def correlation(self, theta: Theta) -> Correlation:
-        """The correlation at one value of artanh ρ."""
-        return _Markov(float(theta[_CORRELATION.name][0]))
+    def __post_init__(self) -> None:
+        for keyword, column in {"time": self.time, "by": self.by}.items():
+            if not (
+                column is None or isinstance(column, str) or (column is False and keyword == "time")
+            ):
+                raise InputError(f"{keyword}= of AR1 takes the name of one column.")
+        if self.by is not None and self.by == self.time:
+            raise InputError(f"{self.by} cannot be both time= and by= of AR1. Give two columns.")
 
-    def whitener(self, problem: Problem) -> Whitener:
-        """(row - ρ·previous row) / √(1 - ρ²), for ρ = tanh t, from the factor of those pairs."""
-        lags = problem.lags
-        assert lags is not None
-        # The first row is its own innovation, as it would be after a row of zeros at ρ = 0.
-        first, links = np.append(lags.first, 0 * lags.first), lags.links
-        pairs = np.vstack([first, links.rows if links else lags.pairs])
-        groups = np.vstack([links.ends[[0, 0]], links.groups]) if links else None
-        (later, earlier), follows = np.hsplit(pairs, 2), np.arange(len(pairs))[:, None] > 0
+    @property
+    def is_serial(self) -> bool:
+        """It is until the rows prove to be uneven or out of order, and are needed `from_rows`."""
+        return not self.from_rows and self.by is None
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The clock, which may be a predictor that rose from row to row; and the series."""
+        return tuple(filter(None, [self.time or self.survey.get("time"), self.by]))
+
+    @cached_property
+    def clock(self) -> Clock:
+        """What counts the steps."""
+        return Clock(**self.survey["clock"])
+
+    @property
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
+        """artanh ρ, which is positive if any gap is a fraction of a step."""
+        if not self.survey:
+            return (_correlation(1.0, False),)
+        return (_correlation(max(float(self.survey["span"]), 1.0), not self.clock.whole),)
+
+    def _chain(self, rows: Covariates) -> Chain:
+        if (self.time, self.by) not in rows.memo:
+            times, series = (rows[name][:, 0] if name else None for name in (self.time, self.by))
+            rows.memo[self.time, self.by] = Chain.of(len(rows.relative), times, series)
+        chain: Chain = rows.memo[self.time, self.by]
+        return chain
+
+    def _steps(self, rows: Covariates, clock: Clock) -> Array:
+        """From each row's previous one; infinitely many for the first of a series."""
+        previous = self._chain(rows).previous
+        times = rows[self.time][:, 0] if self.time else None
+        steps = 1.0 if times is None else clock.between(times[previous], times)
+        return np.where(previous < 0, np.inf, steps)
+
+    def in_order(self, rows: Covariates) -> Indices:
+        """By series, and then by time."""
+        return self._chain(rows).order
+
+    def surveyed(self, problem: Problem) -> Survey:
+        """The clock, the steps that the rows span, and the last row of each series."""
+        time = self.time or (next(iter(problem.cadences), None) if self.by is None else None)
+        cadence, clock = problem.cadences.get(time or ""), Clock(1.0)
+        if cadence is not None:
+            clock = cadence.clock(time in problem.dates)
+        found: dict[str, Any] = {"time": time, "span": problem.rows - 1, "size": problem.size}
+        if problem.lags is not None and self.is_serial:
+            last, links = problem.lags.last[None], problem.lags.links
+            columns = {time: np.full((1, 1), cadence.last)} if time and cadence else {}
+            ends, groups = Covariates(np.ones((1, 1)), columns), links.ends[1:] if links else None
+        else:
+            observations = problem.observations()
+            rows = observations.covariates
+            chain = self._chain(rows)
+            if self.time:
+                clock = self._clock_of(rows, chain, self.time in problem.dates)
+            steps = self._steps(rows, clock)
+            found["span"] = float(steps[chain.previous >= 0].sum())
+            last, ends = observations.matrix[chain.ends], rows.taken(chain.ends)
+            groups = None if observations.groups is None else observations.groups[chain.ends]
+            if time and cadence:
+                ends = Covariates(
+                    ends.relative, {time: np.full((1, 1), cadence.last), **ends.columns}
+                )
+        if groups is not None and problem.groups is not None:
+            effects = problem.groups.effects
+            slots = [problem.groups.slots(effect)[groups] for effect in effects.tolist()]
+            found |= {"effects": effects, "slots": np.column_stack(slots)}
+        ends_of = {"last": last, "relative": ends.relative, "columns": dict(ends.columns)}
+        return found | ends_of | {"clock": asdict(clock)}
+
+    def _clock_of(self, rows: Covariates, chain: Chain, is_date: bool) -> Clock:
+        follows = np.flatnonzero(chain.previous >= 0)
+        later, earlier = (
+            rows[str(self.time)][follows, 0],
+            rows[str(self.time)][chain.previous[follows], 0],
+        )
+        if ties := int(np.sum(later == earlier)):
+            raise InputError(
+                f"{self.time} is the clock of the AR(1) noise, and {ties:,} of its values repeat"
+                f"{f' within a level of {self.by}' if self.by else ''}. Name the column that tells "
+                f'the series apart, as in noise=AR1(time="{self.time}", by="site"); or average the '
+                "rows of each time; or take the rows' order for time, with noise=AR1(time=False)."
+            )
+        return Clock.of(earlier, later, is_date)
+
+    def correlation(self, rows: Covariates, theta: Theta, variances: Array) -> Correlation:
+        """The covariance at one value of artanh ρ."""
+        if self not in rows.memo:
+            rows.memo[self] = self._steps(rows, self.clock)
+        echoes = _echoes(theta[_NAME][:1], rows.memo[self])
+        return Scaled(_Markov(self._chain(rows).previous, *echoes), np.sqrt(variances))
+
+    def whitening(self, whole: Noise, problem: Problem) -> Whitener:
+        """(row - ρᵈ·previous row) / √(1 - ρ²ᵈ), for rows that are each over their sd."""
+        if whole.is_serial:
+            return _from_lags(problem)
+        observations = problem.observations()
+        rows, matrix = observations.covariates, observations.matrix
+        steps, previous = self._steps(rows, self.clock)[:, None], self._chain(rows).previous
+        previous = np.where(previous < 0, np.arange(len(previous)), previous)
+        keys = [
+            c
+            for name, c in rows.columns.items()
+            if name not in self.places or name in whole.variables
+        ]
+        keys = [
+            each for key in (rows.relative, *keys) if np.ptp(key) for each in (key, key[previous])
+        ]
+        pairs = np.vstack([matrix.T, matrix.T.take(previous, axis=1)]).T
+        strata = Strata(pairs, [steps, *keys], observations.counts, problem.grouping, parts=2)
+        later, earlier = rows.taken(strata.examples), rows.taken(previous[strata.examples])
+        steps = steps[strata.examples]
 
         def whiten(theta: Theta) -> LinearSystem:
-            t = theta[_CORRELATION.name][:, None, None]
-            log_det = problem.log_weight / 2 + _log_det(problem.count, t[:, 0, 0])
-            second = earlier * -np.sinh(t)
-            rows = later * np.where(follows, np.cosh(t), 1) + second
-            if groups is None:
-                return LinearSystem(rows, log_det)
-            pooled = lags.halves[0] * np.cosh(t) - lags.halves[1] * np.sinh(t)
-            return LinearSystem(pooled, log_det, linked=LinkedRows(rows, second, groups))
+            echoes, left = _echoes(theta[_NAME], steps)
+            own = 1 / np.sqrt(whole.variance(later, theta, None) * left)
+            before = -echoes / np.sqrt(whole.variance(earlier, theta, None) * left)
+            return strata.system([own, before], strata.counts @ np.log(own))
 
-        return whiten
+        return in_runs(whiten, strata)
+
+    def _ahead(self, new: Covariates) -> tuple[Indices, Array]:
+        """Each new row's series, and its steps past the end; infinitely many if it is not so."""
+        ends, time = self.survey["columns"], self.survey["time"]
+        series, steps = np.zeros(len(new.relative), np.intp), np.zeros(len(new.relative))
+        is_known: Array | bool = self.by is None or len(ends[self.by]) == 1
+        if self.by in new.columns:
+            labels, own = ends[self.by][:, 0], new[str(self.by)][:, 0]
+            series = np.minimum(np.searchsorted(labels, own), len(labels) - 1)
+            is_known = labels[series] == own
+        if AHEAD in new.columns:
+            steps = new[AHEAD][:, 0]
+        elif time in new.columns:
+            steps = self.clock.between(ends[time][series, 0], new[time][:, 0])
+            steps = np.rint(steps) if self.clock.whole else steps
+        return series, np.where(is_known & (steps > 0), steps, np.inf)
+
+    def continues(self, new: Covariates, is_reading: bool) -> bool:
+        """Whether any of the new rows is past the end of its series."""
+        return is_reading and bool(np.isfinite(self._ahead(new)[1]).any())
+
+    @cached_property
+    def _last(self) -> Matrix:
+        """The last row of each series, as it applies to the coefficients and the response."""
+        last, size = self.survey["last"], int(self.survey["size"])
+        if "slots" not in self.survey:
+            return last
+        from scipy.sparse import csr_array
+
+        effects, slots = (self.survey[name].astype(np.intp) for name in ("effects", "slots"))
+        own = np.broadcast_to(np.append(np.arange(last.shape[1] - 1), size), last.shape)
+        values, columns = np.hstack([last, last[:, effects]]), np.hstack([own, slots])
+        starts = np.arange(len(last) + 1) * values.shape[1]
+        return csr_array((values.ravel(), columns.ravel(), starts), (len(last), size + 1))
+
+    def carried(self, whole: Noise, new: Covariates, theta: Theta) -> Iterator[Carried]:
+        """A reading that continues a series carries a part of its last error, y - xβ."""
+        series, steps = self._ahead(new)
+        ends = Covariates(self.survey["relative"], self.survey["columns"]).taken(series)
+        echoes, left = _echoes(theta[_NAME], steps[:, None])
+        echoes *= np.sqrt(whole.variance(new, theta, None) / whole.variance(ends, theta, None))
+        last = self._last[series]
+        for node in range(node_count(theta)):
+            yield Carried(rows_times(last, echoes[:, node]), left=left[:, node])
+
+    def draw_carried(
+        self, whole: Noise, new: Covariates, theta: Theta, fresh: Array, rng: np.random.Generator
+    ) -> Array:
+        """Each error in turn is a part of the one before it in its series, and a fresh one."""
+        series, steps = self._ahead(new)
+        sds = np.broadcast_to(np.sqrt(whole.variance(new, theta, None)), (len(steps), 1))[:, 0]
+        chain, errors = Chain.of(len(steps), steps, series), fresh / sds
+        before = np.where(chain.previous < 0, 0.0, steps[chain.previous])
+        with np.errstate(invalid="ignore"):
+            gaps = np.where(np.isfinite(steps), steps - before, np.inf)
+        echoes, left = _echoes(theta[_NAME], gaps)
+        errors *= np.sqrt(left)
+        for row in chain.order[(chain.previous >= 0)[chain.order]].tolist():
+            errors[:, row] += echoes[row] * errors[:, chain.previous[row]]
+        return errors * sds
 
     @classmethod
     def remedy(cls, left: Unexplained) -> Remedy | None:
@@ -69,47 +278,81 @@ class Autoregressive(Noise):
         return Remedy(
             "autocorrelation",
             f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
-            f'{"narrow" if rho > 0 else "wide"}. If the rows are one series, try noise="ar1"; if '
-            "they are sorted into groups that the formula lacks, add (1 | group).",
+            f'{"narrow" if rho > 0 else "wide"}. If the rows are one series, try noise="ar1", and '
+            'if several, noise=AR1(by="name"); if they are sorted into groups that the formula '
+            "lacks, add (1 | group).",
             gain=-left.dof / 2 * math.log1p(-(rho**2)) - 1,
             after=left.allowing_for_order(),
         )
 
+    @property
+    def label(self) -> str:
+        """Its name in the table of models."""
+        given = [f"{k}={v}" for k, v in (("time", self.time), ("by", self.by)) if v]
+        return f"ar1({', '.join(given)})" if given else self.name
+
+    def describe(self) -> str:
+        """The model in a few words."""
+        words = f"normal and correlated in {self.time} (AR(1))" if self.time else self.words
+        return words + f" within each {self.by}" * bool(self.by)
+
     def sentence(self, normal: str) -> str:
         """The model in full."""
+        along = self.time or "row order"
+        if self.time and self.survey:
+            along += f", in steps of {self.clock.unit}"
         return (
-            "normal and first-order autoregressive in row order, with the prior "
-            "p(ρ) = 3(1 − ρ²)/4 on the correlation ρ of neighbouring rows"
+            f"normal and first-order autoregressive in {along}"
+            f"{f', with a series for each {self.by}' if self.by else ''}, with a prior on the "
+            "correlation ρ over one step in proportion to 1/√(1 − ρ²), divided by "
+            "1 + 1/(N(1 − ρ²))² for rows that span N steps"
         )
 
 
-def _log_det(rows: float, t: Array | float) -> Array:
-    return (rows - 1) * np.log(np.cosh(t))
+def _from_lags(problem: Problem) -> Whitener:
+    """For ρ = tanh t, each row times cosh t less the one before times sinh t."""
+    lags = problem.lags
+    assert lags is not None
+    # The first row is its own innovation, as it would be after a row of zeros at ρ = 0.
+    first, links = np.append(lags.first, 0 * lags.first), lags.links
+    pairs = np.vstack([first, links.rows if links else lags.pairs])
+    groups = np.vstack([links.ends[[0, 0]], links.groups]) if links else None
+    (later, earlier), follows = np.hsplit(pairs, 2), np.arange(len(pairs))[:, None] > 0
+
+    def whiten(theta: Theta) -> LinearSystem:
+        t = theta[_NAME][:, None, None]
+        log_det = problem.log_weight / 2 + (problem.count - 1) * np.log(np.cosh(t[:, 0, 0]))
+        second = earlier * -np.sinh(t)
+        rows = later * np.where(follows, np.cosh(t), 1) + second
+        if groups is None:
+            return LinearSystem(rows, log_det)
+        pooled = lags.halves[0] * np.cosh(t) - lags.halves[1] * np.sinh(t)
+        return LinearSystem(pooled, log_det, linked=LinkedRows(rows, second, groups))
+
+    return whiten
 
 
 @dataclass(frozen=True)
 class _Markov(Correlation):
-    """ρ = tanh t between neighbours. The inverse is tridiagonal."""
+    """Each row has the correlation `echoes` with its `previous` one, which leaves it `left`."""
 
-    t: float
+    previous: Indices
+    echoes: Array
+    left: Array
 
-    def _whitening(self, rows: int) -> Matrix:
-        from scipy.sparse import diags_array
+    @cached_property
+    def _whitening(self) -> Matrix:
+        from scipy.sparse import csr_array
 
-        own = np.append(1, np.full(rows - 1, math.cosh(self.t)))
-        return diags_array([own, -math.sinh(self.t)], offsets=[0, -1], shape=(rows, rows)).tocsr()
+        own, count = self.left**-0.5, len(self.left)
+        values = np.column_stack([own, -self.echoes * own]).ravel()
+        columns = np.column_stack([np.arange(count), self.previous % count]).ravel()
+        return csr_array((values, columns, 2 * np.arange(count + 1)), (count, count))
 
     def whiten(self, matrix: Matrix) -> Matrix:
-        return self._whitening(matrix.shape[0]) @ matrix
-
-    def log_det(self, rows: int) -> float:
-        return float(_log_det(rows, self.t))
+        return self._whitening @ matrix
 
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
-        whitening = self._whitening(matrix.shape[0])
-        precision = (whitening.T @ whitening).tocsr()
+        precision = (self._whitening.T @ self._whitening).tocsr()
         variances = 1 / precision.diagonal()[:, None]
         return rows_times(precision, variances) @ matrix, variances
-
-    def carried(self, steps: Array) -> Array:
-        return math.tanh(self.t) ** steps

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, rows_times
-from bayeslin.numerics.linalg.triangular import inverse, log_determinant
+from bayeslin.numerics.linalg.triangular import inverse
 
 
 class Correlation(ABC):
@@ -17,19 +17,11 @@ class Correlation(ABC):
         """W·matrix, where WᵀW = C⁻¹."""
 
     @abstractmethod
-    def log_det(self, rows: int) -> float:
-        """log |det W|."""
-
-    @abstractmethod
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves.
 
         With Q = C⁻¹, these are Q·matrix / diag Q and 1 / diag Q, which is (rows, 1).
         """
-
-    def carried(self, steps: Array) -> Array:
-        """The correlation of the last row with rows that are some steps later."""
-        return np.zeros_like(steps)
 
 
 @dataclass(frozen=True)
@@ -42,10 +34,6 @@ class Scaled(Correlation):
     def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix."""
         return self.correlation.whiten(rows_times(matrix, 1 / self.sds))
-
-    def log_det(self, rows: int) -> float:
-        """log |det W|."""
-        return self.correlation.log_det(rows) - float(np.log(self.sds).sum())
 
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
@@ -64,10 +52,6 @@ class Factored(Correlation):
         """W·matrix."""
         return self._root.T @ matrix
 
-    def log_det(self, rows: int) -> float:
-        """log |det W|."""
-        return log_determinant(self._root)
-
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
         return self._root @ self.whiten(matrix) * self._variances, self._variances
@@ -83,10 +67,6 @@ class Spectral(Correlation):
     def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix, for the symmetric W, which keeps each row as much itself as any does."""
         return self.vectors @ (self.vectors.T @ matrix / np.sqrt(self.values))
-
-    def log_det(self, rows: int) -> float:
-        """log |det W|."""
-        return -float(np.log(self.values).sum()) / 2
 
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""

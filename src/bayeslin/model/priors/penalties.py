@@ -16,9 +16,9 @@ from bayeslin.summary.span import Span
 
 Fitted: TypeAlias = tuple[Array | int, Array | float]  # a rank and a residual sum
 
-_REACH = 2.0  # the scale of the prior, over the spread that is left to explain
+REACH = 2.0  # the scale of the prior, over the spread that is left to explain
 PLAUSIBLE = (
-    f"{_REACH:g} times the noise sd of a typical row, widened by the ratio of the residual sd "
+    f"{REACH:g} times the noise sd of a typical row, widened by the ratio of the residual sd "
     "about the unpenalised terms to the noise sd"
 )
 
@@ -41,9 +41,7 @@ def plausible_variance(problem: Problem, ordinary: Indices, every: Indices) -> f
     left = Span(problem, ordinary)
     least = (0, 0.0) if problem.noise_sd is not None else unpenalised_fit(problem, every)
     return (
-        _REACH**2
-        * problem.typical_variance
-        * float(widening(problem, (left.rank, left.rss), least))
+        REACH**2 * problem.typical_variance * float(widening(problem, (left.rank, left.rss), least))
     )
 
 

@@ -42,14 +42,34 @@ class Smooth(Cubic):
     @cached_property
     def mixing(self) -> Array:
         """Each column as a sum of the B-splines."""
-        return _wiggles(self.splines if self.knots else evenly_spaced(self.size - 3))
+        return _wiggles(self._layout)
+
+    @property
+    def _layout(self) -> BSplines:
+        return self.splines if self.knots else evenly_spaced(self.size - 3)
+
+    @cached_property
+    def bend(self) -> float:
+        """The sd of a second difference, under a prior sd of one."""
+        return float(np.linalg.norm(_bends(self._layout)[0] @ self.mixing.T))
+
+    def beyond(self, x: Array) -> tuple[Array, Array]:
+        """How many of the last spacings of the knots each x is past an end; and that spacing."""
+        gaps = np.diff(self.knots) if self.knots else [(self.high - self.low) / (self.size - 3)]
+        spacings = np.where(x < self.low, gaps[0], gaps[-1])
+        return np.nan_to_num(x - np.clip(x, self.low, self.high)) / spacings, spacings
+
+
+def _bends(splines: BSplines) -> Array:
+    """The second differences, as sums of the B-splines' coefficients."""
+    gaps = np.diff(splines.centres)
+    slopes = np.diff(np.eye(len(splines.centres)), axis=0) / gaps[:, None]
+    return np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1])[:, None]
 
 
 @lru_cache(maxsize=64)
 def _wiggles(splines: BSplines) -> Array:
-    gaps, size = np.diff(splines.centres), len(splines.centres)
-    slopes = np.diff(np.eye(size), axis=0) / gaps[:, None]
-    bends = np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1])[:, None]
+    bends, size = _bends(splines), len(splines.centres)
     # Any rotation gives the same prior. This one makes the columns of even knots orthogonal, and
     # does not depend on the knots, so that no rounding can turn a saved fit's columns round.
     rotation, _, shapes = np.linalg.svd(np.diff(np.eye(size), 2, axis=0), full_matrices=False)

@@ -73,6 +73,7 @@ def fill_lattice(
     hyperparameters: Sequence[Hyperparameter],
     reach: float,
     cheap: bool,
+    coarse: bool = False,
 ) -> tuple[Lattice, Array, Accuracy] | None:
     """A lattice, the nodes of it that count, and their accuracy; or None if it would be too large.
 
@@ -91,7 +92,8 @@ def fill_lattice(
     lattice = Lattice(origin, steps, np.full([len(scan) for scan in scans], np.nan))
     continuous = [axis for axis, each in enumerate(hyperparameters) if not each.is_discrete]
     smooth = np.array([each.search == "smooth" for each in hyperparameters])
-    depth = _DEPTH[size] * (1 + (reach - 1) / size**2)
+    grade = 3 if coarse else size
+    depth, tolerance = _DEPTH[grade] * (1 + (reach - 1) / grade**2), _TOLERANCE[grade]
     most = _MOST_NODES * (1 if smooth.all() else 10)
     wanted, evaluations, advances = np.ones(lattice.values.shape, bool), 0, 0
 
@@ -114,11 +116,11 @@ def fill_lattice(
         errors = np.zeros(size)
         errors[continuous] = [_error_along(lattice.values - top, weights, a) for a in continuous]
         at_rounding = smooth & (np.array(live.shape) > _FINEST) & (errors < 1e-4)
-        rough = (errors > _TOLERANCE[size]) & ~at_rounding
+        rough = (errors > tolerance) & ~at_rounding
         if not rough.any():
             kept = lattice.values > top - depth
             lost = weights[~kept].sum() / weights.sum() + math.exp(-depth)
-            errors = np.where(errors > _TOLERANCE[size], errors**0.5, errors)
+            errors = np.where(errors > tolerance, errors**0.5, errors)
             error = float(_MARGIN * (errors.sum() + lost + 1e-11))
             # A mean weighs the far nodes, and the ripple between the nodes, more than the sum does.
             return lattice, kept, Accuracy("grid", error, 4 * error, evaluations)

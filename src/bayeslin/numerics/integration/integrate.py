@@ -39,6 +39,7 @@ def integrate(
     reach: float = 1.0,
     cheap: bool = False,
     grid: bool = True,
+    coarse: bool = False,
     peaked: bool = False,
     free: str | None = None,
     latent: Latent | None = None,
@@ -52,6 +53,7 @@ def integrate(
         reach: how many times deeper than usual a grid should go into the tails.
         cheap: whether a call costs about the same for a hundred nodes as for one.
         grid: whether a lattice will do. Quantiles of a function of several need a sample.
+        coarse: whether nodes are so dear that a lattice is to stop at three digits.
         peaked: whether the posterior may well be nearly normal, so that few nodes are worth a try.
         free: an unknown that need not be so, since many values of it cost no more than one.
         latent: further variables to integrate over.
@@ -66,7 +68,7 @@ def integrate(
         if peaked and (rule := _on_few(log_density, hyperparameters, free)) is not None:
             return rule
         if grid and latent is None and len(hyperparameters) <= GRID_DIMENSIONS:
-            filled = fill_lattice(log_density, hyperparameters, reach, cheap)
+            filled = fill_lattice(log_density, hyperparameters, reach, cheap, coarse)
             if filled is not None:
                 return _on_lattice(hyperparameters, *filled)
         latent = latent or Latent(0)

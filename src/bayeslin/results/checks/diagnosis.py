@@ -10,15 +10,18 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, dense, slices
-from bayeslin.design.rows import Rows
+from bayeslin.design.rows import Rows, usable_rows
+from bayeslin.design.rows import taken as taken_rows
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
+from bayeslin.inference.likelihood import given_others
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.inference.posterior.projection import Projection
-from bayeslin.model.noise import NOISES, Noise
+from bayeslin.model.noise import AR1, NOISES, Noise, Robust
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.model.noise.scatter import mismatch
+from bayeslin.model.noise.trend import Trend
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
@@ -42,14 +45,17 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
         raise TooFewRowsError("The fit has no rows to judge. Add some with update().")
     observations, posterior = (
         observations_of(analysis.basis_map, analysis.summary, rows),
-        analysis.posterior,
+        analysis.by_likelihood,
     )
     if analysis.comparison.fits_exactly:
         return np.zeros(len(observations))
-    each, _ = posterior.draws(_DRAWS, np.random.default_rng(analysis.model.seed))
+    each, _ = posterior.draws(_DRAWS, rng := np.random.default_rng(analysis.model.seed))
     means, sds = Projection(posterior, observations.rows, len(observations)).moments
     reach, far = np.abs(observations.response - means) + 6 * sds, np.zeros(len(observations))
     for draws in each:
+        if isinstance(draws.noise.lead, Trend):
+            far += _far_from_the_trend(observations, draws, rng)
+            continue
 
         def limits(
             rows: Indices | slice, some: slice, curves: Array, draws: Draws = draws
@@ -68,18 +74,43 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
     return far / _DRAWS
 
 
+def _far_from_the_trend(
+    observations: Observations, draws: Draws, rng: np.random.Generator
+) -> Array:
+    """In how many draws each row's own share of its error, beside the wander's, is far out."""
+    far = np.zeros(len(observations))
+    for part in slices(len(draws.sd), 2_000_000 // len(observations) + 1):
+        some = Draws(
+            draws.coefficients[part], draws.sd[part], taken(draws.theta, part), draws.noise
+        )
+        errors, variances = given_others(observations, some)
+        shares = np.minimum(
+            some.noise.variance(observations.covariates, some.theta, None) / variances, 1
+        )
+        standard = errors / some.sd * np.sqrt(shares / variances)
+        far += np.sum(
+            np.abs(standard + np.sqrt(1 - shares) * rng.normal(size=errors.shape)) > FAR, axis=1
+        )
+    return far
+
+
 def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     """What the residuals call for, with the best explanation first."""
     if analysis.comparison.fits_exactly or not rows.size:
         return
-    noise = analysis.model.noise[analysis.comparison.models.noise[0]]
+    noise = analysis.noises[analysis.comparison.models.noise[0]]
     best = analysis if not noise.is_gaussian else analysis.alone(0)
-    if not best.posterior.has_variance or best.comparison.fits_exactly:
+    if not best.by_likelihood.has_variance or best.comparison.fits_exactly:
         return
     if best.posterior_for_checks is None:
         yield THINLY_LINKED
         return
     observations = observations_of(best.basis_map, best.summary, rows)
+    if (np.diff(order := noise.lead.in_order(observations.covariates)) < 0).any():
+        assert rows.positions is not None
+        batch = taken_rows(rows.batch, order)
+        rows = replace(usable_rows(analysis.model, batch), positions=rows.positions[order])
+        observations = observations_of(best.basis_map, best.summary, rows)
     residuals = residuals_of(best.problem, best.posterior_for_checks, observations)
     quoted = residuals.known and noise.is_white and analysis.model.counts is None
     advice = None  # for outliers that no change of the noise is to explain
@@ -91,19 +122,25 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         advice = "The Student noise gives such rows little weight; see outliers()."
     else:
         found, cleaned = _outliers(residuals, quoted)
-    if noise.is_correlated:  # the patterns are those of the errors, and not of their changes
+    is_autoregressive = isinstance(noise.lead, AR1)
+    if isinstance(noise.lead, Trend):
+        residuals = replace(
+            residuals, fitted=observations.response - residuals.values * residuals.sds
+        )
+        advice = "Check at the source; a lasting jump needs a column that is 1 from then on."
+    if is_autoregressive:  # the patterns are those of the errors, and not of their changes
         residuals, advice = residuals.marginal(observations), "Check at the source."
         cleaned = residuals.values
     left = _unexplained(best, residuals, observations, quoted, found, cleaned)
     if advice and len(found):
         yield _on_outliers(rows, found, advice)
         left = left.without_outliers()
-    if noise.is_correlated:
+    if is_autoregressive:
         left = left.allowing_for_order()
     suspects = Suspects.of(analysis.summary.design, rows, residuals.fitted)
-    others = [each for each in NOISES.values() if not isinstance(noise, each)]
-    if not suspects.order_tells:
-        others = [each for each in others if not each.is_serial]
+    others = [each for each in NOISES.values() if not any(isinstance(p, each) for p in noise.parts)]
+    if not suspects.order_tells or noise.is_correlated:
+        others = [each for each in others if not each.is_correlated]
     for remedy, before in _in_turn(left, suspects, others, analysis.model.correlated):
         if remedy.kind == "outliers":
             named = found if before is left else np.unique(before.rows[before.outliers])
@@ -111,8 +148,15 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
             # So gross an outlier has flattened any smooth or group effect, which would mislead.
             if residuals.pooled and cleaned @ cleaned < residuals.values @ residuals.values / 3:
                 return
-        else:
+        elif remedy.kind not in _allowed_for(noise):
             yield Note(remedy.kind, remedy.text)
+
+
+def _allowed_for(noise: Noise) -> set[str]:
+    """The kinds of note whose symptoms a sandwich has already allowed for."""
+    if not isinstance(noise, Robust):
+        return set()
+    return {"spread", "transform", *(_OF_ORDER if noise.cluster else ())}
 
 
 def _unexplained(
@@ -182,7 +226,7 @@ def _in_turn(
 
 def _on_outliers(rows: Rows, found: Indices, advice: str) -> Note:
     assert rows.positions is not None
-    indices = tuple(rows.positions[found].tolist())
+    indices = tuple(sorted(rows.positions[found].tolist()))
     named = f"Row{'s' if len(indices) > 1 else ''} {listed(index + 1 for index in indices)}"
     lie = "lie" if len(indices) > 1 else "lies"
     words = f"{named} (counting from 1) {lie} far from the fit of the others. {advice}"

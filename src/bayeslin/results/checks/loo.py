@@ -13,10 +13,16 @@ from bayeslin.inference.checks.loo import leave_one_out
 from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.note import Note
 from bayeslin.results.portable import Portable
 from bayeslin.summary.level_errors import MOST_EXACT
 
 MOST_CANDIDATES = 20
+_SEES_THE_FUTURE = Note(
+    "sees-the-future",
+    "Each row was predicted from those after it as well as before, so these errors are smaller "
+    "than a forecast's. For that, use backtest().",
+)
 
 
 class Loo(Portable):
@@ -39,7 +45,13 @@ class Loo(Portable):
         observations = observations_of(analysis.basis_map, analysis.summary, rows)
         if observations.counts.min() < 1:
             raise InputError("loo() leaves out one reading, so every count must be at least 1.")
-        table, self.exact = leave_one_out(analysis.posterior, observations, analysis.accuracy.exact)
+        table, self.exact = leave_one_out(
+            analysis.by_likelihood, observations, analysis.accuracy.exact
+        )
+        is_series = any(
+            c.noise.is_correlated and p > 0.01 for c, p in analysis.by_likelihood.members
+        )
+        self.notes = (_SEES_THE_FUTURE,) if is_series else ()
         self._density, self._residual, self._cdf = table
         self._counts = np.where(np.isnan(self._density), 0, observations.counts)
 
@@ -112,7 +124,9 @@ class Loo(Portable):
         return pd.DataFrame(self.table())
 
     def __repr__(self) -> str:
-        return text.table(tables.of_loo(self.table()))
+        notes = (text.hanging("Note: ", note.text) for note in self.notes)
+        return "\n".join([text.table(tables.of_loo(self.table())), *notes])
 
     def _repr_html_(self) -> str:
-        return markup.fragment(markup.titled(tables.of_loo(self.table())))
+        notes = markup.labelled(("Note", note.text) for note in self.notes)
+        return markup.fragment(markup.titled(tables.of_loo(self.table())), notes)

@@ -8,6 +8,7 @@ from bayeslin.data.cells.forms import is_spelt_value
 from bayeslin.design.printed import names_at, stem_of
 from bayeslin.errors import counted, listed
 from bayeslin.formula.groups import label_of_groups
+from bayeslin.model.noise import AR1
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.results.analysis import Analysis
@@ -40,7 +41,9 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
         yield Note(
             "missing",
             f"{counted(summary.incomplete, 'row')} of {summary.read:,} left out for missing values "
-            f"in {gaps}." + " The series is taken to run on across them." * summary.model.is_serial,
+            f"in {gaps}."
+            + " The series is taken to run on across them."
+            * any(isinstance(p, AR1) and not p.time for p in summary.model.noise_parts),
         )
 
 

@@ -8,7 +8,10 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.inference.checks.patterns import log_variances, spread_explained
+from bayeslin.model.noise import NormalNoise, Spread
+from bayeslin.model.noise.power import Power
 from bayeslin.model.noise.remedy import Remedy, Unexplained
+from bayeslin.model.noise.sums import conflict
 from bayeslin.numerics.linalg.triangular import orthonormal
 from bayeslin.results.checks.suspects import Suspects
 
@@ -75,34 +78,47 @@ def _times(ratio: float) -> str:
     return f"{ratio:.2g}" if ratio < 10 else f"{ratio:,.0f}"
 
 
-def _advice(suspects: Suspects, example: str) -> str:
+def _advice(suspects: Suspects, term: str | None) -> str:
+    """What models a spread that follows a term, or with no term the fitted value."""
     model = suspects.design.model
     if model.sigma is not None:
         return "The error bars do not show this, so correct sigma= to follow it."
     if model.weights is not None:
         return "The weights do not allow for this, so correct them to follow it."
-    return f"Pass weights= of 1/sd² for each row{example}."
+    parts = [] if len(model.noise) > 1 else [p for p in model.noise[0].parts if p != NormalNoise()]
+    if any(isinstance(part, Spread) for part in parts):
+        return f"Add {term or 'the terms that it follows'} to those of Spread."
+    wanted = Power() if term is None else Spread(term)
+    if any(
+        conflict(wanted, part) for part in (*parts, *(p for own in model.additions for p in own))
+    ):
+        return "Pass weights= of 1/sd² for each row."
+    return f'Try noise="{" + ".join(part.label for part in (*parts, wanted))}".'
 
 
 def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -> str:
-    widest, example = _ranks(x)[logs.argmax()], ""
+    widest, term = _ranks(x)[logs.argmax()], None
     where = "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
-    if where == "high" and x.min() > 0:
-        power = float(np.polyfit(np.log(x), logs, 1)[0])
-        base = "fitted" if name == _FITTED else name
-        example = f", which is about 1/{base}^{power:.1f}" if 0.3 < power < 4.5 else ""
+    if name != _FITTED:
+        spans_decades = x.min() > 0 and x.max() > 10 * x.min()
+        term = (
+            f"smooth({name})" if where == "middling" else f"log({name})" if spans_decades else name
+        )
+    elif np.corrcoef(_ranks(np.abs(x)), logs)[0, 1] < 0.5:  # it does not grow with the size
+        term = " + ".join([*suspects.numbers, *suspects.levels])
     return (
         f"The spread changes by about {_times(ratio)} times, and is widest where {name} is "
-        f"{where}. {_advice(suspects, example)}"
+        f"{where}. {_advice(suspects, term)}"
     )
 
 
 def _among(name: str, logs: Array, ratio: float, suspects: Suspects) -> str:
     codes, labels = suspects.levels[name]
     wide, narrow = labels[codes[logs.argmax()]], labels[codes[logs.argmin()]]
+    term = f"C({name})" if f"C({name})" in suspects.design.extents else name
     return (
         f"The spread is about {_times(ratio)} times as wide where {name} is {wide} as where it is "
-        f"{narrow}. " + _advice(suspects, ", from the residuals of its own level")
+        f"{narrow}. {_advice(suspects, term)}"
     )
 
 

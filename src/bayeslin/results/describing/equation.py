@@ -39,7 +39,7 @@ def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     terms, steps, formatter = _rounding(analysis, formatter, _written(analysis, formatter, used))
     numbers = {key: to_step(value, steps[key]) for key, value in terms.items()}
     shown = {key: number for key, number in numbers.items() if float(number)}
-    unwritten = formatter.unwritten(used)
+    unwritten = formatter.unwritten(used) + [f"wander in {t}" for t in analysis.model.trends if t]
     pieces = [
         *("*".join([number, *formatter.factors(key)]) for key, number in shown.items()),
         *(f"{{{term}}}" for term in unwritten),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import TooFewRowsError, listed
 from bayeslin.inference.comparison import SubsetAccuracy
+from bayeslin.model.noise import Noise
 from bayeslin.results.analysis import Analysis
 
 
@@ -25,7 +26,7 @@ def method_of(analysis: Analysis) -> Method:
     """The method behind an analysis."""
     model = analysis.model
     compared = not model.model_space.is_single
-    noise = ", or ".join(each.describe() for each in model.noise)
+    noise = ", or ".join(each.describe() for each in noises_of(analysis))
     if model.correlated:
         noise += ", with the given covariance"
     elif isinstance(model.sigma, str):
@@ -56,6 +57,14 @@ def method_of(analysis: Analysis) -> Method:
     if model.bounds:
         prior += f"; with {bounds_in_words(model)}"
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
+
+
+def noises_of(analysis: Analysis) -> tuple[Noise, ...]:
+    """The noise models, with what they know of the rows if those are enough."""
+    try:
+        return analysis.noises
+    except TooFewRowsError:
+        return analysis.model.noise_models
 
 
 def _accuracy_in_words(analysis: Analysis) -> Iterator[str]:

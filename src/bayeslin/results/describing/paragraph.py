@@ -8,7 +8,7 @@ from bayeslin.inference.rebate import FAIR
 from bayeslin.model.priors.penalties import PLAUSIBLE
 from bayeslin.model.terms import BASES
 from bayeslin.results.analysis import Analysis
-from bayeslin.results.describing.method import bounds_in_words, method_of, origin
+from bayeslin.results.describing.method import bounds_in_words, method_of, noises_of, origin
 
 
 def paragraph(analysis: Analysis) -> str:
@@ -57,7 +57,7 @@ def _models(analysis: Analysis) -> Iterator[str]:
 def _noise(analysis: Analysis) -> Iterator[str]:
     model = analysis.model
     normal = "jointly normal" if model.correlated else "independent and normal"
-    laws = [noise.sentence(normal) for noise in model.noise]
+    laws = [noise.sentence(normal) for noise in noises_of(analysis)]
     if len(laws) == 1:
         yield f"The errors were taken to be {laws[0]}."
     else:

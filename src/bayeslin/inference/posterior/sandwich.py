@@ -1,0 +1,171 @@
+"""The posterior under Robust: each Aβ is a Student-t with degrees of freedom of its own.
+
+A Student-t is a normal whose variance has a law. Its quantiles at some normal scores are the nodes,
+so rows with different degrees of freedom share their nodes' weights.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, dense, slices, squared_norms
+from bayeslin.caching import cached_property
+from bayeslin.inference.conditionals.conditional import Conditional, Marginals, Pooled
+from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.model.noise.noise import Survey
+from bayeslin.numerics.integration import Rule
+
+_SCORES = np.linspace(-6, 6, 41)
+_ROOTS = np.linspace(0, 1.5, 751)  # of one over the degrees of freedom
+_CELLS = 1_000_000
+
+
+@cache
+def _table() -> Array:
+    """The log of ν/χ² at each score, for each of those roots."""
+    from scipy.special import chdtri, ndtr
+
+    dof = _ROOTS[1:, None] ** -2.0
+    return np.vstack([0 * _SCORES, np.log(dof / chdtri(dof, ndtr(_SCORES)))])
+
+
+def _inflations(dof: Array, nodes: Indices) -> Array:
+    """ν/χ² at some of the scores; (rows, nodes)."""
+    index, share = np.divmod(np.minimum(dof**-0.5 / _ROOTS[1], len(_ROOTS) - 1.001), 1)
+    lower, upper = (_table()[:, nodes][index.astype(np.intp) + step] for step in (0, 1))
+    return np.exp(lower + share[:, None] * (upper - lower))
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """The covariance and the degrees of freedom that Robust surveyed; σ has `spare` of those."""
+
+    survey: Survey
+    spare: float
+
+    @cached_property
+    def columns(self) -> Indices:
+        """Those that are fitted."""
+        return np.asarray(self.survey["columns"], np.intp)
+
+    @cached_property
+    def root(self) -> Array:
+        """A root of the covariance of their coefficients."""
+        return self.survey["inverse"] @ np.vstack([self.survey["seen"], self.survey["hidden"]]).T
+
+    def dof(self, rows: Matrix, known: Array | float = 0.0) -> Array:
+        """Satterthwaite's for each row, to which a variance may be added that is `known` from σ.
+
+        The estimate of the variance is a quadratic form in the errors, whose matrix has the
+        eigenvalues of Ω = diag(o) - ZZᵀ, and so ν = (tr Ω)² / ‖Ω‖².
+        """
+        from scipy.sparse import csr_array
+
+        survey, loads = self.survey, dense(rows[:, self.columns]) @ self.survey["inverse"]
+        axes, weights, owners = survey["axes"], survey["weights"], survey["owners"].astype(np.intp)
+        sums = csr_array(
+            (np.ones(len(axes)), (owners, np.arange(len(axes)))), (len(weights), len(axes))
+        )
+        gains, ratios = (1 - squared_norms(axes, 1)) ** -0.5, np.zeros(len(loads))
+        for part in slices(len(loads) if len(axes) else 0, _CELLS // (axes.size + 1) + 1):
+            along = axes @ loads[part].T * gains[:, None]
+            z = sums @ (along[:, :, None] * axes[:, None]).reshape(len(axes), -1)
+            z = z.reshape(len(weights), -1, axes.shape[1]).swapaxes(0, 1)
+            lengths = np.sum(z**2, axis=2)
+            diagonal = (sums @ along**2).T - lengths
+            others = np.sum((z.mT * weights @ z) ** 2, axis=(1, 2)) - lengths**2 @ weights**2
+            size = diagonal**2 @ weights + np.maximum(others, 0)
+            ratios[part] = size / np.maximum((diagonal @ weights) ** 2, 1e-300) / survey["share"]
+        seen = squared_norms(loads @ survey["seen"].T, 1)
+        unseen = squared_norms(loads @ survey["hidden"].T, 1) + known
+        share = seen / np.maximum(seen + unseen, 1e-300)
+        return 1 / np.maximum(
+            share**2 * np.minimum(ratios, 1) + (1 - share) ** 2 / self.spare, 1e-12
+        )
+
+
+@dataclass(frozen=True)
+class Sandwiched(Conditional):
+    """About the `centre`, at some `nodes` among the scores. Its sds are the standard errors."""
+
+    sandwich: Sandwich
+    centre: Array
+    variance: float
+    nodes: Indices
+
+    is_conjugate = False
+    dof = np.inf
+
+    def __post_init__(self) -> None:
+        noise = self.variance * _inflations(np.array([self.sandwich.spare]), self.nodes)[0]
+        own = {
+            "size": len(self.centre),
+            "noise": noise,
+            "frame": 0 * self.nodes,
+            "log_marginal": 0 * noise,
+        }
+        for name, value in own.items():
+            object.__setattr__(self, name, value)
+
+    def _loadings(self, rows: Matrix) -> Array:
+        return np.asarray(rows[:, self.sandwich.columns] @ self.sandwich.root)
+
+    def moments(self, rows: Matrix) -> tuple[Array, Array]:
+        """The estimates and the squares of their standard errors, at every node."""
+        each = rows @ self.centre, squared_norms(self._loadings(rows), 1)
+        means, variances = (np.repeat(one[:, None], len(self.nodes), axis=1) for one in each)
+        return means, variances
+
+    def marginals(self, rows: Matrix) -> Marginals:
+        """The law of Aβ at each node."""
+        means, variances = self.moments(rows)
+        return Marginals(
+            means, variances * _inflations(self.sandwich.dof(rows), self.nodes), np.inf
+        )
+
+    def covariance(self, rows: Matrix, weights: Array) -> Array:
+        """The sandwich."""
+        return weights.sum() * (loadings := self._loadings(rows)) @ loadings.T
+
+    def mean(self, weights: Array) -> Array:
+        """The estimate."""
+        return weights.sum() * self.centre
+
+    def pooled(self, weights: Array) -> Pooled:
+        """The estimate and the sandwich."""
+        columns = self.sandwich.columns
+        return Pooled(columns, self.centre[columns], np.zeros(len(columns)), self.sandwich.root)
+
+    def draw(self, nodes: Indices, rng: np.random.Generator) -> tuple[Array, Array]:
+        """From one multivariate t, on the fewest degrees of freedom that a coefficient has."""
+        sandwich, out = self.sandwich, np.tile(self.centre, (len(nodes), 1))
+        dof = sandwich.dof(np.eye(self.size)[sandwich.columns]).min(keepdims=True)
+        normals = rng.standard_normal((len(nodes), sandwich.root.shape[1]))
+        out[:, sandwich.columns] += (
+            normals @ sandwich.root.T * _inflations(dof, self.nodes[nodes]).T ** 0.5
+        )
+        return out, np.sqrt(self.noise[nodes])
+
+    def take(self, nodes: Indices) -> Self:
+        """Some of the nodes."""
+        return replace(self, nodes=self.nodes[nodes])
+
+    def merged(self, cells: Indices, weights: Array) -> Self:
+        """The node that is nearest the middle of each cell."""
+        middles = np.bincount(cells, weights * self.nodes) / np.bincount(cells, weights)
+        return replace(self, nodes=np.rint(middles).astype(np.intp))
+
+    def positions(self) -> Array:
+        """The scores."""
+        return _SCORES[self.nodes, None]
+
+
+def sandwiched(plain: Posterior, sandwich: Sandwich) -> Posterior:
+    """The posterior of one model under a flat prior, with its covariance replaced."""
+    ((component, _),) = plain.members
+    variance, nodes = float(component.conditional.noise[0]), np.arange(len(_SCORES))
+    conditional = Sandwiched(sandwich, plain.mean, variance, nodes)
+    return Posterior.of([(Component(conditional, Rule({}, -(_SCORES**2) / 2)), 1.0)])

@@ -1,0 +1,189 @@
+"""A sandwich in place of a model of the noise: CR2, which is HC2 where each row is a cluster.
+
+Let X = QR be the weighted columns, e their residuals, and Hⱼ = QⱼQⱼᵀ the hat matrix of cluster j.
+Its score is Qⱼᵀ(I - Hⱼ)^(-1/2)eⱼ, and the scores' squares add up to the covariance of Rβ without
+bias if the noise is as given (Bell and McCaffrey, 2002). Along an axis of Hⱼ with the leverage one,
+such as a cluster's own indicator, no residual shows the noise. There the pooled σ stands in.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, dense, slices, squared_norms
+from bayeslin.errors import InputError, TooFewRowsError
+from bayeslin.model.noise.noise import Noise, Stated, Survey
+from bayeslin.numerics.linalg.tall_qr import block_rows, stacked
+from bayeslin.summary.problem import Problem
+from bayeslin.summary.span import Span
+
+_NO_ROOM = 1e-8  # of one less a leverage
+_KEPT = 1000  # clusters of most leverage that the degrees of freedom rest on; and as many others
+_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Robust(Noise):
+    """Intervals that allow for any spread, and for any correlation within each `cluster`.
+
+    The estimates are those of least squares. There is no evidence, so it ranks nothing.
+    """
+
+    cluster: str | None = None
+
+    name = "robust"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.cluster, str | None):
+            raise InputError(
+                "cluster= of Robust takes the name of one column. Clustering in two ways at once "
+                "is not offered; cluster by the coarser one."
+            )
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The cluster."""
+        return (self.cluster,) if self.cluster else ()
+
+    @property
+    def needs_rows(self) -> bool:
+        """The scores need the residuals."""
+        return True
+
+    def check(self, stated: Stated) -> None:
+        """Refuse options that say what the noise is, or that hide rows."""
+        if stated.sigma or stated.counts:
+            raise InputError(
+                f"{self.spelling} takes the noise from each row's own residual, so it does not "
+                "combine with sigma= or counts=. Give weights=, or repeat the rows."
+            )
+
+    def surveyed(self, problem: Problem) -> Survey:
+        """A root of the covariance, and the clusters that the degrees of freedom come from."""
+        span = Span(problem, np.arange(problem.width))
+        if problem.count <= span.rank:
+            raise TooFewRowsError(f"{self.spelling} needs more rows than coefficients. Add rows.")
+        rows = problem.observations().covariates
+        codes = np.arange(len(rows.relative))
+        if self.cluster:
+            codes = np.unique(rows[self.cluster][:, 0], return_inverse=True)[1]
+        if not codes.max():
+            raise InputError(
+                f"{self.spelling} needs several clusters, and all rows are in one. Add others."
+            )
+        basis, residuals, shared = _whitened(problem, span, codes)
+        leverages = np.bincount(codes, squared_norms(basis, 1))
+        weights = _representatives(leverages)
+        meat = hidden = np.zeros((0, span.rank))
+        kept: list[Array] = []
+        for clusters, members in _by_size(codes, span.rank):
+            axes, along = _principal_axes(basis[members], residuals[members])
+            room = 1 - np.sum(axes**2, axis=2)
+            is_seen = room > _NO_ROOM
+            gains = is_seen / np.sqrt(np.maximum(room, _NO_ROOM))
+            meat = stacked(meat, np.einsum("ca,cap->cp", along * gains, axes))
+            hidden = stacked(hidden, axes[~is_seen])
+            cluster, axis = np.nonzero(is_seen & (room < 1 - 1e-14) & (weights[clusters, None] > 0))
+            kept.append(np.column_stack([clusters[cluster], axes[cluster, axis]]))
+        table = np.vstack(kept)
+        labels, owners = np.unique(table[:, 0].astype(np.intp), return_inverse=True)
+        variance = span.rss / (problem.count - span.rank)
+        return {
+            "columns": span.columns,
+            "inverse": span.inverse,
+            "seen": meat,
+            "hidden": hidden * variance**0.5,
+            "axes": table[:, 1:],
+            "owners": owners,
+            "weights": weights[labels],
+            "share": 1 - shared,
+            "clusters": int(codes.max()) + 1,
+        }
+
+    @property
+    def label(self) -> str:
+        """Its name in the table of models."""
+        return f"robust(cluster={self.cluster})" if self.cluster else self.name
+
+    def describe(self) -> str:
+        """The model in a few words."""
+        if self.cluster is None:
+            return "of any spread (HC2 sandwich)"
+        count = f"{int(self.survey['clusters']):,} " if self.survey else ""
+        return (
+            f"of any spread and correlation within {count}clusters of {self.cluster} (CR2 sandwich)"
+        )
+
+    def sentence(self, normal: str) -> str:
+        """The model in full."""
+        return (
+            f"{self.describe()}: each least-squares estimate was given a Student-t distribution "
+            "with that covariance, on its own Satterthwaite degrees of freedom"
+        )
+
+
+def _whitened(problem: Problem, span: Span, codes: Indices) -> tuple[Array, Array, float]:
+    """Q and e; and the mean share of an absorbed level that a cluster holds, where not all of it.
+
+    A level's effect takes that share s of the mean residual of its rows in the cluster. So that
+    mean is divided by √(1 - s).
+    """
+    observations, absorbed = problem.observations(), problem.absorbed
+    roots = observations.covariates.relative[:, 0] ** -0.5
+    basis, residuals = np.empty((len(codes), span.rank)), observations.response.copy()
+    levels = np.zeros((len(codes), 2), np.intp)
+    for part in slices(len(codes), 10 * block_rows(problem.width + 1)):
+        rows = observations.rows(part)
+        if absorbed:
+            rows, offsets, loads = absorbed.split(rows)
+            residuals[part] -= offsets
+            levels[part] = loads.indices.reshape(part.stop - part.start, -1)
+        own = dense(rows[:, span.columns])
+        basis[part] = own @ span.inverse * roots[part, None]
+        residuals[part] -= own @ span.estimate
+    residuals *= roots
+    shared, shape = 0.0, absorbed.errors.cells.shape if absorbed else ()
+    for level, size in zip(levels.T, shape, strict=False):
+        cells = np.unique(level * (codes.max() + 1) + codes, return_inverse=True)[1]
+        totals = np.bincount(cells, roots**2)[cells]
+        shares = totals / np.bincount(level, roots**2)[level]
+        shares = np.where((shares < 1 - _NO_ROOM) & (size > 1), shares, 0.0)
+        means = np.bincount(cells, roots * residuals)[cells] / totals
+        residuals += roots * means * ((1 - shares) ** -0.5 - 1)
+        shared = max(shared, float(shares.mean()))
+    return basis, residuals, shared
+
+
+def _representatives(leverages: Array) -> Array:
+    """How many clusters each stands for: itself, if it has much leverage; or its like; or none."""
+    if len(leverages) <= 2 * _KEPT:
+        return np.ones(len(leverages))
+    weights, order = np.zeros(len(leverages)), np.argsort(-leverages)
+    each = (len(order) - _KEPT) / _KEPT
+    weights[order[:_KEPT]] = 1
+    weights[order[(_KEPT + each * (np.arange(_KEPT) + 0.5)).astype(np.intp)]] = each
+    return weights
+
+
+def _by_size(codes: Indices, width: int) -> Iterator[tuple[Indices, Indices]]:
+    """Some clusters of one size, and their rows, (clusters, size)."""
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes).tolist():
+        clusters = np.flatnonzero(sizes == size)
+        for part in slices(len(clusters), _CELLS // (size * max(width, 1)) + 1):
+            yield clusters[part], order[starts[clusters[part], None] + np.arange(size)]
+
+
+def _principal_axes(basis: Array, residuals: Array) -> tuple[Array, Array]:
+    """For each cluster's Q = V·F with orthogonal rows in F and columns in V: F, and Vᵀe."""
+    if basis.shape[1] == 1:
+        return basis, residuals
+    if basis.shape[1] <= basis.shape[2]:
+        turned = np.linalg.eigh(basis @ basis.mT)[1].mT
+        return turned @ basis, np.einsum("car,cr->ca", turned, residuals)
+    values, vectors = np.linalg.eigh(basis.mT @ basis)
+    lengths = np.sqrt(np.maximum(values, 1e-30))
+    along = (residuals[:, None] @ basis @ vectors)[:, 0]
+    return vectors.mT * lengths[:, :, None], along / lengths

@@ -1,0 +1,251 @@
+"""The next readings of a series, and how well such forecasts did on the rows so far."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.data.columns import Batch, Column, Dates, Labels, stored
+from bayeslin.data.source import Ready
+from bayeslin.data.sources import open_source
+from bayeslin.design.rows import Rows, taken
+from bayeslin.errors import InputError, TooFewRowsError, listed, unknown
+from bayeslin.model.noise import AR1
+from bayeslin.model.noise.trend import Trend
+from bayeslin.names import quoted
+from bayeslin.progress import progress
+from bayeslin.reading.fold import read
+from bayeslin.reading.regrouping import on_its_clock
+from bayeslin.reading.stored_rows import rows_behind
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.estimate import Estimate
+from bayeslin.results.questions import at_rows, input_kinds, new_readings, reading_kinds, whole
+from bayeslin.results.readings import noise_given
+from bayeslin.summary.clock import Chain, Clock
+
+MOST_STEPS = 100_000
+_ORIGINS = 20
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """A fit's `time`, or None for the rows' order; its `clock`; and the column of its series."""
+
+    analysis: Analysis
+    time: str | None
+    clock: Clock
+    by: str | None = None
+
+    @classmethod
+    def of(cls, analysis: Analysis, rows: Rows | None = None) -> "Calendar":
+        """That of a trend or of AR(1) noise; or else the only date, or a number that rises."""
+        if not analysis.problem.rows:
+            raise TooFewRowsError("The fit has no rows to continue. Add some with update().")
+        leads = [noise.lead for noise in analysis.noises]
+        for lead in leads:
+            if isinstance(lead, Trend):
+                return cls(analysis, lead.time, lead.clock)
+        for lead in leads:
+            if isinstance(lead, AR1):
+                return cls(analysis, lead.survey["time"], lead.clock, lead.by)
+        columns = (rows or rows_behind(analysis.summary, None, {})).batch.columns
+        plain = {n: c for n in analysis.model.predictors if stored(c := columns[n]).ndim == 1}
+        names = [name for name, column in plain.items() if isinstance(column, Dates)] or [
+            name
+            for name, c in plain.items()
+            if not isinstance(c, Labels) and (np.diff(c) > 0).all()
+        ]
+        if len(names) != 1:
+            raise InputError(
+                "The fit has no clock. Put one date in the formula, or trend(t), or use "
+                'noise=AR1(time="t").'
+            )
+        times = np.sort(np.asarray(stored(columns[names[0]]), float))
+        return cls(
+            analysis,
+            names[0],
+            Clock.of(times[:-1], times[1:], isinstance(columns[names[0]], Dates)),
+        )
+
+    def _last(self, held: Batch) -> float:
+        """The last time of the series that some rows name, or of all."""
+        assert self.time is not None
+        for lead in (noise.lead for noise in self.analysis.noises):
+            if isinstance(lead, AR1) and self.by and (lead.time, lead.by) == (self.time, self.by):
+                ends, own = (
+                    lead.survey["columns"],
+                    self.analysis.noise_design.plain(held, [self.by]),
+                )
+                if np.ptp(own[self.by]):
+                    raise InputError(f"A forecast is of one series. Give at= one {self.by}.")
+                return float(
+                    next(
+                        iter(ends[self.time][ends[self.by] == own[self.by][0]]),
+                        ends[self.time].max(),
+                    )
+                )
+        return float(self.analysis.summary.design.extents[quoted(self.time)].high)
+
+    def rows(self, steps: int, at: Any, sigma: Any, weights: Any) -> Batch:
+        """The next rows. Other columns are given `at` values, or go on as they have gone."""
+        analysis, source = self.analysis, open_source({} if at is None else at)
+        offered = [*source.names, *filter(None, [self.time, self.by])]
+        wanted = reading_kinds(analysis, offered, sigma, weights)
+        others = {name: kind for name, kind in wanted.items() if name != self.time}
+        for extra in source.names if isinstance(at, dict) else ():
+            if extra not in others:
+                choices = (n for n in input_kinds(analysis) | others if n != self.time)
+                raise InputError("In at=: " + unknown("other column", extra, list(choices)))
+        given = {name: kind for name, kind in others.items() if name in source.names}
+        held = whole(analysis, source, given) if given else Batch({}, 1)
+        if held.size not in (1, steps):
+            raise InputError(
+                f"at= takes one value of each column, or one for each of {steps:,} steps."
+            )
+        columns = dict(taken(held, np.arange(steps) % held.size).columns)
+        columns |= self._continued([name for name in others if name not in given], steps)
+        if self.time is not None:
+            times = self.clock.after(self._last(held), steps)
+            zone = analysis.summary.design.extents[quoted(self.time)].zone
+            columns[self.time] = Dates(times, zone) if self.clock.is_date else times
+        return Batch(columns, steps, lambda row: f"step {row + 1} of the forecast")
+
+    def _continued(self, names: list[str], steps: int) -> dict[str, Column]:
+        """Those of the columns that have gone round a cycle, as a month's name does."""
+        found: dict[str, Column] = {}
+        if names and self.by is None and self.analysis.summary.kept is not None:
+            batch = rows_behind(self.analysis.summary, None, {}).batch
+            when = self.positions(batch)
+            for name in (name for name in names if name in batch.columns):
+                if (rows := _cycle(when, stored(batch.columns[name]), steps)) is not None:
+                    found[name] = batch.columns[name][rows]
+        if lacking := [name for name in names if name not in found]:
+            raise InputError(
+                f"The forecast also depends on {listed(lacking)}. Give one value, or one for each "
+                f"step, as in at={{{lacking[0]!r}: ...}}."
+            )
+        return found
+
+    def positions(self, batch: Batch) -> Array:
+        """Each row's steps from the first time, or from the first row of its series."""
+        if self.time is None:
+            series = stored(batch.columns[self.by]) if self.by else None
+            chain, positions = Chain.of(batch.size, None, series), np.empty(batch.size)
+            firsts = np.where(chain.previous[chain.order] < 0, np.arange(batch.size), 0)
+            positions[chain.order] = np.arange(batch.size) - np.maximum.accumulate(firsts)
+            return positions
+        times, which = np.unique(
+            np.asarray(stored(batch.columns[self.time]), float), return_inverse=True
+        )
+        return np.append(0.0, np.cumsum(self.clock.between(times[:-1], times[1:])))[which]
+
+
+def _cycle(positions: Array, values: Array, steps: int) -> Indices | None:
+    """A row that has the value of each next step, if the values have repeated throughout."""
+    if values.ndim > 1 or (positions != np.rint(positions)).any() or not np.ptp(values):
+        return None
+    positions, count = positions.astype(np.intp), len(np.unique(values))
+    for period in range(count, min(400, positions.max() // 2) + 1):
+        rows = np.full(period, -1)
+        rows[positions % period] = np.arange(len(positions))
+        if rows.min() >= 0 and (values == values[rows[positions % period]]).all():
+            return rows[(positions.max() + np.arange(1, steps + 1)) % period]
+    return None
+
+
+def _checked(steps: Any, what: str = "steps") -> int:
+    if (
+        isinstance(steps, bool)
+        or not isinstance(steps, Integral)
+        or not 0 < int(steps) <= MOST_STEPS
+    ):
+        raise InputError(f"{what} must be a whole number from 1 to {MOST_STEPS:,}, not {steps!r}.")
+    return int(steps)
+
+
+def forecast(
+    analysis: Analysis, steps: Any, at: Any, sigma: Any, weights: Any, scale: str | None
+) -> Estimate:
+    """A new reading at each of the next steps, labelled by its time."""
+    import pandas as pd
+
+    calendar = Calendar.of(analysis)
+    batch = calendar.rows(_checked(steps), at, sigma, weights)
+    index: Any = pd.RangeIndex(1, batch.size + 1, name="step")
+    if calendar.time is not None:
+        times = batch.columns[calendar.time]
+        index = pd.Index(stored(times), name=calendar.time)
+        if isinstance(times, Dates):
+            index = pd.DatetimeIndex(
+                np.rint(times.days * 86_400e3).astype("datetime64[ms]"), name=calendar.time
+            )
+            index = index.tz_localize("UTC") if times.zone else index
+    role, given = noise_given(analysis, list(batch.columns), sigma, weights)
+    ahead = np.arange(1, batch.size + 1) if calendar.time is None else None
+    return at_rows(
+        analysis, batch, new_readings(analysis, batch, role, given, ahead), index, scale=scale
+    )
+
+
+def backtest(
+    analysis: Analysis, rows: Rows, steps: Any, origins: Any, level: float
+) -> dict[str, Array]:
+    """By horizon: the forecasts' number, bias, root mean squared error, coverage and width.
+
+    Each origin has a fit of its own to the rows up to it, with its own knots and scales.
+    """
+    model, calendar, steps = analysis.model, Calendar.of(analysis, rows), _checked(steps)
+    if model.correlated:
+        raise InputError("backtest() does not combine with a full covariance. Give sigma as sds.")
+    positions = calendar.positions(rows.batch)
+    times = np.unique(positions)
+    eligible = times[(times >= times[len(times) // 2]) & (times + steps <= times[-1])]
+    if not len(eligible):
+        most = int(times[-1] - times[len(times) // 2])
+        raise TooFewRowsError(
+            f"The first half of the series is kept for fitting, which leaves room for {most:,} "
+            "steps. Ask for fewer, or add rows."
+        )
+    count = min(_ORIGINS if origins is None else _checked(origins, "origins"), len(eligible))
+    chosen = eligible[::-1][np.rint(np.linspace(0, len(eligible) - 1, count)).astype(np.intp)]
+    tables = []
+    with progress("Forecasting from earlier origins", count) as advance:
+        for origin in chosen.tolist():
+            tables.append(_from_origin(calendar, rows, positions - origin, steps, level))
+            advance(1)
+    horizons, errors, covered, widths = np.hstack(tables)
+    distinct, which, counts = np.unique(horizons, return_inverse=True, return_counts=True)
+    bias, square, coverage, width = (
+        np.bincount(which, each) / counts for each in (errors, errors**2, covered, widths)
+    )
+    figures = {"bias": bias, "rmse": np.sqrt(square), "coverage": coverage, "width": width}
+    return {"steps": distinct.astype(int), "forecasts": counts, **figures}
+
+
+def _from_origin(calendar: Calendar, rows: Rows, ahead: Array, steps: int, level: float) -> Array:
+    """Each later row's horizon, error, whether it is covered, and its interval's width."""
+    model, later = calendar.analysis.model, np.flatnonzero((ahead > 0) & (ahead <= steps))
+    earlier, batch = taken(rows.batch, np.flatnonzero(ahead <= 0)), taken(rows.batch, later)
+    if not batch.size:
+        return np.zeros((4, 0))
+    analysis = Analysis(on_its_clock(read(replace(model, grouping=None), Ready(earlier), {})))
+    role, given = noise_given(analysis, list(batch.columns), None, None)
+    reading = new_readings(
+        analysis, batch, role, given, ahead[later] if calendar.time is None else None
+    )
+    forecasts = at_rows(analysis, batch, reading)
+    (lower, upper), truth = (
+        forecasts.interval(level),
+        np.asarray(rows.values[model.model_space.response.text])[later],
+    )
+    table = np.array(
+        [
+            np.ceil(ahead[later]),
+            forecasts.mean - truth,
+            (lower <= truth) & (truth <= upper),
+            upper - lower,
+        ]
+    )
+    return table[:, ~np.isnan(table[1])]

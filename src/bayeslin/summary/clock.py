@@ -1,0 +1,196 @@
+"""Time in steps: how a variable advances from row to row, and the clock that this implies."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, days_since_1970
+
+_MONTH = 365.2425 / 12
+_SLACK = 0.12  # in steps. Months differ by a tenth, and a day in summer time by an hour
+_WEEKEND = 3  # days from the last of one working week to the first of the next
+
+
+class Cadence(NamedTuple):
+    """The `size` gaps between rows that rise from `first` to `last`. Two such can be joined.
+
+    `ties` of the gaps are about the `least`. `days` has the weekday and the length of each kind of
+    gap, if all are of one day or of a weekend.
+    """
+
+    first: float
+    last: float
+    size: int = 0
+    least: float = math.inf
+    most: float = 0.0
+    ties: int = 0
+    days: frozenset[tuple[int, int]] | None = frozenset()
+
+    @classmethod
+    def of(cls, times: Array) -> "Cadence | None":
+        """None unless each time is later than the one before."""
+        if len(times) == 1:
+            return cls(float(times[0]), float(times[0]))
+        gaps = np.diff(times := np.asarray(times, float))
+        if not (least := float(gaps.min())) > 0:
+            return None
+        most, days = float(gaps.max()), None
+        if 1 - _SLACK < least <= most < _WEEKEND + _SLACK and most > 1 + _SLACK:
+            days = _kinds_of_gap(times, gaps)
+        elif abs(least - 1) < _SLACK > abs(most - 1):
+            days = _kinds_of_gap(times[:8], gaps[:7])
+        ties = int(np.count_nonzero(gaps < least * (1 + _SLACK)))
+        return cls(float(times[0]), float(times[-1]), len(gaps), least, most, ties, days)
+
+    def then(self, later: "Cadence | None") -> "Cadence | None":
+        """That of these rows followed by the later ones."""
+        if later is None or (join := Cadence.of(np.array([self.last, later.first]))) is None:
+            return None
+        parts = self, join, later
+        least, days = min(each.least for each in parts), [each.days for each in parts]
+        return Cadence(
+            self.first,
+            later.last,
+            sum(each.size for each in parts),
+            least,
+            max(each.most for each in parts),
+            sum(each.ties for each in parts if each.least < least * (1 + _SLACK)),
+            None if None in days else frozenset().union(*filter(None, days)),
+        )
+
+    @property
+    def _skips_weekends(self) -> bool:
+        long = [day for day, length in self.days or () if length != 1]
+        if len(long) != 1 or (long[0], _WEEKEND) not in (self.days or ()) or self.least > 2:
+            return False
+        return all((day - long[0]) % 7 > 2 for day, length in self.days or () if length == 1)
+
+    def is_even(self, is_date: bool) -> bool:
+        """Whether each row is one step after the one before."""
+        return self.ties == self.size or (is_date and self._skips_weekends)
+
+    def clock(self, is_date: bool) -> "Clock":
+        """Its step is the least gap if most are that long, and otherwise the mean one."""
+        if is_date and self._skips_weekends:
+            (friday,) = (day for day, length in self.days or () if length != 1)
+            return Clock(1.0, is_date=True, monday=self.last % 1 + friday + _WEEKEND)
+        mean = (self.last - self.first) / self.size if self.size else 1.0
+        step = self.least if self.size > self.ties >= self.size / 2 else mean
+        months = _months_in(np.array([self.least, self.most, step]), step) if is_date else 0
+        return Clock(months * _MONTH or step, is_date=is_date, months=months)
+
+
+def _kinds_of_gap(times: Array, gaps: Array) -> frozenset[tuple[int, int]]:
+    kinds = np.unique(np.floor(times[:-1]) % 7 * 4 + np.rint(gaps)).astype(int)
+    return frozenset(divmod(kind, 4) for kind in kinds.tolist())
+
+
+def _months_in(gaps: Array, step: float) -> int:
+    """How many months a step is, if the gaps are whole numbers of such steps; otherwise none."""
+    if not np.isfinite(gaps).all() or not (months := round(step / _MONTH)):
+        return 0
+    misses = np.abs(gaps - np.rint(gaps / (months * _MONTH)) * months * _MONTH)
+    is_fixed = months < 12 and not np.ptp(gaps) and not misses.max() < 0.6 < step - 30
+    return months if misses.max() < 3.1 and not is_fixed else 0
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Counts time in steps of one length, or of some `months`, or of working days.
+
+    In that case a `monday` is given. It is `whole` if every gap in the rows is of whole steps.
+    """
+
+    step: float
+    whole: bool = True
+    is_date: bool = False
+    months: int = 0
+    monday: float | None = None
+
+    @classmethod
+    def of(cls, earlier: Array, later: Array, is_date: bool) -> "Clock":
+        """For some pairs of successive times: the calendar's unit, or else the median gap."""
+        gaps = (later - earlier)[later > earlier]
+        if not len(gaps):
+            return cls(1.0, is_date=is_date)
+        step = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+        if is_date and (months := _months_in(gaps, step)):
+            return cls(months * _MONTH, is_date=True, months=months)
+        mean = float(gaps[np.abs(gaps / step - 1) < _SLACK].mean())
+        if np.abs(gaps / mean - np.maximum(np.rint(gaps / mean), 1)).max() > _SLACK:
+            return cls(float(np.median(gaps)), whole=False, is_date=is_date)
+        step = step if abs(mean / step - 1) < 1e-3 else mean
+        if is_date and abs(step - 1) < _SLACK:
+            phase = float(later[0] % 1)
+            idle = np.bincount(np.rint(np.append(earlier, later) - phase).astype(int) % 7, None, 7)
+            (saturday,) = np.nonzero((idle == 0) & (np.roll(idle, -1) == 0))
+            if np.count_nonzero(idle) == 5 and len(saturday) and gaps.max() > 2.5:
+                return cls(1.0, is_date=True, monday=phase + float(saturday[0]) + 2)
+        return cls(step, is_date=is_date)
+
+    def between(self, earlier: Array, later: Array) -> Array:
+        """The steps from some times to others; whole numbers, where they are nearly so."""
+        steps = (self._counted(later) - self._counted(earlier)) / self.step
+        nearest = np.rint(steps)
+        return np.where(self.whole & (np.abs(steps - nearest) <= _SLACK), nearest, steps)
+
+    def _counted(self, times: Array) -> Array:
+        if self.monday is None:
+            return times
+        weeks, days = np.divmod(times - self.monday + _SLACK, 7)
+        return 5 * weeks + np.interp(days, [0, 4 + 2 * _SLACK, 7], [0, 4 + 2 * _SLACK, 5])
+
+    def after(self, last: float, count: int) -> Array:
+        """The times that are 1 to `count` steps after one."""
+        steps = np.arange(1, count + 1)
+        if self.monday is not None:
+            days = last + np.arange(1, 2 * count + 7)
+            return days[np.rint(days - self.monday) % 7 < 5][:count]
+        if not self.months:
+            return last + self.step * steps
+        month = np.datetime64(math.floor(last), "D").astype("datetime64[M]")
+        months = month + self.months * np.arange(count + 1)
+        starts, ends = days_since_1970(months), days_since_1970(months + 1) - 1 + last % 1
+        if last > ends[0] - 0.5:
+            return ends[1:]
+        return np.minimum(starts + (last - starts[0]), ends)[1:]
+
+    @property
+    def length(self) -> float:
+        """The mean length of a step, in the units of the time."""
+        return self.step if self.monday is None else 7 / 5
+
+    @property
+    def unit(self) -> str:
+        """A step, in words."""
+        if self.monday is not None:
+            return "working day"
+        if self.months:
+            return {1: "month", 3: "quarter", 12: "year"}.get(self.months, f"{self.months} months")
+        return f"{self.step:.4g}" + " days" * self.is_date
+
+
+class Chain(NamedTuple):
+    """Rows in the `order` of their series and times. Each has a `previous` one, or -1."""
+
+    order: Indices
+    previous: Indices
+
+    @classmethod
+    def of(cls, count: int, times: Array | None, series: Array | None) -> "Chain":
+        """Without times the rows are in order already, and without series they are of one."""
+        order = np.arange(count) if times is None else np.argsort(times, kind="stable")
+        if series is not None:
+            order = order[np.argsort(series[order], kind="stable")]
+        previous = np.full(count, -1)
+        previous[order[1:]] = order[:-1]
+        if series is not None:
+            previous[series[previous] != series] = -1
+        return cls(order, previous)
+
+    @property
+    def ends(self) -> Indices:
+        """The last row of each series."""
+        return self.order[np.roll(self.previous[self.order] < 0, -1)]
