@@ -336,3 +336,31 @@ def test_a_file_of_labels_alone_gets_its_predictions(tmp_path):
     bl.fit("y ~ site", {"site": sites, "y": Y}).save(model := tmp_path / "fit.json")
     result = run("predict", model, saved(tmp_path, "\n".join(["site", *sites, *sites])), "--curve")
     assert [row["site"] for row in csv.DictReader(io.StringIO(result.stdout))] == sites * 2
+
+
+@pytest.mark.parametrize("header", ["m,g", "g,m", "g", "g,y", "m,g,y"])
+@pytest.mark.parametrize(
+    "labels", ["1,2,3,new", "1,new,2,3", "new,1,2,3", "new,old,1", "1,2,3,a new one"]
+)
+def test_text_among_a_categorys_numerals_is_a_label(tmp_path, header, labels):
+    rows = [{"m": "ABCD"[n], "g": g, "y": f"{n}.5"} for n, g in enumerate(labels.split(","))]
+    lines = [",".join(row[name] for name in header.split(",")) for row in rows]
+    path = saved(tmp_path, "\n".join([header, *lines, ""]))
+    assert read(path, "g", "category") == labels.split(",")
+
+
+def test_units_and_totals_are_still_no_labels(tmp_path):
+    path = saved(tmp_path, "g,y\nid,kg\n1,2.5\nnew,4.1\n3,6.4\nTotal,13.0\nSource: our lab\n")
+    assert read(path, "g", "category") == ["1", "new", "3"]
+
+
+def test_a_group_named_in_words_is_fitted_updated_and_predicted(tmp_path):
+    rows = "".join(f"{'AB'[n % 2]},{n // 4},{n * 7 % 5 + n // 4}\n" for n in range(20))
+    path, model = saved(tmp_path, f"m,g,y\n{rows}A,the odd one,3\n"), tmp_path / "m.json"
+    fit = bl.fit("y ~ m + (1 | g)", path)
+    assert (fit.rows_used, fit.update(path).rows_used) == (21, 42)
+    fit.save(model)
+    result = run("predict", model, saved(tmp_path, "m,g\nA,1\nA,2\nA,3\nA,new\n", "new.csv"))
+    last = list(csv.DictReader(io.StringIO(result.stdout)))[-1]
+    assert last["g"] == "new"
+    assert float(last["sd"]) == pytest.approx(fit.predict({"m": "A"}).sd[0])

@@ -1,5 +1,6 @@
 """Which tables a page holds, and which of them is meant."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -9,12 +10,13 @@ from bayeslin.data.options import flag
 from bayeslin.data.tables.blocks import Record
 from bayeslin.data.tables.dialect import WINDOWS, delimiters, largest_table, weight
 from bayeslin.data.tables.finding import layouts_in
-from bayeslin.data.tables.layout import Layout, is_positional
+from bayeslin.data.tables.layout import Layout, Role, is_positional
 from bayeslin.data.tables.page import Page
 from bayeslin.data.tables.walk import Walk
 from bayeslin.errors import InputError, counted
 
 MOST_TABLES = 2_000
+MOST_LEADING = 1_000  # lines between a header and the first value
 
 
 def following(page: Page, layout: Layout, end: Record) -> Iterator[Layout]:
@@ -94,6 +96,23 @@ def chosen(page: Page, named: Sequence[str]) -> Layout:
             f"Line {layout.start} of {page.where} could be the header or a row. Say which with "
             f"{flag('header', layout.start)} or --header 0."
         )
+    return layout
+
+
+def with_categories(page: Page, layout: Layout, names: Sequence[str]) -> Layout:
+    """The layout, given that these columns are labels. First rows may have passed for units."""
+    places = frozenset(p for name in names for p in layout.places(name) if p in layout.valued)
+    layout = replace(layout, categories=places)
+    if not (places and layout.header_line):
+        return layout
+    below = page.window(layout.header_line + layout.header_height, layout.delimiter, MOST_LEADING)
+    for record in reversed([each for each in below[0] if each.line < layout.start]):
+        cells = record.cells
+        if len(cells) != layout.fields or (role := layout.role(cells, apart=False)) is Role.WORDS:
+            break
+        labelled = any(re.match(r"[^-(\[]", cells[p]) for p in places)  # and not given a unit
+        if role is Role.ROW and labelled:
+            layout = replace(layout, start=record.line)
     return layout
 
 

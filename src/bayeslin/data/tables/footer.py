@@ -89,6 +89,8 @@ def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
     if not filled:
         return False
     prose = any(cell.count(" ") > 1 or ": " in cell for cell in filled if not is_exact(cell))
+    if layout.fields == len(cells) == len(layout.categories) == 1:
+        return ": " in cells[0] or names_a_statistic(cells[0])
     if len(filled) == 1 and not is_exact(filled[0]):
         return prose or len(cells) < layout.fields
     if filled[0].endswith(":") and not previous.cells[0].endswith(":"):

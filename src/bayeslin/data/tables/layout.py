@@ -44,7 +44,8 @@ class Layout:
     whole numbers, w for words, and a space for a column that is mostly empty. Most rows have
     `fields` cells. `size` rows were seen to fit, and it is `long` if more follow them. `clues` are
     to its decimal mark. If `doubtful`, its first row could be its header.
-    With `row_names`, the header lacked a cell for its first column.
+    With `row_names`, the header lacked a cell for its first column. The columns at `categories`
+    were asked for as labels, so text is at home in them, whatever their other cells look like.
     """
 
     options: File
@@ -60,6 +61,7 @@ class Layout:
     doubtful: bool = False
     header_height: int = 1
     row_names: bool = False
+    categories: frozenset[int] = frozenset()
 
     @property
     def width(self) -> int:
@@ -113,10 +115,10 @@ class Layout:
 
     def readings(self, cells: Sequence[str]) -> tuple[int, int]:
         """How many cells in the first columns of values are values, and how many are words."""
-        given = [cells[p] for p in self.telling if p < len(cells) and cells[p] not in NO_VALUE]
-        given = [cell for cell in given if cell not in self.options.na or is_value(cell)]
-        values = sum(map(is_value, given))
-        return values, len(given) - values
+        given = [p for p in self.telling if p < len(cells) and cells[p] not in NO_VALUE]
+        text = [p for p in given if not is_value(cells[p])]
+        words = sum(p not in self.categories and cells[p] not in self.options.na for p in text)
+        return len(given) - len(text), words
 
     def role(self, cells: list[str], apart: bool) -> Role:
         """What a record is. It is `apart` if a blank line precedes it, as one does a title."""

@@ -16,7 +16,7 @@ from bayeslin.data.columns import Batch, Column, Remark, Request
 from bayeslin.data.options import flag
 from bayeslin.data.source import Source, Wanted
 from bayeslin.data.tables.blocks import Block, Record
-from bayeslin.data.tables.choice import chosen, following, is_rival, numbered
+from bayeslin.data.tables.choice import chosen, following, is_rival, numbered, with_categories
 from bayeslin.data.tables.footer import Totals
 from bayeslin.data.tables.layout import Layout
 from bayeslin.data.tables.page import Page
@@ -75,11 +75,13 @@ class Table(Source):
             f"{layout.start} of {self.page.where}. {hint}"
         )
 
-    def _blocks(self, account: Account) -> Iterator[tuple[Layout, Block, float]]:
+    def _blocks(self, account: Account, wanted: Wanted) -> Iterator[tuple[Layout, Block, float]]:
         """The table's rows, and those of any tables that are pooled with it."""
         page, layout, done = self.page, self.layout, 0
         pooled, picked = page.options.table == "all", page.options.table or page.options.header
+        categories = [name for name, kind in wanted.items() if kind in ("category", "key")]
         while True:
+            layout = with_categories(page, layout, categories)
             top = layout.header_line or layout.start
             account.add("between tables" if done else "above the table", range(done + 1, top))
             account.add("units or other headings", range(top + layout.header_height, layout.start))
@@ -123,8 +125,8 @@ class Table(Source):
         context = Context(name, self.page.options, self.layout.clues, self.page.epoch)
         return ColumnReader(context, kind, whole)
 
-    def _cells(self, name: str) -> Iterator[Any]:
-        for layout, block, _ in self._blocks(Account()):
+    def _cells(self, name: str, wanted: Wanted) -> Iterator[Any]:
+        for layout, block, _ in self._blocks(Account(), wanted):
             yield block.column(self._place(layout, name))
 
     def _totals(self, layout: Layout, last: int) -> Totals:
@@ -143,13 +145,15 @@ class Table(Source):
     def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
         """The rows, and then any remarks. The first cell that cannot be read is an error."""
         self.require(wanted)
-        readers = {n: self._reader(n, kind, partial(self._cells, n)) for n, kind in wanted.items()}
+        readers = {
+            n: self._reader(n, kind, partial(self._cells, n, wanted)) for n, kind in wanted.items()
+        }
         account, where, done = Account(), self.page.where, 0.0
         with (
             ThreadPoolExecutor(workers()) as pool,
             progress(f"Reading {Path(where).name}", 1) as advance,
         ):
-            for layout, block, share in self._blocks(account):
+            for layout, block, share in self._blocks(account, wanted):
                 place = partial(_line_of, block.lines, where)
                 reading = {
                     name: pool.submit(
