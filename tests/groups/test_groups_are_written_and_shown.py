@@ -93,3 +93,11 @@ def test_the_groups_curves_have_the_populations_among_them():
 def test_a_mistake_is_told_its_remedy(terms, words):
     with pytest.raises(bl.InputError, match=words):
         bl.fit(f"y ~ x + {terms}", DATA)
+
+
+def test_rows_that_give_some_groupings_are_not_called_the_population():
+    new = {"x": 0, "a": 2}
+    (curve,), (reading,) = NESTED.curve(new).notes, NESTED.predict(new).notes
+    assert curve.text.endswith("the curve of each row's a, without the effects of a:b.")
+    assert reading.text.endswith("from its own a, and from a new group of a:b.")
+    assert "population's" in NESTED.curve({"x": 0, "b": 1}).notes[0].text

@@ -165,9 +165,17 @@ def at_rows(
 def _on_groups(analysis: Analysis, batch: Batch, points: Points, noisy: bool) -> Iterator[Note]:
     model_space = analysis.model.model_space
     if lacking := [name for name in analysis.model.predictors if name not in batch.columns]:
-        meaning = (
-            "each is a reading from a new group" if noisy else "this is the population's curve"
-        )
+        labels = {t: label_of_groups(model_space.variables[t]) for t in model_space.groupings}
+        given = listed(label for text, label in labels.items() if text not in points.lacking)
+        absent = listed(label for text, label in labels.items() if text in points.lacking)
+        if points.lacking.issuperset(labels):
+            meaning = (
+                "each is a reading from a new group" if noisy else "this is the population's curve"
+            )
+        elif noisy:
+            meaning = f"each is a reading from its own {given}, and from a new group of {absent}"
+        else:
+            meaning = f"this is the curve of each row's {given}, without the effects of {absent}"
         yield Note("population", f"The rows do not give {listed(lacking)}, so {meaning}.")
     for text in (text for text in model_space.groupings if text not in points.lacking):
         if count := int(np.sum(points.groups[text] < 0)):
