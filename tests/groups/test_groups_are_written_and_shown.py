@@ -101,3 +101,35 @@ def test_rows_that_give_some_groupings_are_not_called_the_population():
     assert curve.text.endswith("the curve of each row's a, without the effects of a:b.")
     assert reading.text.endswith("from its own a, and from a new group of a:b.")
     assert "population's" in NESTED.curve({"x": 0, "b": 1}).notes[0].text
+
+
+def curves_in(ax):
+    return [line for line in ax.lines if len(line.get_xdata()) > 100 and line.get_color() != "k"]
+
+
+@pytest.mark.parametrize("kind", ["fit", "levels"])
+def test_a_plot_leaves_out_the_groupings_that_it_does_not_show(kind):
+    fit = bl.fit("y ~ x + (1 | a) + (1 | b)", DATA)
+    ax = fit.plot(kind, ax=Figure().add_subplot())
+    line, group = curves_in(ax)[0], {"a": 0} if kind == "levels" else {}
+    assert_close(line.get_ydata(), fit.curve({"x": line.get_xdata()} | group).mean, 1)
+    assert f"without the effects of {'b' if group else 'a and b'}" in ax.get_title("right")
+
+
+@pytest.mark.parametrize("outer", [A, [f"({a}):" for a in A]], ids=["numbers", "colons"])
+def test_nested_levels_are_drawn_as_the_actual_groups(outer):
+    fit = bl.fit("y ~ x + (1 | a/b)", DATA | {"a": outer})
+    ax = fit.plot("levels", by="b", limits=(0, 4), ax=Figure().add_subplot())
+    actual = fit.curve({"x": 0, "a": outer[::4], "b": B[::4]}).mean
+    assert_close(sorted(line.get_ydata()[0] for line in curves_in(ax)), sorted(actual), 1)
+    (population,) = (line for line in ax.lines if line.get_color() == "k")
+    assert_close(population.get_ydata()[:1], fit.curve({"x": [0]}).mean, 1)
+    assert "a held at " in fit.plot("fit", x="b", ax=Figure().add_subplot()).get_title("right")
+
+
+def test_a_long_caption_stays_within_the_figure():
+    figure = Figure((4.2, 3.6), layout="constrained")
+    ax = NESTED.plot("levels", ax=figure.add_subplot())
+    figure.draw_without_rendering()
+    assert ax.get_title("right").startswith("without the effects of b; black: the population")
+    assert ax.get_tightbbox().x0 >= 0

@@ -186,12 +186,31 @@ def combined(columns: list[Labels]) -> Labels:
     for column in columns:
         pairs = codes * (len(column.levels) + 1) + column.codes + 1
         _, first, codes = np.unique(pairs, return_index=True, return_inverse=True)
-    spelt = ([*(f"({v})" if ":" in v else v for v in each.levels), ""] for each in columns)
+    spelt = ([*map(_bracketed, each.levels), ""] for each in columns)
     parts = (
         np.array(names, object)[c.codes[first]] for names, c in zip(spelt, columns, strict=True)
     )
     missing = np.logical_or.reduce([column.codes < 0 for column in columns])
     return Labels(np.where(missing, -1, codes), tuple(map(":".join, zip(*parts, strict=True))))
+
+
+def _bracketed(level: str) -> str:
+    return f"({level})" if ":" in level else level
+
+
+def separated(labels: Iterable[str], levels: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """The labels of `combined` as a level of each column, given the columns' levels."""
+    spelt = [{_bracketed(level): level for level in own} for own in levels]
+
+    def parts(label: str, known: list[dict[str, str]]) -> tuple[str, ...]:
+        if len(known) == 1:
+            return (known[0][label],) if label in known[0] else ()
+        for cut in (place for place, mark in enumerate(label) if mark == ":"):
+            if label[:cut] in known[0] and (rest := parts(label[cut + 1 :], known[1:])):
+                return known[0][label[:cut]], *rest
+        return ()
+
+    return [parts(label, spelt) for label in labels]
 
 
 def date_text(days: float) -> str:

@@ -1,7 +1,7 @@
 """The rows behind a fit, and where its predictors lie."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,19 @@ from bayeslin.reading.data_summary import DataSummary
 
 @dataclass(frozen=True)
 class Predictor:
-    """A column that the terms read: its limits or levels, and a value to hold it at."""
+    """A column that the terms read: its limits or levels, and a value to hold it at.
+
+    If it only ever names groups, `grouping` has the columns of the simplest grouping that it is
+    in, and `groups` has that grouping's labels.
+    """
 
     kind: Kind
     low: Any
     high: Any
     levels: tuple[str, ...]
     typical: Any
+    grouping: tuple[str, ...] = ()
+    groups: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -49,12 +55,18 @@ def _text(summary: DataSummary, name: str) -> str:
 def predictors(summary: DataSummary) -> dict[str, Predictor]:
     """Each predictor, by name."""
     extents = {name: summary.design.extents[_text(summary, name)] for name in _inputs(summary)}
-    return {
+    found = {
         name: Predictor(
             e.kind, copy(e.low), copy(e.high), e.levels, e.levels[0] if e.levels else copy(e.centre)
         )
         for name, e in extents.items()
     }
+    model_space = summary.model.model_space
+    for text in sorted(model_space.groupings, key=lambda t: -len(model_space.variables[t].columns)):
+        columns, labels = model_space.variables[text].columns, summary.design.extents[text].levels
+        for name in (name for name in columns if quoted(name) in summary.model.pooled):
+            found[name] = replace(found[name], grouping=tuple(columns), groups=labels)
+    return found
 
 
 def observed(summary: DataSummary, rows: Rows) -> Observed:

@@ -32,6 +32,7 @@ from bayeslin.display.plots import (
 )
 from bayeslin.display.plots.choice import Panel, default_panels, one_legend
 from bayeslin.display.plots.given import ROW_OPTIONS, Given
+from bayeslin.display.plots.style import wrap_note
 from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
 from bayeslin.writing import write_atomically
@@ -128,6 +129,7 @@ def draw_panel(fit: Results, ax: Axes, panel: Panel) -> None:
     listed = [*legend.get_texts(), legend.get_title()] if legend else []
     for words in (ax.xaxis.label, ax.yaxis.label, *titles, *listed):
         words.set_text(printable(words.get_text()))
+    wrap_note(ax)
 
 
 def _shows_rows(kind: str) -> bool:

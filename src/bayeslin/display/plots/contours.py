@@ -85,7 +85,7 @@ def plot_contour(
     ax.set_ylim(*up.coordinates(ends[1]))
     marks.set_ticks(ax, across)
     if column_count(fit) > 2:
-        style.add_note(ax, "other predictors held at typical values")
+        style.add_note(ax, "; ".join(across.caveats([up.name])))
 
 
 def _numeric(fit: Results) -> dict[str, Transect]:

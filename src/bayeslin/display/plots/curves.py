@@ -56,6 +56,8 @@ def plot_fit(
     observed = (given if sigma is None else replace(given, sigma=None)).rows_at_hand(fit)
     curve = fit.curve(rows)
     reading, reading_name = _new_reading(fit, rows, sigma, observed)
+    if transect.left_out:
+        reading_name += " in a new group"
 
     room = min(1, 10 / len(grid))  # the bars of many levels must not overlap
     for ask, name, colour, width in (
@@ -144,7 +146,7 @@ def finish(
     ):
         style.add_note(ax, "no curve: the data cannot vary this apart from the other predictors")
     elif transect.holds_others:
-        style.add_note(ax, "other predictors held at typical values")
+        style.add_note(ax, "; ".join(transect.caveats()))
     if legend:
         marks.add_legend(ax)
 

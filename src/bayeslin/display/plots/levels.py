@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslin.data.columns import separated
 from bayeslin.display.plots import curves, style
 from bayeslin.display.plots.bands import band, centre_of
 from bayeslin.display.plots.given import Given
-from bayeslin.display.plots.transect import Transect, column_count
+from bayeslin.display.plots.transect import Transect
 from bayeslin.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -25,9 +26,16 @@ _MARKERS = "os^DvPX<"  # they tell the levels apart in black and white
 
 
 def default_category(fit: Results, beside: str | None = None) -> str | None:
-    """The first category that has a colour for each level, or else the one of fewest levels."""
-    sizes = {n: len(p.levels) for n, p in fit.predictors.items() if p.levels and n != beside}
-    return min(sizes, key=lambda name: max(sizes[name], len(style.COLOURS)), default=None)
+    """The first category that has a colour for each level, or else the one of fewest levels.
+
+    One whose levels mean something only within other groups comes last.
+    """
+    ranks = {
+        name: (len(each.grouping) > 1, max(len(each.levels), len(style.COLOURS)))
+        for name, each in fit.predictors.items()
+        if each.levels and name != beside
+    }
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def plot_levels(
@@ -45,34 +53,35 @@ def plot_levels(
 
     Beyond eight levels the lines are thin, alike and without bands, and at most 30 are drawn.
     Pooled groups have their population's curve and band, in black, and no bands of their own.
+    If the levels lie within other groups, as b's do in a/b, each actual group has a curve.
     The other options are those of `plot_fit`.
     """
     transect = Transect.along(fit, x, avoid=by)
     across = Transect(fit, _checked(fit, by, transect.name))
     names, grid = across.levels, transect.grid(limits, fine=True)
     coloured = len(names) <= len(style.COLOURS)
-    chosen = np.unique(np.linspace(0, len(names) - 1, _MOST_LINES).round().astype(int))
-    others, is_pooled = column_count(fit) > 2, across.name not in fit.columns_needed((), curve=True)
-    notes = ["other predictors held at typical values"] * others
+    columns, groups = _groups(across, transect.name)
+    chosen = np.unique(np.linspace(0, len(groups) - 1, _MOST_LINES).round().astype(int))
+    notes, is_pooled = transect.caveats(columns), bool(fit.predictors[across.name].grouping)
     observed = given.rows_at_hand(fit)
-    positions, codes, heights = _points(transect, across, observed, others)
+    positions, codes, heights = _points(transect, columns, groups, observed)
     shown = np.isin(codes, chosen) & (grid[0] <= positions) & (positions <= grid[-1])
     if (count := int(shown.sum())) > _MOST_POINTS:
         shown &= np.random.default_rng(0).random(len(shown)) < _MOST_POINTS / count
         notes.append(f"{shown.sum():,} of {count:,} rows")
-    area, handles = float(np.clip(200 / np.sqrt(shown.sum() + 1), 4, 22)), []
+    area, handles = float(np.clip(200 / np.sqrt(shown.sum() + 1), 4, 22)), {}
     for code in chosen:
-        colour, marker = style.BLUE, "o"
+        group, colour, marker = dict(zip(columns, groups[code], strict=True)), style.BLUE, "o"
         if coloured:
-            colour, marker = style.COLOURS[code], _MARKERS[code]
+            index = names.index(group[across.name])
+            colour, marker = style.COLOURS[index], _MARKERS[index]
         own, span, spots = positions[codes == code], grid, positions[shown & (codes == code)]
         if transect.kind == "category":
             span = np.unique(own) if len(own) else grid
         elif limits is None and len(own) and np.ptp(own) > 0:
             span = np.linspace(own.min(), own.max(), len(grid))
-        curve = fit.curve(
-            rows := transect.rows(span) | {across.name: np.full(len(span), names[code])}
-        )
+        rows = transect.rows(span) | {n: np.full(len(span), each) for n, each in group.items()}
+        curve = fit.curve(rows)
         if transect.kind == "category":
             step = 0.7 / len(chosen)
             shift = step * (np.searchsorted(chosen, code) + 0.5) - 0.35
@@ -84,26 +93,41 @@ def plot_levels(
             if coloured and not is_pooled:
                 lower, upper = band(fit.curve, rows, level)
                 ax.fill_between(where, lower, upper, color=colour, alpha=0.22, lw=0)
-            ax.plot(where, centre_of(curve), color=colour, lw=1.8 if coloured else 0.7)
+            width = 1.8 if len(groups) <= len(style.COLOURS) else 0.7
+            ax.plot(where, centre_of(curve), color=colour, lw=width)
         look: dict[str, Any] = {"color": colour, "marker": marker}
         up = heights[shown & (codes == code)]
         ax.scatter(transect.coordinates(spots), up, area, alpha=0.55, linewidths=0, **look)
-        handles += ax.plot([], [], markersize=4, **look)
+        (handles[group[across.name]],) = ax.plot([], [], markersize=4, **look)
     if is_pooled and transect.kind != "category":
-        notes.append(_add_population(ax, transect, grid, across.name, level))
-    if not coloured:
-        notes.append(f"{len(chosen)} of {len(names):,} levels of {style.shorten(across.name, 20)}")
+        notes.append(_add_population(ax, transect, grid, level))
+    if not coloured or len(columns) > 1:
+        label = style.shorten(":".join(columns), 20)
+        notes.append(f"{len(chosen)} of {len(groups):,} levels of {label}")
     curves.finish(ax, transect, grid, None, limits, legend=False)
     style.add_note(ax, "; ".join(notes))
     if legend and coloured:
-        _add_legend(ax, handles, names, f"{across.name} ({100 * level:g}% for curve)")
+        drawn = tuple(name for name in names if name in handles)
+        has_bands = not is_pooled or transect.kind == "category"
+        title = f"{across.name} ({100 * level:g}% for curve)" if has_bands else across.name
+        _add_legend(ax, [handles[name] for name in drawn], drawn, title)
 
 
-def _add_population(
-    ax: Axes, transect: Transect, grid: NDArray[np.float64], by: str, level: float
-) -> str:
+def _groups(across: Transect, along: str) -> tuple[list[str], list[tuple[str, ...]]]:
+    """The columns that tell the curves apart, and each curve's levels in them."""
+    predictors = across.fit.predictors
+    own = predictors[across.name]
+    columns = [name for name in own.grouping if name != along]
+    if len(columns) < 2:
+        return [across.name], [(name,) for name in own.levels]
+    every = separated(own.groups, [predictors[name].levels for name in own.grouping])
+    kept = [own.grouping.index(name) for name in columns]
+    return columns, list(dict.fromkeys(tuple(each[i] for i in kept) for each in every if each))
+
+
+def _add_population(ax: Axes, transect: Transect, grid: NDArray[np.float64], level: float) -> str:
     """The curve of the population that the groups come from, and the words for it."""
-    rows = {name: column for name, column in transect.rows(grid).items() if name != by}
+    rows = transect.rows(grid)
     where, curve = transect.coordinates(grid), transect.fit.curve
     ax.fill_between(where, *band(curve, rows, level), color="k", alpha=0.18, lw=0, zorder=3)
     ax.plot(where, centre_of(curve(rows)), color="k", lw=2, zorder=4)
@@ -120,17 +144,19 @@ def _checked(fit: Results, by: str | None, along: str) -> str:
 
 
 def _points(
-    transect: Transect, across: Transect, observed: Observed | None, others: bool
+    transect: Transect, by: list[str], groups: list[tuple[str, ...]], observed: Observed | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """Each row's position, level and height, less what any other predictors contribute."""
+    """Each row's position, group and height, less what any other predictors contribute."""
     if observed is None:
         return np.empty(0), np.empty(0), np.empty(0)
     columns, heights, fit = observed.columns, observed.response, transect.fit
     positions = transect.positions(columns)
-    if others:
-        held = transect.rows(positions) | {across.name: columns[across.name]}
+    if transect.caveats(by):
+        held = transect.rows(positions) | {name: columns[name] for name in by}
         heights = heights - centre_of(fit.curve(columns)) + centre_of(fit.curve(held))
-    return positions, across.positions(columns), heights
+    index = {group: code for code, group in enumerate(groups)}
+    codes = [index.get(each, -1) for each in zip(*(map(str, columns[n]) for n in by), strict=True)]
+    return positions, np.array(codes, np.float64), heights
 
 
 def _add_legend(ax: Axes, handles: list[Any], names: tuple[str, ...], title: str) -> None:

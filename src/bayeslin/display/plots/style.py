@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 from bayeslin.formatting.text import printable
@@ -33,6 +34,16 @@ def label_axes(ax: Axes, horizontal: str, vertical: str) -> None:
 def add_note(ax: Axes, text: str) -> None:
     """Write a caveat above the axes, in a slot apart from the user's own title."""
     ax.set_title(text, loc="right", fontsize="small", color=GREY, **LITERAL)
+
+
+def wrap_note(ax: Axes) -> None:
+    """Break the caveat into lines that are no wider than the axes."""
+    from matplotlib.font_manager import FontProperties
+
+    if note := ax.get_title("right"):
+        points = 72 * ax.bbox.width / ax.figure.dpi
+        letter = 0.56 * FontProperties(size="small").get_size_in_points()
+        add_note(ax, textwrap.fill(note, max(int(points / letter), 20)))
 
 
 def shorten(text: str, width: int) -> str:

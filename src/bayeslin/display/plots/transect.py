@@ -1,7 +1,11 @@
-"""A line through the predictors: one varies, and the others rest at their typical values."""
+"""A line through the predictors: one varies, and the others rest at their typical values.
+
+Pooled groups have no typical value. They are left out, which gives the population's curve.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -12,7 +16,7 @@ from numpy.typing import NDArray
 from bayeslin.arrays import days_since_1970, dense
 from bayeslin.display.plots.options import check_range
 from bayeslin.display.plots.style import shorten
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, listed
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Results
@@ -71,6 +75,29 @@ class Transect:
     def holds_others(self) -> bool:
         return column_count(self.fit) > 1
 
+    @property
+    def left_out(self) -> list[str]:
+        """The columns of groups, but for any that this one's groups lie within."""
+        predictors = self.fit.predictors
+        needed = predictors[self.name].grouping
+        return [name for name, each in predictors.items() if each.grouping and name not in needed]
+
+    def caveats(self, varied: Collection[str] = ()) -> list[str]:
+        """What has become of the predictors other than this one and any that are also `varied`."""
+        others = {n: p for n, p in self.fit.predictors.items() if n not in (self.name, *varied)}
+        left_out = [name for name in self.left_out if name in others]
+        notes = [
+            f"{shorten(name, 20)} held at {shorten(each.typical, 20)}"
+            for name, each in others.items()
+            if each.grouping and name not in left_out
+        ]
+        if left_out:
+            notes.append(f"without the effects of {listed(shorten(n, 20) for n in left_out)}")
+        is_matrix = np.size(self.fit.predictors[self.name].typical) > 1
+        if is_matrix or any(not each.grouping for each in others.values()):
+            notes.append("other predictors held at typical values")
+        return notes
+
     def grid(self, limits: Any, fine: bool = False) -> NDArray[np.float64]:
         """Evenly spaced positions within `limits`, by default the range of the data.
 
@@ -89,9 +116,11 @@ class Transect:
 
     def rows(self, positions: NDArray[np.float64]) -> dict[str, Any]:
         """The table that `Results.curve` takes, with one row for each position."""
+        left_out = self.left_out
         table = {
             name: np.repeat(np.asarray(predictor.typical)[np.newaxis], len(positions), axis=0)
             for name, predictor in self.fit.predictors.items()
+            if name not in left_out
         }
         return self.placed(table, positions)
 
