@@ -120,3 +120,20 @@ def test_a_number_that_is_also_a_category_has_no_effect_and_is_drawn_by_level(tm
     assert list(fit.effects.index) == ["year"]
     fit.report(tmp_path / "fit.html")
     assert "No picture" not in (tmp_path / "fit.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("terms", "names"),
+    [
+        ("smooth(x, 3, period=2)", []),
+        ("fourier(x, 2, 1:2)", []),
+        ("fourier(x, 2, 1) * lab + year", ["lab[v]", "year"]),
+        ("fourier(x, 2, 1) + x", ["x"]),
+        ("fourier(x, 2, 1) + log(x)", ["x"]),
+        ("fourier(x, 2, 1) + smooth(year, x)", ["x", "year"]),
+    ],
+)
+def test_a_predictor_that_only_cycles_has_no_average_slope(terms, names):
+    fit = bl.fit(f"y ~ {terms}", DATA)
+    assert sorted(fit.effects.index) == names
+    assert ("Effects" in str(fit)) == bool(names)

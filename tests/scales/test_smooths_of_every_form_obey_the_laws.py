@@ -68,7 +68,10 @@ def test_every_question_is_answered(terms, tmp_path):
     for name in {"x", "z"} & set(fit.predictors):
         above, below = (fit.curve(NEW.assign(**{name: NEW[name] + h})).mean for h in (1e-5, -1e-5))
         assert_allclose(fit.derivative(NEW, name).mean, (above - below) / 2e-5, atol=1e-6)
-        assert_allclose(fit.effects.loc[name, "mean"], fit.derivative(DATA, name).mean.mean())
+        if "period" in fit.method.formulas[0] and name == "x":
+            assert name not in fit.effects.index
+        else:
+            assert_allclose(fit.effects.loc[name, "mean"], fit.derivative(DATA, name).mean.mean())
     if "g" in fit.predictors:
         gaps = fit.curve(DATA.assign(g="b")).mean - fit.curve(DATA.assign(g="a")).mean
         assert_allclose(fit.effects.loc["g[b]", "mean"], gaps.mean())

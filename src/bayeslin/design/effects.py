@@ -127,10 +127,11 @@ def effect_rows(
             stepped |= {
                 other for other, each in variables.items() if node.columns[0] in each.columns
             }
+    cyclic = _only_in_cycles(design)
     found: dict[str, dict[int, float]] = {}
     for text, node in variables.items():
         shape = plan.shapes[text]
-        if text in model.pooled or text in stepped or text in plan.absorbed:
+        if text in model.pooled or text in stepped or text in cyclic or text in plan.absorbed:
             continue
         if isinstance(shape, tuple):
             found |= {f"{node.columns[0]}[{level}]": rows[text, level] for level in shape[1:]}
@@ -144,6 +145,13 @@ def effect_rows(
                 elif node.kind == "name":
                     found[name] = rows[text, ""]
     return list(found), from_columns(list(found.values()), design.width).T
+
+
+def _only_in_cycles(design: Design) -> set[str]:
+    """The variables that are only within periodic bases. Over a cycle their slope is zero."""
+    parts = {part for block in design.plan.blocks for part in block}
+    periodic = {part for part, basis in design.bases.items() if basis.repeats}
+    return {part.variable for part in periodic} - {part.variable for part in parts - periodic}
 
 
 def _slope_of(design: Design, atom: Atom) -> Array:

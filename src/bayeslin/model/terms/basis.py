@@ -30,6 +30,7 @@ class Basis(ABC):
     has_line: ClassVar[bool] = True  # whether a penalised basis also brings an unpenalised line
     adapts: ClassVar[bool] = False  # whether the data choose its size and knots, unless told
     has_slope: ClassVar[bool] = True  # whether its slopes show how it changes, as steps do not
+    repeats: ClassVar[bool] = False  # whether it is periodic, so that its slopes average zero
     default_size: ClassVar[int | None] = None
     max_size: ClassVar[int] = 5_000
 

@@ -26,6 +26,7 @@ class Cyclic(Basis):
     has_knots = False
     has_line = False
     penalised = True
+    repeats = True
     default_size: ClassVar[int] = 20
     max_size = 300
 

@@ -20,6 +20,7 @@ class Fourier(Basis):
     arguments = ("period",)
     has_knots = False
     nested = True
+    repeats = True
 
     @classmethod
     def objection(cls, size: int, options: Mapping[str, Any]) -> str | None:
