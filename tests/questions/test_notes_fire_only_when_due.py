@@ -122,3 +122,18 @@ def test_an_order_that_drifts_is_not_taken_for_groups_and_hides_no_curve():
     x = rng.uniform(-2, 2, 240)
     fit = bl.fit("y ~ x", {"x": x, "y": x**2 / 2 + np.linspace(0, 5, 240) + rng.normal(size=240)})
     assert kinds(fit) == ["autocorrelation", "curvature"]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, x: rng.normal(40 + 200 * x, np.sqrt(40 + 200 * x)).round(),
+        lambda rng, x: np.clip(rng.normal(3 + 6 * x, 2.4).round(), 1, 10),
+        lambda rng, x: np.clip(rng.normal(1 + 8 * x, 3).round(), 0, 10),
+    ],
+    ids=["grams", "a score from 1", "a score from 0"],
+)
+def test_rounded_measurements_and_scores_are_not_called_counts(draw):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 500)
+    assert "response" not in kinds(bl.fit("y ~ x", {"x": x, "y": draw(rng, x)}))

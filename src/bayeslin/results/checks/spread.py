@@ -154,8 +154,15 @@ def discreteness(left: Unexplained, suspects: Suspects, spreads: bool) -> Remedy
         return Remedy("response", words, math.inf)
     if y.min() < 0 or (y != np.rint(y)).any():
         return None
+    from scipy.special import pdtrc
+
+    # A score has a ceiling, which several Poisson counts with these means would have passed.
+    if pdtrc(y.max(), np.clip(suspects.fitted, 0, y.max())).sum() > 5:
+        return None
     dispersion = np.sum((y - suspects.fitted) ** 2) / left.dof / y.mean()
-    if np.mean(y == 0) >= 0.05 or (0.6 < dispersion < 1.7 and (spreads or y.mean() < 15)):
+    # Large counts are nearly normal, and nothing tells them from rounded measurements.
+    is_small = (np.quantile(y, 0.1) if spreads else y.mean()) < 15
+    if np.mean(y == 0) >= 0.05 or (0.6 < dispersion < 1.7 and is_small):
         words = (
             f"{node.text} looks like counts, whose spread grows with their mean and which cannot "
             f"go below zero. Poisson regression suits them, and bayeslin has none. "
