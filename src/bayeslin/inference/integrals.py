@@ -20,6 +20,7 @@ from bayeslin.model.priors.covariance import reported
 from bayeslin.model.priors.forms import G_PRIOR, GaussianPrior
 from bayeslin.numerics.integration import Accuracy, Hyperparameter, Rule, Theta, integrate
 from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.numerics.integration.weights import resampled
 from bayeslin.parallel import serial_blas
 from bayeslin.summary.candidates import Bounds
 from bayeslin.summary.problem import Problem
@@ -204,7 +205,8 @@ def _component(
 def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> dict[str, float]:
     """A block's share of the hat matrix's trace is the slope of log det Cov(y) in its log g.
 
-    That of correlated effects goes under the name of the first.
+    That of correlated effects goes under the name of the first. A share depends mostly on its own
+    g, so where there are many, a few of a sample's nodes will do, stratified by that g.
     """
     if rule.axes:
         order = np.argsort(rule.weights)
@@ -215,16 +217,21 @@ def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> di
         theta, weights = rule.theta, rule.weights
     (solver, theta), step = edf_at(theta), 1e-5
     blocks = [b for b in (*solver.prior.blocks, *solver.prior.grouped) if b.name in theta]
+    found = {}
     with serial_blas():
-        base = solver.log_det(theta)
-        moved = [solver.log_det({**theta, b.name: theta[b.name] + step}) for b in blocks]
-    return {
-        (reported(block.covariance.effects)[0] if block.covariance else block).name: float(
-            2 * weights @ (base - each) / step
-        )
-        + (block.penalty.free if block.penalty else 0)
-        for block, each in zip(blocks, moved, strict=True)
-    }
+        base = solver.log_det(theta) if rule.axes or rule.few or len(blocks) < 3 else None
+        for block in blocks:
+            some, shares = theta, weights
+            if base is None:
+                order = np.argsort(theta[block.name])
+                kept, shares = resampled(weights[order], max(_FEWEST // len(blocks) ** 2, 48))
+                some = taken(theta, order[kept])
+            moved = solver.log_det({**some, block.name: some[block.name] + step})
+            fall = (solver.log_det(some) if base is None else base) - moved
+            name = (reported(block.covariance.effects)[0] if block.covariance else block).name
+            free = block.penalty.free if block.penalty else 0
+            found[name] = float(2 * shares @ fall / step) + free
+    return found
 
 
 def noise_level(

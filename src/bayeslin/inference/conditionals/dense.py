@@ -22,7 +22,13 @@ from bayeslin.model.noise import Whitener
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import distinct, node_count, taken
-from bayeslin.numerics.linalg.triangular import inverses, qr_factors
+from bayeslin.numerics.linalg.triangular import (
+    inverses,
+    qr_factor,
+    qr_factors,
+    squared_up,
+    with_diagonal,
+)
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
 
@@ -31,6 +37,7 @@ UNSEEN = 300  # directions that the data do not bear on are not written out beyo
 
 _MOST_HELD = 1e9  # numbers in a posterior
 _CELLS = 200_000  # numbers in the rows of the frames that are factorised together
+_MANY_COLUMNS = 50  # with fewer, one batched QR beats a call for each frame
 _REMEMBERED = 30_000_000  # numbers in the frames that are kept for the next call
 
 
@@ -277,8 +284,29 @@ class DenseSolver:
             log_det += fixed.log_jacobian + len(fixed.matrix) * theta[NOISE] / 2
         return rows, log_det
 
+    @cached_property
+    def _shared(self) -> tuple[Array, Array] | None:
+        """The data's square factor and log det, if θ only scales a diagonal prior beneath it."""
+        prior, width = self.prior, len(self.order)
+        if self.noise_names or prior.grouped or prior.prior_rows is not None or not self.outer:
+            return None
+        if not _MANY_COLUMNS <= width <= 2 * self.problem.rows:
+            return None
+        if any(b.covariance or (b.penalty and b.penalty.precision_root) for b in self.outer):
+            return None
+        rows, log_det = self._data_rows({})
+        return np.asfortranarray(squared_up(qr_factor(rows[0][:, self.order]))), log_det
+
     def _factors(self, theta: Theta, whole: bool) -> tuple[Array, Array]:
         """Each frame's factor of the data's rows and the prior's, in `order`; and its log det."""
+        if self._shared is not None:
+            factor, log_det = self._shared
+            roots = np.zeros((node_count(theta), len(self.order)))
+            for block in self.outer:
+                roots[:, block.indices] = np.exp(-theta[block.name] / 2)[:, None]
+                log_det = log_det - len(block.indices) * theta[block.name] / 2
+            if np.isfinite(roots).all():
+                return np.array([with_diagonal(factor, r) for r in roots[:, self.others]]), log_det
         rows, log_det = self._data_rows(theta)
         others, prior_log_det = self._prior_rows(theta, self.prior.blocks)
         rows = np.concatenate([rows, *others], axis=1) if others else rows

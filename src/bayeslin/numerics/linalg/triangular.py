@@ -49,6 +49,14 @@ def _nearly_triangular(matrix: Array) -> Array | None:
     return lapack.dtpqrt(0, 32, upper, np.delete(matrix, rows, axis=0), overwrite_a=True)[0]
 
 
+def with_diagonal(factor: Array, diagonal: Array) -> Array:
+    """The factor of a square factor with rows [diag(diagonal), 0] below it, in a fifth the work."""
+    size = len(diagonal)
+    rows = np.zeros((size, len(factor)), order="F")
+    np.fill_diagonal(rows, diagonal)
+    return np.asarray(lapack.dtpqrt(size, min(16, size), factor, rows, overwrite_b=True)[0])
+
+
 def squared_up(factor: Array) -> Array:
     """A trapezoidal factor with rows of zeros added to make it square."""
     rows, columns = factor.shape
