@@ -62,9 +62,7 @@ def _check_listing(candidates: Candidates, settings: Settings, obstacle: str) ->
         raise InputError(
             f"Since {obstacle}, every subset has to be tried in turn, up to {most:,} "
             f"({most.bit_length() - 1} terms of maybe(), or columns under ARD), with no stochastic "
-            "search. Offer fewer terms; or use normal noise and the default, ARD, ZellnerSiow, "
-            "HyperG or Zellner, without smooths, groups or bounds; or keep every term under "
-            "Ridge()."
+            "search. Offer fewer terms, or keep them all under prior=Ridge()."
         )
 
 

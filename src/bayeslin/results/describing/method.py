@@ -78,7 +78,8 @@ def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
             f"error of an inclusion probability is at most {accuracy.inclusion_error:.4f}, that of "
             f"a mean about {accuracy.mean_error:.1g} of its sd, and that of a log Bayes factor "
             f"{2**0.5 * accuracy.log_evidence_error:.1g}. Intervals come from "
-            f"{accuracy.interval_models:,} of the draws, and only the leading models are listed."
+            f"{accuracy.interval_models:,} models: the leading ones, which alone are listed, and "
+            "draws that stand for the rest."
         )
     said = "Every subset was weighed, so probabilities, means and sds are exact."
     if accuracy.evaluations:

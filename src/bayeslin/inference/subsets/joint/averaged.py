@@ -1,6 +1,6 @@
-"""The posterior that a sample of subsets with θ gives: one node for each frame."""
+"""The posterior over the subsets that are not solved one by one: a node for each frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -35,7 +35,10 @@ class Nodes:
     weights: Array
 
     def components(self, pattern: Component) -> Iterator[tuple[Component, float]]:
-        """Their posterior, which reports the scales that one subset's own posterior does."""
+        """Their posterior, which reports the scales that one subset's own posterior does.
+
+        Nodes of different subsets cannot show whether a variance exists. The leaders' do.
+        """
         block, shrinks = self.density.block, self.draws.shrunk > 0
         # Where nothing is shrunk, the prior's own scale has no meaning.
         for own, lacking in ((shrinks, None), (~shrinks, block.name if block else None)):
@@ -58,17 +61,17 @@ class Nodes:
             hyperparameters=[each for each in pattern.hyperparameters if each.name != lacking],
             find_edf=partial(_edf, density, chosen, theta, weights / weights.sum()),
             recipe=None,
-            ranks={name: rank for name, rank in pattern.ranks.items() if name != lacking},
+            ranks={},
         )
 
 
-def nodes_of(sample: Sample, rng: np.random.Generator) -> list[Nodes]:
-    """Those of each density that matters."""
-    likely = [each for each in sample if each[2].sum() > _UNSEEN]
-    total, found = sum(weights.sum() for *_, weights in likely), []
-    for sampler, draws, weights in likely:
-        kept, shares = _thinned(draws, weights, rng)
-        found.append(Nodes(sampler.density, kept, shares * weights.sum() / total))
+def nodes_of(sample: Sample, weights: Sequence[Array], rng: np.random.Generator) -> list[Nodes]:
+    """Those of each density that matters, under some `weights` in place of the sample's."""
+    found = []
+    for sampler, draws, own in zip(sample.samplers, sample.draws, weights, strict=True):
+        if own.sum() > _UNSEEN:
+            kept, shares = _thinned(draws, own, rng)
+            found.append(Nodes(sampler.density, kept, shares * own.sum()))
     return found
 
 

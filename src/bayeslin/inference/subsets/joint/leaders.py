@@ -1,4 +1,4 @@
-"""The most probable subsets, for the table of models.
+"""The most probable subsets, which are listed and solved one by one.
 
 Where the probability is spread thin, the best subsets may never have been drawn, and the weights of
 those that were are mostly luck. So the heaviest are scored afresh, all at the same values of θ, and
@@ -21,30 +21,28 @@ _MOST_STEPS = 12
 
 
 class Leader(NamedTuple):
-    """One of a density's subsets."""
+    """One of a density's subsets, and the probability that the sample gives it."""
 
     density: JointDensity
     chosen: Array
+    share: float
 
 
-def find_leaders(sample: Sample) -> list[Leader]:
-    """Those that seem most probable, and the best two of each density."""
+def find_leaders(sample: Sample) -> tuple[list[Leader], list[Array]]:
+    """Those that seem most probable, and the best two of each density; and the weights left.
+
+    Those are the sample's `weights`, with zero for each draw of a leader.
+    """
     ranked = [_ranked(sampler, draws) for sampler, draws, _ in sample]
     least = np.sort(np.concatenate([scores for _, scores in ranked]))[-LEADERS:][0]
-    return [
-        Leader(sampler.density, subset)
-        for sampler, (subsets, scores) in zip(sample.samplers, ranked, strict=True)
-        for subset in subsets[: max(2, np.sum(scores >= least))]
-    ]
-
-
-def share_of_others(sample: Sample, leaders: list[Leader]) -> float:
-    """The probability that the sample gives to all other subsets."""
-    share = 0.0
-    for sampler, draws, weights in sample:
-        own = np.array([each.chosen for each in leaders if each.density is sampler.density])
-        share += weights.ravel() @ ~np.isin(_keys(draws.chosen), _keys(own))
-    return float(share)
+    leaders, others = [], []
+    for (sampler, draws, weights), (subsets, scores) in zip(sample, ranked, strict=True):
+        best = subsets[: max(2, np.sum(scores >= least))]
+        matches = _keys(draws.chosen).reshape(weights.shape) == _keys(best)[:, None, None]
+        for subset, own in zip(best, matches, strict=True):
+            leaders.append(Leader(sampler.density, subset, float(weights[own].sum())))
+        others.append(weights * ~matches.any(axis=0))
+    return leaders, others
 
 
 def _keys(chosen: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A comparison from a sample of subsets. Its leaders are then solved one by one, for the table."""
+"""A comparison from a sample of subsets. Its leaders are then solved one by one."""
 
 import math
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccuracy, union
 from bayeslin.inference.engine import Engine
 from bayeslin.inference.integrals import Solution
-from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.posterior.posterior import NEGLIGIBLE, Posterior
 from bayeslin.inference.rebate import rebate_for
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.subsets.joint.averaged import nodes_of
+from bayeslin.inference.subsets.joint.averaged import Nodes, nodes_of
 from bayeslin.inference.subsets.joint.density import JointDensity
-from bayeslin.inference.subsets.joint.leaders import LEADERS, Leader, find_leaders, share_of_others
+from bayeslin.inference.subsets.joint.leaders import LEADERS, Leader, find_leaders
 from bayeslin.inference.subsets.joint.sampler import Sample, sample_jointly
 from bayeslin.model.priors import Prior
 from bayeslin.model.priors.forms import G_PRIOR, CoefficientPrior, GaussianPrior
 from bayeslin.model.priors.penalties import unpenalised_fit, with_penalties
-from bayeslin.numerics.integration.accuracy import ConvergenceError
+from bayeslin.numerics.integration.accuracy import Accuracy, ConvergenceError
 from bayeslin.numerics.integration.hyperparameter import theta_at
 from bayeslin.numerics.integration.weights import effective_size
 from bayeslin.parallel import serial_blas
@@ -31,7 +31,6 @@ from bayeslin.summary.span import Span
 MOST_TERMS = 100
 _WIDEST = 700  # columns, which are written out at each of a thousand nodes
 _AGREEMENT = 0.2  # of the sample's log total with the leaders' own, each good to a quarter of this
-_NO_SHARE = 1e-300
 
 
 @dataclass(frozen=True)
@@ -106,8 +105,8 @@ class JointSearch:
                 rebate = rebate_for(self._kept(sample), problem.readings, settings.stretch)
             if rebate:
                 sample = sample_jointly(densities, rebate, settings.seed)
-            leaders = find_leaders(sample)
-        return self._compared(sample, leaders, rebate)
+            leaders, others = find_leaders(sample)
+        return self._compared(sample, leaders, others, rebate)
 
     def _kept(self, sample: Sample) -> float:
         """The posterior mean of 1/(1 + g)."""
@@ -117,11 +116,6 @@ class JointSearch:
             kept = np.exp(-np.logaddexp(0, log_g))
             total += weights.ravel() @ np.where(draws.shrunk, kept, 1 / self.problem.readings)
         return float(total)
-
-    def _solutions(self, leaders: Sequence[Leader]) -> list[Solution]:
-        columns = [density.columns_of(chosen) for density, chosen in leaders]
-        engine = Engine(self.problem, self.candidates, self.settings, weighed=True)
-        return engine.solutions(self._priors(columns), columns, [d.noise for d, _ in leaders])
 
     def _unsolved(self, density: JointDensity, chosen: Array, probability: Array) -> Models:
         """Some subsets, with none of the figures that need them to be solved."""
@@ -136,55 +130,38 @@ class JointSearch:
             probability=probability,
         )
 
-    def _table(
-        self, sample: Sample, leaders: list[Leader], solutions: list[Solution], rebate: float
-    ) -> tuple[Models, float]:
-        """The leaders, most probable first; and the log of the sum of prior times evidence.
-
-        In that sum they count by their own evidence, so their probabilities cannot pass one.
-        """
-        columns = [density.columns_of(chosen) for density, chosen in leaders]
+    def _solved(self, leaders: list[Leader], rebate: float) -> tuple[list[Solution], Models]:
+        """The leaders' own solutions, and their rows, with the sample's probabilities."""
+        columns = [each.density.columns_of(each.chosen) for each in leaders]
+        engine = Engine(self.problem, self.candidates, self.settings, weighed=True)
+        noises = [each.density.noise for each in leaders]
+        solutions = engine.solutions(self._priors(columns), columns, noises)
         log_marginal = np.array([each.log_marginal for each in solutions])
         log_marginal += rebate * np.array([self._span(each).rank for each in columns])
-        scores = log_marginal + np.concatenate([d.log_mass(chosen[None]) for d, chosen in leaders])
-        log_others = sample.log_total + math.log(max(share_of_others(sample, leaders), _NO_SHARE))
-        log_total = float(log_sum_exp(np.append(scores, log_others)))
-        if not abs(log_total - sample.log_total) < _AGREEMENT:
-            raise ConvergenceError(
-                "The sample of subsets disagrees with the leading models' own evidence. Offer "
-                'fewer terms, or for up to 12 use search="exact".'
-            )
         ranks, sums = zip(*(unpenalised_fit(self.problem, each) for each in columns), strict=True)
-        models = replace(
-            Models.joined([self._unsolved(d, chosen[None], np.ones(1)) for d, chosen in leaders]),
-            rank=np.array(ranks),
-            rss=np.array(sums),
-            log_marginal=log_marginal,
-            probability=np.exp(scores - log_total),
+        rows = [self._unsolved(d, chosen[None], np.array([share])) for d, chosen, share in leaders]
+        return solutions, replace(
+            Models.joined(rows), rank=np.array(ranks), rss=np.array(sums), log_marginal=log_marginal
         )
-        return models[np.argsort(-scores, kind="stable")[:LEADERS]], log_total
 
-    def _compared(self, sample: Sample, leaders: list[Leader], rebate: float) -> ModelComparison:
-        candidates, solutions = self.candidates, self._solutions(leaders)
-        models, log_total = self._table(sample, leaders, solutions, rebate)
+    def _compared(
+        self, sample: Sample, leaders: list[Leader], others: list[Array], rebate: float
+    ) -> ModelComparison:
+        candidates, (solutions, solved) = self.candidates, self._solved(leaders, rebate)
+        models, log_total = _by_own_evidence(sample, leaders, solved)
         log_evidence = log_total - log_sum_exp(candidates.log_mass)
         log_evidence -= math.log(len(self.settings.noises))
-        nodes = nodes_of(sample, np.random.default_rng(self.settings.seed))
-        drawn = Models.joined([self._unsolved(n.density, n.draws.chosen, n.weights) for n in nodes])
-        # Each density's best subset that has any terms, and so has every scale.
-        patterns = {
-            leader.density: solution
-            for leader, solution in sorted(
-                zip(leaders[::-1], solutions[::-1], strict=True), key=lambda e: e[0].chosen.any()
-            )
-        }
+        nodes = nodes_of(sample, others, np.random.default_rng(self.settings.seed))
+        unsolved = [self._unsolved(each.density, each.draws.chosen, each.weights) for each in nodes]
+        drawn = Models.joined([solved, *unsolved])
+        drawn = replace(drawn, probability=drawn.probability / drawn.probability.sum())
+        own = Accuracy.worst(each.accuracy for each in solutions)
+        node_error = math.sqrt(sum(each.weights @ each.weights for each in nodes))
         inclusion, error = sample.inclusion
         accuracy = SubsetAccuracy(
             "importance sampling",
-            log_evidence_error=max(
-                sample.log_total_error, *(each.accuracy.log_evidence_error for each in solutions)
-            ),
-            mean_error=max(sample.mean_error, effective_size(drawn.probability) ** -0.5),
+            log_evidence_error=max(sample.log_total_error, own.log_evidence_error),
+            mean_error=max(sample.mean_error, own.mean_error, node_error),
             evaluations=sum(len(b.points) for each in sample.samplers for b in each.batches),
             effective_size=effective_size(sample.frame_weights),
             pareto_k=sample.pareto_k,
@@ -202,9 +179,7 @@ class JointSearch:
             shares=np.bincount(owners, [weights.sum() for weights in sample.weights]),
             inclusion=inclusion,
             log_evidence=float(log_evidence) if self.prior.is_proper(candidates) else math.nan,
-            find_posterior=lambda: Posterior.of(
-                [each for n in nodes for each in n.components(patterns[n.density].component)]
-            ),
+            find_posterior=lambda: _posterior(leaders, solutions, nodes),
             sample=lambda: drawn,
             used=self._used,
             redundant=union(dropped),
@@ -212,3 +187,34 @@ class JointSearch:
             error=error,
             rebate=rebate,
         )
+
+
+def _by_own_evidence(sample: Sample, leaders: list[Leader], solved: Models) -> tuple[Models, float]:
+    """The table of leaders, most probable first; and the log of the sum of prior times evidence.
+
+    In that sum they count by their own evidence, so their probabilities cannot pass one.
+    """
+    log_mass = np.concatenate([each.density.log_mass(each.chosen[None]) for each in leaders])
+    scores, left = solved.log_marginal + log_mass, 1 - solved.probability.sum()
+    log_left = sample.log_total + math.log(left) if left > 0 else -math.inf
+    log_total = float(log_sum_exp(np.append(scores, log_left)))
+    if not abs(log_total - sample.log_total) < _AGREEMENT:
+        raise ConvergenceError(
+            "The sample of subsets disagrees with the leading models' own evidence. Offer "
+            'fewer terms, or for up to 12 use search="exact".'
+        )
+    models = replace(solved, probability=np.exp(scores - log_total))
+    return models[np.argsort(-scores, kind="stable")[:LEADERS]], log_total
+
+
+def _posterior(leaders: list[Leader], solutions: list[Solution], nodes: list[Nodes]) -> Posterior:
+    """The leaders' own posteriors, and the nodes that stand for all other subsets."""
+    solved = list(zip(leaders, solutions, strict=True))
+    members = [(own.component, each.share) for each, own in solved if each.share > NEGLIGIBLE]
+    for some in nodes:
+        # A subset with any terms has every scale.
+        pattern = next(
+            own for each, own in solved if each.density is some.density and each.chosen.any()
+        )
+        members += some.components(pattern.component)
+    return Posterior.of(members)
