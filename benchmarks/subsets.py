@@ -142,6 +142,15 @@ def wide(terms: int = 1_000, rows: int = 200, effects: int = 10) -> Iterator[Row
     yield limited(f"{name}, false finds", int(chosen[~real].sum()), 1, "")
 
 
+def beside_groups(terms: int = 20, groups: int = 12) -> Iterator[Row]:
+    rng, data = np.random.default_rng(1), diffuse(terms)
+    data["site"] = rng.integers(groups, size=ROWS)
+    data["y"] += rng.normal(size=groups)[data["site"]]
+    formula = f"y ~ maybe({', '.join(f'x{j}' for j in range(terms))}) + (1 | site)"
+    (seconds,) = best_times(lambda: bl.fit(formula, data).coefficients, runs=3)
+    yield limited(f"{terms} terms beside groups", seconds, 3)
+
+
 def run() -> Iterator[Row]:
     for terms in (15, 20, 25):
         yield from enumeration(terms)
@@ -150,4 +159,5 @@ def run() -> Iterator[Row]:
     yield from against_exhbma(12)
     yield from growth()
     yield from wide()
+    yield from beside_groups()
     yield from enumeration(30)

@@ -12,6 +12,7 @@ from bayeslin.inference.comparison import ModelComparison, Models, union
 from bayeslin.inference.engine import fits_exactly, has_closed_form
 from bayeslin.inference.listed import compare
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.subsets.chosen import by_option, pruned
 from bayeslin.inference.subsets.joint.search import MOST_TERMS, JointSearch
 from bayeslin.inference.subsets.model_prior import log_subset_prior
 from bayeslin.inference.subsets.search import check_search, search_subsets
@@ -170,15 +171,12 @@ def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, 
             candidates.log_mass,
         )
     origins, rows, masses = [], [], []
-    for index, optional in enumerate(candidates.optional):
-        chosen = np.zeros((2 ** len(optional), len(candidates.options)), bool)
-        chosen[:, list(optional)] = list(product([False, True], repeat=len(optional)))
-        for option in optional:
-            parents = [
-                parent for parent in candidates.options[option].parents if parent in optional
-            ]
-            chosen = chosen[~chosen[:, option] | chosen[:, parents].all(axis=1)]
-        mass = log_subset_prior(candidates.ordered_options(index)[1], settings.uniform)
+    for index in range(count):
+        ids, parents = candidates.ordered_options(index)
+        every = np.array(list(product([False, True], repeat=len(ids))), bool)
+        allowed = every[(pruned(every, parents) == every).all(axis=1)]
+        chosen = by_option(allowed, ids, len(candidates.options))
+        mass = log_subset_prior(parents, settings.uniform)
         origins.append(np.full(len(chosen), index))
         rows.append(chosen)
         masses.append(candidates.log_mass[index] + mass[chosen.sum(axis=1)])

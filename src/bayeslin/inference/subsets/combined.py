@@ -8,6 +8,7 @@ from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.caching import remembered
 from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccuracy, union
 from bayeslin.inference.subsets.averaged import MOST_IN_FULL, Averaged
+from bayeslin.inference.subsets.chosen import by_option, raked
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds
 from bayeslin.numerics.integration.accuracy import EVIDENCE_LIMIT, ConvergenceError
@@ -35,9 +36,7 @@ class Combined:
 
     def _spread(self, index: int, values: Array) -> Array:
         """Values by a space's terms, as values by all options."""
-        spread = np.zeros((*values.shape[:-1], len(self.candidates.options)), values.dtype)
-        spread[..., self.tallies[index][0].ids] = values
-        return spread
+        return by_option(values, self.tallies[index][0].ids, len(self.candidates.options))
 
     @property
     def kept(self) -> float:
@@ -65,11 +64,9 @@ class Combined:
         )
         models = models[models.probability > 1e-14]
         weights = models.probability / models.probability.sum()
-        for _ in range(0 if self.whole else 5):
-            for chosen, wanted in zip(models.chosen.T, self.inclusion, strict=True):
-                if 1e-9 < (found := weights @ chosen) < 1 - 1e-9 and 0 < wanted < 1:
-                    weights *= np.where(chosen, wanted / found, (1 - wanted) / (1 - found))
-        return replace(models, probability=weights / weights.sum())
+        if not self.whole:
+            weights = raked(weights, models.chosen, self.inclusion)
+        return replace(models, probability=weights)
 
     @property
     def whole(self) -> bool:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised, squared_norms
+from bayeslin.inference.subsets.chosen import keys_of, pruned
 from bayeslin.inference.subsets.neighbours import Around, Neighbours
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds, priority_sample
@@ -50,22 +51,18 @@ class _Visits(NamedTuple):
         return cls(*map(np.concatenate, zip(*chain.from_iterable(steps), strict=True)))
 
 
-def _keys(bits: Array) -> Array:
-    return np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
-
-
 class _Archive:
     """The subsets that the chains step on most often, of those found."""
 
     def __init__(self, visits: _Visits) -> None:
-        first = np.unique(_keys(visits.bits), return_index=True)[1]
+        first = np.unique(keys_of(visits.bits), return_index=True)[1]
         log_flow = (visits.score - visits.log_time)[first]
         best = np.sort(np.argsort(-log_flow, kind="stable")[:_ARCHIVED])
         self.bits, self.totals = visits.bits[first[best]], np.cumsum(normalised(log_flow[best]))
 
     def jump(self, chosen: Array, rng: np.random.Generator) -> None:
         """Move, in place, those of some subsets that are in the archive."""
-        known, keys = _keys(self.bits), _keys(np.packbits(chosen, axis=1))
+        known, keys = keys_of(self.bits), keys_of(np.packbits(chosen, axis=1))
         inside = known[np.searchsorted(known[:-1], keys)] == keys
         chosen[inside] = self.draw(inside.sum(), chosen.shape[1], rng)
 
@@ -102,10 +99,7 @@ class _Chains:
         sizes = np.linspace(-0.5, 1, self.count)[:, None] * min(room, len(space.columns))
         chosen = np.zeros(order.shape, bool)
         np.put_along_axis(chosen, order, np.cumsum(space.widths[order], axis=1) <= sizes, axis=1)
-        for term, parents in enumerate(space.parents):
-            if parents:
-                chosen[:, term] &= chosen[:, parents].all(axis=1)
-        return chosen
+        return pruned(chosen, space.parents)
 
     def reset(self, reference: Array) -> None:
         """Forget the averages. Coefficients are now measured from the `reference`."""
@@ -237,7 +231,7 @@ def _huge_coefficients(neighbours: Neighbours, visits: _Visits) -> Array:
 
 def _tally(teams: list[_Chains], warm: int, inclusion: Array, error: Array) -> Tally:
     bits, rank, rss, score, log_time = _Visits.of(teams)
-    chains, keys, time = teams[0], _keys(bits), np.exp(log_time)
+    chains, keys, time = teams[0], keys_of(bits), np.exp(log_time)
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     total = time[warm:].sum()
     visited = np.bincount(which[warm:], time[warm:], len(first)) / total

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from bayeslin.arrays import Array, normalised
+from bayeslin.arrays import Array
 from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.subsets.chosen import raked
 from bayeslin.inference.subsets.joint.density import JointDensity
 from bayeslin.inference.subsets.joint.sampler import Draws, Sample
 from bayeslin.model.priors.covariance import reported
@@ -19,11 +20,9 @@ from bayeslin.parallel import serial_blas
 
 _UNSEEN = 1e-6  # a density less probable than this is left out of the average
 _MOST_NODES = 2048
+_WRITTEN_OUT = 100_000_000  # numbers in the conditionals of one density's nodes
 _EDF_NODES = 128
 _STEP = 1e-3  # in log g
-_TILTS = 4
-_RARE_SHARE = 0.25  # the most nodes that go to rare states of the terms, over those that do not
-_RAREST = 1e-6
 
 
 @dataclass(frozen=True)
@@ -70,38 +69,25 @@ def nodes_of(sample: Sample, weights: Sequence[Array], rng: np.random.Generator)
     found = []
     for sampler, draws, own in zip(sample.samplers, sample.draws, weights, strict=True):
         if own.sum() > _UNSEEN:
-            kept, shares = _thinned(draws, own, rng)
+            most = min(_MOST_NODES, _WRITTEN_OUT // len(sampler.density.prior.columns) ** 2)
+            kept, shares = _thinned(draws, own, most, rng)
             found.append(Nodes(sampler.density, kept, shares * own.sum()))
     return found
 
 
-def _thinned(draws: Draws, weights: Array, rng: np.random.Generator) -> tuple[Draws, Array]:
-    """One draw from each frame, for `weights` of shape (frames, draws in each); and their weights.
+def _thinned(
+    draws: Draws, weights: Array, most: int, rng: np.random.Generator
+) -> tuple[Draws, Array]:
+    """One draw from each of at `most` so many frames, and their probabilities.
 
-    A term that is seldom in, or seldom out, is given more than its share of the nodes in that
-    state. Then the weights are tilted, so that the terms and θ keep the means of all the draws.
+    `weights` has the shape (frames, draws in each). The terms keep their inclusion under those.
     """
-    every = weights.ravel() / weights.sum()
-    inclusion = every @ draws.chosen
-    chances = np.maximum(np.where(draws.chosen, inclusion, 1 - inclusion), _RAREST)
-    least = _RARE_SHARE / max(len(inclusion), 10)
-    boosts = 1 + np.maximum(least / chances - 1, 0).sum(axis=1)
-    totals = np.cumsum((every * boosts).reshape(weights.shape), axis=1)
-    frames, shares = resampled(totals[:, -1], _MOST_NODES, rng.random())
+    totals = np.cumsum(weights, axis=1)
+    frames, shares = resampled(totals[:, -1], most, rng.random())
     marks = rng.random((len(frames), 1)) * totals[frames, -1:]
     picked = frames * weights.shape[1] + np.sum(totals[frames, :-1] < marks, axis=1)
-    shares = normalised(np.log(shares / boosts[picked]))
-
-    features = np.column_stack([draws.chosen, draws.points])
-    features -= every @ features
-    features = features[picked] / np.sqrt(every @ features**2 + 1e-12)
-    log_weights, ridge = np.log(shares), shares @ shares * np.eye(features.shape[1])
-    for _ in range(_TILTS):  # Newton's method, held back where few nodes bear on a mean
-        shares = normalised(log_weights)
-        gaps = features - shares @ features
-        step = np.linalg.solve(gaps.T * shares @ gaps + 100 * ridge, shares @ features)
-        log_weights -= np.clip(gaps @ step, -0.5, 0.5)
-    return Draws(*(each[picked] for each in draws)), normalised(log_weights)
+    kept = Draws(*(each[picked] for each in draws))
+    return kept, raked(shares, kept.chosen, weights.ravel() @ draws.chosen / weights.sum())
 
 
 def _edf(density: JointDensity, chosen: Array, theta: Theta, weights: Array) -> dict[str, float]:

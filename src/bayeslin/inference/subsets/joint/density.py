@@ -17,6 +17,7 @@ from bayeslin.inference.conditionals.conditional import NOISE, GaussianCondition
 from bayeslin.inference.engine import pick_back_end
 from bayeslin.inference.integrals import Integrated
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.subsets.chosen import by_option, pruned
 from bayeslin.inference.subsets.joint.columns import LEAST_FLOOR, by_size, factors
 from bayeslin.inference.subsets.joint.elimination import Elimination, Whitened
 from bayeslin.inference.subsets.joint.nested import NestedPrior
@@ -87,9 +88,7 @@ class JointDensity:
 
     def options(self, chosen: Array) -> Array:
         """Values by term, as values by all the options."""
-        spread = np.zeros((*chosen.shape[:-1], len(self.candidates.options)), chosen.dtype)
-        spread[..., self.ids] = chosen
-        return spread
+        return by_option(chosen, self.ids, len(self.candidates.options))
 
     def columns_of(self, chosen: Array) -> Indices:
         """The columns of one subset."""
@@ -97,10 +96,7 @@ class JointDensity:
 
     def log_mass(self, chosen: Array) -> Array:
         """The log prior of each subset, which must hold the parents of its terms."""
-        allowed = np.ones(len(chosen), bool)
-        for term, parents in enumerate(self.parents):
-            if parents:
-                allowed &= ~chosen[:, term] | chosen[:, parents].all(axis=1)
+        allowed = (pruned(chosen, self.parents) == chosen).all(axis=1)
         return np.where(allowed, self._log_mass[chosen.sum(axis=1)], -np.inf)
 
     def _active(self, chosen: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
+from bayeslin.inference.subsets.chosen import keys_of
 from bayeslin.inference.subsets.joint.density import JointDensity
 from bayeslin.inference.subsets.joint.sampler import EACH, NOTHING, Draws, Sample, Sampler
 
@@ -47,8 +48,7 @@ def find_leaders(sample: Sample) -> tuple[list[Leader], list[Array]]:
 
 def _keys(chosen: Array) -> Array:
     """One value for each subset. The extra bit gives one to a candidate that has no options."""
-    bits = np.packbits(np.pad(chosen, [(0, 0), (0, 1)]), axis=1)
-    return np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
+    return keys_of(np.packbits(np.pad(chosen, [(0, 0), (0, 1)]), axis=1))
 
 
 def _ranked(sampler: Sampler, draws: Draws) -> tuple[Array, Array]:

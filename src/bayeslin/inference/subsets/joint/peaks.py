@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.inference.subsets.chosen import pruned
 from bayeslin.inference.subsets.joint.density import JointDensity
 from bayeslin.inference.subsets.joint.proposal import Peak
 from bayeslin.numerics.integration import Hyperparameter
@@ -51,9 +52,7 @@ def find_peaks(
         line = np.column_stack([np.tile(least, (len(_SCAN), 1)), _SCAN])
         padded = np.pad(line, [(0, 0), (0, len(unknowns) - line.shape[1])])
         least = line[given(every)(padded).argmax()]
-    drawn = rng.random((_RANDOM_STARTS, terms)) < 0.5
-    for term, parents in enumerate(density.parents):
-        drawn[:, term] &= drawn[:, parents].all(axis=1)
+    drawn = pruned(rng.random((_RANDOM_STARTS, terms)) < 0.5, density.parents)
     starts += [(subset, least) for subset in (none, every, *drawn)]
 
     found: list[tuple[Array, Array, Mode]] = []

@@ -29,7 +29,7 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 MOST_TERMS = 100
-_WIDEST = 700  # columns, which are written out at each of a thousand nodes
+_WIDEST = 400  # columns; more would leave room for too few nodes
 _AGREEMENT = 0.2  # of the sample's log total with the leaders' own, each good to a quarter of this
 
 
@@ -86,7 +86,7 @@ class JointSearch:
             if self._span(columns).rank >= self.problem.count:
                 return "there are no more rows than columns"
             if len(columns) > _WIDEST:
-                return f"the smooths and further groupings bring more than {_WIDEST} columns"
+                return f"a model has more than {_WIDEST} columns beside its largest grouping"
         return None
 
     def comparison(self) -> ModelComparison | None:
