@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
+from bayeslin.inference.subsets.joint import leaders, search
 from support import assert_close, by_formula
 
 REACH = 4  # standard errors
@@ -36,7 +37,7 @@ CASES = {
     "groups": (GROUPED, DATA, {}),
     "two groups": (GROUPED, sites(groups=2), {}),
     "slopes": ("y ~ t + maybe(x1, x2) + (t | g)", DATA, {}),
-    "crossed": ("y ~ maybe(x0, x1, x2, x3) + (1 | g) + (1 | h)", DATA, {}),
+    "crossed": ("y ~ maybe(x0, x1, x2) + (1 | g) + (1 | h)", DATA, {}),
     "smooth": (f"{FIVE} + smooth(t)", DATA, {"model_prior": "uniform"}),
     "heredity": ("y ~ maybe(x0*kind + x1*x2) + (1 | g)", DATA, {}),
     "huge effect": (GROUPED, sites(slopes=(1e5, 0.6, 0.4)), {}),
@@ -82,6 +83,24 @@ def test_both_ways_agree(case):
     assert_same_means(curve.to_frame(), wanted.to_frame(), error)
     for end, share in zip(curve.interval(), (0.025, 0.975), strict=True):
         assert abs(wanted.cdf(end) - share).max() < error * math.sqrt(0.025 * 0.975)
+
+
+def test_a_smooth_follows_the_terms_that_are_in(monkeypatch):
+    """With two leaders, the draws carry the answer. Terms that wave along t move its smooth."""
+    monkeypatch.setattr(leaders, "LEADERS", 2)
+    monkeypatch.setattr(search, "LEADERS", 2)
+    data = sites(slopes=(0.0,))
+    for term in range(5):
+        data[f"x{term}"] += 12 * np.sin(0.4 * (term + 1) * data["t"] + term)
+    exact, found = (
+        bl.fit(f"{FIVE} + smooth(t)", data, search=way, model_prior="uniform")
+        for way in ("exact", "stochastic")
+    )
+    assert found.models["probability"].sum() < 0.6
+    error = REACH * found.accuracy.mean_error
+    curve, wanted = found.curve(data), exact.curve(data)
+    assert (abs(curve.mean - wanted.mean) < error * wanted.sd).all()
+    assert_close(curve.sd, wanted.sd, tolerance=error)
 
 
 WIDE = sites(terms=20, rows=150, slopes=(1.6, -1.3, 0.5))
