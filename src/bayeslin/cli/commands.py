@@ -120,6 +120,8 @@ def fit(
     weights: flags.Weights = None,
     counts: flags.Counts = None,
     noise: flags.Noise = None,
+    x_sigma: flags.XSigma = None,
+    x_ratio: flags.XRatio = None,
     discount: flags.Discount = None,
     prior: flags.PriorName = None,
     prior_sd: flags.PriorSd = None,
@@ -143,6 +145,8 @@ def fit(
         "weights": weights,
         "counts": counts,
         "noise": flags.noise_of(noise),
+        "x_sigma": flags.x_errors_of(x_sigma, "--x-sigma"),
+        "x_ratio": flags.x_errors_of(x_ratio, "--x-ratio"),
         "discount": discount,
         "prior": flags.prior_of(prior, prior_sd, prior_mean),
         "model_prior": model_prior,
@@ -296,6 +300,56 @@ def invert(
         scale=scale,
     )
     output.show_inverted(readings, estimate, level, as_json)
+
+
+@command()
+def forecast(
+    model: flags.Model,
+    steps: Annotated[int, typer.Argument(help="How many steps of the calendar.")],
+    *,
+    at: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another predictor.")
+    ] = None,
+    rows: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Or a table of them, with a row for each step."),
+    ] = None,
+    sigma: flags.Sigma = None,
+    weights: flags.Weights = None,
+    scale: flags.Scale = None,
+    level: flags.Level = 0.95,
+    plot: flags.Plot = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Print the next readings of a series as CSV, with mean, sd, lower and upper for each."""
+    if at and rows:
+        raise InputError("Give the other predictors with --at or with --rows, not both.")
+    result, held = bl.load(model), rows or flags.held_at(at)
+    Targets(None, plot, None).apart_from([model])
+    noise = {"sigma": flags.number_or_name(sigma), "weights": flags.number_or_name(weights)}
+    estimate = result.forecast(steps, at=held, scale=scale, **noise)
+    if plot:
+        from bayeslin.display import plots
+
+        plots.save(result, plot, "forecast", steps=steps, at=held)
+    output.show_frame(estimate.to_frame(level), estimate.notes, as_json)
+
+
+@command()
+@reads_file
+def backtest(
+    model: flags.Model,
+    file: bl.File,
+    steps: Annotated[int, typer.Argument(help="How many steps of the calendar.")],
+    *,
+    origins: Annotated[int | None, typer.Option(help="How many; 20 if left out.")] = None,
+    level: flags.Level = 0.95,
+    as_json: flags.Json = False,
+) -> None:
+    """Print as CSV how well a fit's model forecasts the later half of its own file."""
+    output.show_frame(
+        bl.load(model).backtest(steps, file, origins=origins, level=level), (), as_json
+    )
 
 
 @command()

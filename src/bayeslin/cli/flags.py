@@ -7,6 +7,7 @@ import typer
 
 import bayeslin as bl
 from bayeslin.errors import InputError, unknown
+from bayeslin.model.noise.naming import pieces
 from bayeslin.model.priors import PRIORS, Prior
 
 
@@ -28,8 +29,12 @@ Formulas = Annotated[
     ),
 ]
 
-Sigma = Annotated[Text, option("Noise", "The known noise sd: a number or a column.", metavar="SD")]
-Weights = Annotated[Text, option("Noise", "A column of relative precisions.", metavar="COLUMN")]
+Sigma = Annotated[
+    Text, option("Noise", "The known noise sd: a number, a column or an expression.", metavar="SD")
+]
+Weights = Annotated[
+    Text, option("Noise", "Relative precisions: a column, or as in 1/x^2.", metavar="COLUMN")
+]
 Counts = Annotated[
     Text, option("Noise", "A column of how many rows each stands for.", metavar="COLUMN")
 ]
@@ -37,9 +42,17 @@ Noise = Annotated[
     list[str] | None,
     option(
         "Noise",
-        "normal, student, student=DF, ar1 or scatter. Repeat it to compare.",
+        "normal, student, student=DF, scatter, power, 'spread(TERMS)', ar1, 'ar1(time=T, by=G)', "
+        "robust, 'robust(cluster=G)' or auto. Join them with +, or repeat it to compare.",
         metavar="NAME",
     ),
+]
+XSigma = Annotated[
+    list[str] | None, option("Noise", "A predictor's own sd: a column or a number.", metavar="X=SD")
+]
+XRatio = Annotated[
+    list[str] | None,
+    option("Noise", "Or its ratio to the response's, as in x=1.", metavar="X=RATIO"),
 ]
 Discount = Annotated[
     float | None, option("Noise", "The share of the past kept at each row, as in 0.99.")
@@ -123,11 +136,22 @@ def prior_of(given: str | None, sd: float | None, mean: float | None) -> Prior |
 
 def noise_of(given: list[str] | None) -> list[Any]:
     """The noise models that --noise names."""
-    names = [name.strip().lower() for each in given or ["normal"] for name in each.split(",")]
+    names = [name for each in given or ["normal"] for name in pieces(each, ",")]
     return [
-        bl.Student(_number(name[8:], "--noise")) if name.startswith("student=") else name
+        bl.Student(_number(name[8:], "--noise")) if name.lower().startswith("student=") else name
         for name in names
     ]
+
+
+def x_errors_of(given: list[str] | None, flag: str) -> dict[str, Any] | None:
+    """The errors in predictors that --x-sigma or --x-ratio gives."""
+    found: dict[str, Any] = {}
+    for each in given or ():
+        name, _, size = each.rpartition("=")
+        if not name or name in found:
+            raise InputError(f"{flag} is {each!r}. Write NAME=SIZE once for each predictor.")
+        found[name] = number_or_name(size)
+    return found or None
 
 
 def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | None]]:

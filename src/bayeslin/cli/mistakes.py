@@ -1,6 +1,7 @@
 """How the command words a user's mistake, and the library's advice."""
 
 import re
+import shlex
 
 from bayeslin.errors import listed
 from bayeslin.formatting.text import printable
@@ -8,10 +9,11 @@ from bayeslin.results.note import Note
 
 _PYTHON = re.compile(
     r"(?<![\w'`-])(?:"
-    r'noise="(?P<noise>\w+)"'
+    r'noise="(?P<noise>[^"]+)"'
+    r"|noise=AR1\((?P<series>[^)]*)\)"
     r'|scale="(?P<scale>\w+)"'
     r"|(?:prior=)?(?P<prior>Ridge|Flat|ARD)\(\)"
-    r"|(?P<flag>sigma|weights|counts|bounds|discount|range|by|x|at)=(?=[\s.,:;{]|$)"
+    r"|(?P<flag>x_sigma|x_ratio|sigma|weights|counts|bounds|discount|range|by|x|at)=(?=[\s.,:;{]|$)"
     r"|(?P<switch>curve)\(\)"
     r")"
 )
@@ -35,8 +37,10 @@ def in_flags(note: Note) -> str:
 
 def _flag(found: re.Match[str]) -> str:
     kind = str(found.lastgroup)
-    return (
-        f"--{kind} {found[kind].lower()}"
-        if kind in ("noise", "prior", "scale")
-        else f"--{found[kind]}"
-    )
+    if kind == "series":
+        return "--noise " + shlex.quote(f"ar1({found[kind]})".replace('"', ""))
+    if kind == "noise":
+        return f"--noise {shlex.quote(found[kind])}"
+    if kind in ("prior", "scale"):
+        return f"--{kind} {found[kind].lower()}"
+    return f"--{found[kind].replace('_', '-')}"

@@ -76,6 +76,20 @@ def write_csv(header: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:
     writer.writerows(rows)
 
 
+def show_frame(frame: Any, notes: Iterable[bl.Note], as_json: bool) -> None:
+    """Print a frame with its index as CSV, and any notes apart; or all as JSON."""
+    index = frame.index.astype(str) if frame.index.dtype.kind == "M" else frame.index
+    table = {name: frame[name].tolist() for name in frame}
+    label = index.name + "_" * (index.name in table)
+    table = {label: index.tolist(), **table}
+    if as_json:
+        print_json({"rows": records(table), "notes": notes_json(notes)})
+        return
+    write_csv(list(table), zip(*table.values(), strict=True))
+    for note in notes:
+        print(f"Note: {text.printable(in_flags(note))}", file=sys.stderr)
+
+
 def as_text(cell: str) -> str:
     """A cell that a spreadsheet will not run, nor a terminal obey."""
     cell = text.printable(cell) if sys.stdout.isatty() else cell

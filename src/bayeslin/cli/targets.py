@@ -56,6 +56,6 @@ class Targets:
                     file=sys.stderr,
                 )
         if self.plot:
-            plots.save(fit, self.plot, **rows)
+            plots.save(fit, self.plot, None, **rows)
         if self.report:
             fit.report(self.report, **rows)

@@ -112,13 +112,18 @@ class NoiseDesign:
 
 
 def _labels(basis_map: BasisMap) -> list[str]:
-    """A working coefficient is reported only where it is the printed one."""
+    """A working coefficient is reported only where it is a printed one, and not a smooth's line."""
     plan, labels = basis_map.design.plan, []
+    smoothed = {
+        atom.variable for column in plan.working if column.penalty >= 0 for atom in column.key
+    }
     for index, column in list(enumerate(plan.working))[1:]:
         if column.penalty >= 0:
             labels.append(PENALISED + plan.penalties[column.penalty])
             continue
         row = dense(basis_map.to_printed[[column.name]])[0]
-        is_printed = np.allclose(row, np.arange(len(row)) == index, rtol=0, atol=1e-12)
+        is_printed = smoothed.isdisjoint(atom.variable for atom in column.key) and np.allclose(
+            row, np.arange(len(row)) == index, rtol=0, atol=1e-12
+        )
         labels.append(("" if is_printed else UNSEEN) + plan.names[column.name])
     return labels

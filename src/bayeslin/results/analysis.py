@@ -156,6 +156,12 @@ class Analysis:
             return None
         return Sandwich(self.noises[0].survey, self.problem.count - self.comparison.winner.rank)
 
+    def dof(self, rows: Matrix) -> Array:
+        """The degrees of freedom that the sandwich gives some products with the coefficients."""
+        assert self.sandwich is not None
+        levels = self.problem.absorbed
+        return self.sandwich.dof(levels.split(rows)[0] if levels else rows)
+
     @cached_property
     def posterior_for_checks(self) -> Posterior | None:
         """The same, with leverages that are quick to find; None if no such are near enough."""

@@ -80,14 +80,21 @@ class Results:
 
     @property
     def coefficients(self) -> Any:
-        """A frame by name: `mean`, `sd`, and `lower` and `upper` of the central 95%."""
+        """A frame by name: `mean`, `sd`, and `lower` and `upper` of the central 95%.
+
+        Under Robust, `sd` is the standard error, and `dof` its degrees of freedom.
+        """
         import pandas as pd
 
         return pd.DataFrame(self._coefficients, index=self._analysis.names)
 
     @cached_property
     def _coefficients(self) -> dict[str, Array]:
-        return Estimate(self._analysis.project(self._analysis.to_coefficients)).table()
+        analysis = self._analysis
+        table = Estimate(analysis.project(analysis.to_coefficients)).table()
+        return table | (
+            {"dof": analysis.dof(analysis.to_coefficients)} if analysis.sandwich else {}
+        )
 
     @property
     def effects(self) -> Any:
@@ -373,7 +380,7 @@ class Results:
         level: float = 0.95,
         **arrays: Any,
     ) -> Any:
-        """A frame of how well forecasts did at each horizon, from origins in the series' later half.
+        """A frame of how well forecasts did at each horizon, from origins in the later half.
 
         The model is fitted again at each of 20 `origins`. Errors are forecasts less readings, on
         the scale of the formula's left side.

@@ -176,7 +176,11 @@ def forecast(
     index: Any = pd.RangeIndex(1, batch.size + 1, name="step")
     if calendar.time is not None:
         times = batch.columns[calendar.time]
-        index = pd.Index(stored(times), name=calendar.time)
+        values = stored(times)
+        is_whole = (np.abs(values - np.rint(values)) < 1e-9).all() and np.abs(values).max() < 2**53
+        index = pd.Index(
+            np.rint(values).astype(np.int64) if is_whole else values, name=calendar.time
+        )
         if isinstance(times, Dates):
             index = pd.DatetimeIndex(
                 np.rint(times.days * 86_400e3).astype("datetime64[ms]"), name=calendar.time

@@ -1,8 +1,7 @@
 """Which x lies behind a new reading."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.tree import Node
 from bayeslin.inference.posterior.inversion import density_along, modes
+from bayeslin.inference.posterior.predictive import error_variances
+from bayeslin.inference.posterior.projection import Projection
 from bayeslin.numerics.distributions.open_ended import PRESSING, OpenEnded
 from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
@@ -39,6 +40,7 @@ class _Noise:
 
     grid: ReferenceGrid
     readings: Array
+    targets: Array  # the readings on the scale of the model
     role: str
     given: Any
 
@@ -49,7 +51,7 @@ class _Noise:
         batch = Batch({}, len(self.readings))
         return relative_variances(self.grid.analysis, batch, self.role, given)[:, 0]
 
-    def mixture(self, row: int, x: Array) -> TMixture:
+    def _at(self, row: int, x: Array) -> Projection:
         """The distribution of one of them at each x."""
         analysis, batch = self.grid.analysis, self.grid.batch(x)
         noise = reading_at(analysis, batch, self.role, None)
@@ -63,10 +65,37 @@ class _Noise:
                 relative_variances(analysis, known, self.role, self.given), nan=LARGEST**0.5
             )
         noise = replace(noise, covariates=Covariates(relative, noise.covariates.columns))
-        mixture = projection_at(analysis, batch, noise)[0].mixture(slice(None))
-        if not mixture.scales.all():
-            raise InputError("The data show no noise, so give the reading's own with sigma=.")
-        return mixture
+        return projection_at(analysis, batch, noise)[0]
+
+    def law(self, row: int, edges: Array) -> Callable[[Array], tuple[TMixture, Array]]:
+        """Gives that distribution, and the log of the prior of x, which is flat under even noise.
+
+        Otherwise it is Jeffreys's, one over the noise sd, without which a wide band far off would
+        outweigh a narrow one near by. The curve's variance where it meets the reading is added.
+        """
+
+        def errors(found: Projection) -> Array:
+            assert found.noise is not None
+            return error_variances(found.posterior, found.rows(slice(None)), found.noise).sum(
+                axis=0
+            )
+
+        scan = self._at(row, edges)
+        variances, is_even = errors(scan), True
+        if np.ptp(variances) > 1e-9 * variances.max():
+            means, of_curve = scan.posterior.moments(scan.rows(slice(None)))
+            nearest, is_even = np.abs(means - self.targets[row]).argmin(), False
+
+        def at(x: Array) -> tuple[TMixture, Array]:
+            found, log_prior = self._at(row, x), np.zeros(len(x))
+            if not (mixture := found.mixture(slice(None))).scales.all():
+                raise InputError("The data show no noise, so give the reading's own with sigma=.")
+            if not is_even:
+                floor = of_curve[nearest]
+                log_prior = np.log((variances[nearest] + floor) / (errors(found) + floor)) / 2
+            return mixture, log_prior
+
+        return at
 
 
 def invert(
@@ -98,7 +127,7 @@ def invert(
         aligned(sigma, labels_of(y), "sigma"),
         aligned(weights, labels_of(y), "weights"),
     )
-    noise = _Noise(grid, given, *noise_given(analysis, (), sigma, weights))
+    noise = _Noise(grid, given, readings, *noise_given(analysis, (), sigma, weights))
     standards, points = projection_at(
         analysis, grid.batch(grid.edges(grid.extent.low, grid.extent.high, 1024))
     )
@@ -136,12 +165,12 @@ def _posteriors(search: SearchRange, readings: Array, noise: _Noise) -> OpenEnde
     curves: list[Curve | None] = [None] * len(readings)
     beyond = np.zeros((2, len(readings)))
     for row in np.flatnonzero(~np.isnan(readings + noise.relative)).tolist():
-        mixture_at = partial(noise.mixture, row)
-        shares = mixture_at(edges).cdf(np.full(len(edges), readings[row]))
+        law_at = noise.law(row, edges)
+        shares = law_at(edges)[0].cdf(np.full(len(edges), readings[row]))
         unreached = np.array([1 - shares.max(), shares.min()])  # below the whole curve, and above
         if np.any((unreached > _NO_FIT) & (chances.sum(axis=0) < PRESSING)):
             continue
-        curves[row], log_within = density_along(mixture_at, readings[row], edges)
+        curves[row], log_within = density_along(law_at, readings[row], edges)
         past = chances / np.maximum(chances.sum(axis=0), 1) @ unreached * lengths
         with np.errstate(divide="ignore"):
             beyond[:, row] = normalised(np.append(np.log(past), log_within))[:2]

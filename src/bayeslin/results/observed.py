@@ -32,13 +32,17 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Observed:
-    """The rows used: predictors, response, error bars, weights over their mean, and positions."""
+    """The rows used: predictors, response, error bars, weights over their mean, and positions.
+
+    `places` are the columns that give a row's time, series or cluster.
+    """
 
     columns: dict[str, Any]
     response: Array
     sigma: Array | None
     weights: Array | None
     positions: Array
+    places: dict[str, Any] = field(default_factory=dict)
 
 
 def _inputs(summary: DataSummary) -> list[str]:
@@ -86,7 +90,8 @@ def observed(summary: DataSummary, rows: Rows) -> Observed:
             column(quoted(model.weights)) * summary.statistics.count / summary.statistics.weight
         )
     columns = {name: column(_text(summary, name)) for name in _inputs(summary)}
-    return Observed(columns, response, sigma, weights, np.array(rows.positions))
+    places = {name: column(quoted(name)) for name in model.places}
+    return Observed(columns, response, sigma, weights, np.array(rows.positions), places)
 
 
 def _plain(column: Column) -> Any:

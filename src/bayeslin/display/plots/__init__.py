@@ -25,6 +25,7 @@ from bayeslin.display.plots import (
     curves,
     effects,
     evidence,
+    fan,
     heat_maps,
     levels,
     overview,
@@ -53,6 +54,7 @@ DRAWING = threading.Lock()
 KINDS: dict[str, Callable[..., None]] = {
     "fit": curves.plot_fit,
     "draws": curves.plot_draws,
+    "forecast": fan.plot_forecast,
     "levels": levels.plot_levels,
     "groups": caterpillar.plot_groups,
     "predicted": overview.plot_predicted,
@@ -95,16 +97,18 @@ def plot(
         raise
 
 
-def save(fit: Results, path: str | os.PathLike[str], **options: Any) -> None:
-    """Draw the default picture to a file of the type that its name says, with no display."""
+def save(
+    fit: Results, path: str | os.PathLike[str], kind: str | None = None, **options: Any
+) -> None:
+    """Draw a picture to a file of the type that its name says, with no display."""
     from matplotlib.figure import Figure
 
     figure, target = Figure(layout="constrained"), Path(path).expanduser()
-    kind, panels = file_type(target), _panels(fit, None, options)
+    suffix, panels = file_type(target), _panels(fit, kind, options)
     file = io.BytesIO()
     with DRAWING:
         _draw(fit, _arranged(figure, len(panels)), panels)
-        figure.savefig(file, format=kind, dpi=200)
+        figure.savefig(file, format=suffix, dpi=200)
     write_atomically(target, file.getvalue())
 
 

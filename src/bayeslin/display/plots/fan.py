@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin.display.plots import style
+from bayeslin.data.columns import label_of
+from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.given import Given
 from bayeslin.errors import InputError
 
@@ -46,14 +47,18 @@ def plot_forecast(
     ax.plot(times, forecast.median, color=style.BLUE, linewidth=1.5, label="forecast")
     if observed is not None:
         rows = np.ones(len(observed.response), bool)
-        if observed.series is not None:
-            name, levels = observed.series
-            rows = levels == str(np.ravel(at[name])[0])
-        past = np.arange(1 - rows.sum(), 1) if observed.times is None else observed.times[rows]
+        for name in observed.places.keys() & set(() if at is None else at):
+            rows &= np.array(list(map(label_of, observed.places[name]))) == label_of(
+                np.ravel(at[name])[0]
+            )
+        past = (observed.columns | observed.places).get(labels.name)
+        past = np.arange(1 - rows.sum(), 1) if past is None else past[rows]
         latest = np.argsort(past, kind="stable")[-max(_HISTORY * steps, 50) :]
         past = np.rint(past * 86_400e3).astype("datetime64[ms]") if is_dated else past
         look: dict[str, Any] = {"color": style.INK, "markersize": 3, "linewidth": 0.6}
         ax.plot(past[latest], observed.response[rows][latest], ".-", label="data", **look)
-    ax.set(xlabel=labels.name, ylabel=fit.response)
+    style.label_axes(ax, labels.name, fit.response)
+    if is_dated:
+        marks.date_ticks(ax)
     if legend:
-        ax.legend(frameon=False)
+        marks.add_legend(ax)

@@ -49,10 +49,15 @@ def set_ticks(ax: Axes, transect: Transect) -> None:
                 label.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
         ax.set_xlim(-0.5, len(transect.levels) - 0.5)
     if transect.kind == "date":
-        from matplotlib.dates import ConciseDateFormatter
+        date_ticks(ax)
 
-        formatter = ConciseDateFormatter(ax.xaxis.get_major_locator())  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(formatter)
+
+def date_ticks(ax: Axes) -> None:
+    """Give the horizontal axis a calendar."""
+    from matplotlib.dates import ConciseDateFormatter
+
+    formatter = ConciseDateFormatter(ax.xaxis.get_major_locator())  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(formatter)
 
 
 def add_legend(ax: Axes) -> None:

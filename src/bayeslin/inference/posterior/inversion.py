@@ -10,17 +10,18 @@ from bayeslin.numerics.distributions.tabulated import Curve
 
 
 def density_along(
-    mixture_at: Callable[[Array], TMixture], reading: float, edges: Array
+    law_at: Callable[[Array], tuple[TMixture, Array]], reading: float, edges: Array
 ) -> tuple[Curve, float]:
     """The density of a reading across some cells, and the log of its integral.
 
-    Each cell is halved until a parabola describes it.
+    `law_at` gives its distribution at each x, and the log of a prior on x. Each cell is halved
+    until a parabola describes it.
     """
 
     def sample(x: Array) -> Array:
-        mixture = mixture_at(x)
+        mixture, log_prior = law_at(x)
         gap = (mixture.locations @ mixture.weights - reading) / (mixture.scales @ mixture.weights)
-        return np.array([x, mixture.logpdf(np.full(len(x), reading)), gap])
+        return np.array([x, mixture.logpdf(np.full(len(x), reading)) + log_prior, gap])
 
     grid = np.insert(edges, np.arange(1, len(edges)), (edges[:-1] + edges[1:]) / 2)
     table = sample(grid)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse, normalised
 from bayeslin.inference.conditionals.conditional import Marginals
+from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.beyond import Beyond
 from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
@@ -121,7 +122,7 @@ def _moments_by_node(
     left, whole = np.zeros((2, rows.shape[0]))
     for part in _continued(posterior, rows, noise):
         component, shares = part.component, part.weight * part.component.weights
-        means, variances = component.conditional.moments(part.rows)
+        means, variances = part.moments()
         levels = component.noise_moments / np.maximum(component.weights, _TINY)
         each.append([means + part.offsets, np.sqrt(variances + part.variances * levels)])
         weights.append(shares)
@@ -130,8 +131,8 @@ def _moments_by_node(
             errors = (
                 component.noise.variance(noise.covariates, component.rule.theta, means) * levels
             )
-        errors = np.broadcast_to(errors, means.shape) @ shares
-        left, whole = left + errors * np.ravel(part.left), whole + errors
+        errors = np.broadcast_to(errors, means.shape)
+        left, whole = left + (errors * part.left) @ shares, whole + errors @ shares
     mean, sd = pooled(np.concatenate(weights), *np.concatenate(each, axis=2).mT)
     return mean, sd**2, left / np.maximum(whole, _TINY)
 
@@ -148,6 +149,15 @@ class _Part(NamedTuple):
     offsets: Array | float = 0.0
     variances: Array | float = 0.0
     left: Array | float = 1.0
+    law: Marginals | None = None  # that of rows·β, where the rows differ from node to node
+
+    def marginals(self) -> Marginals:
+        return self.law or self.component.conditional.marginals(self.rows)
+
+    def moments(self) -> tuple[Array, Array]:
+        if self.law is None:
+            return self.component.conditional.moments(self.rows)
+        return self.law.locations, self.law.variances * inflation(self.law.dof)
 
 
 def _continued(
@@ -159,9 +169,14 @@ def _continued(
         if noise is None or not noise.continues(model):
             yield _Part(component, probability, rows, 0.0, _beyond(component, noise))
             continue
+        new = noise.over_level(float(component.noise_moments.sum()))
+        if isinstance(component.conditional, Gaussians) and component.recipe is not None:
+            yield _all_at_once(component, component.conditional, rows, noise, new)._replace(
+                weight=probability
+            )
+            continue
         values, parts, masses = zip(*component.split(model.names), strict=True)
         theta = {name: np.concatenate([each[name] for each in values]) for name in model.names}
-        new = noise.over_level(float(component.noise_moments.sum()))
         own = rows
         for given, mass, carried in zip(
             parts, masses, model.lead.carried(model, new, theta), strict=True
@@ -173,6 +188,28 @@ def _continued(
             yield _Part(given, probability * mass, own - follows, offsets, variances, left)
 
 
+def _all_at_once(
+    component: Component,
+    conditional: Gaussians,
+    rows: Matrix,
+    noise: PredictiveNoise,
+    new: Covariates,
+) -> _Part:
+    """The same, with no loop over the values where the conditional is written out."""
+    model, size = component.noise, rows.shape[0]
+    theta, which = distinct(component.rule.theta, model.names)
+    follows, *others = zip(*model.lead.carried(model, new, theta), strict=True)
+    offsets = np.array([dense(each[:, -1:])[:, 0] for each in follows]).T[:, which]
+    variances, left = (
+        np.array([own + np.zeros(size) for own in each]).T[:, which] for each in others
+    )
+    own, columns = dense(rows[:, conditional.columns]), conditional.columns
+    of_frames = (follows[which[nodes[0]]] for nodes in conditional.by_frame[1])
+    found = conditional.project_by_frame(np.array([own - each[:, columns] for each in of_frames]))
+    variances = variances + _beyond(component, noise)
+    return _Part(component, 1.0, rows, offsets, variances, left, Marginals(*found, conditional.dof))
+
+
 def _beyond(component: Component, noise: PredictiveNoise | None) -> Array | float:
     return sum(each.variances(component.rule.theta) for each in noise.beyond) if noise else 0.0
 
@@ -182,7 +219,7 @@ def mixture_of(posterior: Posterior, rows: Matrix, noise: PredictiveNoise | None
     pieces, weights = [], []
     for part in _continued(posterior, rows, noise):
         component = part.component
-        piece, shares = component.conditional.marginals(part.rows), part.weight * component.weights
+        piece, shares = part.marginals(), part.weight * component.weights
         if np.ndim(part.offsets) or np.ndim(part.variances):
             variances = piece.variances + part.variances * component.conditional.noise
             piece = replace(piece, locations=piece.locations + part.offsets, variances=variances)
@@ -228,7 +265,7 @@ def _with_error(
     elif np.isfinite(piece.dof):  # a Student-t plus a Gaussian is neither
         piece, weights = _as_gaussians(piece, weights)
     if np.ndim(left):
-        errors = errors * np.reshape(left, (-1, 1))
+        errors = errors * left
     if np.isinf(model.tails):
         return replace(piece, variances=piece.variances + errors), weights
     # The narrow kernel round each draw is folded into the error, with its variance kept.

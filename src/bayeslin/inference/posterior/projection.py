@@ -145,12 +145,9 @@ class Projection(Distribution):
             means, sds = pooled(held.weights, held.locations.T, (held.scales * inflations**0.5).T)
             sds[posterior.unbounded(self.rows(slice(0, self.size)))] = np.inf
             return self._masked(means), self._masked(sds)
-        by_node = posterior.pooled is None or (
-            self.noise is not None
-            and (
-                self.noise.is_by_node(posterior) or any(n.names for n, *_ in posterior.noise_terms)
-            )
-        )
+        is_carried = self.noise is not None and self.noise.is_by_node(posterior)
+        varies = self.noise is not None and any(n.names for n, *_ in posterior.noise_terms)
+        by_node = posterior.pooled is None or is_carried or varies
         if by_node and self._is_large and posterior.has_variance:
             trial = self._trial_rows
             posterior = coarsest(
@@ -161,6 +158,8 @@ class Projection(Distribution):
             )
         if by_node:
             step = min(step, 1_000_000 // posterior.node_count + 1)
+        if is_carried:  # each node then has rows of its own
+            step = min(step, 4 * _HELD // (posterior.node_count * posterior.size + 1) + 16)
         means, sds = np.empty(self.size), np.empty(self.size)
 
         def work(whole: slice) -> None:
@@ -200,7 +199,7 @@ class Projection(Distribution):
         loops = sum(len(np.unique(c.conditional.frame)) // 4 + 1 for c, _ in posterior.members)
         cells = max(cells, 1000 * min(loops, 1000))
         if self.noise is not None and self.noise.is_by_node(posterior):
-            cells = max(cells, _HELD)
+            cells = max(cells, 4 * _HELD // (posterior.size + 1))
         return list(slices(count, max(16, min(cells // posterior.node_count, self._step))))
 
     def _each(self, ask: Callable[[TMixture, Array], Array], values: Array) -> Array:

@@ -56,8 +56,8 @@ class Sandwich:
         """A root of the covariance of their coefficients."""
         return self.survey["inverse"] @ np.vstack([self.survey["seen"], self.survey["hidden"]]).T
 
-    def dof(self, rows: Matrix, known: Array | float = 0.0) -> Array:
-        """Satterthwaite's for each row, to which a variance may be added that is `known` from σ.
+    def dof(self, rows: Matrix) -> Array:
+        """Satterthwaite's for each row.
 
         The estimate of the variance is a quadratic form in the errors, whose matrix has the
         eigenvalues of Ω = diag(o) - ZZᵀ, and so ν = (tr Ω)² / ‖Ω‖².
@@ -80,7 +80,7 @@ class Sandwich:
             size = diagonal**2 @ weights + np.maximum(others, 0)
             ratios[part] = size / np.maximum((diagonal @ weights) ** 2, 1e-300) / survey["share"]
         seen = squared_norms(loads @ survey["seen"].T, 1)
-        unseen = squared_norms(loads @ survey["hidden"].T, 1) + known
+        unseen = squared_norms(loads @ survey["hidden"].T, 1)
         share = seen / np.maximum(seen + unseen, 1e-300)
         return 1 / np.maximum(
             share**2 * np.minimum(ratios, 1) + (1 - share) ** 2 / self.spare, 1e-12

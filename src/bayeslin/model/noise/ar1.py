@@ -29,14 +29,14 @@ _FARTHEST = 15.0  # of artanh ρ, as far as ρ can be told from ±1
 
 @lru_cache(maxsize=64)
 def _correlation(span: float, positive: bool) -> Hyperparameter:
-    """t = artanh ρ, under the arcsine law, which fades where errors would outlast the `span`.
+    """t = artanh ρ, under the arcsine law, fading where errors would outlast half the `span`.
 
     They last about τ = cosh²t steps. A flat intercept's variance grows as τ, and would be infinite.
     """
 
     def log_density(t: Array) -> Array:
         log_cosh = np.logaddexp(t, -t) - math.log(2)
-        fading = np.logaddexp(0, 2 * (2 * log_cosh - math.log(span)))
+        fading = np.logaddexp(0, 2 * (2 * log_cosh - math.log(span / 2)))
         return np.where(np.abs(t) < _FARTHEST, -log_cosh - fading, -np.inf)
 
     step = 0.25
@@ -305,7 +305,7 @@ class AR1(Noise):
             f"normal and first-order autoregressive in {along}"
             f"{f', with a series for each {self.by}' if self.by else ''}, with a prior on the "
             "correlation ρ over one step in proportion to 1/√(1 − ρ²), divided by "
-            "1 + 1/(N(1 − ρ²))² for rows that span N steps"
+            "1 + 4/(N(1 − ρ²))² for rows that span N steps"
         )
 
 

@@ -20,6 +20,7 @@ from bayeslin.numerics.integration.hyperparameter import Hyperparameter
 _FIRST_STEPS = {1: 32, 2: 8, 3: 4}
 _DEPTH = {1: 30.0, 2: 21.0, 3: 12.0}
 _TOLERANCE = {1: 1e-10, 2: 1e-6, 3: 1e-3}
+_COARSE = 8.0, 1e-3  # the same two, where nodes are dear
 _MARGIN = 4  # makes a bound of the estimated error
 _WHOLE_LINE = np.linspace(-7.0, 7.0, 169)  # a first scan that is often the last
 _MOST_CELLS = 20_000_000
@@ -92,8 +93,8 @@ def fill_lattice(
     lattice = Lattice(origin, steps, np.full([len(scan) for scan in scans], np.nan))
     continuous = [axis for axis, each in enumerate(hyperparameters) if not each.is_discrete]
     smooth = np.array([each.search == "smooth" for each in hyperparameters])
-    grade = 3 if coarse else size
-    depth, tolerance = _DEPTH[grade] * (1 + (reach - 1) / grade**2), _TOLERANCE[grade]
+    depth, tolerance = _DEPTH[size] * (1 + (reach - 1) / size**2), _TOLERANCE[size]
+    depth, tolerance = _COARSE if coarse else (depth, tolerance)
     most = _MOST_NODES * (1 if smooth.all() else 10)
     wanted, evaluations, advances = np.ones(lattice.values.shape, bool), 0, 0
 
