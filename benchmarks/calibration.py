@@ -95,7 +95,9 @@ def penalised(rng: np.random.Generator, columns: np.ndarray) -> np.ndarray:
 def errors(rng: np.random.Generator, noise: str) -> np.ndarray:
     unit = rng.standard_t(4, ROWS) if noise == "student" else rng.normal(size=ROWS)
     if noise == "ar1":
-        rho = 2 * rng.beta(2, 2) - 1
+        rho = 1.0
+        while rng.random() * (1 + (2 / (ROWS - 1) / max(1 - rho**2, 1e-99)) ** 2) > 1:
+            rho = np.cos(np.pi * rng.random())
         for row in range(1, ROWS):
             unit[row] = rho * unit[row - 1] + np.sqrt(1 - rho**2) * unit[row]
     if noise == "scatter":

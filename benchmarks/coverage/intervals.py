@@ -1,40 +1,16 @@
 """How often 95% intervals hold the truth, for each kind of term, prior, noise and question."""
 
 import zlib
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 import bayeslin as bl
+from benchmarks.coverage import noise_models
+from benchmarks.coverage.cells import Held, Rng, cell, halves, holds, row_holds
 from benchmarks.coverage.notes import markov
 from benchmarks.harness import Row, Target
-
-Rng = np.random.Generator
-Held = dict[str, float]  # by question, the share of one simulation's intervals that hold the truth
-
-
-class Cell(NamedTuple):
-    """A simulation. The questions in `no_ceiling` may cover more than 98%, for the reason given."""
-
-    simulate: Callable[[Rng], Held]
-    trials: int = 400
-    no_ceiling: tuple[str, ...] = ()
-
-
-def holds(estimate: bl.Estimate, truth: Any) -> float:
-    lower, upper = estimate.interval()
-    return float(np.mean((lower <= truth) & (truth <= upper)))
-
-
-def row_holds(fit: bl.Fit, title: str, name: str, truth: float) -> float:
-    table = fit.table(title)
-    row = table["name"].index(name)
-    return float(table["lower"][row] <= truth <= table["upper"][row])
-
-
-def halves(table: dict[str, Any], rows: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    return {k: v[:rows] for k, v in table.items()}, {k: v[rows:] for k, v in table.items()}
 
 
 def uniform(rng: Rng, size: int) -> np.ndarray:
@@ -302,16 +278,6 @@ def rush_hours(x: np.ndarray) -> np.ndarray:
     return np.exp(2 * np.cos(2 * np.pi * x)) / 3 + cycle(2 * x) / 2
 
 
-def cell(
-    simulate: Any,
-    *arguments: Any,
-    trials: int = 400,
-    no_ceiling: tuple[str, ...] = (),
-    **options: Any,
-) -> Cell:
-    return Cell(lambda rng: simulate(rng, *arguments, **options), trials, no_ceiling)
-
-
 SPARSE, DENSE = np.r_[2, -1.5, 1, 1, np.zeros(96)], np.resize([0.4, -0.2, 0.1, -0.3], 20)
 # With three groups, the data cannot rule out a wide spread, however narrow the true one is.
 UNBOUNDED_SPREAD = ("mean", "a new group's reading")
@@ -425,6 +391,7 @@ CELLS = {
     # The interval is open, so it holds any x that far out.
     "five ranges out": cell(calibration, 100, trials=100, no_ceiling=("invert",)),
     "on the scale of y under log(y)": cell(logged, trials=200),
+    **noise_models.CELLS,
 }
 
 
@@ -446,3 +413,6 @@ def rows_of(name: str) -> Iterator[Row]:
 def run() -> Iterator[Row]:
     for name in CELLS:
         yield from rows_of(name)
+    for rows in (20, 60):
+        ratio = noise_models.widening(rows)
+        yield Row(f"auto, on {rows} clean rows: width", ratio, 1, ratio, Target(high=1.1), "")

@@ -63,7 +63,7 @@ def test_degenerate_fits_are_reported(tmp_path, data, options, words):
         ("y ~ x", {"prior": bl.Ridge()}, "half-Cauchy prior on √(pg)"),
         ("y ~ x", {"prior": bl.ARD()}, "relevance"),
         ("y ~ x", {"prior": bl.Normal(sd=20), "discount": 0.99}, "sd 20"),
-        ("y ~ x", {"noise": "ar1"}, "3(1 − ρ²)/4"),
+        ("y ~ x", {"noise": "ar1"}, "1/√(1 − ρ²)"),
         ("y ~ x", {"noise": bl.Student(5)}, "5 degrees"),
         ("y ~ x", {"noise": "scatter", "sigma": "error"}, "σ² + s²"),
         ("y ~ x", {"bounds": {"x": (0, None)}}, "0 ≤ x"),

@@ -57,7 +57,8 @@ def table():
             "x": x,
             "z": rng.normal(size=n),
             "site": rng.choice(["north", "south"], n),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 700, n), "D"),
+            "day": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(0, 700, n) + np.arange(n) / n, "D").round("min"),
             "batch": np.array(list("abcdef"))[batch],
             "error": rng.uniform(0.1, 0.2, n),
             "y": 1 + 2 * x + 0.3 * np.sin(batch * 2.0) + rng.normal(0, 0.4, n),

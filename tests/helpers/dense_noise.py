@@ -34,11 +34,18 @@ def scatter_scale(design, y, covariance):
     return 2 * np.exp(np.log(root.diagonal()).mean()) * max(birge, 1)
 
 
-def ar1_nodes(sds, steps):
-    """Log weights and covariances under p(ρ) = 3(1 - ρ²)/4."""
+def arcsine(t, span):
+    """The density of artanh ρ under the arcsine law, fading as errors outlast half the span."""
+    grid = np.arange(-20, 20, 0.01)
+    own, every = (1 / np.cosh(v) / (1 + (2 * np.cosh(v) ** 2 / span) ** 2) for v in (t, grid))
+    return own / (0.01 * every.sum())
+
+
+def ar1_nodes(sds, steps, rows=11):
+    """Log weights and covariances for a series of so many fitted rows, and perhaps new ones."""
     for t in np.arange(-7, 9, 0.16):
-        rho = np.tanh(t)
-        yield np.log(0.16 * 0.75 / np.cosh(t) ** 4), correlations(rho, steps) * np.outer(sds, sds)
+        covariance = correlations(np.tanh(t), steps) * np.outer(sds, sds)
+        yield np.log(0.16 * arcsine(t, rows - 1)), covariance
 
 
 def scatter_nodes(quoted, scale):

@@ -66,7 +66,7 @@ def test_a_correlated_row_is_predicted_from_all_the_others(noise):
     data = dense.series(n=7)
     covariance, design = dense.covariance_of(data), np.vander(data["x"], 2)
     sigma = "error" if noise == "ar1" else covariance
-    nodes = dense.ar1_nodes(data["error"], np.arange(7)) if noise == "ar1" else [(0, covariance)]
+    nodes = dense.ar1_nodes(data["error"], np.arange(7), 7) if noise == "ar1" else [(0, covariance)]
     nodes, prior = list(nodes), dense.normal(2, 2.5)
     whole = dense.integrate(design, data["y"], nodes, prior, True).log_evidence
     found = bl.fit("y ~ x", data, sigma=sigma, noise=noise, prior=bl.Normal(sd=2.5)).loo().rows

@@ -83,7 +83,7 @@ def test_a_function_of_another_width_is_refused():
 
 
 # In the prior, or in a new reading's weight.
-MENDED = ["groups", "smooth-times-others", "categories-dates-spline"]
+MENDED = ["ar1", "groups", "smooth-times-others", "categories-dates-spline"]
 OLD_COLUMNS = "smooth-times-smooth"
 
 

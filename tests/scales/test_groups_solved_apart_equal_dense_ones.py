@@ -32,7 +32,7 @@ def test_coefficients_scales_and_predictions(formula, options, monkeypatch):
         return fit, np.vstack([table[["mean", "sd"]] for table in tables])
 
     blocked, found = answers()
-    monkeypatch.setattr(ModelSpec, "keeps_groups_apart", False)
+    monkeypatch.setattr(ModelSpec, "keeps_apart", lambda *_: False)
     dense, expected = answers()
     assert blocked._analysis.problem.groups is not None
     assert dense._analysis.problem.groups is None

@@ -17,6 +17,7 @@ from bayeslin.model.noise.trend import Trend
 from bayeslin.model.priors import Default, Prior
 from bayeslin.names import quoted
 
+KEPT_BYTES = 32 * 2**20
 PER_ROW = ("sigma", "weights", "counts")
 
 
@@ -186,7 +187,7 @@ class ModelSpec:
     @property
     def kept_bytes(self) -> float:
         """The most memory that a fit's copy of its rows may take."""
-        return math.inf if self.needs_rows else 32 * 2**20
+        return math.inf if self.needs_rows else KEPT_BYTES
 
     @cached_property
     def per_row(self) -> dict[str, str]:

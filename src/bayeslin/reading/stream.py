@@ -76,7 +76,7 @@ def check_extensible(summary: DataSummary) -> None:
     needing = [noise for noise in summary.model.noise_models if noise.needs_rows]
     if needing and summary.kept is None:
         raise InputError(
-            f"{needing[0].spelling} needs every row, and a saved fit has none. "
+            f"Models with {needing[0].lead.spelling} need every row, and a saved fit has none. "
             "Fit the old and the new rows together."
         )
 

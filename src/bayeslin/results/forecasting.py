@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
-from bayeslin.data.columns import Batch, Column, Dates, Labels, stored
+from bayeslin.arrays import Array, Indices, days_since_1970
+from bayeslin.data.columns import SEVERAL_ZONES, Batch, Column, Dates, Labels, stored
 from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
 from bayeslin.design.rows import Rows, taken
@@ -107,8 +107,12 @@ class Calendar:
         columns = dict(taken(held, np.arange(steps) % held.size).columns)
         columns |= self._continued([name for name in others if name not in given], steps)
         if self.time is not None:
-            times = self.clock.after(self._last(held), steps)
+            times = self.clock.after(last := self._last(held), steps)
             zone = analysis.summary.design.extents[quoted(self.time)].zone
+            if zone and self.clock.step > 0.9:  # days keep their hour when the clocks change
+                local = _moments(np.append(last, times), zone).tz_localize(None).to_numpy()
+                offsets = days_since_1970(local) - np.append(last, times)
+                times -= np.round((offsets[1:] - offsets[0]) * 1440) / 1440
             columns[self.time] = Dates(times, zone) if self.clock.is_date else times
         return Batch(columns, steps, lambda row: f"step {row + 1} of the forecast")
 
@@ -140,6 +144,16 @@ class Calendar:
             np.asarray(stored(batch.columns[self.time]), float), return_inverse=True
         )
         return np.append(0.0, np.cumsum(self.clock.between(times[:-1], times[1:])))[which]
+
+
+def _moments(days: Array, zone: str) -> Any:
+    """A pandas index of some dates, to the millisecond."""
+    import pandas as pd
+
+    index = pd.DatetimeIndex(np.rint(days * 86_400e3).astype("datetime64[ms]"))
+    if zone in ("", "UTC", SEVERAL_ZONES):
+        return index.tz_localize("UTC") if zone else index
+    return index.tz_localize("UTC").tz_convert(zone.removeprefix("UTC"))
 
 
 def _cycle(positions: Array, values: Array, steps: int) -> Indices | None:
@@ -182,10 +196,7 @@ def forecast(
             np.rint(values).astype(np.int64) if is_whole else values, name=calendar.time
         )
         if isinstance(times, Dates):
-            index = pd.DatetimeIndex(
-                np.rint(times.days * 86_400e3).astype("datetime64[ms]"), name=calendar.time
-            )
-            index = index.tz_localize("UTC") if times.zone else index
+            index = _moments(times.days, times.zone).rename(calendar.time)
     role, given = noise_given(analysis, list(batch.columns), sigma, weights)
     ahead = np.arange(1, batch.size + 1) if calendar.time is None else None
     return at_rows(

@@ -31,6 +31,7 @@ from bayeslin.results.search_range import SearchRange
 from bayeslin.summary.observations import Covariates
 
 _NO_FIT = 0.9995  # the chance that a reading is out of reach, at which no x is given
+_WIDER = 2.0
 _MARGIN = 3.0  # widths of the interval. Faint tails past it would tie the sd to the limits
 
 
@@ -68,10 +69,10 @@ class _Noise:
         return projection_at(analysis, batch, noise)[0]
 
     def law(self, row: int, edges: Array) -> Callable[[Array], tuple[TMixture, Array]]:
-        """Gives that distribution, and the log of the prior of x, which is flat under even noise.
+        """Gives that distribution, and the log of the prior of x.
 
-        Otherwise it is Jeffreys's, one over the noise sd, without which a wide band far off would
-        outweigh a narrow one near by. The curve's variance where it meets the reading is added.
+        That is flat until the noise is twice as wide as where the curve meets the reading. Beyond,
+        it falls as one over the noise sd, or a wide band far off would outweigh the narrow one.
         """
 
         def errors(found: Projection) -> Array:
@@ -81,19 +82,17 @@ class _Noise:
             )
 
         scan = self._at(row, edges)
-        variances, is_even = errors(scan), True
-        if np.ptp(variances) > 1e-9 * variances.max():
+        variances, widest = errors(scan), np.inf
+        if variances.max() > _WIDER**2 * variances.min():
             means, of_curve = scan.posterior.moments(scan.rows(slice(None)))
-            nearest, is_even = np.abs(means - self.targets[row]).argmin(), False
+            widest = _WIDER**2 * (variances + of_curve)[np.abs(means - self.targets[row]).argmin()]
 
         def at(x: Array) -> tuple[TMixture, Array]:
-            found, log_prior = self._at(row, x), np.zeros(len(x))
+            found = self._at(row, x)
             if not (mixture := found.mixture(slice(None))).scales.all():
                 raise InputError("The data show no noise, so give the reading's own with sigma=.")
-            if not is_even:
-                floor = of_curve[nearest]
-                log_prior = np.log((variances[nearest] + floor) / (errors(found) + floor)) / 2
-            return mixture, log_prior
+            excess = errors(found) / widest if widest < np.inf else np.zeros(len(x))
+            return mixture, -np.log(np.maximum(excess, 1)) / 2
 
         return at
 

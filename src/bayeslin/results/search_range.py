@@ -105,9 +105,9 @@ def _reach(grid: ReferenceGrid, outwards: Array) -> float:
 
 
 def _is_defined(grid: ReferenceGrid, x: Array) -> Array:
-    """Where every term has a value."""
+    """Where every term has a value, those of the noise too."""
     model = grid.analysis.model
-    nodes = [node for node in model.model_space.variables.values() if grid.name in node.columns]
+    nodes = [node for node in model.variables.values() if grid.name in node.columns]
     try:
         values = values_of(nodes, grid.batch(x), model.functions)
     except ValueError:  # a user's function may refuse to go beyond the data

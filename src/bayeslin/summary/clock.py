@@ -92,7 +92,7 @@ def _months_in(gaps: Array, step: float) -> int:
     if not np.isfinite(gaps).all() or not (months := round(step / _MONTH)):
         return 0
     misses = np.abs(gaps - np.rint(gaps / (months * _MONTH)) * months * _MONTH)
-    is_fixed = months < 12 and not np.ptp(gaps) and not misses.max() < 0.6 < step - 30
+    is_fixed = months < 12 and step != 31 and np.abs(gaps - np.rint(gaps / step) * step).max() < 0.1
     return months if misses.max() < 3.1 and not is_fixed else 0
 
 

@@ -72,16 +72,19 @@ class Robust(Noise):
             raise InputError(
                 f"{self.spelling} needs several clusters, and all rows are in one. Add others."
             )
-        basis, residuals, shared = _whitened(problem, span, codes)
+        basis, residuals, levels = _whitened(problem, span)
         leverages = np.bincount(codes, squared_norms(basis, 1))
         weights = _representatives(leverages)
+        residuals, added, shared = _beside_levels(problem, basis, residuals, levels, codes)
+        ratios = 1 + added / np.maximum(leverages, 1e-300)
         meat = hidden = np.zeros((0, span.rank))
         kept: list[Array] = []
         for clusters, members in _by_size(codes, span.rank):
             axes, along = _principal_axes(basis[members], residuals[members])
+            axes = axes * np.sqrt(ratios[clusters, None, None])
             room = 1 - np.sum(axes**2, axis=2)
             is_seen = room > _NO_ROOM
-            gains = is_seen / np.sqrt(np.maximum(room, _NO_ROOM))
+            gains = is_seen / np.sqrt(np.maximum(room, _NO_ROOM) * ratios[clusters, None])
             meat = stacked(meat, np.einsum("ca,cap->cp", along * gains, axes))
             hidden = stacked(hidden, axes[~is_seen])
             cluster, axis = np.nonzero(is_seen & (room < 1 - 1e-14) & (weights[clusters, None] > 0))
@@ -123,17 +126,13 @@ class Robust(Noise):
         )
 
 
-def _whitened(problem: Problem, span: Span, codes: Indices) -> tuple[Array, Array, float]:
-    """Q and e; and the mean share of an absorbed level that a cluster holds, where not all of it.
-
-    A level's effect takes that share s of the mean residual of its rows in the cluster. So that
-    mean is divided by √(1 - s).
-    """
+def _whitened(problem: Problem, span: Span) -> tuple[Array, Array, Indices]:
+    """Q and e; and each row's level of any two absorbed categories."""
     observations, absorbed = problem.observations(), problem.absorbed
     roots = observations.covariates.relative[:, 0] ** -0.5
-    basis, residuals = np.empty((len(codes), span.rank)), observations.response.copy()
-    levels = np.zeros((len(codes), 2), np.intp)
-    for part in slices(len(codes), 10 * block_rows(problem.width + 1)):
+    basis, residuals = np.empty((len(roots), span.rank)), observations.response.copy()
+    levels = np.zeros((len(roots), 2), np.intp)
+    for part in slices(len(roots), 10 * block_rows(problem.width + 1)):
         rows = observations.rows(part)
         if absorbed:
             rows, offsets, loads = absorbed.split(rows)
@@ -142,17 +141,32 @@ def _whitened(problem: Problem, span: Span, codes: Indices) -> tuple[Array, Arra
         own = dense(rows[:, span.columns])
         basis[part] = own @ span.inverse * roots[part, None]
         residuals[part] -= own @ span.estimate
-    residuals *= roots
-    shared, shape = 0.0, absorbed.errors.cells.shape if absorbed else ()
-    for level, size in zip(levels.T, shape, strict=False):
-        cells = np.unique(level * (codes.max() + 1) + codes, return_inverse=True)[1]
-        totals = np.bincount(cells, roots**2)[cells]
-        shares = totals / np.bincount(level, roots**2)[level]
-        shares = np.where((shares < 1 - _NO_ROOM) & (size > 1), shares, 0.0)
-        means = np.bincount(cells, roots * residuals)[cells] / totals
-        residuals += roots * means * ((1 - shares) ** -0.5 - 1)
-        shared = max(shared, float(shares.mean()))
-    return basis, residuals, shared
+    return basis, residuals * roots, levels
+
+
+def _beside_levels(
+    problem: Problem, basis: Array, residuals: Array, levels: Indices, codes: Indices
+) -> tuple[Array, Array, float]:
+    """What an absorbed level changes where a cluster holds a share s of it, and not all.
+
+    Its effect takes that share of the mean of its rows there, so that mean is divided by √(1 - s)
+    in e and in Q. It gives e, what that adds to each cluster's leverage, and the mean share.
+    """
+    roots = problem.observations().covariates.relative[:, 0] ** -0.5
+    added, shared = np.zeros(codes.max() + 1), 0.0
+    shape = problem.absorbed.errors.cells.shape if problem.absorbed else ()
+    for level in (level for level, size in zip(levels.T, shape, strict=False) if size > 1):
+        keys, cells = np.unique(level * len(added) + codes, return_inverse=True)
+        totals = np.bincount(cells, roots**2)
+        shares = totals / np.bincount(level, roots**2)[keys // len(added)]
+        if not (shares := np.where(shares < 1 - _NO_ROOM, shares, 0.0)).any():
+            continue
+        means = np.bincount(cells, roots * residuals) / totals
+        residuals = residuals + roots * (means * ((1 - shares) ** -0.5 - 1))[cells]
+        squares = sum(np.bincount(cells, roots * column) ** 2 for column in basis.T) / totals
+        added += np.bincount(keys % len(added), squares * shares / (1 - shares), len(added))
+        shared = max(shared, float(shares[cells].mean()))
+    return residuals, added, shared
 
 
 def _representatives(leverages: Array) -> Array:
