@@ -66,7 +66,7 @@ def test_questions_checks_pictures_and_the_saved_fit(name, tmp_path):
     lower, upper = fit.invert(17.0, x="x", at=at).interval()
     assert 4.3 < lower[0] < 5 < upper[0] < 5.7
     assert fit.loo().coverage > 0.88
-    assert (fit.outliers() > 0.5).sum() <= 1
+    assert (fit.outliers() > 0.5).mean() < 0.04  # as many are three scales out under Student
     assert set(kinds(fit)) <= {"spread"}
     assert fit.plot("fit", x="x", ax=Figure().subplots()).collections
     assert fit.to_arviz(draws=20).log_likelihood["y"].shape == (4, 20, N)

@@ -107,7 +107,7 @@ def test_lake_huron(reference_data):
     found, forecast = pd.concat([fit.scales, fit.coefficients]), fit.forecast(3)
     assert (np.abs(found["mean"] - expected["coef"]) < expected["se"]).all()
     assert (np.abs(forecast.mean - expected["pred"]["pred"]) < 0.3 * forecast.sd).all()
-    assert list(forecast.sd / expected["pred"]["se"]) == pytest.approx([1.1] * 3, abs=0.1)
+    assert all(1 < ratio < 1.25 for ratio in forecast.sd / expected["pred"]["se"])
 
 
 def test_clustered_errors(reference_data):

@@ -91,7 +91,8 @@ def test_absorbed_categories_give_what_their_columns_would(terms, cluster, toler
     found, absorbed = slope()
     assert absorbed == terms.count("C(")
     assert_allclose(found[["mean", "sd"]], expected[["mean", "sd"]], rtol=tolerance)
-    assert found["dof"] == pytest.approx(expected["dof"], rel=12 * tolerance)
+    # Where a level straddles clusters, they are approximate, and err on the low side.
+    assert 1 - 15 * tolerance < found["dof"] / expected["dof"] < 1 + 3 * tolerance
 
 
 def test_a_few_clusters_stand_for_very_many(monkeypatch):

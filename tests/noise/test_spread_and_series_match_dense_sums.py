@@ -131,12 +131,8 @@ def test_a_trend_with_ties_at_times_before_among_and_after_the_rows():
     curves = dense.integrate(
         design, Y, list(trend_nodes(times, np.diag(np.arange(N + 3) < N))), dense.flat(3), False
     )
-    assert_allclose(
-        np.transpose(fit.curve(every[N:]).interval()),
-        [curves.interval(k) for k in (3, 4, 5)],
-        0,
-        0.01,
-    )
+    found = np.transpose(fit.curve(every[N:]).interval())
+    assert np.abs((found - [curves.interval(k) for k in (3, 4, 5)]) / np.diff(found)).max() < 0.001
 
 
 @pytest.mark.parametrize("noise", ["trend", "ar1"])
