@@ -20,6 +20,7 @@ from bayeslin.inference.conditionals.reweighted import ReweightedDraws
 from bayeslin.inference.conditionals.row_likelihood import RowLikelihood
 from bayeslin.inference.conditionals.sampled import BoundedDraws
 from bayeslin.inference.conditionals.surrogates import PeakSearch
+from bayeslin.inference.heavy_tails.solving import GroupByGroup, suits
 from bayeslin.inference.integrals import Drawn, Integrated, Solution, noise_level
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.settings import Settings
@@ -50,11 +51,12 @@ def pick_back_end(
     whitener: Whitener,
     bounds: Bounds | None,
     seed: int = 0,
-) -> Integrated | Drawn:
+) -> Integrated | Drawn | GroupByGroup:
     """How a candidate that has no closed form is solved. This is the only place that chooses.
 
     - Effects by group take the blocked, crossed or linked solver, and anything else the dense one.
     - If the posterior is Gaussian given θ, or is cut by one bound, only θ is integrated.
+    - Student noise beside many groups is integrated group by group, if that converges.
     - Otherwise β is drawn with θ: within its bounds, and reweighted if the noise is not Gaussian.
     """
     blocks = (*prior.blocks, *prior.grouped)
@@ -89,10 +91,27 @@ def pick_back_end(
             BoundedDraws.fitted(solver, Restriction(bounds), unknowns), prior, noise, unknowns
         )
 
-    if (effects := solver_for(whitener).rank if prior.grouped else 0) > _MOST_DRAWN:
+    drawn = partial(_reweighted, problem, prior, noise, bounds, solver_for, reported, seed)
+    if suits(problem, prior, noise, bounds):
+        return GroupByGroup(problem, prior, noise, reported, bounds, otherwise=drawn)
+    return drawn()
+
+
+def _reweighted(
+    problem: Problem,
+    prior: GaussianPrior,
+    noise: Noise,
+    bounds: Bounds | None,
+    solver_for: Callable[[Whitener], DenseSolver],
+    reported: Sequence[Hyperparameter],
+    seed: int,
+) -> Drawn:
+    """Draws of every coefficient, for noise that is not Gaussian."""
+    if prior.grouped and problem.size > _MOST_DRAWN:
         raise InputError(
-            f'Under noise="{noise.name}" every effect is drawn, and {effects:,} are too many: the '
-            f"limit is {_MOST_DRAWN:,}. Use normal noise, without the rows that outliers() names."
+            f'Under noise="{noise.name}" this model cannot be integrated group by group, so every '
+            f"effect is drawn, and {problem.size:,} are too many: the limit is {_MOST_DRAWN:,}. Use "
+            "one grouping with fewer effects, or normal noise without the rows that outliers() names."
         )
 
     def surrogate_solver(system: LinearSystem) -> DenseSolver:
@@ -101,9 +120,7 @@ def pick_back_end(
     likelihood, restriction = RowLikelihood(problem, noise), Restriction(bounds)
     search = PeakSearch(likelihood, surrogate_solver, restriction)
     starts = search.starts(prior.columns, seed)
-    level: list[Hyperparameter] = (
-        [noise_level(problem, prior, starts[0][1])] if samples_noise else []
-    )
+    level = [noise_level(problem, prior, starts[0][1])] if problem.noise_sd is None else []
     draws = ReweightedDraws(likelihood, restriction, search.surrogates(starts, [*level, *reported]))
     return Drawn(draws, prior, noise, [*level, *reported, *draws.hyperparameters])
 

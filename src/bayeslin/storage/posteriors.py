@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.inference.conditionals.blocked import GroupRows
 from bayeslin.inference.conditionals.bounded import binding
 from bayeslin.inference.conditionals.conditional import Conditional
 from bayeslin.inference.conditionals.gaussians import Gaussians, written_out
 from bayeslin.inference.conditionals.truncated import Truncated
 from bayeslin.inference.engine import pick_back_end
+from bayeslin.inference.heavy_tails.shaped import PIECES, Pieces, Shaped
 from bayeslin.inference.integrals import Integrated
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
@@ -101,6 +103,9 @@ def _encoded_component(component: Component) -> dict[str, Any]:
             "limits": packed([conditional.low, conditional.high]),
         }
         conditional = conditional.whole
+    by_group = {}
+    if isinstance(conditional, Shaped):
+        by_group, conditional = {"by_group": _encoded_groups(conditional)}, conditional.core
     if (mixture := written_out(conditional)) is None:
         return _encoded_component(component.as_points(2048, np.random.default_rng(0)))
     variances = (
@@ -120,6 +125,7 @@ def _encoded_component(component: Component) -> dict[str, Any]:
             "noise": compact(mixture.noise if np.ptp(mixture.noise) else mixture.noise[:1]),
             "dof": packed(mixture.dof),
         },
+        **by_group,
         "bound": cut,
         "reported": [each.name for each in component.hyperparameters],
         "edf": {name: packed(value) for name, value in component.edf.items()},
@@ -149,9 +155,11 @@ def _decoded_mixture(
         dof=float(between(1e-300, np.inf, own["dof"])),
         log_marginal=np.zeros(nodes),
     )
-    conditional: Conditional = mixture
+    groups = saved.get("by_group")
+    whole = mixture if groups is None else _decoded_groups(groups, mixture, analysis.problem)
+    conditional: Conditional = whole
     if (cut := saved["bound"]) is not None:
-        conditional = Truncated(mixture, finite(cut["row"], size), *floats(cut["limits"], 2))
+        conditional = Truncated(whole, finite(cut["row"], size), *floats(cut["limits"], 2))
     shapes = (
         each
         for penalty in analysis.basis_map.candidates.penalties
@@ -170,6 +178,47 @@ def _decoded_mixture(
         find_edf=edf.copy,
         spare=float(saved["spare"]),
         has_flat=bool(saved["has_flat"]),
+    )
+
+
+def _encoded_groups(shaped: Shaped) -> dict[str, Any]:
+    return {
+        "effects": packed(shaped.effects),
+        "loads": compact(shaped.groups.loads),
+        "others": compact(shaped.groups.others),
+        "roots": compact(shaped.groups.roots),
+        "means": compact(shaped.pieces.means),
+        "covariances": compact(shaped.pieces.covariances),
+        "piece": packed(shaped.piece),
+        "stand_in": packed(shaped.stand_in),
+        "sds": compact(shaped.sds),
+    }
+
+
+def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) -> Shaped:
+    if (layout := problem.groups) is None:
+        raise ValueError("it has effects by group, but no groups")
+    effects, frames = indices(saved["effects"], problem.width, -1), len(core.centre)
+    size, rows, count = len(effects), len(layout.effects), layout.count + 1
+    return Shaped(
+        core,
+        np.array([layout.slots(effect) for effect in effects]),
+        GroupRows(
+            squarable(saved["loads"], rows, size, 1, count),
+            squarable(saved["others"], rows, len(core.columns) + 1, 1, count),
+            np.zeros(frames + 1, np.intp),
+            squarable(saved["roots"], size, size, frames + 1),
+        ),
+        effects=effects,
+        pieces=Pieces(
+            between(-1e30, 1e30, saved["means"], size, PIECES + 1, count).astype(np.float32),
+            between(-1e30, 1e30, saved["covariances"], size, size, PIECES + 1, count).astype(
+                np.float32
+            ),
+        ),
+        piece=indices(saved["piece"], PIECES, len(core.frame)),
+        stand_in=indices(saved["stand_in"], frames + 1, frames),
+        sds=squarable(saved["sds"], frames),
     )
 
 

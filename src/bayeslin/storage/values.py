@@ -8,6 +8,8 @@ import numpy as np
 
 from bayeslin.arrays import Array
 
+_FLOATS = {"float32": "<f4", "float64": "<f8"}
+
 
 def packed(value: Any) -> Any:
     """A number or an array as nested lists, with "inf", "-inf" and "nan" as text."""
@@ -18,9 +20,10 @@ def packed(value: Any) -> Any:
 
 
 def compact(value: Any) -> dict[str, Any]:
-    """A bulky array as little-endian doubles in Base64, which take half the room of digits."""
-    array = np.asarray(value, "<f8")
-    return {"shape": array.shape, "float64": base64.b64encode(array.tobytes()).decode()}
+    """A bulky array as little-endian floats in Base64, which take half the room of digits."""
+    kind = "float32" if np.asarray(value).dtype == np.float32 else "float64"
+    array = np.asarray(value, _FLOATS[kind])
+    return {"shape": array.shape, kind: base64.b64encode(array.tobytes()).decode()}
 
 
 def as_bits(flags: Array) -> str:
@@ -42,7 +45,8 @@ def indices(value: Any, count: int, *shape: int) -> Array:
 def floats(value: Any, *shape: int) -> Array:
     """The array that was packed. It must have the shape, if one is given; -1 is any length."""
     if isinstance(value, dict):
-        value = np.frombuffer(base64.b64decode(value["float64"]), "<f8").reshape(value["shape"])
+        kind = "float32" if "float32" in value else "float64"
+        value = np.frombuffer(base64.b64decode(value[kind]), _FLOATS[kind]).reshape(value["shape"])
     array = np.array(value, float)
     if shape and array.size and array.ndim != len(shape):
         raise ValueError("an array has the wrong number of axes")

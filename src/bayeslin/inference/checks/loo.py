@@ -12,6 +12,9 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, RowSelection, log_sum_exp, slices
 from bayeslin.inference.conditionals.conditional import LeftOut
+from bayeslin.inference.conditionals.truncated import uncut
+from bayeslin.inference.heavy_tails.left_out import left_out
+from bayeslin.inference.heavy_tails.shaped import Shaped
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.thinning import coarsest
@@ -33,13 +36,18 @@ def leave_one_out(
 ) -> tuple[Array, bool]:
     """Each row's log density, residual and cdf, (3, rows); and whether they are still `exact`."""
     rng, members = np.random.default_rng(0), []
-    conjugate = True
+    conjugate, apart = True, []
     for component, probability in posterior.members:
-        if probability > _NEGLIGIBLE:
+        if probability > _NEGLIGIBLE and isinstance(shaped := uncut(component.conditional), Shaped):
+            apart.append(_pooled(left_out(component, shaped, observations, rng), with_weight=True))
+            apart[-1][0] += np.log(probability)
+        elif probability > _NEGLIGIBLE:
             if not (component.conditional.is_conjugate and component.noise.is_gaussian):
                 component = component.as_points(max(16, int(_DRAWS * probability)), rng)
                 conjugate = False
             members.append((component, probability))
+    if not members:
+        return _pooled(np.stack(apart, axis=-1)), False
     whole = used = Posterior.of(members)
     count = len(observations)
     correlated = any(component.noise.has_covariance(observations) for component, _ in members)
@@ -49,13 +57,16 @@ def leave_one_out(
         used = coarsest(
             whole,
             observations.rows(trial),
-            lambda each: _table(each, observations, [trial])[0],
+            lambda each: _table(each, observations, [trial])[1],
             _TRIAL_ERROR,
         )
     step = max(400_000, 500 * len(used.members)) // used.node_count
     step = count if correlated else max(16, min(block_rows(observations.width + 1), step))
     table = _table(used, observations, list(slices(count, step)))
-    return table, exact and conjugate and used is whole
+    if apart:
+        table[0] += np.log(sum(probability for _, probability in members))
+        return _pooled(np.stack([table, *apart], axis=-1)), False
+    return table[1:], exact and conjugate and used is whole
 
 
 def _trial_rows(
@@ -77,11 +88,11 @@ def _table(posterior: Posterior, observations: Observations, parts: list[RowSele
         matrix = observations.rows(rows)
         with np.errstate(all="ignore"):
             sums = [
-                _summed(left_out)
+                _summed(nodes)
                 for component, probability in posterior.members
-                for left_out in _without_each(component, probability, observations, rows, matrix)
+                for nodes in _without_each(component, probability, observations, rows, matrix)
             ]
-            return _pooled(np.stack(sums, axis=-1))
+            return _pooled(np.stack(sums, axis=-1), with_weight=True)
 
     return np.hstack(list(in_threads(work, parts)))
 

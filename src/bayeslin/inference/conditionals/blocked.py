@@ -52,7 +52,7 @@ def rotate(loads: Array, others: Array) -> tuple[Array, Array, Array]:
     return upper[:, :size], upper[:, size:], lower[:, size:]
 
 
-def _back_substitute(factor: Array, right: Array) -> Array:
+def back_substitute(factor: Array, right: Array) -> Array:
     """R⁻¹b, in place."""
     for index in reversed(range(len(right))):
         right[index] -= np.sum(factor[index, index + 1 :] * right[index + 1 :], axis=0)
@@ -227,7 +227,7 @@ class Blocked(ByGroup):
             residuals = (multipliers[part, None] @ others.swapaxes(1, 2)).swapaxes(1, 2)
             factor, right, _ = rotate(loads, residuals)
             right = right[:, 0] if noise is None else right[:, 0] + noise[part].swapaxes(0, 1)
-            standard = _back_substitute(factor, right).swapaxes(0, 1)
+            standard = back_substitute(factor, right).swapaxes(0, 1)
             out[part] = groups.roots[:, :, frames[part]].transpose(2, 0, 1) @ standard
         return out
 

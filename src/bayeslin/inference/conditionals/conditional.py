@@ -20,7 +20,8 @@ class Marginals:
     """Student-t laws of Aβ at some nodes, by their locations and squared scales, (rows, nodes).
 
     If β is truncated, each row also `moves` with a standardised variable that is kept `between`
-    limits, and the other fields are those from before the truncation.
+    limits, and the other fields are those from before the truncation. The laws are narrow kernels
+    about draws if the noise is not Gaussian, unless `is_broad`.
     """
 
     locations: Array
@@ -28,6 +29,7 @@ class Marginals:
     dof: float
     between: TruncatedT | None = None
     moves: Array | float = 0.0
+    is_broad: bool = False
 
 
 class Pooled(NamedTuple):

@@ -74,14 +74,16 @@ class Truncated(Conditional):
 
     def marginals(self, rows: Matrix) -> Marginals:
         """The law of Aβ at each node."""
-        return Marginals(*self.whole.project(rows), self.dof, self.between, rows @ self._slopes.T)
+        return replace(
+            self.whole.marginals(rows), between=self.between, moves=rows @ self._slopes.T
+        )
 
     def moments(self, rows: Matrix) -> tuple[Array, Array]:
         """The mean and the variance of Aβ at each node."""
-        whole, (mean, variance, rest) = self.marginals(rows), self._z_moments
-        apart = whole.variances - whole.moves**2
-        apart *= apart > 2 * ITSELF * whole.variances
-        return whole.locations + whole.moves * mean, apart * rest + whole.moves**2 * variance
+        (locations, variances), moves = self.whole.project(rows), rows @ self._slopes.T
+        (mean, variance, rest), apart = self._z_moments, variances - moves**2
+        apart *= apart > 2 * ITSELF * variances
+        return locations + moves * mean, apart * rest + moves**2 * variance
 
     def covariance(self, rows: Matrix, weights: Array) -> Array:
         """The weighted sum over the nodes of the covariance of Aβ."""
@@ -127,3 +129,13 @@ class Truncated(Conditional):
     def positions(self) -> Array:
         """Those from before the truncation."""
         return self.whole.positions()
+
+
+def uncut(conditional: Conditional) -> Conditional:
+    """The conditional from before any truncation."""
+    return conditional.whole if isinstance(conditional, Truncated) else conditional
+
+
+def cut_like(other: Conditional, whole: GaussianConditional) -> Conditional:
+    """A conditional, with any truncation that another has."""
+    return replace(other, whole=whole) if isinstance(other, Truncated) else whole

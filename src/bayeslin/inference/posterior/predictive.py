@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -198,9 +199,25 @@ def _with_error(
         errors = errors * np.reshape(left, (-1, 1))
     if np.isinf(model.tails):
         return replace(piece, variances=piece.variances + errors), weights
+    if piece.is_broad:
+        return _plus_student(piece, weights, errors, model.tails)
     # The narrow kernel round each draw is folded into the error, with its variance kept.
     variances = piece.variances / inflation(model.tails) + errors
     return replace(piece, variances=variances, dof=model.tails), weights
+
+
+def _plus_student(
+    piece: Marginals, weights: Array, errors: Array, df: float
+) -> tuple[Marginals, Array]:
+    """Gaussian laws plus Student-t errors, which are mixtures of Gaussians over their precision."""
+    precisions, shares = precision_nodes(df)
+    each = partial(np.repeat, repeats=len(shares), axis=-1)
+    variances = piece.variances[..., None] + errors[..., None] / precisions
+    wider = Marginals(each(piece.locations), variances.reshape(len(variances), -1), np.inf)
+    if (cut := piece.between) is not None:
+        between = TruncatedT(each(cut.low), each(cut.high), np.inf)
+        wider = replace(wider, between=between, moves=each(piece.moves))
+    return wider, np.kron(weights, shares)
 
 
 def _as_gaussians(piece: Marginals, weights: Array) -> tuple[Marginals, Array]:

@@ -42,6 +42,19 @@ class SelectionT:
             + 1e-100
         )
 
+    @property
+    def sway(self) -> Array:
+        """The most that z moves each row at any node, as a share of the sd of the rest."""
+        z, weights = self.between.at_rule, RULE[1]
+        sds = np.sqrt(weights @ (z - weights @ z) ** 2)
+        return np.max(np.abs(self.correlation) * sds / self._rest, axis=1)
+
+    def given_z(self, order: int) -> tuple[Array, Array, Array]:
+        """Locations and scales, (rows, nodes, order), at Gauss nodes of z; and their weights."""
+        z, weights = self.between.gauss_rule(order)
+        scales = self._rest[..., None] * np.sqrt(widening(z, self.between.dof))
+        return self.correlation[..., None] * z, scales, weights
+
     def bracket(self, shares: Array) -> tuple[Array, Array, Array]:
         """Values below, near and above each node's quantile."""
         from scipy.special import stdtrit

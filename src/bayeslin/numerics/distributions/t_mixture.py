@@ -10,6 +10,11 @@ from bayeslin.numerics.distributions.distribution import find_quantiles
 from bayeslin.numerics.distributions.selection_t import SelectionT
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 
+_MANY = 4000  # rows times nodes that repay a short cut
+_NEARLY_NORMAL = 200  # degrees of freedom
+# Up to each sway, a Gauss rule of that order gives a quantile to 1e-5 sd.
+_SWAYS, _ORDERS = (0.06, 0.2, 0.5), (2, 3, 6)
+
 
 @dataclass(frozen=True)
 class TMixture:
@@ -75,6 +80,45 @@ class TMixture:
 
     def quantile(self, shares: Array) -> Array:
         """The quantile at one share for each row."""
+        if self.cuts and self._is_bulk(shares):
+            return self._by_sway(shares)
+        return self._quantile(shares)
+
+    def _is_bulk(self, shares: Array) -> bool:
+        many = (
+            self.locations.size > _MANY
+            and min(cut.between.dof for cut in self.cuts) > _NEARLY_NORMAL
+        )
+        return bool(many and np.abs(shares - 0.5).max() < 0.4999)
+
+    def _by_sway(self, shares: Array) -> Array:
+        """Where the bounded variable hardly moves a row, a few values of it give plain nodes."""
+        found, sways = np.empty(len(shares)), np.max([cut.sway for cut in self.cuts], axis=0)
+        tiers = np.searchsorted(_SWAYS, sways)
+        for tier in np.unique(tiers).tolist():
+            some = self[rows := np.flatnonzero(tiers == tier)]
+            some = some._without_cuts(_ORDERS[tier]) if tier < len(_ORDERS) else some
+            found[rows] = some._quantile(shares[rows])
+        return found
+
+    def _without_cuts(self, order: int) -> "TMixture":
+        plain = np.delete(np.arange(len(self.weights)), np.hstack([cut.nodes for cut in self.cuts]))
+        fields = self.locations, self.scales, self.weights, self.dof
+        each = [[field[..., plain] for field in fields]]
+        for cut in self.cuts:
+            locations, scales, weights, dof = (field[..., cut.nodes, None] for field in fields)
+            shifts, factors, shares = cut.given_z(order)
+            own = (
+                locations + scales * shifts,
+                scales * factors,
+                weights * shares,
+                dof + 1 + 0 * shares,
+            )
+            each.append([field.reshape(*field.shape[:-2], -1) for field in own])
+        locations, scales, weights, dof = map(np.hstack, zip(*each, strict=True))
+        return TMixture(locations, scales, weights, dof)
+
+    def _quantile(self, shares: Array) -> Array:
         # The upper tail is found as the lower tail of the mirror image, which has more digits.
         sign = np.where(shares > 0.5, -1.0, 1.0)
         cuts = tuple(cut.mirrored(sign) for cut in self.cuts)
@@ -108,7 +152,7 @@ class TMixture:
         elif len(self.weights) == 1:
             return each[:, 0]
         low, high = below.min(axis=1), above.max(axis=1)
-        tabled = each.size > 4000 and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
+        tabled = each.size > _MANY and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
         if atoms := not self.scales.all():
             masses = (self.scales == 0) * self.weights
             point = self.locations[np.arange(len(shares)), masses.argmax(axis=1)]

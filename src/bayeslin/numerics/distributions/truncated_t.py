@@ -95,6 +95,20 @@ class TruncatedT:
         """The values at the shares of `RULE`; (shares, distributions)."""
         return self.at_share(RULE[0][:, None])
 
+    def gauss_rule(self, order: int) -> tuple[Array, Array]:
+        """Nodes and weights, (distributions, order), by the Stieltjes procedure on `RULE`."""
+        z, weights, jacobi = self.at_rule, RULE[1], np.zeros((len(self.low), order, order))
+        before, polynomial = np.zeros_like(z), np.ones_like(z)
+        for index in range(order):
+            jacobi[:, index, index] = centre = weights @ (z * polynomial**2)
+            if index + 1 < order:
+                below = jacobi[:, index, index - 1] if index else 0.0
+                after = (z - centre) * polynomial - below * before
+                jacobi[:, index + 1, index] = length = np.sqrt(weights @ after**2)
+                before, polynomial = polynomial, after / np.where(length > 0, length, 1)
+        nodes, vectors = np.linalg.eigh(jacobi)
+        return nodes, vectors[:, 0] ** 2
+
     def at_share(self, share: Array) -> Array:
         """The inverse of `share_at`."""
         sign, below, _ = self._mirrored
