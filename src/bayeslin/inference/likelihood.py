@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, dense
+from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.inference.conditionals.linked import unexplained
-from bayeslin.inference.conditionals.robust_modes import likelihood_modes
+from bayeslin.inference.conditionals.robust_modes import em_weights, likelihood_modes
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors.penalties import unpenalised_fit
 from bayeslin.numerics.integration import Theta, maximise
 from bayeslin.numerics.integration.hyperparameter import distinct, taken, theta_at
 from bayeslin.numerics.linalg.triangular import orthonormal, qr_factor
+from bayeslin.summary.groups import Grouping, basis_by_group
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
+
+_MANY_GROUPS = 100  # from which their effects are not written out as columns
 
 
 def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> float:
@@ -55,10 +58,8 @@ def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> floa
     return float(profile(maximise(profile, noise.hyperparameters, prior=False))[0])
 
 
-def _by_ascent(problem: Problem, noise: Noise, columns: Indices) -> float:
-    """From the highest peak that EM finds, by a quasi-Newton method on everything at once."""
-    from scipy.optimize import minimize
-
+def _start(problem: Problem, noise: Noise, columns: Indices) -> tuple[Matrix, Array, float]:
+    """An orthonormal basis of the rows over their sds, and the fit and σ at the highest peak."""
     observations, known = problem.observations(), problem.noise_sd
     if problem.groups is not None:
         by_group = [c for c in columns if c in problem.groups.effects]
@@ -70,6 +71,42 @@ def _by_ascent(problem: Problem, noise: Noise, columns: Indices) -> float:
     if not start.any():
         start = basis @ (basis.T @ rows[:, -1])
         sd = known or math.sqrt(np.mean((rows[:, -1] - start) ** 2))
+    return basis, start, sd
+
+
+def _start_by_group(
+    problem: Problem, noise: Noise, columns: Indices
+) -> tuple[Matrix, Array, float]:
+    """The same with a sparse basis, at the peak that EM reaches from least squares."""
+    observations, groups = problem.observations(), problem.groups
+    assert groups is not None
+    assert observations.groups is not None
+    rows = observations.matrix[:, np.append(columns, -1)] / np.sqrt(
+        observations.covariates.relative
+    )
+    by_group = np.flatnonzero(np.isin(columns, groups.effects))
+    grouping, response = Grouping(observations.groups, groups.count, by_group), rows[:, -1]
+    weights, sd = np.array(observations.counts, float), 0.0
+    for _ in range(40):
+        roots, before = np.sqrt(weights), sd
+        basis = basis_by_group(rows[:, :-1] * roots[:, None], grouping)
+        start = basis @ (basis.T @ (response * roots)) / roots
+        squares = (response - start) ** 2
+        sd = problem.noise_sd or math.sqrt(weights @ squares / weights.sum()) or 1e-100
+        weights = observations.counts * em_weights(squares / sd**2, noise.tails)
+        if abs(sd - before) < 0.003 * sd:
+            break
+    return basis_by_group(rows[:, :-1], grouping), start, sd
+
+
+def _by_ascent(problem: Problem, noise: Noise, columns: Indices) -> float:
+    """From the highest peak that EM finds, by a quasi-Newton method on everything at once."""
+    from scipy.optimize import minimize
+
+    observations, known = problem.observations(), problem.noise_sd
+    sds, counts = np.sqrt(observations.covariates.relative), observations.counts
+    many = problem.groups is not None and problem.groups.count >= _MANY_GROUPS
+    basis, start, sd = (_start_by_group if many else _start)(problem, noise, columns)
     size, others, step = basis.shape[1], len(noise.hyperparameters), 1e-5
     unit = 1 / math.sqrt(problem.count)  # about the width of the peak in log σ and the rest
 

@@ -51,16 +51,31 @@ def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tup
 
 def split_sparse(rows: Matrix, indicators: Indices, grouping: Grouping) -> tuple[Array, Array]:
     """The same, for sparse rows among whose columns are the `indicators` of other categories."""
+    basis = _within_groups(dense(rows[:, grouping.indices]), grouping)
+    factor, blocks = split_crossed(rows, indicators, basis)
+    return factor, blocks.reshape(grouping.count, len(grouping.indices), -1)
+
+
+def _within_groups(columns: Array, grouping: Grouping) -> Matrix:
+    """A sparse orthonormal basis of some columns' parts in each group."""
     from scipy.sparse import csr_array
 
-    basis = _orthonormal(dense(rows[:, grouping.indices]).T.copy(), grouping)
+    basis = _orthonormal(columns.T.copy(), grouping)
     size, count = basis.shape
     places = (grouping.codes[:, None] * np.intp(size) + np.arange(size)).ravel()
     starts, shape = np.arange(count + 1) * size, (count, grouping.count * size)
-    factor, blocks = split_crossed(
-        rows, indicators, csr_array((basis.T.ravel(), places, starts), shape)
-    )
-    return factor, blocks.reshape(grouping.count, size, -1)
+    return csr_array((basis.T.ravel(), places, starts), shape)
+
+
+def basis_by_group(columns: Array, grouping: Grouping) -> Matrix:
+    """A sparse orthonormal basis of some columns, among which each z is split by group."""
+    from scipy.sparse import csr_array, hstack
+
+    basis = _within_groups(columns[:, grouping.indices], grouping)
+    others = np.delete(columns, grouping.indices, axis=1)
+    others = others / np.maximum(np.linalg.norm(others, axis=0), np.finfo(float).tiny)
+    vectors, lengths, _ = np.linalg.svd(others - basis @ (basis.T @ others), full_matrices=False)
+    return hstack([basis, csr_array(vectors[:, lengths > 1e-10])], format="csr")
 
 
 def _orthonormal(basis: Array, grouping: Grouping) -> Array:

@@ -20,8 +20,7 @@ class Marginals:
     """Student-t laws of Aβ at some nodes, by their locations and squared scales, (rows, nodes).
 
     If β is truncated, each row also `moves` with a standardised variable that is kept `between`
-    limits, and the other fields are those from before the truncation. The laws are narrow kernels
-    about draws if the noise is not Gaussian, unless `is_broad`.
+    limits, and the other fields are those from before the truncation.
     """
 
     locations: Array
@@ -29,7 +28,6 @@ class Marginals:
     dof: float
     between: TruncatedT | None = None
     moves: Array | float = 0.0
-    is_broad: bool = False
 
 
 class Pooled(NamedTuple):
@@ -71,6 +69,7 @@ class Conditional(ABC):
     frame: Indices
     log_marginal: Array
     is_conjugate = True  # whether a row can be taken out again in closed form
+    has_pieces = False  # whether its nodes also carry the shape of each group's own law
 
     @abstractmethod
     def marginals(self, rows: Matrix) -> Marginals:

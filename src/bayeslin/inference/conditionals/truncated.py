@@ -35,7 +35,7 @@ class Truncated(Conditional):
     is_conjugate = False
 
     def __post_init__(self) -> None:
-        for name in ("size", "dof", "noise", "frame"):
+        for name in ("size", "dof", "noise", "frame", "has_pieces"):
             object.__setattr__(self, name, getattr(self.whole, name))
         object.__setattr__(self, "log_marginal", self.whole.log_marginal + self.between.log_mass)
 

@@ -33,9 +33,7 @@ def left_out(
     rows = Rows.of(observations, component.noise, columns, shaped.effects, count - 1)
     sites = replace(groups, loads=groups.loads[..., :-1], others=groups.others[..., :-1])
     core, weights = core_of(component.conditional), component.weights
-    centre = Point(
-        core.mean(weights)[columns], float(weights @ np.sqrt(core.noise)), groups.roots[:, :, -1]
-    )
+    centre = Point(core.mean(weights), float(weights @ np.sqrt(core.noise)), groups.roots[:, :, -1])
     levels = np.maximum(
         rows.peaks(centre, Placed.of(sites, centre.root).centres(centre).T)[1],
         np.where(rows.sizes < _FEW * size, FIRST_WIDE, 1),
@@ -49,7 +47,7 @@ def left_out(
     coefficients, sds = core.draw(nodes, rng)
     table, root_df = np.empty((4, len(observations), _DRAWS)), math.sqrt(rows.df)
     for draw, frame in enumerate(shaped.frame[nodes]):
-        point = Point(coefficients[draw, columns], sds[draw], groups.roots[:, :, frame])
+        point = Point(coefficients[draw], sds[draw], groups.roots[:, :, frame])
         for each in quadrature.summed(point):
             shares, z = _without(each, rows.df), root_df * each.residuals.astype(float)
             cdf = cdf_and_density(z, rows.df)[0] if rows.df >= 3 else stdtr(rows.df, z)

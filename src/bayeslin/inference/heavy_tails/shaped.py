@@ -17,7 +17,7 @@ from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.blocked import Blocked
 from bayeslin.inference.conditionals.by_group import GivenCore, Touched
 from bayeslin.inference.conditionals.conditional import Conditional, Marginals
-from bayeslin.inference.conditionals.truncated import cut_like, uncut
+from bayeslin.inference.conditionals.truncated import Truncated, uncut
 from bayeslin.inference.heavy_tails.quadrature import Quadrature
 from bayeslin.inference.heavy_tails.rows import Point
 
@@ -108,7 +108,7 @@ class Shaped(Blocked):
     piece: Indices
     stand_in: Indices
     sds: Array
-    is_conjugate = False
+    is_conjugate, has_pieces = False, True
 
     @property
     def rank(self) -> int:  # type: ignore[override]
@@ -198,14 +198,18 @@ class Shaped(Blocked):
             cells = np.ix_(touched.row, nodes)
             locations[cells] += shifts[:, pair] * np.sqrt(self.noise[nodes])
             variances[cells] += changes[:, pair] * self.noise[nodes]
-        return Marginals(locations, np.maximum(variances, 0), self.dof, is_broad=True)
+        return Marginals(locations, np.maximum(variances, 0), self.dof)
 
 
 def core_of(conditional: Conditional) -> Conditional:
-    """The core alone of a posterior by group, within any bound."""
+    """The law of the core's coefficients alone, within any bound, from a posterior by group."""
     whole = uncut(conditional)
     assert isinstance(whole, Blocked)
-    return cut_like(conditional, whole.core)
+    columns = whole.core.columns
+    core = replace(whole.core, size=len(columns), columns=np.arange(len(columns)))
+    if isinstance(conditional, Truncated):
+        return replace(conditional, whole=core, row=conditional.row[columns])
+    return core
 
 
 def split_among_pieces(

@@ -192,15 +192,15 @@ class GroupByGroup:
             level, near = noise_level(self.problem, self.prior), 2 * math.log(surface.chart.sd)
             unknowns.insert(0, replace(level, low=near - 2, high=near + 2))
         solution = Integrated(solver, self.noise, unknowns, self.bounds).solve(seed, keep=True)
-        rule, columns = solution.component.rule, self.prior.columns
+        rule = solution.component.rule
         nodes = rng.choice(len(rule.weights), _DRAWS, p=rule.weights)
         theta = rule.blurred(nodes, [each.name for each in unknowns], rng)
         conditional = solution.component.conditional
-        some = cut_like(conditional, solver.at(taken(theta, slice(max(_TRIALS)))).core)
-        coefficients = some.draw(np.arange(max(_TRIALS)), rng)[0][:, columns]
+        some = cut_like(conditional, solver.at(taken(theta, slice(max(_TRIALS)))))
+        coefficients = core_of(some).draw(np.arange(max(_TRIALS)), rng)[0]
         sds, roots = solver.scales(rule.theta)
         root = qr_factor(np.vstack(roots.mT * np.sqrt(rule.weights)[:, None, None])).T
-        mean = core_of(conditional).mean(rule.weights)[columns]
+        mean = core_of(conditional).mean(rule.weights)
         centre = Point(mean, float(rule.weights @ sds), surface.chart.symmetric(root[None])[0])
         return _Fitted(solver, solution, _Draws(coefficients, *solver.scales(theta)), centre)
 

@@ -199,7 +199,7 @@ def _with_error(
         errors = errors * np.reshape(left, (-1, 1))
     if np.isinf(model.tails):
         return replace(piece, variances=piece.variances + errors), weights
-    if piece.is_broad:
+    if component.conditional.has_pieces:
         return _plus_student(piece, weights, errors, model.tails)
     # The narrow kernel round each draw is folded into the error, with its variance kept.
     variances = piece.variances / inflation(model.tails) + errors

@@ -29,6 +29,7 @@ from bayeslin.parallel import in_threads, over_rows
 MANY = 5_000_000
 _CELLS = 30_000  # rows times nodes that stay in the cache
 _HELD = 2_000_000  # rows times nodes that are kept
+_BY_PIECE = 20  # how many times dearer a node is, if it has a piece of a law
 _TRIAL_ROWS = 256
 _TRIAL_ERROR = 0.003  # in sds, on the trial rows, which leaves room for the others
 
@@ -120,7 +121,12 @@ class Projection(Distribution):
 
     @cached_property
     def _effort(self) -> int:
-        return sum(component.conditional.effort for component, _ in self._pruned.members)
+        effort = sum(component.conditional.effort for component, _ in self._pruned.members)
+        return effort * (_BY_PIECE if self._has_pieces else 1)
+
+    @property
+    def _has_pieces(self) -> bool:
+        return any(component.conditional.has_pieces for component, _ in self._pruned.members)
 
     @property
     def _is_large(self) -> bool:
@@ -256,6 +262,8 @@ class Projection(Distribution):
         return float(np.linalg.norm(mixture.weights[mixture.scales[0] == 0]))
 
     def _thinned_for(self, shares: Array) -> Posterior:
+        if self._has_pieces:  # no trial rows can speak for the shape of another group's law
+            return self._pruned
         trial = self._trial_rows
         middle = trial._rough_quantiles(np.array([0.16, 0.84]), self._pruned)
         sd = np.diff(middle, axis=0) / 2
