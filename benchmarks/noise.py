@@ -1,5 +1,7 @@
 """The speed of Student noise beside Bambi, of ar1 beside ARIMA, and of the checks beside a fit.
 
+Mixed models with many groups are timed under Student noise and with a bound.
+
 Bambi runs in the Python that BAMBI_PYTHON names, or else in this one, so that it can have an
 environment of its own.
 """
@@ -9,6 +11,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -58,6 +62,24 @@ def student(rows: int = 1_000) -> Iterator[Row]:
     yield faster(name, ours, float(peer.stdout.split()[-1]), by=20)
 
 
+def many_groups(groups: int, effects: str) -> Iterator[Row]:
+    """The slope is zero, so that its bound cuts the posterior. Student noise is held to 3 s."""
+    rng = np.random.default_rng(0)
+    g = np.repeat(np.arange(groups), rng.integers(10, 21, groups))
+    x, (levels, slopes) = rng.normal(size=len(g)), rng.normal(size=(2, groups))[:, g]
+    y = 1 + 1.3 * levels + 0.6 * slopes * x * (effects == "x") + 0.7 * rng.standard_t(4, len(g))
+    fit = partial(bl.fit, f"y ~ x + ({effects} | g)", {"x": x, "g": g, "y": y})
+    normal, bounded, heavy = best_times(
+        lambda: fit().coefficients,
+        lambda: fit(bounds={"x": (0, None)}).coefficients,
+        lambda: fit(noise="student").coefficients,
+        runs=2,
+    )
+    name = f"({effects} | g), {groups:,} groups"
+    yield within(f"{name}, a bound, the fit without", bounded, normal, factor=10)
+    yield within(f"{name}, Student noise, 3 s", heavy, 3.0, factor=1)
+
+
 def autoregression(rows: int = 100_000) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     matrix = rng.normal(size=(rows, 3))
@@ -86,5 +108,7 @@ def checks(rows: int = 1_000_000, columns: int = 50) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     yield from student()
+    for groups, effects in product((1_000, 13_000), "1x"):
+        yield from many_groups(groups, effects)
     yield from autoregression()
     yield from checks()

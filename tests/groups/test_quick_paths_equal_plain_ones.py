@@ -183,5 +183,6 @@ def test_what_is_too_large_is_refused_at_once():
         _ = fit.covariance
     with pytest.raises(bl.InputError, match="fewer draws"):
         fit.to_arviz()
+    two = {"Intercept": (0, None), "id": (0, None)}
     with pytest.raises(bl.InputError, match="every effect is drawn"):
-        _ = bl.fit("y ~ (1 | a)", data, noise="student").coefficients
+        _ = bl.fit("y ~ id + (1 | a)", data, noise="student", bounds=two).coefficients

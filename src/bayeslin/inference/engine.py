@@ -110,8 +110,9 @@ def _reweighted(
     if prior.grouped and problem.size > _MOST_DRAWN:
         raise InputError(
             f'Under noise="{noise.name}" this model cannot be integrated group by group, so every '
-            f"effect is drawn, and {problem.size:,} are too many: the limit is {_MOST_DRAWN:,}. Use "
-            "one grouping with fewer effects, or normal noise without the rows that outliers() names."
+            f"effect is drawn, and {problem.size:,} are too many: the limit is {_MOST_DRAWN:,}. "
+            "Simplify the groups' terms, or use normal noise without the rows that outliers() "
+            "names."
         )
 
     def surrogate_solver(system: LinearSystem) -> DenseSolver:

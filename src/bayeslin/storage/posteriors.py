@@ -200,14 +200,16 @@ def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) ->
         raise ValueError("it has effects by group, but no groups")
     effects, frames = indices(saved["effects"], problem.width, -1), len(core.centre)
     size, rows, count = len(effects), len(layout.effects), layout.count + 1
+    if (roots := squarable(saved["roots"], size, size, -1)).shape[2] <= frames:
+        raise ValueError("its groups lack a covariance")
     return Shaped(
         core,
         np.array([layout.slots(effect) for effect in effects]),
         GroupRows(
             squarable(saved["loads"], rows, size, 1, count),
             squarable(saved["others"], rows, len(core.columns) + 1, 1, count),
-            np.zeros(frames + 1, np.intp),
-            squarable(saved["roots"], size, size, frames + 1),
+            np.zeros(roots.shape[2], np.intp),
+            roots,
         ),
         effects=effects,
         pieces=Pieces(
@@ -217,7 +219,7 @@ def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) ->
             ),
         ),
         piece=indices(saved["piece"], PIECES, len(core.frame)),
-        stand_in=indices(saved["stand_in"], frames + 1, frames),
+        stand_in=indices(saved["stand_in"], roots.shape[2], frames),
         sds=squarable(saved["sds"], frames),
     )
 

@@ -28,7 +28,7 @@ _FEW_READINGS, _MODERATE = 100, 1e12
 
 
 class Placed(NamedTuple):
-    """v = follows·(-β, 1)/σ + spread·z; and the `rest` of the sites' rows, which bear on β alone."""
+    """v = follows·(-β, 1)/σ + spread·z. The `rest` of the sites' rows bear on β alone."""
 
     follows: Array
     spread: Array
@@ -42,7 +42,8 @@ class Placed(NamedTuple):
             each[:, :, 0] for each in rotate(own.loads_at(every), own.others_at(every))
         )
         unit = np.eye(len(root))[:, :, None] + 0 * factor
-        return cls(*(back_substitute(factor[:, :, None], each) for each in (right, unit)), rest)
+        follows, spread = (back_substitute(factor[:, :, None], each) for each in (right, unit))
+        return cls(follows, spread, rest)
 
     def centres(self, point: Point) -> Array:
         """v at z = 0; (effects, groups)."""
@@ -236,4 +237,4 @@ class Quadrature:
 
 
 def _products(first: Array, second: Array) -> Array:
-    return first.reshape(len(first), -1) @ second.reshape(len(second), -1).T
+    return np.tensordot(first, second, ([1, 2], [1, 2]))

@@ -99,8 +99,9 @@ def _roots(covariances: Array) -> Array:
 class Shaped(Blocked):
     """Moments are those of the groups' whole laws, and `marginals` those of each node's `piece`.
 
-    The effects of the columns `effects` take a frame's root from the frame `stand_in`. Each frame
-    has σ in `sds`.
+    `effects` are the columns that vary by group. Each frame has σ in `sds`, and a root of their
+    covariance among those of the `groups`. Further roots there each `stand_in` for alike frames,
+    and the last is that of the posterior mean.
     """
 
     effects: Indices

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp
+from bayeslin.arrays import Array, Indices, log_sum_exp, squared_norms
 from bayeslin.inference.conditionals.blocked import Blocked
 from bayeslin.inference.conditionals.robust_modes import check_ties, em_weights
 from bayeslin.inference.conditionals.truncated import cut_like, uncut
@@ -32,6 +32,7 @@ from bayeslin.inference.heavy_tails.surface import (
 )
 from bayeslin.inference.integrals import Drawn, Integrated, Solution, noise_level
 from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.posterior.thinning import split_cells
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors.forms import GaussianPrior
 from bayeslin.numerics.integration import Accuracy, Hyperparameter, Rule
@@ -50,6 +51,7 @@ _SETTLED = 1.5  # how far the posterior may be from a surface's centre, in sds, 
 _TRIALS = (6, 32, 128, 512)  # draws at which it is checked, until the verdict is clear
 _DRAWS = 1024  # of θ, among which a surface's points are chosen
 _NARROW = 0.06  # if the effects' root is known this well, its doubt adds under 1% to their sds
+_FEWEST_NODES = 640  # that a sample of θ is thinned to
 _CELLS = 1_000_000  # effects times the nodes that splitting among the pieces may add
 
 
@@ -199,7 +201,7 @@ class GroupByGroup:
         some = cut_like(conditional, solver.at(taken(theta, slice(max(_TRIALS)))))
         coefficients = core_of(some).draw(np.arange(max(_TRIALS)), rng)[0]
         sds, roots = solver.scales(rule.theta)
-        root = qr_factor(np.vstack(roots.mT * np.sqrt(rule.weights)[:, None, None])).T
+        root = _average(roots, rule.weights)
         mean = core_of(conditional).mean(rule.weights)
         centre = Point(mean, float(rule.weights @ sds), surface.chart.symmetric(root[None])[0])
         return _Fitted(solver, solution, _Draws(coefficients, *solver.scales(theta)), centre)
@@ -222,7 +224,7 @@ class GroupByGroup:
             tolerance /= 4
         offset += quadrature.completed(fine.sum(), fitted.centre)
         offset -= quadrature.log_likelihood(fitted.centre)
-        inner = fitted.solution.accuracy
+        inner = _affordable(fitted.solution.component)[0].accuracy
         accuracy = replace(
             inner,
             method=METHOD,
@@ -256,8 +258,8 @@ def _refined(
 def _checked(quadrature: Quadrature, fitted: _Fitted) -> tuple[float, float, int]:
     """The error of a mean or an sd, what the log evidence lacks, and how many draws tell those.
 
-    The real posterior is the surface's times the ratio of the likelihoods. So no mean is off by more
-    than the sd of that ratio, and each is off by its own covariance with it.
+    The real posterior is the surface's times the ratio of the likelihoods. So a mean is off by its
+    covariance with that ratio, which is at most the ratio's sd.
     """
     surface, draws = fitted.solver.surface, fitted.draws
     sds, roots = draws.sds[: len(draws.coefficients)], draws.roots[: len(draws.coefficients)]
@@ -276,7 +278,7 @@ def _checked(quadrature: Quadrature, fitted: _Fitted) -> tuple[float, float, int
         error = 2 * spread  # a few draws may show only half of it
         shift, doubt = np.abs(ratios @ figures[:count]).max() / count, spread / math.sqrt(count)
         if count > _TRIALS[0]:
-            error = min(spread, shift + doubt)
+            error = min(spread, float(shift) + doubt)
         if not error > _AIM or shift - 3 * doubt > _AIM or spread > 8 * _AIM:
             break
     return error, offset, count
@@ -285,28 +287,54 @@ def _checked(quadrature: Quadrature, fitted: _Fitted) -> tuple[float, float, int
 def _component(quadrature: Quadrature, fitted: _Fitted, accuracy: Accuracy, seed: int) -> Component:
     """The surface's posterior, with each group's own law for its z."""
     component, centre = fitted.solution.component, fitted.centre
-    rule, whole = component.rule, uncut(component.conditional)
+    whole, (rule, kept) = uncut(component.conditional), _affordable(component)
     assert isinstance(whole, Blocked)
     repeats = int(np.clip(_CELLS // (PIECES * whole.slots.size), 1, 8))
     nodes, piece, weights = split_among_pieces(
         rule.weights, len(centre.root), repeats, np.random.default_rng(seed)
     )
-    roots, frames = whole.groups.roots, whole.groups.roots.shape[2]
-    changes = np.linalg.solve(centre.root, roots.transpose(2, 0, 1)) - np.eye(len(roots))
-    is_narrow = rule.weights @ np.sum(changes[whole.frame] ** 2, axis=(1, 2)) < _NARROW**2
-    sds = np.zeros(frames)
-    sds[whole.frame] = np.sqrt(whole.noise)
+    roots = whole.groups.roots.transpose(2, 0, 1)
+    masses = np.bincount(whole.frame, component.weights) + np.finfo(float).tiny
+    cells, averages = _alike(roots, masses, centre.root)
+    every = np.concatenate([roots, fitted.solver.surface.chart.symmetric(averages), [centre.root]])
     shaped = Shaped(
-        whole.core.take(nodes),
+        whole.core.take(kept[nodes]),
         whole.slots,
-        replace(whole.groups, roots=np.dstack([roots, centre.root])),
+        replace(whole.groups, roots=np.ascontiguousarray(every.transpose(1, 2, 0))),
         effects=fitted.solver.effects,
         pieces=Pieces.of(quadrature, centre),
         piece=piece,
-        stand_in=np.full(frames, frames) if is_narrow else np.arange(frames),
-        sds=sds,
+        stand_in=len(roots) + cells,
+        sds=np.sqrt(whole.noise[np.unique(whole.frame, return_index=True)[1]]),
     )
-    conditional = cut_like(component.conditional, shaped)
     axes = {name: replace(axis, index=axis.index[nodes]) for name, axis in rule.axes.items()}
     split = Rule(taken(rule.theta, nodes), np.log(weights), accuracy, axes, few=rule.few)
+    conditional = cut_like(component.conditional, shaped)
     return replace(component, conditional=conditional, rule=split, recipe=None)
+
+
+def _affordable(component: Component) -> tuple[Rule, Indices]:
+    """The rule, thinned if it is a sample beside very many effects; and the nodes that it keeps."""
+    rule = component.rule
+    if rule.axes or rule.few:
+        return rule, np.arange(len(rule.weights))
+    return rule.thinned(max(2 * _CELLS // component.conditional.size, _FEWEST_NODES))
+
+
+def _alike(roots: Array, weights: Array, typical: Array) -> tuple[Indices, Array]:
+    """A few cells of roots that are near enough for the effects, and each cell's average root."""
+    positions = np.linalg.solve(typical, roots).reshape(len(roots), -1)
+    cells = np.zeros(len(roots), np.intp)
+    for count in 1, 4, 16, 64, 256:
+        cells = split_cells(cells, positions, weights, count)
+        shares = (cells == np.arange(cells.max() + 1)[:, None]) * weights
+        shares /= shares.sum(axis=1, keepdims=True)
+        if weights @ squared_norms(positions - (shares @ positions)[cells], 1) < _NARROW**2:
+            break
+    return cells, np.array([_average(roots, each) for each in shares])
+
+
+def _average(roots: Array, weights: Array) -> Array:
+    """A root of the weighted mean of the covariances that have these roots."""
+    scaled = roots.mT * np.sqrt(weights)[:, None, None]
+    return qr_factor(scaled.reshape(-1, roots.shape[1])).T

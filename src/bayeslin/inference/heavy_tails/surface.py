@@ -232,7 +232,7 @@ def seen_part(factor: Array) -> tuple[Array, Array]:
 
 
 def free_entries(sizes: Sequence[tuple[int, bool]]) -> Array:
-    """Which entries of the covariance vary, given each block's size and whether it is correlated."""
+    """Which entries of the covariance vary, given each block's size and if it is correlated."""
     from scipy.linalg import block_diag
 
     blocks = (np.ones((size, size)) if correlated else np.eye(size) for size, correlated in sizes)

@@ -159,14 +159,16 @@ def _merged(component: Component, count: int) -> Component:
     positions = np.column_stack(
         [conditional.positions(), log_noise, *(t / 10 for t in theta.values())]
     )
-    cells = _cells(np.unique(conditional.frame, return_inverse=True)[1], positions, weights, count)
+    cells = split_cells(
+        np.unique(conditional.frame, return_inverse=True)[1], positions, weights, count
+    )
     masses = np.bincount(cells, weights)
     means = {name: np.bincount(cells, weights * values) / masses for name, values in theta.items()}
     merged = conditional.merged(cells, weights)
     return replace(component, conditional=merged, rule=Rule(means, np.log(masses)))
 
 
-def _cells(cells: Indices, positions: Array, weights: Array, count: int) -> Indices:
+def split_cells(cells: Indices, positions: Array, weights: Array, count: int) -> Indices:
     """The cells, with those that lose most by merging cut in two until there are `count`.
 
     Each cut is at the cell's mean, across the axis on which it is widest.

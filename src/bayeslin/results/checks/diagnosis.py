@@ -61,8 +61,9 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
         least = limits(slice(None), slice(0, 8), means[:, None]).min(axis=1)
         share = draws.sd.min() / draws.sd[:8].min() / (2 if draws.noise.needs_rows else 1)
         doubtful = np.flatnonzero(reach > least * share)
+        by_column = np.ascontiguousarray(draws.coefficients.T)  # or each sparse product copies it
         for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
-            curves = observations.rows(chosen) @ draws.coefficients.T
+            curves = observations.rows(chosen) @ by_column
             errors = np.abs(observations.response[chosen, None] - curves)
             far[chosen] += np.sum(errors > limits(chosen, slice(None), curves), axis=1)
     return far / _DRAWS
