@@ -40,7 +40,9 @@ def tiny():
 def test_scales_and_evidence_match_a_grid(tiny):
     data, fit, truth = tiny
     found = (fit.noise_sd.to_frame(), fit.coefficients, fit.scales)
-    for table, axis, values in zip(found, range(3), (truth.sds, truth.means, truth.taus)):
+    for table, axis, values in zip(
+        found, range(3), (truth.sds, truth.means, truth.taus), strict=True
+    ):
         masses = np.moveaxis(truth.weights, axis, 0).sum(axis=(1, 2))
         sd = np.sqrt(masses @ (values - masses @ values) ** 2)
         assert table["mean"].iloc[0] == pytest.approx(masses @ values, abs=0.05 * sd)
@@ -61,11 +63,11 @@ def test_effects_with_two_peaks_match_a_grid(tiny):
     assert_close(curve.sd, sds, 0, 0.05)
     cdfs = np.cumsum(masses, axis=1) - masses / 2
     for level in 0.5, 0.95:
-        for ends, share in zip(curve.interval(level), (0.5 - level / 2, 0.5 + level / 2)):
-            reached = [np.interp(end, truth.levels, cdf) for end, cdf in zip(ends, cdfs)]
-            assert_close(reached, np.full(160, share), 1, 0.02 if level == 0.5 else 0.01)
-    draws = fit.curve({"g": [TORN, 1]}).draw(4000, seed=0)
-    for own, cdf in zip(draws.T, cdfs):
+        shares = 0.5 - level / 2, 0.5 + level / 2
+        ends = np.transpose([np.interp(shares, cdf, truth.levels) for cdf in cdfs])
+        assert_close(curve.interval(level) - ends, 0 * ends, sds, 0.1)
+    draws = fit.curve({"g": [TORN, 1]}).draw(20_000, seed=0)
+    for own, cdf in zip(draws.T, cdfs[:2], strict=True):
         assert 0.3 < np.interp(3, truth.levels, cdf) < 0.7
         assert (
             stats.kstest(own, lambda v, cdf=cdf: np.interp(v, truth.levels, cdf)).statistic < 0.04
@@ -119,7 +121,7 @@ def test_correlated_effects_match_a_chain(least, tmp_path):
 
 
 def test_intervals_cover_more_effects_than_could_be_drawn():
-    data, effects = simulated(3000, 1, 12, seed=3)
+    data, effects = simulated(2600, 8, 14, seed=3)
     fit = bl.fit("y ~ x + (x | g)", data, noise="student")
     table = fit.coefficients[2:]
     assert np.mean((table["lower"] < effects) & (effects < table["upper"])) == pytest.approx(
@@ -131,7 +133,7 @@ def test_intervals_cover_more_effects_than_could_be_drawn():
 
 
 def test_units_order_and_counts_change_nothing():
-    data, _ = simulated(150, 2, 6, seed=4)
+    data, _ = simulated(150, 10, 13, seed=4)
     rng = np.random.default_rng(0)
     counts, weights = rng.integers(1, 3, len(data["y"])), rng.uniform(2, 9, len(data["y"]))
     fit = bl.fit("y ~ x + (x || g)", data, noise="student", counts=counts, weights=weights)

@@ -192,6 +192,7 @@ def _encoded_groups(shaped: Shaped) -> dict[str, Any]:
         "piece": packed(shaped.piece),
         "stand_in": packed(shaped.stand_in),
         "sds": compact(shaped.sds),
+        "sd": shaped.sd,
     }
 
 
@@ -220,7 +221,8 @@ def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) ->
         ),
         piece=indices(saved["piece"], PIECES, len(core.frame)),
         stand_in=indices(saved["stand_in"], roots.shape[2], frames),
-        sds=squarable(saved["sds"], frames),
+        sds=between(1e-154, 1e154, saved["sds"], frames),
+        sd=float(between(1e-154, 1e154, saved["sd"])),
     )
 
 

@@ -54,6 +54,16 @@ class Residuals:
             rows=lambda rows: rows_times(observations.rows(rows), 1 / sds[rows]),
         )
 
+    def clipped(self, limit: float, df: float) -> "Residuals":
+        """Under Student noise, whose rows hold less information than normal ones of that scale."""
+        share = (df + 1) / (df + 3)
+        return replace(
+            self,
+            values=np.clip(self.values, -limit, limit),
+            leverage=share * self.leverage,
+            rows=lambda rows: self.rows(rows) * math.sqrt(share),
+        )
+
     def hat(self, rows: Indices) -> Array:
         """The hat matrix among some rows."""
         return self.posterior.covariance(self.rows(rows))

@@ -12,7 +12,6 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.inference.heavy_tails.quadrature import Placed, Quadrature, Summed
 from bayeslin.inference.heavy_tails.rows import Point, Rows
-from bayeslin.inference.heavy_tails.rules import FIRST_WIDE
 from bayeslin.inference.heavy_tails.shaped import Shaped, core_of
 from bayeslin.inference.posterior.component import Component
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
@@ -20,7 +19,6 @@ from bayeslin.summary.observations import Observations
 
 _DRAWS = 16
 _TOLERANCE = 0.003  # in the sum of a group's log densities
-_FEW = 4  # rows for each effect, below which a group is far wider without one of them
 
 
 def left_out(
@@ -29,20 +27,18 @@ def left_out(
     """The log weight, log density, residual and cdf of each row at some draws; (4, rows, draws)."""
     from scipy.special import stdtr
 
-    (size, count), columns, groups = shaped.slots.shape, shaped.core.columns, shaped.groups
+    count, columns, groups = shaped.slots.shape[1], shaped.core.columns, shaped.groups
     rows = Rows.of(observations, component.noise, columns, shaped.effects, count - 1)
     sites = replace(groups, loads=groups.loads[..., :-1], others=groups.others[..., :-1])
     core, weights = core_of(component.conditional), component.weights
     centre = Point(core.mean(weights), float(weights @ np.sqrt(core.noise)), groups.roots[:, :, -1])
-    levels = np.maximum(
-        rows.peaks(centre, Placed.of(sites, centre.root).centres(centre).T)[1],
-        np.where(rows.sizes < _FEW * size, FIRST_WIDE, 1),
-    )
+    levels = rows.peaks(centre, Placed.of(sites, centre.root).centres(centre).T)[1]
 
     def total(each: Summed) -> Array:
         return np.sum(np.log(_without(each, rows.df).sum(axis=0)) * each.batch.counts, axis=0)[None]
 
-    quadrature = Quadrature.about(rows, sites, levels, centre).refined(centre, _TOLERANCE, total)[0]
+    quadrature = Quadrature.about(rows, sites, levels, centre).finer()
+    quadrature = quadrature.refined(centre, _TOLERANCE, total)[0]
     nodes = rng.choice(len(weights), _DRAWS, p=weights)
     coefficients, sds = core.draw(nodes, rng)
     table, root_df = np.empty((4, len(observations), _DRAWS)), math.sqrt(rows.df)

@@ -6,7 +6,7 @@ covariance, and the sum is smooth in all three. Arrays have the groups on their 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ from bayeslin.arrays import Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.blocked import GroupRows, back_substitute, rotate
 from bayeslin.inference.heavy_tails.rows import Point, Rows
-from bayeslin.inference.heavy_tails.rules import Nodes, nodes_at
+from bayeslin.inference.heavy_tails.rules import FIRST_WIDE, Nodes, nodes_at
 from bayeslin.numerics.distributions.student_t import student_log_density
 from bayeslin.numerics.integration.accuracy import ConvergenceError
 
 _CELLS = 200_000  # rows times nodes that stay in the cache
 _MOST_CELLS = 400_000_000  # and in all the groups
+_FEW_ROWS = 5  # for each effect
 # Single precision is twice as quick. It rounds the log likelihood of so many readings by 1e-5,
 # and holds the square of such a residual.
 _FEW_READINGS, _MODERATE = 100, 1e12
@@ -206,9 +207,28 @@ class Quadrature:
             total += log_integrals.sum()
         return self.completed(total, point), slope, curvature
 
+    def mean_shares(self, points: Sequence[Point], sd: float) -> Iterator[tuple[_Batch, Array]]:
+        """Each batch, with its nodes' probabilities on average over some points.
+
+        The sites keep the one `sd`, or a far peak would seem to move with σ.
+        """
+        totals = [np.zeros((len(each.nodes.z), len(each.groups))) for each in self._batches]
+        for point in points:
+            placed = Placed.of(self.sites, point.root * point.sd / sd)
+            placed = placed._replace(follows=placed.follows * point.sd / sd)
+            for total, each in zip(totals, self.summed(point, placed), strict=True):
+                total += each.shares / len(points)
+        return zip(self._batches, totals, strict=True)
+
     def finer(self) -> "Quadrature":
-        """With every group at its next level."""
-        return replace(self, levels=self.levels + (self.levels >= 0))
+        """With every group at its next level, and a wide rule for each small one.
+
+        Few rows leave shoulders beyond the Gauss-Hermite nodes, where two orders may well agree.
+        """
+        size = len(self.rows.effects)
+        widest = FIRST_WIDE if size < 3 else FIRST_WIDE - 2  # a trapezoid rule is too dear in three
+        least = np.where(self.rows.sizes < _FEW_ROWS * size, widest, 0)
+        return replace(self, levels=np.maximum(self.levels + 1, least))
 
     def refined(
         self, point: Point, tolerance: Array | float, figures: Callable[[Summed], Array]

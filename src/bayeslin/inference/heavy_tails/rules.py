@@ -16,6 +16,7 @@ from bayeslin.numerics.integration.accuracy import ConvergenceError
 _ORDERS = (3, 5, 7, 10, 14)
 _KNEE = 2.0  # c
 _STEP, _FINER = 0.7, 0.7  # the first trapezoid rule's step, and each one's over the last
+_BOUND = 9.0  # keeps the exponential of any small multiple finite
 _MOST_NODES = 1_000_000
 _FAINT = 1e-9  # the weight of a corner node that is left out
 
@@ -30,8 +31,9 @@ class Nodes(NamedTuple):
 
     @property
     def drawn_in(self) -> Array:
-        """t, in which the far nodes are no further apart than the near ones."""
-        return _KNEE * np.arcsinh(self.z / _KNEE)
+        """z near the peak, but bounded, and with the far nodes no further apart than the near."""
+        t = _KNEE * np.arcsinh(self.z / _KNEE)
+        return t / np.maximum(np.linalg.norm(t, axis=1, keepdims=True) / _BOUND, 1)
 
 
 @lru_cache(maxsize=32)
@@ -48,8 +50,10 @@ def nodes_at(level: int, size: int, reach: float) -> Nodes:
     if (2 * half + 1) ** size > _MOST_NODES:
         raise ConvergenceError("A group's effects have peaks that are too far apart.")
     t = _product(step * np.arange(-half, half + 1), size) / _KNEE
+    z = _KNEE * np.sinh(t)
+    within = np.linalg.norm(z, axis=1) <= reach
     log_weights = np.log(np.cosh(t) * step / math.sqrt(2 * math.pi)).sum(axis=1)
-    return Nodes(_KNEE * np.sinh(t), log_weights)
+    return Nodes(z[within], log_weights[within])
 
 
 def level_to_see(distances: Array, widths: Array) -> Indices:

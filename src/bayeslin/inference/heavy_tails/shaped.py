@@ -6,6 +6,7 @@ among the pieces, and a row's law is a mixture over the nodes like any other.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
@@ -20,10 +21,12 @@ from bayeslin.inference.conditionals.conditional import Conditional, Marginals
 from bayeslin.inference.conditionals.truncated import Truncated, uncut
 from bayeslin.inference.heavy_tails.quadrature import Quadrature
 from bayeslin.inference.heavy_tails.rows import Point
+from bayeslin.inference.heavy_tails.rules import FIRST_WIDE
 
 PIECES = 32
 _SPREAD = 1.5  # the sd of the pieces' anchors, which is above 1 to give the tails more of them
-_BLUR = 0.6  # makes a piece of a standard normal about 0.65 wide
+# About the variance of a piece. It must span a rule's nodes, but should not span two peaks.
+_BLUR, _WIDE_BLUR = 0.6, 0.15
 _MATCHED = 0.01  # the error in a piece's weight, as a share of it
 _CELLS = 1_000_000  # numbers in the loads that are worked out together
 
@@ -49,20 +52,23 @@ class Pieces:
     covariances: Array
 
     @classmethod
-    def of(cls, quadrature: Quadrature, point: Point) -> "Pieces":
-        """Each node's mass is shared among the anchors near it, so that each gets its weight.
+    def of(cls, quadrature: Quadrature, draws: Sequence[Point], sd: float) -> "Pieces":
+        """The laws on average over some draws of the core and of θ, for sites of one `sd`.
 
-        That is entropic optimal transport, by Sinkhorn's scaling. A piece has its share's moments.
+        Each node's mass is shared among the anchors near it, so that each gets its weight. That is
+        entropic optimal transport, by Sinkhorn's scaling. A piece has its share's moments.
         """
-        size, count = len(point.root), quadrature.rows.count
+        size, count = len(draws[0].root), quadrature.rows.count
         points, weights = anchors(size)
         means = np.zeros((size, PIECES + 1, count + 1), np.float32)
         covariances = np.zeros((size, *means.shape), np.float32)
         covariances[..., -1] = np.eye(size)[..., None]
-        for batch, *_, shares, _ in quadrature.summed(point):
-            kernel, z = np.exp(points @ batch.nodes.drawn_in.T / _BLUR), batch.nodes.z.T
+        for batch, shares in quadrature.mean_shares(draws, sd):
+            is_wide = quadrature.levels[batch.groups[0]] >= FIRST_WIDE
+            nearness = points @ batch.nodes.drawn_in.T / (_WIDE_BLUR if is_wide else _BLUR)
+            kernel, z = np.exp(nearness), batch.nodes.z.T
             gains = (weights / (kernel @ shares.mean(axis=1)))[:, None]
-            for _ in range(300):
+            for _ in range(2000):
                 scaled = shares / (kernel.T @ gains)
                 before, gains = gains, weights[:, None] / (kernel @ scaled)
                 if np.abs(gains / before - 1).max() < _MATCHED:
@@ -100,8 +106,8 @@ class Shaped(Blocked):
     """Moments are those of the groups' whole laws, and `marginals` those of each node's `piece`.
 
     `effects` are the columns that vary by group. Each frame has σ in `sds`, and a root of their
-    covariance among those of the `groups`. Further roots there each `stand_in` for alike frames,
-    and the last is that of the posterior mean.
+    covariance among those of the `groups`. The sites keep the one `sd`, and the further roots there
+    are over that: each is a `stand_in` for alike frames, and the last is of the posterior mean.
     """
 
     effects: Indices
@@ -109,6 +115,7 @@ class Shaped(Blocked):
     piece: Indices
     stand_in: Indices
     sds: Array
+    sd: float
     is_conjugate, has_pieces = False, True
 
     @property
@@ -145,9 +152,10 @@ class Shaped(Blocked):
         return super().transform(nodes, plain, centred)
 
     def _effects(self, frames: Indices, multipliers: Array, noise: Array | None = None) -> Array:
-        means = (multipliers[:, -1] * self.sds[frames])[:, None, None] * self.pieces.means[:, -1]
-        noise = means if noise is None else noise + means
-        return super()._effects(self.stand_in[frames], multipliers, noise)
+        z = multipliers[:, -1, None, None] * self.pieces.means[:, -1]
+        if noise is not None:
+            z += noise / self.sds[frames, None, None]
+        return super()._effects(self.stand_in[frames], multipliers, self.sd * z)
 
     def _loads(self, touched: Touched, frames: Indices) -> tuple[Array, Array]:
         loads, on_rows = super()._loads(touched, frames)
@@ -161,12 +169,13 @@ class Shaped(Blocked):
         means = self.pieces.means[:, -1].take(touched.group, axis=1)
         shifts = np.einsum("efp,ep->fp", super()._loads(touched, used)[0], means)
         shifts = np.array([np.bincount(touched.row, each, touched.size) for each in shifts])
-        offsets = offsets[which] + self.sds[frames, None] * shifts[which]
-        return GivenCore(own[which], offsets, variances[which])
+        variances = variances[which] * (self.sd / self.sds[frames, None]) ** 2
+        return GivenCore(own[which], (offsets + self.sd * shifts)[which], variances)
 
     def _covariance_given_core(self, touched: Touched, frames: Indices, weights: Array) -> Array:
         used, which = np.unique(self.stand_in[frames], return_inverse=True)
-        return super()._covariance_given_core(touched, used, np.bincount(which, weights))
+        weights = np.bincount(which, weights * (self.sd / self.sds[frames]) ** 2)
+        return super()._covariance_given_core(touched, used, weights)
 
     def marginals(self, rows: Matrix) -> Marginals:
         """The law of Aβ at each node.
@@ -197,8 +206,8 @@ class Shaped(Blocked):
             shifts = np.einsum("enp,enp->pn", loads, means[:, piece])
             changes = np.einsum("enp,efnp,fnp->pn", loads, covariances[:, :, piece], loads)
             cells = np.ix_(touched.row, nodes)
-            locations[cells] += shifts[:, pair] * np.sqrt(self.noise[nodes])
-            variances[cells] += changes[:, pair] * self.noise[nodes]
+            locations[cells] += self.sd * shifts[:, pair]
+            variances[cells] += self.sd**2 * changes[:, pair]
         return Marginals(locations, np.maximum(variances, 0), self.dof)
 
 

@@ -44,13 +44,16 @@ from bayeslin.summary.problem import Problem
 
 METHOD = "quadrature in each group"
 
-_FEWEST_GROUPS, _MOST_EFFECTS, _MOST_COLUMNS = 100, 3, 200
+_FEWEST_GROUPS, _MOST_EFFECTS, _MOST_COLUMNS = 50, 3, 200
 _AIM = 0.045  # for the error in the log evidence, and in sds for that of a mean or an sd
 _ROUNDS, _HIGHEST, _MOST_TERMS = 12, 4, 250
 _SETTLED = 1.5  # how far the posterior may be from a surface's centre, in sds, for it to be checked
 _TRIALS = (6, 32, 128, 512)  # draws at which it is checked, until the verdict is clear
 _DRAWS = 1024  # of θ, among which a surface's points are chosen
 _NARROW = 0.06  # if the effects' root is known this well, its doubt adds under 1% to their sds
+# How much a group's law varies with the core and θ falls as 1/groups. It is averaged over this many
+# draws times groups; and where that leaves few draws, its value at their mean is nearer.
+_AVERAGED, _FEWEST_AVERAGED = 80_000, 80
 _FEWEST_NODES = 640  # that a sample of θ is thinned to
 _CELLS = 1_000_000  # effects times the nodes that splitting among the pieces may add
 
@@ -124,9 +127,9 @@ class GroupByGroup:
             start = Placed.of(sites.group_rows, centre.root).centres(centre).T
             v, levels = rows.peaks(centre, start)
             sites = self._sites(rows, centre, v, (rows.df + 1) / (rows.df + 3))
-            quadrature = Quadrature.about(
-                rows, sites.group_rows, levels + (levels == 0) * bool(attempt), centre
-            )
+            # The first surface only has to find the posterior, so coarse rules will do.
+            levels = np.maximum(levels, 1 if attempt else 0)
+            quadrature = Quadrature.about(rows, sites.group_rows, levels, centre)
             quadrature = _refined(quadrature, centre, tolerance if attempt else 0.05)[0]
             surface = surface.refitted(quadrature, centre.coefficients, *fitted.draws[1:], degree)
             fitted = self._fitted(sites, surface, seed, rng)
@@ -231,7 +234,7 @@ class GroupByGroup:
             log_evidence_error=max(inner.log_evidence_error, math.hypot(left, error / trials**0.5)),
             mean_error=max(inner.mean_error, error),
         )
-        build = partial(_component, quadrature, fitted, accuracy, seed)
+        build = partial(_component, own, fitted, accuracy, seed)
         return Solution(
             fitted.solution.log_marginal + offset, accuracy, build, fitted.solution.kept
         )
@@ -295,17 +298,21 @@ def _component(quadrature: Quadrature, fitted: _Fitted, accuracy: Accuracy, seed
     )
     roots = whole.groups.roots.transpose(2, 0, 1)
     masses = np.bincount(whole.frame, component.weights) + np.finfo(float).tiny
-    cells, averages = _alike(roots, masses, centre.root)
+    sds = np.sqrt(whole.noise[np.unique(whole.frame, return_index=True)[1]])
+    cells, averages = _alike(roots * sds[:, None, None] / centre.sd, masses, centre.root)
     every = np.concatenate([roots, fitted.solver.surface.chart.symmetric(averages), [centre.root]])
+    count = min(_AVERAGED // quadrature.rows.count, max(_TRIALS))
+    points = list(map(fitted.draws.point, range(count))) if count > _FEWEST_AVERAGED else [centre]
     shaped = Shaped(
         whole.core.take(kept[nodes]),
         whole.slots,
         replace(whole.groups, roots=np.ascontiguousarray(every.transpose(1, 2, 0))),
         effects=fitted.solver.effects,
-        pieces=Pieces.of(quadrature, centre),
+        pieces=Pieces.of(quadrature, points, centre.sd),
         piece=piece,
         stand_in=len(roots) + cells,
-        sds=np.sqrt(whole.noise[np.unique(whole.frame, return_index=True)[1]]),
+        sds=sds,
+        sd=centre.sd,
     )
     axes = {name: replace(axis, index=axis.index[nodes]) for name, axis in rule.axes.items()}
     split = Rule(taken(rule.theta, nodes), np.log(weights), accuracy, axes, few=rule.few)

@@ -13,7 +13,7 @@ from bayeslin.numerics.distributions.student_t import cdf_and_density, student_l
 _MANY = 4000  # rows times nodes that repay a short cut
 _NEARLY_NORMAL = 200  # degrees of freedom
 # Up to each sway, a Gauss rule of that order gives a quantile to 1e-5 sd.
-_SWAYS, _ORDERS = (0.06, 0.2, 0.5), (2, 3, 6)
+_SWAYS, _ORDERS = (0.06, 0.2, 0.5, 1.0), (2, 3, 6, 14)
 
 
 @dataclass(frozen=True)
