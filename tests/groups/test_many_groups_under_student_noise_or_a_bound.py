@@ -115,7 +115,7 @@ def test_correlated_effects_match_a_chain(least, tmp_path):
 
     fit.save(tmp_path / "fit.json")
     loaded, new = bl.load(tmp_path / "fit.json"), {"x": [2.0, -1.0], "g": [7, 999]}
-    assert_close(loaded.coefficients, table, 0, 1e-9)
+    assert_close(loaded.curve(new).to_frame(), fit.curve(new).to_frame(), 0, 1e-9)
     assert_close(loaded.predict(new).to_frame(), fit.predict(new).to_frame(), 0, 1e-9)
     assert loaded.loo(data).log_density == pytest.approx(fit.loo(data).log_density)
 
@@ -130,6 +130,12 @@ def test_intervals_cover_more_effects_than_could_be_drawn():
     assert fit.loo(data).coverage == pytest.approx(0.95, abs=0.01)
     assert not fit.notes
     assert "Student-t" in str(fit)
+
+
+def test_small_groups_raise_no_false_note_on_the_order():
+    data, _ = simulated(2000, 3, 6, seed=7)
+    data["y"] = np.random.default_rng(7).standard_t(4, len(data["g"])) + 2 * np.sin(data["g"] ** 2)
+    assert not bl.fit("y ~ x + (1 | g)", data, noise="student").notes
 
 
 def test_units_order_and_counts_change_nothing():

@@ -30,6 +30,7 @@ class Residuals:
         pooled: the degrees of freedom that those coefficients bring to it.
         rows: gives any of the rows that apply to the coefficients, over their sds.
         posterior: that of the coefficients, whose covariance among those is the hat matrix.
+        shrinks: factors on the rows without which, under Student noise, it would not be.
     """
 
     values: Array
@@ -42,6 +43,7 @@ class Residuals:
     pooled: float
     rows: Callable[[Indices], Matrix]
     posterior: Posterior
+    shrinks: Array
 
     def marginal(self, observations: Observations) -> "Residuals":
         """The plain residuals, where these are what each row adds to its neighbours'."""
@@ -54,23 +56,13 @@ class Residuals:
             rows=lambda rows: rows_times(observations.rows(rows), 1 / sds[rows]),
         )
 
-    def clipped(self, limit: float, df: float) -> "Residuals":
-        """Under Student noise, whose rows hold less information than normal ones of that scale."""
-        share = (df + 1) / (df + 3)
-        return replace(
-            self,
-            values=np.clip(self.values, -limit, limit),
-            leverage=share * self.leverage,
-            rows=lambda rows: self.rows(rows) * math.sqrt(share),
-        )
-
     def hat(self, rows: Indices) -> Array:
         """The hat matrix among some rows."""
-        return self.posterior.covariance(self.rows(rows))
+        return self.posterior.covariance(rows_times(self.rows(rows), self.shrinks[rows]))
 
     def neighbours(self, rows: Indices) -> float:
         """The correlation that fitting alone gives each of some rows' residuals with the next."""
-        own, leverage = self.rows(rows), self.leverage[rows]
+        own, leverage = rows_times(self.rows(rows), self.shrinks[rows]), self.leverage[rows]
         steps = self.posterior.moments(own[1:] - own[:-1])[1]
         return float(
             np.sum(steps - leverage[1:] - leverage[:-1]) / (2 * np.sum(1 - leverage) + 1e-9)
@@ -95,6 +87,18 @@ def _at_typical_theta(component: Component) -> tuple[Theta, Posterior]:
     nearest = np.sum(squares / (squares @ weights[:, None] + EPSILON), axis=0).argmin()
     nodes = np.flatnonzero((values == values[:, [nearest]]).all(axis=0))
     return taken(theta, nodes[:1]), Posterior.of([(component.take(nodes), 1.0)])
+
+
+def _shrinks(variances: Array, df: float) -> Array:
+    """For the fitted values' variances over σ².
+
+    Among many rows, a Student-t one counts as a normal one of the variance σ²(df + 3)/(df + 1).
+    Alone, it leaves its fit the whole variance of its error. Those between are interpolated.
+    """
+    if math.isinf(df):
+        return np.ones(len(variances))
+    among_many, precision = (df + 3) / (df + 1), max(df - 2, 0) / df
+    return np.maximum(among_many + (1 - among_many * precision) * variances, variances) ** -0.5
 
 
 def residuals_of(problem: Problem, posterior: Posterior, observations: Observations) -> Residuals:
@@ -128,7 +132,8 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
         list(in_threads(work, list(slices(len(observations), step))))
     )
     spreads = np.sqrt(scales)
-    values, leverage = (response - means) / spreads, np.minimum(variances / scales, 1)
+    shrinks = _shrinks(variances / scales, component.noise.tails)
+    values, leverage = (response - means) / spreads, np.minimum(shrinks**2 * variances / scales, 1)
     dof = max(len(observations) - float(leverage.sum()), 1e-9)
     pooled, conditional = 0.0, posterior.members[0][0].conditional
     if component.recipe is not None and len(posterior.members) == 1:
@@ -145,5 +150,5 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
 
     fitted = means if fitted is None else fitted
     return Residuals(
-        values, leverage, fitted, spreads, dof, known, total, pooled, scaled, posterior
+        values, leverage, fitted, spreads, dof, known, total, pooled, scaled, posterior, shrinks
     )

@@ -5,6 +5,7 @@ best is named. The rest are tried again on what it would leave, so one fault dra
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -85,8 +86,9 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     advice = None  # for outliers that no change of the noise is to explain
     if np.isfinite(noise.tails):
         found = _beyond_tails(analysis, rows, residuals, noise.tails)
-        residuals = residuals.clipped(np.quantile(np.abs(residuals.values), 0.9), noise.tails)
-        cleaned = residuals.values
+        limit = np.quantile(np.abs(residuals.values), 0.9)
+        cleaned = np.clip(residuals.values, -limit, limit)
+        residuals = replace(residuals, values=cleaned)
         advice = "The Student noise gives such rows little weight; see outliers()."
     else:
         found, cleaned = _outliers(residuals, quoted)
