@@ -5,6 +5,9 @@ import pytest
 from scipy import stats
 
 import bayeslin as bl
+from bayeslin.inference.conditionals.blocked import GroupRows
+from bayeslin.inference.heavy_tails.quadrature import Quadrature
+from bayeslin.inference.heavy_tails.rows import Point, Rows
 from student_groups import OnAGrid, chain
 from support import assert_close, evidence_tolerance
 
@@ -130,6 +133,29 @@ def test_intervals_cover_more_effects_than_could_be_drawn():
     assert fit.loo(data).coverage == pytest.approx(0.95, abs=0.01)
     assert not fit.notes
     assert "Student-t" in str(fit)
+
+
+def test_the_slope_and_curvature_are_those_of_the_likelihood():
+    """Counts this large keep the sums in double precision, which differences need."""
+    data, _ = simulated(9, 2, 2, seed=8)
+    columns, ones = np.array([np.ones(18), data["x"]]), np.ones(18)
+    rows = Rows(columns, columns, data["y"], ones, 60 * ones, data["g"], 9, 4.0)
+    pairs = np.vstack([columns, data["y"]]).reshape(3, 9, 2).transpose(2, 0, 1)[:, :, None]
+    sites = GroupRows(6 * pairs[:, :2], 6 * pairs, np.zeros(1, np.intp), np.eye(2)[..., None])
+    point = Point(np.array([2.6, 0.7]), 0.8, np.array([[0.5, 0], [0.1, 0.3]]))
+    quadrature = Quadrature.about(rows, sites, np.arange(9) % 6, point)
+    axes, step = np.array([[0.4, 0.1], [-0.2, 0.3]]), 1e-3
+
+    def height(*shift):
+        moved = point.coefficients + step * axes @ shift
+        return quadrature.log_likelihood(point._replace(coefficients=moved))
+
+    value, slope, curvature = quadrature.expansion(point, axes)
+    assert value == pytest.approx(height(0, 0), abs=1e-9)
+    for axis in np.array([[1, 0], [0, 1], [1, 1]]):
+        up, down = height(*axis), height(*-axis)
+        assert slope @ axis == pytest.approx((up - down) / (2 * step), rel=1e-4)
+        assert axis @ curvature @ axis == pytest.approx((2 * value - up - down) / step**2, rel=1e-4)
 
 
 def test_small_groups_raise_no_false_note_on_the_order():
