@@ -70,6 +70,7 @@ class Conditional(ABC):
     frame: Indices
     log_marginal: Array
     is_conjugate = True  # whether a row can be taken out again in closed form
+    has_pieces = False  # whether its nodes also carry the shape of each group's own law
 
     @abstractmethod
     def marginals(self, rows: Matrix) -> Marginals:
