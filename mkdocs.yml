@@ -15,6 +15,8 @@ nav:
       - how-to/check.md
       - how-to/smooths.md
       - how-to/groups.md
+      - how-to/noise.md
+      - how-to/series.md
       - how-to/streams.md
       - moving.md
   - Reference:
