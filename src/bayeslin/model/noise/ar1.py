@@ -15,7 +15,7 @@ from bayeslin.model.noise.correlation import Correlation, Scaled
 from bayeslin.model.noise.noise import Carried, Noise, Survey, Whitener, in_runs
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.integration import Hyperparameter, Theta
-from bayeslin.numerics.integration.hyperparameter import node_count
+from bayeslin.numerics.integration.hyperparameter import node_count, taken
 from bayeslin.summary.clock import Chain, Clock
 from bayeslin.summary.observations import Covariates
 from bayeslin.summary.problem import Problem
@@ -28,35 +28,37 @@ _FARTHEST = 15.0  # of artanh ρ, as far as ρ can be told from ±1
 
 
 @lru_cache(maxsize=64)
-def _correlation(span: float, positive: bool) -> Hyperparameter:
+def _correlation(span: float, whole: bool) -> Hyperparameter:
     """t = artanh ρ, under the arcsine law, fading where errors would outlast half the `span`.
 
     They last about τ = cosh²t steps. A flat intercept's variance grows as τ, and would be infinite.
+    Unless steps are `whole`, ρ is positive and a short gap tells 10⁻⁹ from 10⁻⁹⁰. The unknown is
+    then log(-1/log ρ), the log of the time in which a correlation falls by e.
     """
 
-    def log_density(t: Array) -> Array:
+    def fading(log_cosh: Array) -> Array:
+        return -np.logaddexp(0, 2 * (2 * log_cosh - math.log(span / 2)))
+
+    def of_artanh(t: Array) -> Array:
         log_cosh = np.logaddexp(t, -t) - math.log(2)
-        fading = np.logaddexp(0, 2 * (2 * log_cosh - math.log(span / 2)))
-        return np.where(np.abs(t) < _FARTHEST, -log_cosh - fading, -np.inf)
+        return np.where(np.abs(t) < _FARTHEST, fading(log_cosh) - log_cosh, -np.inf)
 
     step = 0.25
-    total = log_sum_exp(log_density(np.arange(-_FARTHEST, _FARTHEST, step))) + math.log(step)
-    return Hyperparameter(
-        _NAME,
-        lambda t: log_density(t) - total + math.log(1 + positive),
-        0.0 if positive else -3.0,
-        5.0,
-        bounded=(positive, False),
-        report=np.tanh,
-    )
+    total = log_sum_exp(of_artanh(np.arange(-_FARTHEST, _FARTHEST, step))) + math.log(step)
+
+    def of_log_time(logs: Array) -> Array:
+        rate = _rate(logs)
+        log_cosh = -np.log(-np.expm1(-2 * rate)) / 2
+        density = fading(log_cosh) + log_cosh - rate - logs + math.log(2) - total
+        return np.where(np.abs(logs) < 2 * _FARTHEST, density, -np.inf)
+
+    if whole:
+        return Hyperparameter(_NAME, lambda t: of_artanh(t) - total, -3.0, 5.0, report=np.tanh)
+    return Hyperparameter(_NAME, of_log_time, -4.0, 8.0, report=lambda logs: np.exp(-_rate(logs)))
 
 
-def _echoes(t: Array, steps: Array) -> tuple[Array, Array]:
-    """ρᵈ and 1 - ρ²ᵈ, for ρ = tanh t and d steps, which may be infinitely many."""
-    with np.errstate(all="ignore"):
-        logs = steps * np.log1p(-2 / (np.exp(2 * np.abs(t)) + 1))
-        is_odd = (t < 0) & (steps % 2 == 1) if (t < 0).any() else False
-        return np.exp(logs) * (1 - 2 * is_odd), -np.expm1(2 * logs)
+def _rate(log_time: Array) -> Array:
+    return np.exp(-np.clip(log_time, -2 * _FARTHEST, 2 * _FARTHEST))
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,21 @@ class AR1(Noise):
 
     @property
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
-        """artanh ρ, which is positive if any gap is a fraction of a step."""
+        """ρ, which is positive if any gap is a fraction of a step."""
         if not self.survey:
-            return (_correlation(1.0, False),)
-        return (_correlation(max(float(self.survey["span"]), 1.0), not self.clock.whole),)
+            return (_correlation(1.0, True),)
+        return (_correlation(max(float(self.survey["span"]), 1.0), self.clock.whole),)
+
+    def _echoes(self, theta: Theta, steps: Array) -> tuple[Array, Array]:
+        """ρᵈ and 1 - ρ²ᵈ for d steps, which may be infinitely many."""
+        if not self.clock.whole:
+            logs = steps * -_rate(theta[_NAME])
+            return np.exp(logs), -np.expm1(2 * logs)
+        t = theta[_NAME]
+        with np.errstate(all="ignore"):
+            logs = steps * np.log1p(-2 / (np.exp(2 * np.abs(t)) + 1))
+            is_odd = (t < 0) & (steps % 2 == 1) if (t < 0).any() else False
+            return np.exp(logs) * (1 - 2 * is_odd), -np.expm1(2 * logs)
 
     def _chain(self, rows: Covariates) -> Chain:
         if (self.time, self.by) not in rows.memo:
@@ -174,10 +187,10 @@ class AR1(Noise):
         return Clock.of(earlier, later, is_date)
 
     def correlation(self, rows: Covariates, theta: Theta, variances: Array) -> Correlation:
-        """The covariance at one value of artanh ρ."""
+        """The covariance at one value of ρ."""
         if self not in rows.memo:
             rows.memo[self] = self._steps(rows, self.clock)
-        echoes = _echoes(theta[_NAME][:1], rows.memo[self])
+        echoes = self._echoes(taken(theta, slice(1)), rows.memo[self])
         return Scaled(_Markov(self._chain(rows).previous, *echoes), np.sqrt(variances))
 
     def whitening(self, whole: Noise, problem: Problem) -> Whitener:
@@ -202,7 +215,7 @@ class AR1(Noise):
         steps = steps[strata.examples]
 
         def whiten(theta: Theta) -> LinearSystem:
-            echoes, left = _echoes(theta[_NAME], steps)
+            echoes, left = self._echoes(theta, steps)
             own = 1 / np.sqrt(whole.variance(later, theta, None) * left)
             before = -echoes / np.sqrt(whole.variance(earlier, theta, None) * left)
             return strata.system([own, before], strata.counts @ np.log(own))
@@ -247,7 +260,7 @@ class AR1(Noise):
         """A reading that continues a series carries a part of its last error, y - xβ."""
         series, steps = self._ahead(new)
         ends = Covariates(self.survey["relative"], self.survey["columns"]).taken(series)
-        echoes, left = _echoes(theta[_NAME], steps[:, None])
+        echoes, left = self._echoes(theta, steps[:, None])
         echoes *= np.sqrt(whole.variance(new, theta, None) / whole.variance(ends, theta, None))
         last = self._last[series]
         for node in range(node_count(theta)):
@@ -263,7 +276,7 @@ class AR1(Noise):
         before = np.where(chain.previous < 0, 0.0, steps[chain.previous])
         with np.errstate(invalid="ignore"):
             gaps = np.where(np.isfinite(steps), steps - before, np.inf)
-        echoes, left = _echoes(theta[_NAME], gaps)
+        echoes, left = self._echoes(theta, gaps)
         errors *= np.sqrt(left)
         for row in chain.order[(chain.previous >= 0)[chain.order]].tolist():
             errors[:, row] += echoes[row] * errors[:, chain.previous[row]]
