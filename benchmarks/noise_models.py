@@ -4,6 +4,7 @@ import importlib.util
 import os
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,25 +80,28 @@ def clustered(rows: int) -> Iterator[Row]:
 
 
 def carbon_dioxide() -> Iterator[Row]:
-    name = "trend and a forecast of CO2, UnobservedComponents"
+    name = "trend of CO2"
     if not (folder := os.environ.get("BAYESLIN_REFERENCE_DATA")):
         skip(name, "BAYESLIN_REFERENCE_DATA is not set")
         return
     y = pd.read_csv(Path(folder, "models", "co2.csv"))["co2"].to_numpy()[:420]
     data = {"y": y, "t": np.arange(420), "month": np.arange(420) % 12}
 
-    def ours() -> object:
+    def ours(steps: int) -> object:
         fit = bl.fit("y ~ trend(t) + C(month)", data)
-        return fit.coefficients, fit.forecast(48).to_frame()
+        return fit.forecast(steps).to_frame() if steps else fit.coefficients
 
-    def peer() -> object:
+    def peer(steps: int) -> object:
         with warnings.catch_warnings(action="ignore"):
             model = sm.tsa.UnobservedComponents(
                 y, "lltrend", seasonal=12, stochastic_seasonal=False
             )
-            return model.fit(disp=False).get_forecast(48).conf_int()
+            fit = model.fit(disp=False)
+            return (fit.get_forecast(steps) if steps else fit).conf_int()
 
-    yield faster(name, *best_times(ours, peer), by=2)
+    for steps, ending in (0, ""), (48, " and a forecast"):
+        times = best_times(partial(ours, steps), partial(peer, steps))
+        yield faster(f"{name}{ending}, UnobservedComponents", *times, by=2)
 
 
 def errors_in_x(rows: int = 50) -> Iterator[Row]:

@@ -102,6 +102,15 @@ def test_a_few_clusters_stand_for_very_many(monkeypatch):
     expected = bl.fit("y ~ x + rare", data, noise=bl.Robust("firm")).coefficients
     assert found.loc["rare", "dof"] < 4
     assert_allclose(found["dof"], expected["dof"], rtol=0.05)
+    assert_allclose(found["sd"], expected["sd"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("cluster", [None, "firm"])
+def test_many_rows_at_once_get_the_intervals_of_each_alone(cluster):
+    data = panel(12, 5).assign(rare=lambda rows: (rows["firm"] < 2) * 1.0)
+    fit = bl.fit("y ~ x + rare", data, noise=bl.Robust(cluster))
+    alone = np.hstack([fit.curve(data[row : row + 1]).interval() for row in range(0, 60, 7)])
+    assert_allclose(np.array(fit.curve(data).interval())[:, ::7], alone, rtol=1e-9)
 
 
 def test_a_row_that_fits_itself_is_not_taken_for_certain():

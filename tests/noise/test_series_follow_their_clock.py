@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.integrate import quad
 from scipy.signal import lfilter
 
 import bayeslin as bl
+from bayeslin.model.noise.ar1 import _correlation
 from support import assert_same_fit, kinds
 
 
@@ -92,6 +94,23 @@ def test_a_forecast_after_a_gap_is_one_step_ahead(noise):
     assert_allclose(
         fit.predict({"t": [120]}).to_frame(), fit.predict({"t": [120]}, ahead=1).to_frame()
     )
+
+
+def test_a_tiny_correlation_at_uneven_times_takes_few_nodes():
+    """Errors that follow the rows are far from alike over the shortest gaps, so ρ is near zero."""
+    times = np.cumsum(np.random.default_rng(0).exponential(size=5000))
+    fit = bl.fit("y ~ t", series(times).assign(y=markov(5000, rho=0.3)), noise=bl.AR1("t"))
+    assert 0 < fit.scales.loc["correlation", "upper"] < 1e-10
+    assert fit._analysis.posterior.node_count < 100
+
+
+@pytest.mark.parametrize("span", [3.0, 500.0])
+def test_the_prior_at_uneven_times_is_the_positive_half_of_that_at_even_ones(span):
+    even, uneven = _correlation(span, True), _correlation(span, False)
+    for rho in 0.01, 0.5, 0.99:
+        above = quad(lambda t: np.exp(even.log_prior(t)), np.arctanh(rho), 15)[0]
+        found = quad(lambda u: np.exp(uneven.log_prior(u)), -np.log(-np.log(rho)), 30)[0]
+        assert found == pytest.approx(2 * above, rel=1e-6)
 
 
 CALENDARS = {

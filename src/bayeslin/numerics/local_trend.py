@@ -121,14 +121,14 @@ class Filter:
         band = np.zeros((*left.shape, 2, 3))
         band[..., 0, 1], band[..., 0, 2] = -gain, -left
         band[..., 1, 1], band[:, :-1, 1, 2] = gap, -1
-        return band.reshape(-1, 3).T
+        return band
 
     def _solved(self, right: Array, transposed: bool) -> Array:
-        """For the first of each row's two unknowns on the right, (columns, nodes, rows)."""
-        both = np.zeros((len(right), *self.variances.shape, 2))
+        """For the first of each row's two unknowns on the right, (columns, nodes, last rows)."""
+        both = np.zeros((len(right), len(self._band), right.shape[2], 2))
         both[..., 0] = right
-        flat = both.reshape(len(right), -1).T
-        flat = lapack.dtbtrs(self._band, flat, "L", "T" if transposed else "N", "U", True)[0]
+        band, flat = self._band[:, -right.shape[2] :].reshape(-1, 3), both.reshape(len(right), -1)
+        flat = lapack.dtbtrs(band.T, flat.T, "L", "T" if transposed else "N", "U", True)[0]
         return np.asarray(flat.T.reshape(both.shape))
 
     def _filtered(self, columns: Array) -> Array:
@@ -138,19 +138,25 @@ class Filter:
         """Each of some columns' errors of prediction over their sds; (nodes, rows, columns)."""
         return (self._filtered(columns)[..., 0] * np.sqrt(self.precisions)).transpose(1, 2, 0)
 
-    def smoothed(self, columns: Array, rows: Array) -> tuple[Array, Array, Array]:
-        """The level and the slope at some rows, given each column; and Cov⁻¹·columns at all.
+    def weighted(self, columns: Array) -> Array:
+        """Cov⁻¹·columns; (nodes, rows, columns)."""
+        pulls = self._solved(self._filtered(columns)[..., 0] * self.precisions, transposed=True)
+        return -np.diff(pulls[..., 0], append=0.0).transpose(1, 2, 0)
 
-        Each is (nodes, rows, columns).
+    def smoothed(self, columns: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """The level and the slope at some rows, given each column; (nodes, rows, columns).
+
+        Third is firstᵀ·Cov⁻¹·columns, for the first column. The pass back stops at the first row.
         """
         filtered, (p, r, s) = self._filtered(columns), (each[:, rows] for each in self._state)
-        pulls = self._solved(filtered[..., 0] * self.precisions, transposed=True)
-        on_level, on_slope = pulls[:, :, rows, 0], -pulls[:, :, rows, 1]
+        start = rows.min(initial=len(columns) - 1)
+        pulls = self._solved(filtered[:, :, start:, 0] * self.precisions[:, start:], True)
+        on_level, on_slope = pulls[:, :, rows - start, 0], -pulls[:, :, rows - start, 1]
         errors, slopes = filtered[:, :, rows, 0], filtered[:, :, rows, 1]
         levels = columns.T[:, None, rows] - errors + p * on_level + r * on_slope
         slopes = slopes - self._gains[1][:, rows] * errors + r * on_level + s * on_slope
-        weighted = -np.diff(pulls[..., 0], append=0.0)
-        return levels.transpose(1, 2, 0), slopes.transpose(1, 2, 0), weighted.transpose(1, 2, 0)
+        gram = np.einsum("nr,cnr->nc", filtered[0, ..., 0] * self.precisions, filtered[..., 0])
+        return levels.transpose(1, 2, 0), slopes.transpose(1, 2, 0), gram
 
     @cached_property
     def _information(self) -> Array:

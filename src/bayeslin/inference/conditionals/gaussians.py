@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -136,7 +137,7 @@ class Gaussians(GaussianConditional):
             return self.frame[:1], [np.arange(len(self.frame))]
         order = np.argsort(self.frame, kind="stable")
         used, starts = np.unique(self.frame[order], return_index=True)
-        return used, np.split(order, starts[1:])
+        return used, [order[a:b] for a, b in pairwise([*starts.tolist(), len(order)])]
 
     @cached_property
     def _shifts(self) -> Array:
@@ -205,7 +206,10 @@ class Gaussians(GaussianConditional):
 
     def frame_variances(self, weights: Array) -> Array:
         """The weighted sum of `variances` over the nodes of each frame in use."""
-        return np.array([weights[nodes] @ self.variances[nodes] for nodes in self.by_frame[1]])
+        used, members = self.by_frame
+        if len(used) == len(self.frame):
+            return (weights[:, None] * self.variances)[np.argsort(self.frame)]
+        return np.array([weights[nodes] @ self.variances[nodes] for nodes in members])
 
     def scale_matrix(self, rows: Matrix, weights: Array) -> Array:
         """The weighted sum over the nodes of the scale matrix of Aβ."""

@@ -69,18 +69,20 @@ class RowLikelihood:
         multipliers = np.column_stack([-coefficients, np.ones(len(units))]) / units[:, None]
         transposed = self._standardised.T
         varies = noise.names or noise.variables or noise.depends_on_mean
+        response = np.ascontiguousarray(observations.response[:, None])
+        sds, precisions = np.sqrt(rows.relative), 1 / rows.relative
 
         def misfit(part: slice) -> Array:
             squares, total = (multipliers[part] @ transposed).T, np.zeros(1)
             mean = None
             if noise.depends_on_mean:
-                mean = observations.response[:, None] - squares * units[part] * np.sqrt(
-                    rows.relative
-                )
+                mean = squares * -units[part]
+                mean *= sds
+                mean += response
             with np.errstate(all="ignore"):
                 np.square(squares, out=squares)
                 if varies:
-                    ratios = noise.variance(rows, taken(theta, part), mean) / rows.relative
+                    ratios = noise.variance(rows, taken(theta, part), mean) * precisions
                     squares /= ratios
                     total = counts @ np.log(ratios)
                 if df == math.inf:
@@ -88,7 +90,7 @@ class RowLikelihood:
                 squares += 1
                 return total + (df + 1) * (counts @ np.log(squares, out=squares))
 
-        counts, parts = np.array(counts), list(slices(len(units), 200_000 // len(counts) + 1))
+        counts, parts = np.array(counts), list(slices(len(units), 100_000 // len(counts) + 1))
         misfits = in_threads(misfit, parts) if len(parts) > 3 else map(misfit, parts)
         peak = float(student_log_density(np.zeros(()), df))
         constant = count * peak + self.problem.log_weight / 2

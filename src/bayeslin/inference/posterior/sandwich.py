@@ -4,8 +4,10 @@ A Student-t is a normal whose variance has a law. Its quantiles at some normal s
 so rows with different degrees of freedom share their nodes' weights.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations_with_replacement
 from typing import Self
 
 import numpy as np
@@ -17,10 +19,12 @@ from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.model.noise.noise import Survey
 from bayeslin.numerics.integration import Rule
+from bayeslin.numerics.linalg.triangular import qr_factor
 
 _SCORES = np.linspace(-6, 6, 41)
 _ROOTS = np.linspace(0, 1.5, 751)  # of one over the degrees of freedom
 _CELLS = 1_000_000
+_FEW = 24  # columns, whose pairs are then quicker to go through than the clusters
 
 
 @cache
@@ -56,29 +60,66 @@ class Sandwich:
         """A root of the covariance of their coefficients."""
         return self.survey["inverse"] @ np.vstack([self.survey["seen"], self.survey["hidden"]]).T
 
+    @cached_property
+    def _sums(self) -> Matrix:
+        """Adds up each cluster's axes."""
+        from scipy.sparse import csr_array
+
+        owners, clusters = self.survey["owners"].astype(np.intp), len(self.survey["weights"])
+        return csr_array(
+            (np.ones(len(owners)), (owners, np.arange(len(owners)))), (clusters, len(owners))
+        )
+
+    def _by_cluster(self, loads: Array) -> tuple[Array, Array]:
+        """Each cluster's o, (rows, clusters), and its row of Z, (rows, clusters, columns)."""
+        axes = self.survey["axes"]
+        along = axes @ loads.T * (1 - squared_norms(axes, 1))[:, None] ** -0.5
+        z = self._sums @ (along[:, :, None] * axes[:, None]).reshape(len(axes), -1)
+        return (self._sums @ along**2).T, z.reshape(len(z), -1, axes.shape[1]).swapaxes(0, 1)
+
+    def _traces(self, loads: Array) -> tuple[Array, Array, Array, Array]:
+        """tr Ω, and three vectors: ‖Ω‖² is the first's square, plus the second's, less the third's.
+
+        Each entry is a quadratic form in a row of loads.
+        """
+        (own, z), weights = self._by_cluster(loads), self.survey["weights"]
+        lengths = np.einsum("rcp,rcp->rc", z, z)
+        diagonal, gram = own - lengths, (z.mT * weights @ z).reshape(len(z), -1)
+        return diagonal @ weights[:, None], diagonal * weights**0.5, gram, lengths * weights
+
+    @cached_property
+    def _forms(self) -> list[Array]:
+        """Factors that give vectors as long as those, from the products of pairs of loads."""
+        found = []
+        for one, other in combinations_with_replacement(np.eye(len(self.columns)), 2):
+            both = self._traces(np.array([one + other, one - other]))
+            found.append([(plus - minus) / (2 + 2 * one @ other) for plus, minus in both])
+        return [qr_factor(np.transpose(each)).T for each in zip(*found, strict=True)]
+
+    def _ratios(self, loads: Array) -> Iterator[Array]:
+        """‖Ω‖² / (tr Ω)² for some rows at a time."""
+        first, second = np.triu_indices(width := loads.shape[1])
+        is_by_pairs = width <= _FEW and len(loads) > width**2
+        cells = len(first) if is_by_pairs else self.survey["axes"].size
+        for part in slices(len(loads), _CELLS // cells + 1):
+            if is_by_pairs:
+                products = loads[part][:, first] * loads[part][:, second]
+                found: Iterable[Array] = (products @ form for form in self._forms)
+            else:
+                found = self._traces(loads[part])
+            trace, diagonal, gram, lengths = (squared_norms(each, 1) for each in found)
+            yield (diagonal + np.maximum(gram - lengths, 0)) / np.maximum(trace, 1e-300)
+
     def dof(self, rows: Matrix) -> Array:
         """Satterthwaite's for each row.
 
         The estimate of the variance is a quadratic form in the errors, whose matrix has the
         eigenvalues of Ω = diag(o) - ZZᵀ, and so ν = (tr Ω)² / ‖Ω‖².
         """
-        from scipy.sparse import csr_array
-
         survey, loads = self.survey, dense(rows[:, self.columns]) @ self.survey["inverse"]
-        axes, weights, owners = survey["axes"], survey["weights"], survey["owners"].astype(np.intp)
-        sums = csr_array(
-            (np.ones(len(axes)), (owners, np.arange(len(axes)))), (len(weights), len(axes))
-        )
-        gains, ratios = (1 - squared_norms(axes, 1)) ** -0.5, np.zeros(len(loads))
-        for part in slices(len(loads) if len(axes) else 0, _CELLS // (axes.size + 1) + 1):
-            along = axes @ loads[part].T * gains[:, None]
-            z = sums @ (along[:, :, None] * axes[:, None]).reshape(len(axes), -1)
-            z = z.reshape(len(weights), -1, axes.shape[1]).swapaxes(0, 1)
-            lengths = np.sum(z**2, axis=2)
-            diagonal = (sums @ along**2).T - lengths
-            others = np.sum((z.mT * weights @ z) ** 2, axis=(1, 2)) - lengths**2 @ weights**2
-            size = diagonal**2 @ weights + np.maximum(others, 0)
-            ratios[part] = size / np.maximum((diagonal @ weights) ** 2, 1e-300) / survey["share"]
+        ratios = np.zeros(len(loads))
+        if len(loads) and survey["axes"].size:
+            ratios = np.concatenate(list(self._ratios(loads))) / survey["share"]
         seen = squared_norms(loads @ survey["seen"].T, 1)
         unseen = squared_norms(loads @ survey["hidden"].T, 1)
         share = seen / np.maximum(seen + unseen, 1e-300)

@@ -71,8 +71,11 @@ class Power(Noise):
         twice, middle = 2 * theta["power"], self.survey.get("middle", 0.0)
         odds = twice * (middle - theta["knee"])
         with np.errstate(divide="ignore", over="ignore"):
-            growing = np.exp(twice * (np.log(np.abs(mean)) - middle) - np.logaddexp(0, -odds))
-        return rows.relative * (growing + np.exp(-np.logaddexp(0, odds)))
+            logs = twice * np.log(np.abs(mean))
+            logs -= twice * middle + np.logaddexp(0, -odds)
+            found = np.exp(logs, out=logs)
+        found += np.exp(-np.logaddexp(0, odds))
+        return rows.relative * found
 
     def sentence(self, normal: str) -> str:
         """The model in full."""

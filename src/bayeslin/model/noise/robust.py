@@ -6,6 +6,7 @@ bias if the noise is as given (Bell and McCaffrey, 2002). Along an axis of Hⱼ 
 such as a cluster's own indicator, no residual shows the noise. There the pooled σ stands in.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from bayeslin.summary.span import Span
 
 _NO_ROOM = 1e-8  # of one less a leverage
 _KEPT = 1000  # clusters of most leverage that the degrees of freedom rest on; and as many others
+_FAINT = 0.01  # a leverage below which a series gives the score
 _CELLS = 2_000_000
 
 
@@ -61,13 +63,18 @@ class Robust(Noise):
 
     def surveyed(self, problem: Problem) -> Survey:
         """A root of the covariance, and the clusters that the degrees of freedom come from."""
+        import pandas as pd
+
         span = Span(problem, np.arange(problem.width))
         if problem.count <= span.rank:
             raise TooFewRowsError(f"{self.spelling} needs more rows than coefficients. Add rows.")
         rows = problem.observations().covariates
         codes = np.arange(len(rows.relative))
         if self.cluster:
-            codes = np.unique(rows[self.cluster][:, 0], return_inverse=True)[1]
+            values = rows[self.cluster][:, 0]  # whole numbers hash several times faster
+            codes = pd.factorize(
+                whole if ((whole := values.astype(int)) == values).all() else values
+            )[0]
         if not codes.max():
             raise InputError(
                 f"{self.spelling} needs several clusters, and all rows are in one. Add others."
@@ -79,7 +86,10 @@ class Robust(Noise):
         ratios = 1 + added / np.maximum(leverages, 1e-300)
         meat = hidden = np.zeros((0, span.rank))
         kept: list[Array] = []
-        for clusters, members in _by_size(codes, span.rank):
+        if (is_faint := (weights == 0) & (leverages + added < _FAINT)).any():
+            most = (leverages + added)[is_faint].max()
+            meat = stacked(meat, _scores_by_series(basis, residuals, codes, ratios, most)[is_faint])
+        for clusters, members in _by_size(codes, ~is_faint, span.rank):
             axes, along = _principal_axes(basis[members], residuals[members])
             axes = axes * np.sqrt(ratios[clusters, None, None])
             room = 1 - np.sum(axes**2, axis=2)
@@ -180,11 +190,28 @@ def _representatives(leverages: Array) -> Array:
     return weights
 
 
-def _by_size(codes: Indices, width: int) -> Iterator[tuple[Indices, Indices]]:
-    """Some clusters of one size, and their rows, (clusters, size)."""
-    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+def _scores_by_series(
+    basis: Array, residuals: Array, codes: Indices, ratios: Array, leverage: float
+) -> Array:
+    """(I - QⱼᵀQⱼ)^(-1/2)·Qⱼᵀeⱼ by the binomial series; to 1e-8, up to some small leverage."""
+    from scipy.sparse import csc_array
+
+    starts, shape = np.arange(len(codes) + 1), (len(ratios), len(codes))
+    scores = term = csc_array((residuals, codes, starts), shape) @ basis
+    for power in range(1, math.ceil(-8 / math.log10(max(leverage, 1e-8)))):
+        pulled = np.einsum("rp,rp->r", basis, term.take(codes, axis=0))
+        term = csc_array((pulled, codes, starts), shape) @ basis
+        term *= (ratios * (1 - 0.5 / power))[:, None]
+        scores = scores + term
+    return np.asarray(scores)
+
+
+def _by_size(codes: Indices, is_wanted: Array, width: int) -> Iterator[tuple[Indices, Indices]]:
+    """Some wanted clusters of one size, and their rows, (clusters, size)."""
+    rows = np.flatnonzero(is_wanted[codes])
+    order, sizes = rows[np.argsort(codes[rows], kind="stable")], np.bincount(codes[rows])
     starts = np.cumsum(sizes) - sizes
-    for size in np.unique(sizes).tolist():
+    for size in np.unique(sizes[sizes > 0]).tolist():
         clusters = np.flatnonzero(sizes == size)
         for part in slices(len(clusters), _CELLS // (size * max(width, 1)) + 1):
             yield clusters[part], order[starts[clusters[part], None] + np.arange(size)]

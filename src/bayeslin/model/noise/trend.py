@@ -176,13 +176,13 @@ class Trend(Noise):
 
         They are (nodes, rows, columns), and a variance, (nodes, rows).
         """
-        levels, slopes, weighted = filtered.smoothed(columns, series.asked)
+        levels, slopes, gram = filtered.smoothed(columns, series.asked)
         line = np.full(len(series.asked), 1 / series.times[-1])
         found = slopes
         if not is_slope:
             found = levels + series.beyond[:, None] * slopes
             line *= series.times[series.asked] + series.beyond
-        gram, left = columns[:, 0] @ weighted, line - found[:, :, 0]
+        left = line - found[:, :, 0]
         found = found[:, :, 1:] + left[:, :, None] * (gram[:, 1:] / gram[:, :1])[:, None]
         return found, left**2 / gram[:, :1]
 
@@ -281,7 +281,7 @@ class _Wandering(Correlation):
 
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         columns, rows = self.series.columns(dense(matrix)), self.series.fitted
-        weighted = self.filtered.smoothed(columns, rows[:0])[2][0]
+        weighted = self.filtered.weighted(columns)[0]
         gram, line = columns[:, 0] @ weighted, weighted[rows, :1]
         variances = 1 / (self.filtered.given_others[0, rows, None] - line**2 / gram[0])
         return (weighted[rows, 1:] - line * gram[1:] / gram[0]) * variances, variances

@@ -10,7 +10,7 @@ from bayeslin.numerics.distributions.distribution import find_quantiles
 from bayeslin.numerics.distributions.selection_t import SelectionT
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 
-_MANY = 4000  # rows times nodes that repay a short cut
+_MANY = 1500  # rows times nodes that repay a short cut
 _NEARLY_NORMAL = 200  # degrees of freedom
 # Up to each sway, a Gauss rule of that order gives a quantile to 1e-5 sd.
 _SWAYS, _ORDERS = (0.06, 0.2, 0.5, 1.0), (2, 3, 6, 14)
