@@ -60,6 +60,18 @@ def squared_norms(matrix: Array, axis: int = 0) -> Array:
     return np.asarray(np.einsum("ij,ij->i" if axis else "ij,ij->j", matrix, matrix))
 
 
+def numbered(values: Array) -> tuple[Array, Indices]:
+    """The distinct values in order, and the place of each value among them."""
+    if (
+        values.dtype.kind != "i"
+        or not 0 < len(values) > (int(values.max()) - int(values.min())) / 4
+    ):
+        return np.unique(values, return_inverse=True)
+    places = values - np.intp(least := int(values.min()))  # counting is quicker than sorting
+    seen = np.bincount(places) > 0
+    return np.flatnonzero(seen) + least, (np.cumsum(seen) - 1)[places]
+
+
 def log_sum_exp(values: Array, axis: int = -1) -> Array:
     """log Σ exp(values), which is -inf for a sum of nothing but zeros."""
     top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)

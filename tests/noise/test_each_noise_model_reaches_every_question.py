@@ -225,3 +225,13 @@ def test_the_command_forecasts_and_backtests(tmp_path):
     assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx(
         fit.forecast(6).interval()[1].max()
     )
+
+
+def test_the_command_continues_a_cycle_from_the_fitted_file(tmp_path):
+    days = pd.date_range("2024-01-01", periods=N)
+    rows = pd.DataFrame({"day": days, "name": days.day_name(), "y": DATA["y"]})
+    rows.to_csv(table := tmp_path / "rows.csv", index=False)
+    run("fit", table, "y ~ day + name", "--save", saved := tmp_path / "fit.json")
+    found = run("forecast", saved, 9, "--data", table, "--json", "--plot", tmp_path / "fan.png")
+    expected = bl.fit("y ~ day + name", rows).forecast(9).mean
+    assert_allclose([row["mean"] for row in json.loads(found)["rows"]], expected, rtol=1e-6)

@@ -168,3 +168,9 @@ def test_a_predictor_whose_effect_is_only_through_anothers_error_is_not_taken_in
 def test_what_cannot_be_done_right_is_refused(formula, options, words):
     with pytest.raises(bl.InputError, match=words):
         bl.fit(formula, DATA, **{"x_sigma": {"x": "sx"}} | options)
+
+
+def test_errors_larger_than_the_spread_of_x_are_refused():
+    x = np.linspace(0, 18, 50)
+    with pytest.raises(bl.InputError, match="in the units of x"):
+        bl.fit("y ~ x", {"x": x, "y": x + np.sin(x)}, x_sigma={"x": 20}).curve({"x": [1]})

@@ -113,6 +113,31 @@ def test_many_rows_at_once_get_the_intervals_of_each_alone(cluster):
     assert_allclose(np.array(fit.curve(data).interval())[:, ::7], alone, rtol=1e-9)
 
 
+@pytest.mark.parametrize("written_out", [20, 1000])
+def test_one_treated_cluster_is_not_taken_for_independent_rows(written_out, monkeypatch):
+    """Each firm in turn has a placebo, and the errors are random walks."""
+    monkeypatch.setattr("bayeslin.design.absorbing.MOST_WRITTEN_OUT", written_out)
+    rng, (firm, year) = np.random.default_rng(0), np.divmod(np.arange(30 * 24), 24)
+    rows = pd.DataFrame({"firm": firm, "year": year, "x": rng.normal(size=len(firm))})
+    rows["y"] = rng.normal(size=(30, 24)).cumsum(axis=1).ravel()
+    rows = rows.sample(frac=0.9, random_state=0)
+    found = []
+    for treated in range(30):
+        rows["placebo"] = (rows["firm"] == treated) * (rows["year"] >= 12) * 1.0
+        fit = bl.fit("y ~ placebo + x + C(firm) + C(year)", rows, noise=bl.Robust("firm"))
+        found.append(fit.coefficients.loc["placebo"])
+    found = pd.DataFrame(found)
+    assert (found["lower"] * found["upper"] > 0).sum() <= 1
+    assert 1 < found["sd"].median() / found["mean"].std() < 2
+
+
+def test_the_printout_has_the_degrees_of_freedom():
+    fit = bl.fit("y ~ treat", DATA, noise=bl.Robust("g"))
+    (line,) = (line for line in str(fit).splitlines() if line.startswith("  treat"))
+    assert line.endswith(f" {fit.coefficients.loc['treat', 'dof']:.1f}")
+    assert "credible" not in fit.methods_paragraph
+
+
 def test_a_row_that_fits_itself_is_not_taken_for_certain():
     data = DATA.assign(only=np.arange(60) == 0)
     plain, robust = (

@@ -182,6 +182,81 @@ def test_a_cycle_goes_on_and_any_other_predictor_must_be_given():
 
 
 @pytest.mark.parametrize(
+    ("first", "last", "column"),
+    [
+        ("1985-01-01", "1988-01-31", lambda t: (t.month == 12) & (t.day == 25)),
+        ("2021-07-01", "2021-09-05", lambda t: t.day.astype(str)),
+        ("2021-01-01", "2023-02-03", lambda t: t.month_name()),
+    ],
+)
+def test_a_column_of_the_calendar_follows_the_calendar(first, last, column, tmp_path):
+    days = pd.date_range(first, pd.Timestamp(last) + pd.Timedelta(days=335))
+    rows = series(days).assign(part=column(days))
+    fit = bl.fit("y ~ t + part", past := rows[:-335][::-1])
+    later = rows[-335:][: 335 if len(past) > 1000 else 60]
+    if len(past) > 1000:  # no 29 February has been seen
+        with pytest.raises(bl.InputError, match="depends on part"):
+            fit.forecast(335)
+        fit, later = bl.fit("y ~ t + part", past := rows[:-300]), rows[-300:]
+    forecast = fit.forecast(len(later))
+    assert_allclose(forecast.to_frame(), fit.predict(later).to_frame())
+    assert kinds(forecast) == ["continued"]
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(bl.load(tmp_path / "fit.json").forecast(len(later), past).mean, forecast.mean)
+
+
+def test_two_events_are_no_cycle():
+    rows = series(np.arange(96)).assign(strike=np.isin(np.arange(96), [30, 75]) * 1.0)
+    with pytest.raises(bl.InputError, match="depends on strike"):
+        bl.fit("y ~ t + strike", rows).forecast(30)
+
+
+@pytest.mark.parametrize("noise", ["normal", "ar1", bl.AR1("t")], ids=str)
+def test_months_as_rounded_years_keep_their_step(noise):
+    rows = series(np.round(1920 + np.arange(120) / 12, 2))
+    last = bl.fit("y ~ t", rows, noise=noise).forecast(120).to_frame().index[-1]
+    assert last == pytest.approx(1939.92, abs=0.01)
+
+
+@pytest.mark.parametrize(("spelling", "step"), [("%Y%m", "MS"), ("%Y%m%d", "D")])
+def test_dates_written_as_numbers_are_no_clock(spelling, step):
+    times = pd.date_range("2020-01-01", periods=70, freq=step).strftime(spelling).astype(int)
+    with pytest.raises(bl.InputError, match=f'format="{spelling}"'):
+        bl.fit("y ~ trend(t)", series(times)).forecast(1)
+
+
+def test_the_clock_may_be_a_category_too():
+    rows = PANEL.sample(frac=1, random_state=0)
+    assert_same_fit(
+        bl.fit("y ~ site + C(t)", rows, noise=bl.AR1("t", "site")),
+        bl.fit("y ~ site + C(t)", rows.assign(u=rows["t"]), noise=bl.AR1("u", "site")),
+    )
+    for table, noise in (
+        (rows[rows["t"] < 7], bl.AR1(by="site")),
+        (PANEL.sort_values(["t", "site"]), "ar1"),
+    ):
+        with pytest.raises(bl.InputError, match="t looks like the clock"):
+            bl.fit("y ~ site + C(t)", table, noise=noise)
+
+
+@pytest.mark.parametrize(
+    ("formula", "rows"), [("y ~ t + (1 | site)", PANEL), ("y ~ t", PANEL[:30])]
+)
+def test_auto_finds_a_clock_that_is_a_number(formula, rows):
+    assert bl.fit(formula, rows, noise="auto").models["noise"][0].startswith("ar1(time=t")
+
+
+def test_counts_do_not_hide_a_series():
+    counts = np.random.default_rng(0).poisson(np.maximum(3 + markov(300), 0))
+    fit = bl.fit("y ~ t", {"t": np.arange(300), "y": counts})
+    assert kinds(fit) == ["response", "autocorrelation"]
+
+
+def test_a_backtest_leaves_out_origins_that_are_too_early():
+    assert bl.fit("y ~ trend(t) + site", PANEL[PANEL["t"] < 7]).backtest(1)["forecasts"][1] == 8
+
+
+@pytest.mark.parametrize(
     ("formula", "noise"),
     [("y ~ t", "ar1"), ("y ~ trend(t)", "normal"), ("y ~ smooth(t)", "normal")],
 )

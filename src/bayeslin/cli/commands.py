@@ -314,6 +314,10 @@ def forecast(
         Path | None,
         typer.Option(metavar="FILE", help="Or a table of them, with a row for each step."),
     ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The fitted rows, whose calendar and cycles go on."),
+    ] = None,
     sigma: flags.Sigma = None,
     weights: flags.Weights = None,
     scale: flags.Scale = None,
@@ -325,13 +329,13 @@ def forecast(
     if at and rows:
         raise InputError("Give the other predictors with --at or with --rows, not both.")
     result, held = bl.load(model), rows or flags.held_at(at)
-    Targets(None, plot, None).apart_from([model])
+    Targets(None, plot, None).apart_from(list(filter(None, [model, rows, data])))
     noise = {"sigma": flags.number_or_name(sigma), "weights": flags.number_or_name(weights)}
-    estimate = result.forecast(steps, at=held, scale=scale, **noise)
+    estimate = result.forecast(steps, data, at=held, scale=scale, **noise)
     if plot:
         from bayeslin.display import plots
 
-        plots.save(result, plot, "forecast", steps=steps, at=held)
+        plots.save(result, plot, "forecast", steps=steps, at=held, data=data)
     output.show_frame(estimate.to_frame(level), estimate.notes, as_json)
 
 

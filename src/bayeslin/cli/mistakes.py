@@ -13,7 +13,7 @@ _PYTHON = re.compile(
     r"|noise=AR1\((?P<series>[^)]*)\)"
     r'|scale="(?P<scale>\w+)"'
     r"|(?:prior=)?(?P<prior>Ridge|Flat|ARD)\(\)"
-    r"|(?P<flag>x_sigma|x_ratio|sigma|weights|counts|bounds|discount|range|by|x|at)=(?=[\s.,:;{]|$)"
+    r"|(?P<flag>x_sigma|x_ratio|sigma|weights|counts|bounds|discount|range|by|x|at|data)=(?=[\s.,:;{]|$)"
     r"|(?P<switch>curve)\(\)"
     r")"
 )

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayeslin.arrays import Array, is_sparse
+from bayeslin.arrays import Array, is_sparse, numbered
 from bayeslin.errors import InputError
 
 Kind: TypeAlias = Literal["number", "date", "category", "matrix"]
@@ -166,11 +166,9 @@ def as_labels(column: Column) -> Labels:
     if isinstance(column, Labels):
         return column
     values = stored(column)
-    if values.dtype.kind == "i" and 0 < len(values) > (int(values.max()) - int(values.min())) / 4:
-        places = values - np.intp(least := int(values.min()))  # counting is quicker than sorting
-        seen = np.bincount(places) > 0
-        levels = tuple(map(str, (np.flatnonzero(seen) + least).tolist()))
-        return Labels((np.cumsum(seen) - 1)[places], levels, in_order=True)
+    if values.dtype.kind == "i":
+        distinct, codes = numbered(values)
+        return Labels(codes, tuple(map(str, distinct.tolist())), in_order=True)
     distinct = np.unique(values)
     distinct = distinct[distinct == distinct]
     codes = np.where(values == values, np.searchsorted(distinct, values), -1)

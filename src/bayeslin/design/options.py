@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.design.combining import check_noise
 from bayeslin.design.rows import LARGEST
-from bayeslin.design.spec import ModelSpec, array_name
+from bayeslin.design.spec import PER_ROW, ModelSpec, array_name
 from bayeslin.errors import InputError, positive, unknown
 from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import term_makers
@@ -20,10 +20,11 @@ MODEL_PRIORS = ("uniform", "beta-binomial")
 SEARCHES = ("auto", "exact", "stochastic")
 
 
-def arrays_of(*, sigma: Any = None, weights: Any = None, counts: Any = None) -> dict[str, Any]:
+def arrays_of(**given: Any) -> dict[str, Any]:
     """The arrays that were given for some rows, by role."""
-    given = {"sigma": sigma, "weights": weights, "counts": counts}
     for role, value in given.items():
+        if role not in PER_ROW:
+            raise TypeError(f"There is no option {role}= here. See the method's help for its own.")
         if isinstance(value, str):
             raise InputError(f"The fit already knows its column for {role}. Leave {role}= out.")
     return {role: value for role, value in given.items() if value is not None}

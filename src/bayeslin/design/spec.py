@@ -204,6 +204,9 @@ class ModelSpec:
                 for node in factor.variables:
                     for name in node.columns:
                         uses[name].add("category" if is_category(node) else None)
+        for part in (part for noise in self.noise for part in noise.parts):
+            if isinstance(part, AR1) and part.time in uses:
+                uses[str(part.time)].add(None)
         return {name: "category" if use == {"category"} else None for name, use in uses.items()}
 
     @cached_property

@@ -29,8 +29,10 @@ def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95
             rows.append([name, median, *ends])
         else:
             rows.append([name, *with_uncertainty(mean, sd, lower, upper)])
+        rows[-1] += [plain(table["dof"][row], 1)] if "dof" in table else []
     centre = ["median"] if by_median else ["mean", "sd"]
     headings = ["", *centre, f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
+    headings += ["dof"] * ("dof" in table)
     return Table(title, headings, rows, len(table["name"]) - len(rows))
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Batch, as_labels, kind_of, stored
+from bayeslin.data.columns import Batch, Labels, as_labels, kind_of, stored
 from bayeslin.design.combining import check_noise
 from bayeslin.design.rows import usable_rows
 from bayeslin.design.spec import ModelSpec, is_category
@@ -17,7 +18,7 @@ from bayeslin.model.noise.power import Power
 from bayeslin.model.noise.scatter import Scatter
 from bayeslin.model.noise.sums import conflict, summed
 from bayeslin.names import quoted
-from bayeslin.summary.clock import Chain
+from bayeslin.summary.clock import Cadence, Chain
 
 _MOST_LEVELS = 12  # of a category whose spread "auto" tries
 _FEWEST_TIMES = 8  # for even steps to be more than chance
@@ -57,20 +58,39 @@ def _gaps(times: Array, series: Array | None, in_time: bool) -> Array:
     return (times - times[previous])[previous >= 0]
 
 
+def _groupings(model: ModelSpec) -> list[str]:
+    nodes = (model.model_space.variables[text] for text in model.model_space.groupings)
+    return [node.columns[0] for node in nodes if len(node.columns) == 1]
+
+
+def _numbers(model: ModelSpec, batch: Batch, names: list[str]) -> Iterator[tuple[str, Array]]:
+    """Those of the predictors that are dates or numbers, or whose levels are whole numbers."""
+    for name in names:
+        if not isinstance(column := batch.columns[name], Labels):
+            yield name, np.asarray(stored(column), float)
+        elif name not in _groupings(model) and all(map(str.isdecimal, column.levels)):
+            yield name, np.array(column.levels, float)[column.codes]
+
+
 def _with_clock(noise: Noise, model: ModelSpec, batch: Batch) -> AR1:
     """The only date; or a number that starts afresh in each group; or else the rows' order."""
     assert isinstance(noise, AR1)
-    nodes = (model.model_space.variables[text] for text in model.model_space.groupings)
-    groupings = [node.columns[0] for node in nodes if len(node.columns) == 1]
+    groupings = _groupings(model)
     if len(dates := _of_kind(model, batch, "date")) == 1:
         return _untangled(
             batch, dates[0], [noise.by] if noise.by else [None, *groupings]
         ) or replace(noise, time=dates[0])
-    for name in (*dates, *_of_kind(model, batch, "number")):
-        times = np.asarray(stored(batch.columns[name]), float)
+    numbers = [*dates, *_of_kind(model, batch, "number")]
+    for name, times in _numbers(model, batch, [*numbers, *_of_kind(model, batch, "category")]):
         for by in [noise.by] if noise.by else groupings:
-            if by != name and _starts_afresh(times, _codes(batch, by), noise.by is not None):
+            if (
+                by != name
+                and name in numbers
+                and _starts_afresh(times, _codes(batch, by), noise.by is not None)
+            ):
                 return AR1(name, by)
+        if name not in numbers and not noise.by and (np.diff(times) < 0).any():
+            continue  # such levels may be names
         if name != noise.by and _is_out_of_order(times, _codes(batch, noise.by), model, batch):
             raise InputError(
                 f"AR(1) noise takes the rows' order for time, but {name} looks like the clock, and "
@@ -105,7 +125,7 @@ def _is_out_of_order(times: Array, series: Array | None, model: ModelSpec, batch
         return False
     values, counts = np.unique(times, return_counts=True)
     steps, most = np.diff(values), int(counts.max())
-    if len(values) < _FEWEST_TIMES or np.mean(counts == most) < _MOSTLY:
+    if len(values) < _FEWEST_TIMES - 3 * (most > 1) or np.mean(counts == most) < _MOSTLY:
         return False
     if np.mean(steps < 1.12 * steps.min()) < _MOSTLY:
         return False
@@ -117,7 +137,8 @@ def _is_out_of_order(times: Array, series: Array | None, model: ModelSpec, batch
     response = usable_rows(model, batch).values[model.model_space.response.text]
     table = np.asarray(response, float)[np.repeat(counts == most, counts)].reshape(-1, most)
     table = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
-    return bool(np.mean(table[1:] * table[:-1]) > np.mean(table[:, 1:] * table[:, :-1]))
+    lead = np.mean(table[1:] * table[:-1]) - np.mean(table[:, 1:] * table[:, :-1])
+    return bool(lead > 2 * np.mean(table**2) / table.size**0.5)
 
 
 def _suitable(model: ModelSpec, batch: Batch) -> list[Noise]:
@@ -131,8 +152,22 @@ def _suitable(model: ModelSpec, batch: Batch) -> list[Noise]:
     if len(dates := _of_kind(model, batch, "date")) == 1 and model.counts is None:
         names = (name for name in model.predictors if kind_of(batch.columns[name]) == "category")
         noises += filter(None, [_untangled(batch, dates[0], [None, *names])])
+    elif not dates and model.counts is None:
+        noises += islice(_on_a_number(model, batch), 1)
     added = [part for parts in model.additions for part in parts]
     return [noise for noise in noises if not any(conflict(noise, part) for part in added)]
+
+
+def _on_a_number(model: ModelSpec, batch: Batch) -> Iterator[AR1]:
+    """For each number that starts afresh in each group, or that rises by even steps."""
+    for name, times in _numbers(model, batch, _of_kind(model, batch, "number")):
+        groupings = (by for by in _groupings(model) if by != name)
+        yield from (
+            AR1(name, by) for by in groupings if _starts_afresh(times, _codes(batch, by), False)
+        )
+        cadence = Cadence.of(times)
+        if cadence and cadence.size >= _FEWEST_TIMES and cadence.most < 1.3 * cadence.least:
+            yield AR1(name)
 
 
 def _categories(model: ModelSpec, batch: Batch) -> Iterator[tuple[str, str]]:

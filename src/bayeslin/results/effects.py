@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Matrix, dense, is_sparse
+from bayeslin.arrays import Array, Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
 from bayeslin.design.effects import effect_rows
 from bayeslin.design.plan import Plan
@@ -95,5 +95,11 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
     ordinary = np.setdiff1d(np.arange(len(plan.names)), straight)
     wanted = np.append(ordinary, level_indices(plan, _listed(plan)))
     shown = analysis.shown[np.isin(analysis.shown, wanted)]
-    first = Estimate(analysis.project(analysis.basis_map.to_printed[shown[:limit]]))
-    return {"name": names_at(plan, shown), **first.table()}
+    first = coefficient_table(analysis, analysis.basis_map.to_printed[shown[:limit]])
+    return {"name": names_at(plan, shown), **first}
+
+
+def coefficient_table(analysis: Analysis, rows: Matrix) -> dict[str, Array]:
+    """The figures of some products with the coefficients, with any sandwich's `dof`."""
+    table = Estimate(analysis.project(rows)).table()
+    return table | ({"dof": analysis.dof(rows)} if analysis.sandwich else {})

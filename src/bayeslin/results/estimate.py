@@ -104,7 +104,8 @@ class Estimate(Portable):
         """The table of the first rows, with their labels as `name`, at the cost of those alone."""
         first = Estimate(self._distribution.first(rows), skewed=self._skewed).table()
         labels = range(len(self)) if self._index is None else self._index
-        return {"name": list(map(str, labels[:rows]))} | {k: v[:rows] for k, v in first.items()}
+        names = [str(label).removesuffix(" 00:00:00") for label in labels[:rows]]
+        return {"name": names} | {k: v[:rows] for k, v in first.items()}
 
     def to_frame(self, level: float = 0.95) -> Any:
         """The table as a pandas frame."""

@@ -90,11 +90,7 @@ class Results:
 
     @cached_property
     def _coefficients(self) -> dict[str, Array]:
-        analysis = self._analysis
-        table = Estimate(analysis.project(analysis.to_coefficients)).table()
-        return table | (
-            {"dof": analysis.dof(analysis.to_coefficients)} if analysis.sandwich else {}
-        )
+        return effects.coefficient_table(self._analysis, self._analysis.to_coefficients)
 
     @property
     def effects(self) -> Any:
@@ -358,6 +354,7 @@ class Results:
     def forecast(
         self,
         steps: int,
+        data: Any = None,
         *,
         at: Any = None,
         sigma: Any = None,
@@ -367,9 +364,11 @@ class Results:
         """A new reading at each of the next `steps` of the calendar, labelled by its time.
 
         Other predictors are given `at` one value, or one for each step. One that has gone round a
-        cycle, as the name of a month does, goes on so if the fit keeps its rows.
+        cycle, as the name of a month does, goes on so. A fit that keeps no rows needs them as
+        `data` for that, and to find its calendar unless it has a trend or AR(1) noise.
         """
-        return forecasting.forecast(self._analysis, steps, at, sigma, weights, scale)
+        rows = None if data is None else self._rows(data, {})
+        return forecasting.forecast(self._analysis, rows, steps, at, sigma, weights, scale)
 
     def backtest(
         self,

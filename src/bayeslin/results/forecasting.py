@@ -1,12 +1,14 @@
 """The next readings of a series, and how well such forecasts did on the rows so far."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, days_since_1970
+from bayeslin.arrays import Array, days_since_1970
+from bayeslin.caching import cached_property
 from bayeslin.data.columns import SEVERAL_ZONES, Batch, Column, Dates, Labels, stored
 from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
@@ -20,7 +22,9 @@ from bayeslin.reading.fold import read
 from bayeslin.reading.regrouping import on_its_clock
 from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.cycles import by_calendar, by_period
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.note import Note
 from bayeslin.results.questions import at_rows, input_kinds, new_readings, reading_kinds, whole
 from bayeslin.results.readings import noise_given
 from bayeslin.summary.clock import Chain, Clock
@@ -31,9 +35,13 @@ _ORIGINS = 20
 
 @dataclass(frozen=True)
 class Calendar:
-    """A fit's `time`, or None for the rows' order; its `clock`; and the column of its series."""
+    """A fit's `time`, or None for the rows' order; its `clock`; and the column of its series.
+
+    The fitted rows are `given`, or else are those that the fit keeps.
+    """
 
     analysis: Analysis
+    given: Rows | None
     time: str | None
     clock: Clock
     by: str | None = None
@@ -46,10 +54,10 @@ class Calendar:
         leads = [noise.lead for noise in analysis.noises]
         for lead in leads:
             if isinstance(lead, Trend):
-                return cls(analysis, lead.time, lead.clock)
+                return cls(analysis, rows, lead.time, lead.clock)
         for lead in leads:
             if isinstance(lead, AR1):
-                return cls(analysis, lead.survey["time"], lead.clock, lead.by)
+                return cls(analysis, rows, lead.survey["time"], lead.clock, lead.by)
         columns = (rows or rows_behind(analysis.summary, None, {})).batch.columns
         plain = {n: c for n in analysis.model.predictors if stored(c := columns[n]).ndim == 1}
         names = [name for name, column in plain.items() if isinstance(column, Dates)] or [
@@ -65,9 +73,20 @@ class Calendar:
         times = np.sort(np.asarray(stored(columns[names[0]]), float))
         return cls(
             analysis,
+            rows,
             names[0],
             Clock.of(times[:-1], times[1:], isinstance(columns[names[0]], Dates)),
         )
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the fitted rows are at hand."""
+        return self.given is not None or self.analysis.summary.kept is not None
+
+    @cached_property
+    def fitted(self) -> Rows:
+        """Those rows."""
+        return self.given or rows_behind(self.analysis.summary, None, {})
 
     def _last(self, held: Batch) -> float:
         """The last time of the series that some rows name, or of all."""
@@ -88,7 +107,7 @@ class Calendar:
                 )
         return float(self.analysis.summary.design.extents[quoted(self.time)].high)
 
-    def rows(self, steps: int, at: Any, sigma: Any, weights: Any) -> Batch:
+    def rows(self, steps: int, at: Any, sigma: Any, weights: Any) -> tuple[Batch, list[Note]]:
         """The next rows. Other columns are given `at` values, or go on as they have gone."""
         analysis, source = self.analysis, open_source({} if at is None else at)
         offered = [*source.names, *filter(None, [self.time, self.by])]
@@ -105,7 +124,6 @@ class Calendar:
                 f"at= takes one value of each column, or one for each of {steps:,} steps."
             )
         columns = dict(taken(held, np.arange(steps) % held.size).columns)
-        columns |= self._continued([name for name in others if name not in given], steps)
         if self.time is not None:
             times = self.clock.after(last := self._last(held), steps)
             zone = analysis.summary.design.extents[quoted(self.time)].zone
@@ -114,23 +132,42 @@ class Calendar:
                 offsets = days_since_1970(local) - np.append(last, times)
                 times -= np.round((offsets[1:] - offsets[0]) * 1440) / 1440
             columns[self.time] = Dates(times, zone) if self.clock.is_date else times
-        return Batch(columns, steps, lambda row: f"step {row + 1} of the forecast")
-
-    def _continued(self, names: list[str], steps: int) -> dict[str, Column]:
-        """Those of the columns that have gone round a cycle, as a month's name does."""
-        found: dict[str, Column] = {}
-        if names and self.by is None and self.analysis.summary.kept is not None:
-            batch = rows_behind(self.analysis.summary, None, {}).batch
-            when = self.positions(batch)
-            for name in (name for name in names if name in batch.columns):
-                if (rows := _cycle(when, stored(batch.columns[name]), steps)) is not None:
-                    found[name] = batch.columns[name][rows]
-        if lacking := [name for name in names if name not in found]:
+        lacking, notes = [name for name in others if name not in given], []
+        for name, column, cycle in self._continued(lacking, columns.get(self.time or ""), steps):
+            columns[name] = column
+            words = (
+                f"{name} has followed {cycle}, and is taken to go on so. If not, give it with at=."
+            )
+            notes.append(Note("continued", words))
+        if lacking := [name for name in lacking if name not in columns]:
             raise InputError(
                 f"The forecast also depends on {listed(lacking)}. Give one value, or one for each "
                 f"step, as in at={{{lacking[0]!r}: ...}}."
+                + " One that goes round a cycle goes on by itself, given the fitted rows as data=."
+                * (not self.has_rows and self.by is None)
             )
-        return found
+        return Batch(columns, steps, lambda row: f"step {row + 1} of the forecast"), notes
+
+    def _continued(
+        self, names: list[str], future: Column | None, steps: int
+    ) -> Iterator[tuple[str, Column, str]]:
+        """Those of the columns that have gone round a cycle, each with what it follows."""
+        if not names or self.by is not None or not self.has_rows:
+            return
+        when = self.positions(self.fitted.batch)
+        batch, when = taken(self.fitted.batch, np.argsort(when, kind="stable")), np.sort(when)
+        # In days or weeks, a longer cycle is the calendar's, and drifts against any fixed period.
+        longest = 28 / self.clock.length if self.clock.is_date and not self.clock.months else np.inf
+        for name in (name for name in names if name in batch.columns):
+            if (values := stored(batch.columns[name])).ndim > 1 or not np.ptp(values):
+                continue
+            found = None
+            if isinstance(future, Dates):
+                both = stored(batch.columns[str(self.time)]), future.days
+                past, ahead = (_moments(days, future.zone) for days in both)
+                found = by_calendar(past, ahead, values)
+            if found := found or by_period(when, values, steps, longest):
+                yield name, batch.columns[name][found[0]], found[1]
 
     def positions(self, batch: Batch) -> Array:
         """Each row's steps from the first time, or from the first row of its series."""
@@ -156,19 +193,6 @@ def _moments(days: Array, zone: str) -> Any:
     return index.tz_localize("UTC").tz_convert(zone.removeprefix("UTC"))
 
 
-def _cycle(positions: Array, values: Array, steps: int) -> Indices | None:
-    """A row that has the value of each next step, if the values have repeated throughout."""
-    if values.ndim > 1 or (positions != np.rint(positions)).any() or not np.ptp(values):
-        return None
-    positions, count = positions.astype(np.intp), len(np.unique(values))
-    for period in range(count, min(400, positions.max() // 2) + 1):
-        rows = np.full(period, -1)
-        rows[positions % period] = np.arange(len(positions))
-        if rows.min() >= 0 and (values == values[rows[positions % period]]).all():
-            return rows[(positions.max() + np.arange(1, steps + 1)) % period]
-    return None
-
-
 def _checked(steps: Any, what: str = "steps") -> int:
     if (
         isinstance(steps, bool)
@@ -180,13 +204,19 @@ def _checked(steps: Any, what: str = "steps") -> int:
 
 
 def forecast(
-    analysis: Analysis, steps: Any, at: Any, sigma: Any, weights: Any, scale: str | None
+    analysis: Analysis,
+    rows: Rows | None,
+    steps: Any,
+    at: Any,
+    sigma: Any,
+    weights: Any,
+    scale: str | None,
 ) -> Estimate:
     """A new reading at each of the next steps, labelled by its time."""
     import pandas as pd
 
-    calendar = Calendar.of(analysis)
-    batch = calendar.rows(_checked(steps), at, sigma, weights)
+    calendar = Calendar.of(analysis, rows)
+    batch, notes = calendar.rows(_checked(steps), at, sigma, weights)
     index: Any = pd.RangeIndex(1, batch.size + 1, name="step")
     if calendar.time is not None:
         times = batch.columns[calendar.time]
@@ -199,9 +229,10 @@ def forecast(
             index = _moments(times.days, times.zone).rename(calendar.time)
     role, given = noise_given(analysis, list(batch.columns), sigma, weights)
     ahead = np.arange(1, batch.size + 1) if calendar.time is None else None
-    return at_rows(
-        analysis, batch, new_readings(analysis, batch, role, given, ahead), index, scale=scale
-    )
+    reading = new_readings(analysis, batch, role, given, ahead)
+    estimate = at_rows(analysis, batch, reading, index, scale=scale)
+    estimate.notes += tuple(notes)
+    return estimate
 
 
 def backtest(
@@ -228,7 +259,14 @@ def backtest(
     tables = []
     with progress("Forecasting from earlier origins", count) as advance:
         for origin in chosen.tolist():
-            tables.append(_from_origin(calendar, rows, positions - origin, steps, level))
+            try:
+                tables.append(_from_origin(calendar, rows, positions - origin, steps, level))
+            except TooFewRowsError as error:  # the origins run back in time
+                if not tables:
+                    raise TooFewRowsError(
+                        f"The rows before the origins are too few: {error}"
+                    ) from None
+                break
             advance(1)
     horizons, errors, covered, widths = np.hstack(tables)
     distinct, which, counts = np.unique(horizons, return_inverse=True, return_counts=True)

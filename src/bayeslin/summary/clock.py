@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, days_since_1970
+from bayeslin.errors import InputError
 
 _MONTH = 365.2425 / 12
 _SLACK = 0.12  # in steps. Months differ by a tenth, and a day in summer time by an hour
@@ -77,7 +78,8 @@ class Cadence(NamedTuple):
             (friday,) = (day for day, length in self.days or () if length != 1)
             return Clock(1.0, is_date=True, monday=self.last % 1 + friday + _WEEKEND)
         mean = (self.last - self.first) / self.size if self.size else 1.0
-        step = self.least if self.size > self.ties >= self.size / 2 else mean
+        has_gaps = self.most > 1.5 * self.least and self.ties >= self.size / 2
+        step = self.least if has_gaps else mean
         months = _months_in(np.array([self.least, self.most, step]), step) if is_date else 0
         return Clock(months * _MONTH or step, is_date=is_date, months=months)
 
@@ -85,6 +87,19 @@ class Cadence(NamedTuple):
 def _kinds_of_gap(times: Array, gaps: Array) -> frozenset[tuple[int, int]]:
     kinds = np.unique(np.floor(times[:-1]) % 7 * 4 + np.rint(gaps)).astype(int)
     return frozenset(divmod(kind, 4) for kind in kinds.tolist())
+
+
+def _check_not_spelt(times: Array) -> None:
+    """Refuse numbers such as 202312 and 20231231, whose gaps are not those of the calendar."""
+    for spelling, unit in ("%Y%m", 1), ("%Y%m%d", 100):
+        months, days = np.divmod(times, unit)
+        years, months = np.divmod(months, 100)
+        is_date = (years > 1700) & (years < 2200) & (months >= 1) & (months <= 12) & (days <= 31)
+        if (is_date & ((days > 0) == (unit > 1)) & (times % 1 == 0)).all():
+            raise InputError(
+                f"The times, such as {times[0]:.0f}, look like dates that are written as numbers. "
+                f'Convert them, as pandas.to_datetime(times, format="{spelling}") does.'
+            )
 
 
 def _months_in(gaps: Array, step: float) -> int:
@@ -115,10 +130,12 @@ class Clock:
         gaps = (later - earlier)[later > earlier]
         if not len(gaps):
             return cls(1.0, is_date=is_date)
+        if not is_date and gaps.max() > 60:
+            _check_not_spelt(np.append(earlier, later))
         step = float(np.sort(gaps)[(len(gaps) - 1) // 2])
         if is_date and (months := _months_in(gaps, step)):
             return cls(months * _MONTH, is_date=True, months=months)
-        mean = float(gaps[np.abs(gaps / step - 1) < _SLACK].mean())
+        mean = float(gaps[np.abs(gaps / step - 1) < 2 * _SLACK].mean())
         if np.abs(gaps / mean - np.maximum(np.rint(gaps / mean), 1)).max() > _SLACK:
             return cls(float(np.median(gaps)), whole=False, is_date=is_date)
         step = step if abs(mean / step - 1) < 1e-3 else mean

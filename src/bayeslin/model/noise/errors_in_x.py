@@ -68,6 +68,7 @@ class ErrorsInX(Noise):
         basis, left = self._population(observations, moving)
         if (spare := len(left) - basis.shape[1] - len(moving)) < 2:
             raise TooFewRowsError(f"{self.spelling} needs two more rows than columns. Add rows.")
+        self._check_sizes(left, observations.covariates[SDS], len(left) - basis.shape[1])
         own = observations.matrix[:, np.append(moving, -1)]
         sizes = np.linalg.norm(own[:, :-1], axis=0)
         own = own - basis @ (basis.T @ own)
@@ -89,6 +90,17 @@ class ErrorsInX(Noise):
             "is_free": problem.noise_sd is None and bool(observations.covariates[SDS].any()),
             "variances": np.sum(left**2, axis=0) / (len(left) - basis.shape[1]),
         }
+
+    def _check_sizes(self, left: Array, sds: Array, dof: int) -> None:
+        """Refuse errors that alone would spread the readings of x far more than they are."""
+        from scipy.special import chdtr
+
+        for name, own, sd in zip(self.predictors, left.T, sds.T, strict=True):
+            if sd.all() and chdtr(dof, np.sum((own / sd) ** 2)) < 1e-6:
+                raise InputError(
+                    f"The errors of {name}, typically {np.median(sd):.3g}, are more than its whole "
+                    f"spread of {own.std():.3g} allows. Give x_sigma= in the units of {name}."
+                )
 
     @cached_property
     def _unknowns(self) -> tuple[list[Hyperparameter], ...]:

@@ -13,6 +13,7 @@ from bayeslin.summary.observations import Covariates
 from bayeslin.summary.problem import Problem
 
 _MOST = 3.0
+_KNEE = "log10 knee"  # the knee itself has no mean
 _WIDTH = 1.5  # the least scale of the prior on the log of the knee
 
 
@@ -62,14 +63,18 @@ class Power(Noise):
             ) - math.log(scale)
 
         return _POWER, Hyperparameter(
-            "knee", log_prior, centre - 4 * scale, centre + 4 * scale, report=np.exp
+            _KNEE,
+            log_prior,
+            centre - 4 * scale,
+            centre + 4 * scale,
+            report=lambda logs: logs / math.log(10),
         )
 
     def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
         """1 + |mean / knee|^2δ, over the same for a reading of typical size."""
         assert mean is not None
         twice, middle = 2 * theta["power"], self.survey.get("middle", 0.0)
-        odds = twice * (middle - theta["knee"])
+        odds = twice * (middle - theta[_KNEE])
         with np.errstate(divide="ignore", over="ignore"):
             logs = twice * np.log(np.abs(mean))
             logs -= twice * middle + np.logaddexp(0, -odds)

@@ -3,7 +3,8 @@
 Let X = QR be the weighted columns, e their residuals, and Hⱼ = QⱼQⱼᵀ the hat matrix of cluster j.
 Its score is Qⱼᵀ(I - Hⱼ)^(-1/2)eⱼ, and the scores' squares add up to the covariance of Rβ without
 bias if the noise is as given (Bell and McCaffrey, 2002). Along an axis of Hⱼ with the leverage one,
-such as a cluster's own indicator, no residual shows the noise. There the pooled σ stands in.
+no residual shows the noise. The cluster's own level then has the variance that the pooled σ gives.
+Any other such axis, as when only one cluster is treated, has the most that correlation could give.
 """
 
 import math
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, dense, slices, squared_norms
+from bayeslin.arrays import Array, Indices, dense, numbered, slices, squared_norms
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.model.noise.noise import Noise, Stated, Survey
 from bayeslin.numerics.linalg.tall_qr import block_rows, stacked
@@ -63,18 +64,16 @@ class Robust(Noise):
 
     def surveyed(self, problem: Problem) -> Survey:
         """A root of the covariance, and the clusters that the degrees of freedom come from."""
-        import pandas as pd
-
         span = Span(problem, np.arange(problem.width))
         if problem.count <= span.rank:
             raise TooFewRowsError(f"{self.spelling} needs more rows than coefficients. Add rows.")
         rows = problem.observations().covariates
         codes = np.arange(len(rows.relative))
         if self.cluster:
-            values = rows[self.cluster][:, 0]  # whole numbers hash several times faster
-            codes = pd.factorize(
-                whole if ((whole := values.astype(int)) == values).all() else values
-            )[0]
+            values = rows[self.cluster][:, 0]
+            codes = numbered(whole if ((whole := values.astype(int)) == values).all() else values)[
+                1
+            ]
         if not codes.max():
             raise InputError(
                 f"{self.spelling} needs several clusters, and all rows are in one. Add others."
@@ -93,10 +92,13 @@ class Robust(Noise):
             axes, along = _principal_axes(basis[members], residuals[members])
             axes = axes * np.sqrt(ratios[clusters, None, None])
             room = 1 - np.sum(axes**2, axis=2)
-            is_seen = room > _NO_ROOM
+            is_seen = room > _NO_ROOM + np.minimum(ratios[clusters, None] - 1, 0.1) / 2
             gains = is_seen / np.sqrt(np.maximum(room, _NO_ROOM) * ratios[clusters, None])
             meat = stacked(meat, np.einsum("ca,cap->cp", along * gains, axes))
-            hidden = stacked(hidden, axes[~is_seen])
+            if (hides := ~is_seen.all(axis=1)).any():
+                own = members[hides]
+                unseen = _widened(axes[hides], ~is_seen[hides], basis[own], rows.relative[own, 0])
+                hidden = stacked(hidden, unseen)
             cluster, axis = np.nonzero(is_seen & (room < 1 - 1e-14) & (weights[clusters, None] > 0))
             kept.append(np.column_stack([clusters[cluster], axes[cluster, axis]]))
         table = np.vstack(kept)
@@ -177,6 +179,15 @@ def _beside_levels(
         added += np.bincount(keys % len(added), squares * shares / (1 - shares), len(added))
         shared = max(shared, float(shares[cells].mean()))
     return residuals, added, shared
+
+
+def _widened(axes: Array, is_hidden: Array, basis: Array, variances: Array) -> Array:
+    """Some clusters' hidden axes, times the root of their size except along their own level."""
+    level = variances**-0.5 / np.sqrt(np.sum(1 / variances, axis=1, keepdims=True))
+    along = _principal_axes(basis, level)[1] * is_hidden
+    along *= np.sum(along**2, axis=1, keepdims=True) > 1 - 1e-6
+    of_level = along[:, :, None] * (along[:, None] @ axes)
+    return np.asarray(of_level + (axes - of_level) * basis.shape[1] ** 0.5)[is_hidden]
 
 
 def _representatives(leverages: Array) -> Array:

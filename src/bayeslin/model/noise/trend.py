@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, slices
 from bayeslin.caching import cached_property
-from bayeslin.errors import InputError
+from bayeslin.errors import TooFewRowsError
 from bayeslin.model.noise.correlation import Correlation
 from bayeslin.model.noise.noise import Carried, Noise, Survey, Whitener
 from bayeslin.model.priors.penalties import PLAUSIBLE, REACH
@@ -91,7 +91,9 @@ class Trend(Noise):
         rows, matrix = observations.covariates.taken(order), observations.matrix[order]
         times = rows[self.time][:, 0]
         if np.count_nonzero(np.diff(times)) + 1 < FEWEST:
-            raise InputError(f"{self.spelling} needs {FEWEST} distinct times or more. Use a line.")
+            raise TooFewRowsError(
+                f"{self.spelling} needs {FEWEST} distinct times or more. Use a line."
+            )
         span = Span(problem, np.arange(problem.width))
         residuals = matrix[:, -1] - matrix[:, span.columns] @ span.estimate
         residuals /= np.sqrt(rows.relative[:, 0])
@@ -254,7 +256,10 @@ class Trend(Noise):
 
     def describe(self) -> str:
         """The model in a few words."""
-        return f"normal, about a trend that wanders in {self.time}"
+        return (
+            f"normal, about a trend that wanders in {self.time} (the coefficient is its average "
+            "slope so far, and no forecast)"
+        )
 
     def sentence(self, normal: str) -> str:
         """The model in full."""

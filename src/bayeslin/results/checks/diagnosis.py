@@ -36,6 +36,7 @@ _DRAWS = 2000
 _RUNS, _RUN = 20, 200  # patterns are sought in so many runs of rows, which shows any that matter
 _MOST_COLUMNS = 200
 _OF_ORDER = {"autocorrelation", "groups"}  # two readings of one symptom
+_OF_SHAPE = {"curvature", "season"}
 FAR = 3.0  # a residual beyond this many noise scales is an outlier
 
 
@@ -220,6 +221,10 @@ def _in_turn(
             return
         best = max(remedies, key=lambda remedy: remedy.gain)
         yield best, left
+        if best.kind == "response":  # that explains no resemblance between rows, though a bend may
+            bend = max((each.gain for each in remedies if each.kind in _OF_SHAPE), default=0)
+            alike = [each for each in remedies if each.kind in _OF_ORDER and each.gain > bend / 2]
+            yield from ((each, left) for each in sorted(alike, key=lambda each: each.gain)[-1:])
         if best.after is None:
             return
         left, named = best.after, named | (_OF_ORDER if best.kind in _OF_ORDER else {best.kind})

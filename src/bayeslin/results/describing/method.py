@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import TooFewRowsError, listed
+from bayeslin.formula.model_space import expression_in
 from bayeslin.inference.comparison import SubsetAccuracy
 from bayeslin.model.noise import Noise
 from bayeslin.results.analysis import Analysis
@@ -115,4 +116,6 @@ def bounds_in_words(model: ModelSpec) -> str:
 
 def origin(name: str) -> str:
     """Where the values of sigma, weights or counts came from."""
-    return "the given array" if name.endswith("=") else f"the column {name}"
+    if name.endswith("="):
+        return "the given array"
+    return name if expression_in(name) else f"the column {name}"

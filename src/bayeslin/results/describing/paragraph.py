@@ -143,4 +143,7 @@ def _computation(analysis: Analysis) -> Iterator[str]:
     else:
         yield "The posterior was computed in closed form or by quadrature, without Markov chains."
         yield from accuracy
-    yield "Estimates are posterior means, with central 95% credible intervals."
+    if analysis.sandwich:
+        yield "Estimates are those of least squares, with 95% confidence intervals."
+    else:
+        yield "Estimates are posterior means, with central 95% credible intervals."
