@@ -11,6 +11,7 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
+from bayeslin.formula.model_space import uses
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors import Prior
 from bayeslin.reading.data_summary import empty
@@ -83,6 +84,8 @@ def fit(
     if data is None:
         if arrays:
             raise InputError(f"There are no data for the array of {listed(arrays)}. Name a column.")
+        if uses(model.formulas, "equation"):
+            raise InputError("An equation needs data, whose columns say which names are unknown.")
         if variables := knotted(model):
             raise needs_range(variables[0], "there are no data")
         return Fit(Analysis(empty(model, {})))

@@ -138,7 +138,7 @@ def fit(
     as_json: flags.Json = False,
 ) -> None:
     """Fit a formula to a file, or compare several."""
-    if len(formula) > 1 and "~" not in formula[0]:
+    if len(formula) > 1 and "~" not in formula[0] and "=" not in formula[0]:
         raise InputError('The formula came in pieces. Put it in quotes, as in "y ~ x".')
     options: dict[str, Any] = {
         "sigma": flags.number_or_name(sigma),

@@ -33,7 +33,7 @@ def absorbed_in(model: ModelSpec, extents: Mapping[str, Extent]) -> tuple[str, .
     levels = {text: own for text in model_space.variables if (own := extents[text].levels)}
     if not any(len(own) > MOST_WRITTEN_OUT for own in levels.values()):
         return ()
-    if not (model.prior.is_flat_alone and model.has_white_noise):
+    if not (model.prior.is_flat_alone and model.has_closed_form):
         return ()
     if model.correlated or model.bounds or model.discount or model_space.groupings:
         return ()

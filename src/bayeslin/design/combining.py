@@ -5,6 +5,8 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.formula.model_space import uses
 from bayeslin.formula.smooths import smooths_in
 from bayeslin.model.noise import Robust, Stated
+from bayeslin.model.noise.auto import Auto
+from bayeslin.model.priors import Normal
 from bayeslin.names import quoted
 
 
@@ -22,6 +24,8 @@ def check_noise(model: ModelSpec) -> None:
         _check_spread(spread)
     if model.others is None:
         return
+    if model.has_shapes:
+        _check_shapes(model)
     if robust := [noise for noise in model.noise if isinstance(noise, Robust)]:
         _check_robust(model, robust[0])
     if model.x_sigma or model.x_ratio:
@@ -45,6 +49,28 @@ def _check_spread(spread: ModelSpec) -> None:
     if not space.variables or space.terms[0].factors:
         raise InputError(
             f'Spread("{terms}") needs a term, and keeps its intercept. Mend the terms.'
+        )
+
+
+def _check_shapes(model: ModelSpec) -> None:
+    space = model.model_space
+    ties = (noise for noise in model.noise_parts if noise.is_correlated or noise.reads_level)
+    obstacles = {
+        "a list of formulas, a range or maybe()": not space.is_single,
+        "several noise models": len(model.noise) > 1 or model.noise == (Auto(),),
+        "smooth() or group effects": bool(space.groupings) or any(map(smooths_in, space.terms)),
+        "a full covariance": model.correlated,
+        "discount=": model.discount is not None,
+        "a prior other than Normal": not (
+            model.prior.is_flat_alone or isinstance(model.prior, Normal)
+        ),
+        **{noise.spelling: True for noise in model.noise if isinstance(noise, Robust)},
+        **{noise.spelling: True for noise in ties},
+    }
+    for obstacle in (words for words, is_met in obstacles.items() if is_met):
+        raise InputError(
+            f"A curve with a learned shape does not combine with {obstacle}. Leave that out; "
+            "to compare fits, see loo()."
         )
 
 

@@ -88,7 +88,7 @@ def model_of(
         raise InputError(f"The seed must be a whole number, zero or more, not {seed!r}.")
     model = ModelSpec(
         formulas,
-        None if uses(formulas, "dot") else (),
+        None if uses(formulas, "dot") or uses(formulas, "equation") else (),
         x_sigma=_x_errors(x_sigma, "x_sigma"),
         x_ratio=_x_errors(x_ratio, "x_ratio"),
         correlated=np.ndim(sigma) == 2,

@@ -244,7 +244,8 @@ class Plan:
     def size(self) -> int:
         """The number of coefficients."""
         of_levels = sum(self.cells_shape) if self.absorbed else 0
-        return len(self.working) + len(self.effects) * (self.group_count + 1) + of_levels
+        of_groups = len(self.effects) * (self.group_count + 1)
+        return len(self.working) + of_groups + of_levels + len(self.model_space.unknowns)
 
     @cached_property
     def precedence(self) -> list[int]:

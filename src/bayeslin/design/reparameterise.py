@@ -58,6 +58,8 @@ class BasisMap:
     def rows(self, inner: Matrix, codes: Sequence[Array]) -> Matrix:
         """Rows of inner columns as rows for the coefficients, given the `codes` kept apart."""
         plan, working = self.design.plan, self.working(inner)
+        if unknowns := len(plan.model_space.unknowns):  # they bear on a row through `Shapes`
+            return np.pad(dense(working), [(0, 0), (0, unknowns)])
         if plan.by_group is None and not plan.absorbed:
             return working
         from scipy.sparse import csr_array
@@ -76,7 +78,7 @@ class BasisMap:
     def coefficients_of(self, columns: Indices) -> Indices:
         """The coefficients that some working columns have."""
         plan = self.design.plan
-        if plan.absorbed:
+        if plan.absorbed or plan.model_space.shapes:
             return np.append(columns, np.arange(len(plan.working), plan.size))
         return np.concatenate([columns, *(plan.slots(c) for c in plan.effects if c in columns)])
 
@@ -106,7 +108,7 @@ class BasisMap:
         return np.linalg.inv(dense(matrix))
 
     def _bounds(self) -> Bounds | None:
-        if not (given := self.design.model.bounds):
+        if not (given := self.design.model.bounds) or self.design.model.has_shapes:
             return None
         names, labels = self.design.plan.names, [name for name, _, _ in given]
         for label in labels:
@@ -232,6 +234,7 @@ class BasisMap:
                 if name and design.extents[quoted(name)].kind == "date"
             ],
             labels or {},
+            len(plan.model_space.unknowns),
         )
         if statistics.twice_faded is None:
             return problem

@@ -182,7 +182,21 @@ class ModelSpec:
     @property
     def needs_rows(self) -> bool:
         """Whether a summary of the rows is not enough."""
-        return any(noise.needs_rows for noise in self.noise_models)
+        return self.has_shapes or any(noise.needs_rows for noise in self.noise_models)
+
+    @cached_property
+    def has_shapes(self) -> bool:
+        """Whether the curve has unknowns that need not enter linearly."""
+        return (
+            uses(self.formulas, "equation")
+            if self.others is None
+            else bool(self.model_space.shapes)
+        )
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether the likelihood follows from the triangular factor alone."""
+        return self.has_white_noise and not self.has_shapes
 
     @property
     def kept_bytes(self) -> float:
@@ -204,6 +218,8 @@ class ModelSpec:
                 for node in factor.variables:
                     for name in node.columns:
                         uses[name].add("category" if is_category(node) else None)
+        for name in self.model_space.shaped:
+            uses[name].add(None)
         for part in (part for noise in self.noise for part in noise.parts):
             if isinstance(part, AR1) and part.time in uses:
                 uses[str(part.time)].add(None)

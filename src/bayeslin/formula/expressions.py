@@ -59,7 +59,7 @@ def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Nod
 
 def evaluate(node: Node, column: Callable[[str], Any], own: Functions) -> Any:
     """The node's values, given a way to get each column as floats."""
-    if node.kind == "name":
+    if node.kind in ("name", "unknown"):
         return column(node.value)
     if node.kind == "number":
         return node.value
@@ -108,6 +108,10 @@ def slope(node: Node, column: Callable[[str], Any], own: Functions, name: str) -
 
 
 def _call_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:
+    if any(np.ndim(value) == 3 for value in values):  # at many values of an equation's unknowns
+        shape = np.broadcast_shapes(*map(np.shape, values))
+        flat = [np.broadcast_to(v, shape).ravel() if np.ndim(v) else v for v in values]
+        return _call_own(node, function, flat).reshape(shape)
     if any(np.iscomplexobj(value) for value in values):
         return _stepped_own(node, function, values)
     whole: list[Any] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]

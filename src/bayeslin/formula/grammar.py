@@ -12,7 +12,7 @@ MAX_LENGTH = 100_000
 MAX_DEPTH = 40
 
 _GRAMMAR = rf"""
-    start: sum "~" sum
+    start: sum "~" sum | sum "=" sum -> equation
     ?sum: product ((PLUS | MINUS) product)*
     ?product: colon ((STAR | SLASH) colon)*
     ?colon: signed (COLON signed)*
@@ -61,6 +61,9 @@ class _Builder:
             return _node(kind, None, items, items[0].at)
         signs = tuple("^" if kind == "power" else str(sign) for sign in items[1::2])
         return _node(kind, signs, items[::2], items[1].start_pos)
+
+    def equation(self, items: list[Any]) -> Node:
+        return Node("start", None, (items[0], _node("equation", None, items[1:], items[1].at)))
 
     def number(self, items: list[Any]) -> Node:
         if not math.isfinite(float(items[0])):
@@ -122,8 +125,11 @@ def parse(text: str) -> tuple[Node, Node]:
 
 
 def _advice(text: str, ended: bool) -> str:
-    if "~" not in text:
-        return 'A formula needs a ~ between the response and the terms, as in "y ~ x".'
+    if "~" not in text and "=" not in text:
+        return (
+            'A formula needs a ~ between the response and the terms, as in "y ~ x"; or an =, as '
+            'in "y = a*exp(-k*x)".'
+        )
     if ended:
         return "The formula ends too soon. Add the missing term or closing bracket."
     return (

@@ -8,6 +8,7 @@ from itertools import product
 
 from bayeslin.errors import InputError
 from bayeslin.formula.algebra import MAX_TERMS, Algebra
+from bayeslin.formula.equations import equation_term
 from bayeslin.formula.factors import variable, whole_number
 from bayeslin.formula.grammar import parse
 from bayeslin.formula.smooths import settled
@@ -54,8 +55,9 @@ def model_space_of(
 ) -> ModelSpace:
     """The candidates of the formulas.
 
-    `others` is what the dot stands for, and `own` names the user's functions. Each formula has
-    the same prior mass, spread evenly over its ranges. Smooths in interactions are read as
+    `others` is what the dot stands for, or the columns that an equation may name, and `own`
+    names the user's functions. Each formula has the same
+    prior mass, spread evenly over its ranges. Smooths in interactions are read as
     bayeslin 0.1 read them if they are `as_released`.
     """
     sides = _sides(formulas)
@@ -71,6 +73,12 @@ def model_space_of(
                     f"The formulas have different responses, {response.text} and {left.text}, "
                     "so their evidence cannot be compared. Fit them separately.",
                 )
+            if right.kind == "equation":
+                shape = equation_term(right, others, own)
+                if set(left.columns) & set(shape.expression.columns):
+                    raise MistakeError(right.at, f"{left.text} is on both sides. Solve for it.")
+                candidates.append(Candidate((), shapes=(shape,)))
+                continue
             ranges = _ranges(right, own)
             count = math.prod(map(len, ranges.values()))
             if len(candidates) + count > MAX_CANDIDATES:

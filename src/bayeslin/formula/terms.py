@@ -80,6 +80,15 @@ INTERCEPT = Term()
 
 
 @dataclass(frozen=True)
+class ShapeTerm:
+    """An `expression` in some columns and some `unknowns`, which its `source` stands for."""
+
+    source: Node
+    expression: Node
+    unknowns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Candidate:
     """Required terms (any intercept first), optional terms, and a share of the prior mass."""
 
@@ -87,6 +96,7 @@ class Candidate:
     optional: tuple[Term, ...] = ()
     mass: float = 1.0
     at_top: tuple[str, ...] = ()  # the calls whose ranges end at this candidate
+    shapes: tuple[ShapeTerm, ...] = ()
 
     @property
     def trend(self) -> str | None:
@@ -95,7 +105,10 @@ class Candidate:
 
     def text(self, response: Node) -> str:
         """The formula for this candidate alone."""
+        if self.shapes and self.shapes[0].source.kind == "equation":
+            return f"{response.text} = {self.shapes[0].source.text}"
         words = [term.text for term in self.terms if term.factors]
+        words += [shape.source.text for shape in self.shapes]
         if self.optional:
             words.append(f"maybe({', '.join(term.text for term in self.optional)})")
         if not self.terms or self.terms[0].factors:
@@ -123,7 +136,23 @@ class ModelSpace:
     def variables(self) -> dict[str, Node]:
         """What the terms are functions of, by text."""
         factors = (factor for term in self.terms for factor in term.factors)
-        return {node.text: node for factor in factors for node in factor.variables}
+        shaped = (Node("name", name) for name in self.shaped)
+        return {n.text: n for n in (*(node for f in factors for node in f.variables), *shaped)}
+
+    @cached_property
+    def shapes(self) -> tuple[ShapeTerm, ...]:
+        """The parts of the curve that have unknowns of their own."""
+        return tuple(dict.fromkeys(shape for each in self.candidates for shape in each.shapes))
+
+    @cached_property
+    def shaped(self) -> tuple[str, ...]:
+        """The columns that those read."""
+        return tuple(dict.fromkeys(n for shape in self.shapes for n in shape.expression.columns))
+
+    @cached_property
+    def unknowns(self) -> tuple[str, ...]:
+        """Their unknowns, which come after all other coefficients."""
+        return tuple(name for shape in self.shapes for name in shape.unknowns)
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ class Node:
         if self.kind in _BINDING:
             return self._operation()
         inner = ", ".join(part.text for part in self.parts)
-        if self.kind == "name":
+        if self.kind in ("name", "unknown"):
             return quoted(self.value)
         if self.kind == "number":
             return repr(self.value).removesuffix(".0")
@@ -51,6 +51,7 @@ class Node:
         return {
             "string": f'"{self.value}"',
             "dot": ".",
+            "equation": inner,
             "index": f"{inner}[{self.value}]",
             "call": f"{self.value}({inner})",
             "keyword": f"{self.value}={inner}",

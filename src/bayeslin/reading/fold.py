@@ -20,7 +20,7 @@ from bayeslin.design.design import Design, Knots
 from bayeslin.design.rows import values_of
 from bayeslin.design.spec import ModelSpec, array_name
 from bayeslin.errors import InputError
-from bayeslin.formula.model_space import parsed
+from bayeslin.formula.model_space import parsed, uses
 from bayeslin.model.noise import Robust
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.triangular import check_covariance, fold_pairwise
@@ -44,6 +44,8 @@ def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> 
         *model.x_sds.values(),
         *(n for p in model.noise if isinstance(p, Robust) for n in p.places),
     }
+    if uses(model.formulas, "equation"):
+        used = set()
     model = replace(model, others=tuple(name for name in source.names if name not in used))
     check_noise(model)
     return model

@@ -6,6 +6,7 @@ from bayeslin.arrays import Indices, Matrix
 from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows
+from bayeslin.design.shapes import shapes_at
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.model.noise.errors_in_x import RATIOS
 from bayeslin.reading.data_summary import DataSummary
@@ -41,4 +42,5 @@ def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Ob
         covariates=Covariates(relative[:, None], columns),
         groups=values[grouping] if grouping else None,
         correlation=rows.batch.correlation,
+        shapes=shapes_at(design, rows.batch),
     )

@@ -74,9 +74,10 @@ def updated(summary: DataSummary, rows: Any, arrays: Arrays) -> DataSummary:
 def check_extensible(summary: DataSummary) -> None:
     """Refuse to add rows to a fit whose noise model needs earlier rows that are gone."""
     needing = [noise for noise in summary.model.noise_models if noise.needs_rows]
-    if needing and summary.kept is None:
+    if summary.model.needs_rows and summary.kept is None:
+        what = needing[0].lead.spelling if needing else "a learned shape"
         raise InputError(
-            f"Models with {needing[0].lead.spelling} need every row, and a saved fit has none. "
+            f"Models with {what} need every row, and a saved fit has none. "
             "Fit the old and the new rows together."
         )
 

@@ -11,6 +11,7 @@ from bayeslin.caching import cached_property, remembered
 from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.printed import in_order_of_terms, level_indices, names_at
 from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.shapes import check_inputs, shaping_of
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
 from bayeslin.inference.comparison import ModelComparison
@@ -20,6 +21,7 @@ from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.shapes.weighing import learn_shapes, normals_of
 from bayeslin.inference.weighing import check, compare_models
 from bayeslin.model.noise import Noise, Robust
 from bayeslin.model.noise.noise import Survey
@@ -32,6 +34,7 @@ from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.shapes import Shaping
 from bayeslin.summary.span import Span
 
 _MATTERS = 0.01  # a model less probable than this cannot move the ends of an interval far
@@ -118,6 +121,10 @@ class Analysis:
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
+        if self.model.has_shapes:
+            check_inputs(self.summary.design)
+            normals_of(self.model.prior, list(self.model.model_space.unknowns))
+            return
         check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 
     @cached_property
@@ -125,9 +132,17 @@ class Analysis:
         """What weighing the candidates came to."""
         if self.saved and self.stretch == 1:
             return self.saved.comparison
-        return compare_models(
-            self.problem, self.basis_map.candidates, self.model.prior, self.settings
-        )
+        posed = self.basis_map.candidates, self.model.prior, self.settings
+        if self.model.has_shapes:
+            return learn_shapes(self.problem, self.shaping, *posed)
+        return compare_models(self.problem, *posed)
+
+    @cached_property
+    def shaping(self) -> Shaping:
+        """What it takes to learn the shapes."""
+        shapes = self.problem.observations().shapes
+        assert shapes is not None
+        return shaping_of(self.summary.design, shapes.inputs)
 
     @cached_property
     def selection(self) -> Selection:
@@ -184,7 +199,7 @@ class Analysis:
     @cached_property
     def is_proper(self) -> bool:
         """Whether every prior is proper, so that the evidence has an absolute value."""
-        proper = self.model.prior.is_proper(self.basis_map.candidates)
+        proper = not self.model.has_shapes and self.model.prior.is_proper(self.basis_map.candidates)
         return (
             proper and self.model.sigma is not None and not self.model.x_sigma + self.model.x_ratio
         )
@@ -264,8 +279,8 @@ class Analysis:
         if self.model.has_white_noise or not self.problem.rows:
             return values
         for index in np.flatnonzero(np.isfinite(values)).tolist():
-            if (noise := self.noises[models.noise[index]]).reads_level:
-                values[index] = np.nan  # the true values of x would each be free
+            if (noise := self.noises[models.noise[index]]).reads_level or self.model.has_shapes:
+                values[index] = np.nan  # with errors in x, the true values would each be free
             elif not noise.is_white:
                 values[index] = max_log_likelihood(self.problem, noise, self.columns_of(index))
         return values

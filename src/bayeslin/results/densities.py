@@ -34,6 +34,10 @@ def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
 
 
 def _one_candidate(analysis: Analysis) -> None:
+    if analysis.model.has_shapes:
+        raise InputError(
+            "The posterior of a learned shape is a sample, with no density. Use draw()."
+        )
     if analysis.summary.design.plan.penalties:
         raise InputError("With smooths or group effects no density is given. Use draw().")
     if not analysis.names:

@@ -12,11 +12,15 @@ from bayeslin.design.printed import folded, level_indices, names_at
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.shapes import sample_of
 
 
 def has_effects(analysis: Analysis) -> bool:
     """Whether the fit knows enough of its rows to average over them."""
-    return bool(analysis.summary.statistics.rows) and analysis.summary.sums is not None
+    summary = analysis.summary
+    return (
+        bool(summary.statistics.rows) and summary.sums is not None and not summary.model.has_shapes
+    )
 
 
 def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
@@ -24,6 +28,10 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
     summary = analysis.summary
     if not summary.statistics.rows:
         raise TooFewRowsError("Effects are averages over the rows, so add some with update().")
+    if summary.model.has_shapes:
+        raise InputError(
+            "A learned shape has no one effect. Use derivative() at rows of your choice."
+        )
     if summary.sums is None:
         raise InputError(
             "The effects of these terms need the rows, and a file from bayeslin 0.1 does not sum "
@@ -92,7 +100,7 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
     blocks = (block for term in plan.penalised_terms for block in plan.blocks_of[term])
     keys = {key for block in blocks if not is_penalised(block) for key in keys_of(block)}
     straight = [each.name for each in plan.working if each.key in keys]
-    ordinary = np.setdiff1d(np.arange(len(plan.names)), straight)
+    ordinary = np.setdiff1d(np.arange(len(plan.names) + len(plan.model_space.unknowns)), straight)
     wanted = np.append(ordinary, level_indices(plan, _listed(plan)))
     shown = analysis.shown[np.isin(analysis.shown, wanted)]
     first = coefficient_table(analysis, analysis.basis_map.to_printed[shown[:limit]])
@@ -101,5 +109,7 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
 
 def coefficient_table(analysis: Analysis, rows: Matrix) -> dict[str, Array]:
     """The figures of some products with the coefficients, with any sandwich's `dof`."""
+    if analysis.model.has_shapes:
+        return Estimate(sample_of(analysis, rows), skewed=True).table()
     table = Estimate(analysis.project(rows)).table()
     return table | ({"dof": analysis.dof(rows)} if analysis.sandwich else {})

@@ -47,7 +47,7 @@ def integral(
     rows = analysis.basis_map.rows(rows, middle.codes(analysis.summary.design.plan.kept_apart))
     rows = analysis.basis_map.population(rows, middle.lacking)
     found = analysis.project(rows, estimable=True)
-    if transform:
+    if is_drawn := transform is not None or analysis.model.has_shapes:
         found = Sample(between_ends(_drawn_areas(grid, edges, transform)).T)
     unknown = (
         np.isnan(found.quantile(np.full((1, found.size), 0.5))[0])
@@ -58,11 +58,11 @@ def integral(
         found,
         outside=(~within.all(axis=0) | middle.outside | unknown).copy,
         notes=(inestimable(int(unknown.sum())),) if unknown.any() else (),
-        skewed=transform is not None,
+        skewed=is_drawn,
     )
 
 
-def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform) -> Array:
+def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform | None) -> Array:
     """Draws of the area under the response's median curve, in each cell; (cells, draws).
 
     A cell is halved until Gauss's rule gives its area well, for the curve and for a few draws.
@@ -76,7 +76,8 @@ def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform) -> Arr
         )[0]
         rng, each = np.random.default_rng(grid.analysis.model.seed), []
         for part in slices(draws, 2_000_000 // curve.size + 1):
-            heights = transform.backward(curve.draw(part.stop - part.start, rng))
+            heights = curve.draw(part.stop - part.start, rng)
+            heights = transform.backward(heights) if transform else heights
             each.append(heights.reshape(len(heights), -1, 3) @ weights * half.T)
         return np.vstack(each).T
 

@@ -84,8 +84,8 @@ class _Noise:
         scan = self._at(row, edges)
         variances, widest = errors(scan), np.inf
         if variances.max() > _WIDER**2 * variances.min():
-            means, of_curve = scan.posterior.moments(scan.rows(slice(None)))
-            widest = _WIDER**2 * (variances + of_curve)[np.abs(means - self.targets[row]).argmin()]
+            means, sds = projection_at(self.grid.analysis, self.grid.batch(edges))[0].moments
+            widest = _WIDER**2 * (variances + sds**2)[np.abs(means - self.targets[row]).argmin()]
 
         def at(x: Array) -> tuple[TMixture, Array]:
             found = self._at(row, x)

@@ -15,6 +15,7 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.conforming import conformed
 from bayeslin.design.points import Points, points_of
 from bayeslin.design.rows import taken
+from bayeslin.design.shapes import shapes_at
 from bayeslin.errors import counted, listed
 from bayeslin.formula.groups import label_of_groups
 from bayeslin.formula.tree import Node
@@ -176,18 +177,20 @@ def _with_the_curve(
     reading: PredictiveNoise | None,
     slope_by: str | None,
 ) -> PredictiveNoise | None:
-    """A reading's noise, and what the curve adds to Aβ: a trend's wander, a smooth's bends."""
+    """A reading's noise, and what the curve adds to Aβ: a trend, a smooth's bends, shapes."""
     beyond = beyond_knots(analysis, batch, points, slope_by)
+    shapes = shapes_at(analysis.summary.design, batch, slope_by)
     if reading is not None:
-        return replace(reading, beyond=beyond) if beyond else reading
+        return replace(reading, beyond=beyond, shapes=shapes) if beyond or shapes else reading
     times = [time for time in analysis.model.trends if time and slope_by in (None, time)]
-    if not beyond and not (times and analysis.problem.rows):
+    if not beyond and not shapes and not (times and analysis.problem.rows):
         return None
     ones, columns = np.ones((batch.size, 1)), analysis.noise_design.plain(batch, times)
     return PredictiveNoise(
         Covariates(ones, columns | ({SLOPE: ones} if slope_by else {})),
         is_reading=False,
         beyond=beyond,
+        shapes=shapes,
     )
 
 

@@ -9,6 +9,8 @@ from bayeslin.arrays import Array
 from bayeslin.data.columns import stored
 from bayeslin.design.rows import LARGEST, values_of
 from bayeslin.errors import InputError
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.numerics.monotone import monotone_until
 from bayeslin.results.questions import projection_at
 from bayeslin.results.reference_grid import ReferenceGrid
@@ -74,10 +76,12 @@ class SearchRange:
         )
         inner = np.clip(inner, *self.limits)
         inner = np.where(inner == self.limits, self.limits.mean(), inner)
-        rows = projection_at(grid.analysis, grid.batch(np.append(self.limits, inner)))[0].rows(
-            slice(None)
-        )
-        chords = grid.analysis.project(rows[:2] - rows[2:])
+        curve = projection_at(grid.analysis, grid.batch(np.append(self.limits, inner)))[0]
+        if grid.analysis.model.has_shapes:
+            heights = curve.draw(4000, np.random.default_rng(0))
+            chords: Distribution = Sample(heights[:, :2] - heights[:, 2:])
+        else:
+            chords = grid.analysis.project(curve.rows(slice(0, 2)) - curve.rows(slice(2, 4)))
         falls, ends = (
             chords.cdf(np.zeros((1, 2)))[0],
             chords.quantile(np.array([[0.16] * 2, [0.84] * 2])),

@@ -24,7 +24,7 @@ def _encoded(analysis: Analysis) -> dict[str, Any]:
             content["surveys"] = [
                 surveys.encode(n.survey if n.needs_rows else {}) for n in analysis.noises
             ]
-            if not analysis.model.has_white_noise:
+            if not analysis.model.has_closed_form:
                 content["posterior"] = comparisons.encode(analysis)
         except TooFewRowsError as error:
             raise TooFewRowsError(f"This noise model is saved as its posterior. {error}") from None
@@ -57,7 +57,7 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
         return analysis
     own = content.get("surveys") or [{"map": {}}] * len(analysis.model.noise_models)
     analysis = Analysis(analysis.summary, surveys=list(map(surveys.decode, own)))
-    if analysis.model.has_white_noise:
+    if analysis.model.has_closed_form:
         return analysis
     comparison, log_likelihood = comparisons.decode(content["posterior"], analysis)
     best = None if analysis.model.is_single else _decoded(content["best"], functions)

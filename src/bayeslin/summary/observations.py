@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.caching import cached_property
+from bayeslin.summary.shapes import Shapes
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Observations:
         width: how many of those are columns, after which come the effects by group.
         groups: each row's group, if the groups are kept apart.
         correlation: that of a covariance given as `sigma`.
+        shapes: what any unknowns add to the curve.
     """
 
     rows: Callable[[slice | Indices], Matrix]
@@ -53,6 +55,7 @@ class Observations:
     covariates: Covariates
     groups: Array | None = None
     correlation: Array | None = None
+    shapes: Shapes | None = None
 
     def __len__(self) -> int:
         return len(self.response)
@@ -61,6 +64,11 @@ class Observations:
     def all_rows(self) -> Matrix:
         """All the rows that apply to the coefficients."""
         return self.rows(slice(0, len(self)))
+
+    def curves(self, coefficients: Array, rows: slice | Indices) -> Array:
+        """The curve at some rows, for some draws; (rows, draws)."""
+        plain = np.asarray(self.rows(rows) @ coefficients.T)
+        return plain if self.shapes is None else plain + self.shapes[rows].at(coefficients)
 
     @cached_property
     def matrix(self) -> Array:

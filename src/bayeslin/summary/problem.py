@@ -47,6 +47,7 @@ class Problem:
     cadences: Mapping[str, Cadence] = field(default_factory=dict)
     dates: Collection[str] = ()
     labels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    unknowns: int = 0  # of any shapes
 
     @property
     def spent(self) -> int:
@@ -90,9 +91,11 @@ class Problem:
 
     @property
     def size(self) -> int:
-        """The number of coefficients: one for each column, and then the effects by group."""
-        return self.width + (
-            len(self.groups.effects) * (self.groups.count + 1) if self.groups else 0
+        """The number of coefficients: one for each column, and then the groups' or the shapes'."""
+        return (
+            self.width
+            + self.unknowns
+            + (len(self.groups.effects) * (self.groups.count + 1) if self.groups else 0)
         )
 
     @property

@@ -17,6 +17,7 @@ from bayeslin.inference.heavy_tails.left_out import left_out
 from bayeslin.inference.heavy_tails.shaped import Shaped
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.thinning import coarsest
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 from bayeslin.numerics.linalg.tall_qr import block_rows
@@ -42,7 +43,10 @@ def leave_one_out(
             apart.append(_pooled(left_out(component, shaped, observations, rng), with_weight=True))
             apart[-1][0] += np.log(probability)
         elif probability > _NEGLIGIBLE:
-            if not (component.conditional.is_conjugate and component.noise.is_gaussian):
+            if (
+                not (component.conditional.is_conjugate and component.noise.is_gaussian)
+                or observations.shapes
+            ):
                 component = component.as_points(max(16, int(_DRAWS * probability)), rng)
                 conjugate = False
             members.append((component, probability))
@@ -116,9 +120,13 @@ def _without_each(
         return found._replace(dof=min(found.dof, noise.tails), log_weights=log_weights)
 
     if not noise.has_covariance(observations):
-        mean = component.conditional.moments(matrix)[0] if noise.depends_on_mean else None
+        shaped = PredictiveNoise(observations.covariates, shapes=observations.shapes)[rows].shaped(
+            component
+        )
+        mean = component.conditional.moments(matrix)[0] + shaped if noise.depends_on_mean else None
         variances = noise.variance(observations.covariates.taken(rows), component.rule.theta, mean)
-        yield at(component, probability, matrix, observations.response[rows], variances)
+        found = at(component, probability, matrix, observations.response[rows], variances)
+        yield found._replace(residuals=found.residuals - shaped) if observations.shapes else found
         return
     for theta, part, mass in component.split(noise.names):
         given_others = noise.covariance(observations, theta).given_others

@@ -144,6 +144,13 @@ class Gaussians(GaussianConditional):
         """Each node's mean less its frame's centre; (nodes, columns)."""
         return self._along_axes(self.frame, self.offsets)
 
+    @cached_property
+    def points(self) -> Array:
+        """Each node's mean of all the coefficients; (nodes, size)."""
+        found = np.zeros((len(self.frame), self.size))
+        found[:, self.columns] = self.centre[self.frame] + self._shifts
+        return found
+
     def _along_axes(self, frames: Indices, z: Array) -> Array:
         if len(self.axes) == 1:
             return z @ self.axes[0].T

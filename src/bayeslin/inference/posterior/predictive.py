@@ -21,6 +21,7 @@ from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.distributions.truncated_t import TruncatedT
 from bayeslin.numerics.integration.hyperparameter import distinct, taken
 from bayeslin.summary.observations import Covariates
+from bayeslin.summary.shapes import Shapes
 
 _TINY = float(np.finfo(float).tiny)
 
@@ -31,17 +32,26 @@ class PredictiveNoise:
 
     If they are `absolute`, the covariates' variances are the errors' own, and owe nothing to σ.
     Unless it `is_reading`, the question is of the curve, which has no error of its own but may be
-    carried on from the fitted rows, or lie `beyond` a smooth's knots.
+    carried on from the fitted rows, lie `beyond` a smooth's knots, or have learned `shapes`.
     """
 
     covariates: Covariates
     absolute: bool = False
     is_reading: bool = True
     beyond: Sequence[Beyond] = ()
+    shapes: Shapes | None = None
 
     def __getitem__(self, rows: slice | Indices) -> "PredictiveNoise":
         beyond = [each[rows] for each in self.beyond]
-        return replace(self, covariates=self.covariates.taken(rows), beyond=beyond)
+        shapes = self.shapes and self.shapes[rows]
+        return replace(self, covariates=self.covariates.taken(rows), beyond=beyond, shapes=shapes)
+
+    def shaped(self, component: Component) -> Array | float:
+        """What any shapes add to the curve, at each of a sample's nodes."""
+        if self.shapes is None:
+            return 0.0
+        assert isinstance(component.conditional, Gaussians)
+        return self.shapes.at(component.conditional.points)
 
     @property
     def missing(self) -> Array:
@@ -61,7 +71,9 @@ class PredictiveNoise:
 
     def is_by_node(self, posterior: Posterior) -> bool:
         """Whether the moments are more than those of Aβ and of an independent error."""
-        return bool(self.beyond) or any(self.continues(each) for each, *_ in posterior.noise_terms)
+        if self.beyond or self.shapes:
+            return True
+        return any(self.continues(each) for each, *_ in posterior.noise_terms)
 
     def over_level(self, variance: float) -> Covariates:
         """The covariates, with any absolute variances divided by this value of σ²."""
@@ -82,7 +94,7 @@ def error_variances(posterior: Posterior, rows: Matrix, noise: PredictiveNoise) 
             total = np.zeros(rows.shape[0])
             for component, probability in posterior.members:
                 if component.noise == model:
-                    means = component.conditional.moments(rows)[0]
+                    means = component.conditional.moments(rows)[0] + noise.shaped(component)
                     variances = model.variance(noise.covariates, component.rule.theta, means)
                     total += probability * variances @ component.noise_moments
             each.append(total)
@@ -124,8 +136,9 @@ def _moments_by_node(
     for part in _continued(posterior, rows, noise):
         component, shares = part.component, part.weight * part.component.weights
         means, variances = part.moments()
+        means = means + part.offsets
         levels = component.noise_moments / np.maximum(component.weights, _TINY)
-        each.append([means + part.offsets, np.sqrt(variances + part.variances * levels)])
+        each.append([means, np.sqrt(variances + part.variances * levels)])
         weights.append(shares)
         errors = noise.covariates.relative
         if noise.is_reading and not noise.absolute:
@@ -168,7 +181,8 @@ def _continued(
     for component, probability in posterior.members:
         model = component.noise
         if noise is None or not noise.continues(model):
-            yield _Part(component, probability, rows, 0.0, _beyond(component, noise))
+            shaped = noise.shaped(component) if noise else 0.0
+            yield _Part(component, probability, rows, shaped, _beyond(component, noise))
             continue
         new = noise.over_level(float(component.noise_moments.sum()))
         if isinstance(component.conditional, Gaussians) and component.recipe is not None:
@@ -314,6 +328,8 @@ def draw_errors(
 ) -> Array:
     """Joint errors about the curves `means`, which are (draws, rows)."""
     model, errors = draws.noise, np.zeros(means.shape)
+    shaped = noise.shapes.at(draws.coefficients).T if noise.shapes else 0.0
+    means = means + shaped
     if noise.is_reading:
         variances = noise.covariates.relative
         if not noise.absolute:
@@ -335,4 +351,4 @@ def draw_errors(
             errors[own] += (carried.follows @ multipliers[own].T).T
     for each in noise.beyond:
         errors += each.draw(draws.theta, len(means), rng) * draws.sd[:, None]
-    return errors
+    return errors + shaped

@@ -130,6 +130,8 @@ class Projection(Distribution):
 
     @property
     def _is_large(self) -> bool:
+        if self.noise is not None and self.noise.shapes:  # its nodes cannot be merged
+            return False
         return self.size > 8 * _TRIAL_ROWS and self.size * self._effort > MANY
 
     @cached_property

@@ -71,6 +71,12 @@ class Normal(Prior):
                 )
         return covered
 
+    def moments(self, labels: Sequence[str]) -> tuple[list[str], Array, Array]:
+        """Which of the coefficients with these labels it covers, their mean and covariance."""
+        covered = self._covered(labels)
+        spread = np.diag(_ordered(self.sd, covered) ** 2) if self.cov is None else self._matrix
+        return covered, _ordered(self.mean, covered), spread
+
     def check(self, candidates: Candidates) -> None:
         """Refuse unknown names, wrong lengths, and a flat prior on a coefficient on trial."""
         flat = set(candidates.labels) - set(self._covered(candidates.labels))

@@ -17,7 +17,7 @@ from bayeslin.caching import cached_property
 from bayeslin.numerics.integration.accuracy import Accuracy
 from bayeslin.numerics.integration.annealing import anneal
 from bayeslin.numerics.integration.hyperparameter import Hyperparameter
-from bayeslin.numerics.integration.modes import climb, find_modes
+from bayeslin.numerics.integration.modes import Mode, climb, find_modes
 from bayeslin.numerics.integration.proposal import Proposal
 from bayeslin.numerics.integration.weights import effective_size, flattening, pareto_k
 
@@ -48,8 +48,12 @@ def sample(
     starts: Array | None,
     least: int,
     rng: np.random.Generator,
+    modes: list[Mode] | None = None,
 ) -> Sample:
-    """At least `least` weighted draws for exp(log_density(u, normals)), with `latent` normals."""
+    """At least `least` weighted draws for exp(log_density(u, normals)), with `latent` normals.
+
+    The density's `modes` are sought from any `starts`, unless they are given.
+    """
     size, evaluations = len(hyperparameters), 0
 
     def counted(points: Array, normals: Array | None = None) -> Array:
@@ -72,7 +76,7 @@ def sample(
         normals = stream(count)
         return _Draws(proposal, stream, normals, log_weights_of(proposal, normals))
 
-    modes = find_modes(counted, hyperparameters, starts, rng)
+    modes = modes or find_modes(counted, hyperparameters, starts, rng)
     count, most_axes = _PILOT * (1 if len(modes) < 4 else 4), size + min(latent, _MOST_LEARNED)
     best = draws = draw(Proposal.around(modes, hyperparameters), count)
     for round_ in range(_MOST_ROUNDS, -1, -1):

@@ -17,6 +17,7 @@ from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
 from bayeslin.inference.likelihood import given_others
 from bayeslin.inference.posterior.component import Draws
+from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.model.noise import AR1, NOISES, Noise, Robust
 from bayeslin.model.noise.remedy import Remedy, Unexplained
@@ -30,6 +31,7 @@ from bayeslin.results.checks.notes import THINLY_LINKED
 from bayeslin.results.checks.spread import changing_spread, discreteness, logarithm
 from bayeslin.results.checks.suspects import Suspects
 from bayeslin.results.note import Note
+from bayeslin.results.shapes import linearised
 from bayeslin.summary.observations import Observations
 
 _DRAWS = 2000
@@ -51,7 +53,9 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
     if analysis.comparison.fits_exactly:
         return np.zeros(len(observations))
     each, _ = posterior.draws(_DRAWS, rng := np.random.default_rng(analysis.model.seed))
-    means, sds = Projection(posterior, observations.rows, len(observations)).moments
+    curve = PredictiveNoise(observations.covariates, is_reading=False, shapes=observations.shapes)
+    added = curve if observations.shapes else None
+    means, sds = Projection(posterior, observations.rows, len(observations), added).moments
     reach, far = np.abs(observations.response - means) + 6 * sds, np.zeros(len(observations))
     for draws in each:
         if isinstance(draws.noise.lead, Trend):
@@ -68,9 +72,9 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
         least = limits(slice(None), slice(0, 8), means[:, None]).min(axis=1)
         share = draws.sd.min() / draws.sd[:8].min() / (2 if draws.noise.needs_rows else 1)
         doubtful = np.flatnonzero(reach > least * share)
-        by_column = np.ascontiguousarray(draws.coefficients.T)  # or each sparse product copies it
+        by_column = np.asfortranarray(draws.coefficients)  # or each sparse product copies it
         for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
-            curves = observations.rows(chosen) @ by_column
+            curves = observations.curves(by_column, chosen)
             errors = np.abs(observations.response[chosen, None] - curves)
             far[chosen] += np.sum(errors > limits(chosen, slice(None), curves), axis=1)
     return far / _DRAWS
@@ -113,7 +117,13 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         batch = taken_rows(rows.batch, order)
         rows = replace(usable_rows(analysis.model, batch), positions=rows.positions[order])
         observations = observations_of(best.basis_map, best.summary, rows)
-    residuals = residuals_of(best.problem, best.posterior_for_checks, observations)
+    if observations.shapes is None:
+        residuals = residuals_of(best.problem, best.posterior_for_checks, observations)
+        ordinary = best.comparison.winner.columns
+    else:
+        *posed, ordinary, curve = linearised(best, observations)
+        residuals = residuals_of(*posed)
+        residuals = replace(residuals, fitted=residuals.fitted + curve)
     quoted = residuals.known and noise.is_white and analysis.model.counts is None
     advice = None  # for outliers that no change of the noise is to explain
     if np.isfinite(noise.tails):
@@ -133,7 +143,7 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     if is_autoregressive:  # the patterns are those of the errors, and not of their changes
         residuals, advice = residuals.marginal(observations), "Check at the source."
         cleaned = residuals.values
-    left = _unexplained(best, residuals, observations, quoted, found, cleaned)
+    left = _unexplained(best, ordinary, residuals, observations, quoted, found, cleaned)
     if advice and len(found):
         yield _on_outliers(rows, found, advice)
         left = left.without_outliers()
@@ -150,6 +160,9 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
             # So gross an outlier has flattened any smooth or group effect, which would mislead.
             if residuals.pooled and cleaned @ cleaned < residuals.values @ residuals.values / 3:
                 return
+        elif analysis.model.has_shapes and remedy.kind in _OF_SHAPE | _OF_ORDER | {"interaction"}:
+            finding = remedy.text.partition(". ")[0]
+            yield Note(remedy.kind, f"{finding}. The curve may lack a part, or have another form.")
         elif remedy.kind not in _allowed_for(noise):
             yield Note(remedy.kind, remedy.text)
 
@@ -163,6 +176,7 @@ def _allowed_for(noise: Noise) -> set[str]:
 
 def _unexplained(
     analysis: Analysis,
+    ordinary: Indices,
     residuals: Residuals,
     observations: Observations,
     quoted: bool,
@@ -181,7 +195,6 @@ def _unexplained(
         worst = outliers[np.argsort(-np.abs(residuals.values[outliers]))[:5]]
         rows = np.union1d(np.add.outer(starts, np.arange(_RUN)), worst)
     # With fewer columns than the model has, a test only grows more cautious.
-    ordinary = analysis.comparison.winner.columns
     if len(ordinary) > min(_MOST_COLUMNS, len(rows) / 2):
         ordinary = ordinary[:1]
     elif not (residuals.pooled or analysis.problem.absorbed):

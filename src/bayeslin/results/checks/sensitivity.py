@@ -11,6 +11,7 @@ from bayeslin.inference.checks.conflict import conflict
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
+from bayeslin.results.shapes import on_shapes
 
 
 def sensitivity(analysis: Analysis, scales: Any) -> Any:
@@ -39,6 +40,9 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
     """A winner at the top of its range or at the prior's mercy, and a rejected prior."""
     comparison, model_space = analysis.comparison, analysis.model.model_space
     if comparison.fits_exactly or not analysis.problem.rows:
+        return
+    if analysis.model.has_shapes:
+        yield from on_shapes(analysis)
         return
     if largest := model_space.candidates[comparison.models.candidate[0]].at_top:
         yield Note(

@@ -126,7 +126,7 @@ def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterat
     """Taking the log of the response, if that can be done. It may cure the `others` too."""
     model, y, fitted = suspects.design.model, suspects.response, suspects.fitted
     node, is_penalised = model.model_space.response, bool(suspects.design.plan.penalties)
-    if node.kind != "name" or model.sigma is not None or y.min() <= 0:
+    if node.kind != "name" or model.sigma is not None or y.min() <= 0 or model.has_shapes:
         return
     if is_penalised and not others & {
         "spread",

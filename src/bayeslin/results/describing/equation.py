@@ -19,6 +19,7 @@ from bayeslin.formatting.numbers import to_step
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.describing.formatter import EquationFormatter
 from bayeslin.results.readings import typical_variance
+from bayeslin.results.shapes import equation_with_numbers
 
 MOST_TERMS = 24
 _MOST_DIGITS = 11  # beyond these, powers are taken about the middle of the data
@@ -29,6 +30,8 @@ Terms = dict[Key, float]
 
 def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     """The most probable model's posterior mean. `best` fits it alone, if it is short enough."""
+    if analysis.model.has_shapes:
+        return f"{analysis.model.model_space.response.text} = {equation_with_numbers(analysis)}"
     formatter = EquationFormatter(analysis.summary.design)
     count = len(_written(analysis, formatter, analysis.columns_of(0)))
     response = analysis.model.model_space.response.text

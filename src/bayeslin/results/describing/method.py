@@ -55,6 +55,9 @@ def method_of(analysis: Analysis) -> Method:
     prior = model.prior.describe(compared)
     if penalties := analysis.summary.design.plan.penalties:
         prior = f"normal with a half-Cauchy scale on {listed(penalties)}; otherwise {prior}"
+    if model.has_shapes:
+        shapes = "uniform over the shapes that the curve can take, and flat on their sizes"
+        prior = shapes if model.prior.is_flat_alone else f"{prior}; otherwise {shapes}"
     if model.bounds:
         prior += f"; with {bounds_in_words(model)}"
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)

@@ -27,7 +27,7 @@ def _models(analysis: Analysis) -> Iterator[str]:
     yield (
         f"We fitted {listed(model.formulas, 20)} to "
         f"{counted(summary.statistics.rows, 'observation')} "
-        f"by Bayesian linear regression (bayeslin {version('bayeslin')}){gaps}."
+        f"by Bayesian {'non' * model.has_shapes}linear regression (bayeslin {version('bayeslin')}){gaps}."
     )
     kinds = {factor.kind for term in model.model_space.terms for factor in term.factors}
     glossary = ["poly(x, k) has all powers up to degree k"] if "poly" in kinds else []
@@ -79,7 +79,13 @@ def _noise(analysis: Analysis) -> Iterator[str]:
 def _prior(analysis: Analysis) -> Iterator[str]:
     model, prior = analysis.model, analysis.model.prior
     which = "unpenalised coefficients" if analysis.summary.design.plan.penalties else "coefficients"
-    yield prior.sentence(which, not model.model_space.is_single)
+    if not (model.has_shapes and prior.is_flat_alone):
+        yield prior.sentence(which, not model.model_space.is_single)
+    if model.has_shapes:
+        yield (
+            "Unknowns with no other prior had the functional uniform one (Bornkamp, 2012): uniform "
+            "over the spaces that the curve's columns can span, and flat on orthonormal columns."
+        )
     yield from _rebate(analysis)
     if model.bounds:
         mass = ", and renormalised within those bounds wherever it was proper"
@@ -146,4 +152,5 @@ def _computation(analysis: Analysis) -> Iterator[str]:
     if analysis.sandwich:
         yield "Estimates are those of least squares, with 95% confidence intervals."
     else:
-        yield "Estimates are posterior means, with central 95% credible intervals."
+        centres = "medians" if analysis.model.has_shapes else "means"
+        yield f"Estimates are posterior {centres}, with central 95% credible intervals."

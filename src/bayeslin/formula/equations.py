@@ -1,0 +1,166 @@
+"""An equation's unknowns: which they are, which enter linearly, and how large they may be."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.formula.expressions import check
+from bayeslin.formula.factors import term_makers
+from bayeslin.formula.terms import ShapeTerm
+from bayeslin.formula.tree import MistakeError, Node
+
+MOST_UNKNOWNS = 40
+_ONE = Node("number", 1.0)
+_KEEP_SIZE = {"I": 1.0, "abs": 1.0, "sqrt": 0.5}
+
+
+def equation_term(node: Node, columns: Collection[str], own: Collection[str]) -> ShapeTerm:
+    """The right side of an equation, in a table that has these columns."""
+    expression = _marked(check(node.parts[0], own, term_makers()), columns)
+    if not (unknowns := unknowns_in(expression)):
+        raise MistakeError(
+            node.at, "Every name here is a column, so nothing is unknown. For terms, write ~."
+        )
+    if not expression.columns:
+        raise MistakeError(node.at, "No name here is a column. Check their spelling.")
+    if len(unknowns) > MOST_UNKNOWNS:
+        raise MistakeError(node.at, f"An equation takes up to {MOST_UNKNOWNS} unknowns. Use fewer.")
+    return ShapeTerm(node, expression, unknowns)
+
+
+def _marked(node: Node, columns: Collection[str]) -> Node:
+    if node.kind == "index":
+        raise MistakeError(node.at, "An equation takes plain columns, and no matrix. Name each.")
+    if node.kind != "name" or node.value in columns:
+        return replace(node, parts=tuple(_marked(part, columns) for part in node.parts))
+    if node.value == "pi":
+        return Node("number", math.pi, at=node.at)
+    for column in (column for column in columns if _nearly(node.value, column)):
+        raise MistakeError(
+            node.at,
+            f"There is no column {node.value!r}, but there is {column!r}. Write that, or if it is "
+            "an unknown, give it a name that is less alike.",
+        )
+    return replace(node, kind="unknown")
+
+
+def _nearly(name: str, column: str) -> bool:
+    """Whether they differ only in case, or the name is long and one edit from the column."""
+    name, column = name.lower(), column.lower()
+    if name == column or len(name) < 4:
+        return name == column
+    same = next(
+        (i for i, pair in enumerate(zip(name, column, strict=False)) if len(set(pair)) > 1), None
+    )
+    if same is None:
+        return abs(len(name) - len(column)) == 1
+    one, other = name[same:], column[same:]
+    swapped = one[1::-1] + one[2:]
+    return other in (swapped, one[1:]) or other[1:] in (one, one[1:])
+
+
+def _walk(node: Node) -> Iterator[Node]:
+    yield node
+    for part in node.parts:
+        yield from _walk(part)
+
+
+def unknowns_in(node: Node) -> tuple[str, ...]:
+    """In the order in which they first appear."""
+    return tuple(dict.fromkeys(each.value for each in _walk(node) if each.kind == "unknown"))
+
+
+def cycling(node: Node) -> set[str]:
+    """The unknowns that multiply or divide a column within a sine, a cosine or a tangent."""
+    calls = (n for n in _walk(node) if n.kind == "call" and n.value in ("sin", "cos", "tan"))
+    products = (n for call in calls for n in _walk(call) if n.kind == "product" and n.columns)
+    factors = (part for product in products for part in product.parts if not part.columns)
+    return {name for factor in factors for name in unknowns_in(factor)}
+
+
+def linear_form(node: Node, held: Collection[str]) -> dict[str | None, Node]:
+    """What multiplies each of as many unknowns as enter linearly together; None has the rest."""
+    names = [name for name in unknowns_in(node) if name not in held]
+    found: dict[str | None, Node] = {None: node}
+    for order in names, names[::-1]:
+        linear: set[str] = set()
+        for name in order:
+            if (form := _linear_in(node, linear | {name})) is not None:
+                linear.add(name)
+                found = form if len(linear) > len(found.keys() - {None}) else found
+    return found
+
+
+def _linear_in(node: Node, names: set[str]) -> dict[str | None, Node] | None:
+    if names.isdisjoint(unknowns_in(node)):
+        return {None: node}
+    if node.kind == "unknown":
+        return {node.value: _ONE}
+    forms = [form for part in node.parts if (form := _linear_in(part, names)) is not None]
+    if len(forms) < len(node.parts) or node.kind not in ("sum", "negate", "product"):
+        return None
+    if node.kind == "product":
+        index, *others = (i for i, form in enumerate(forms) if form.keys() != {None})
+        if others or (index and node.value[index - 1] == "/"):
+            return None
+        before, after = node.parts[:index], node.parts[index + 1 :]
+        return {k: replace(node, parts=(*before, part, *after)) for k, part in forms[index].items()}
+    found: dict[str | None, Node] = {}
+    for sign, form in zip("-" if node.kind == "negate" else ("+", *node.value), forms, strict=True):
+        for name, part in form.items():
+            alone = part if sign == "+" else Node("negate", None, (part,))
+            found[name] = Node("sum", (sign,), (found[name], part)) if name in found else alone
+    return found
+
+
+def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dict[str, float]:
+    """Each unknown's, if the parts of a sum are alike in size and a function's argument is one.
+
+    The columns and the `whole` expression have the sizes given. The logs are solved for by least
+    squares, which is dimensional analysis wherever the equation has dimensions.
+    """
+    names, equations = unknowns_in(node), []
+    axes = np.eye(len(names) + 1)  # a log size is a sum of the unknowns' and of a constant
+
+    def of(node: Node) -> Array:
+        if node.kind == "unknown":
+            return axes[names.index(node.value)]
+        if not node.parts:
+            size = columns[node.value] if node.kind == "name" else node.value
+            return axes[-1] * math.log(size or 1.0)
+        first, *rest = each = list(map(of, node.parts))
+        if node.kind == "product":
+            return np.array([1, *(1 - 2 * (sign == "/") for sign in node.value)]) @ each
+        if node.kind == "sum":
+            equations.extend(other - first for other in rest)
+        elif node.kind == "power":
+            if (exponent := _number(node.parts[1])) is not None:
+                return first * exponent
+            equations.append(rest[0])
+        elif node.kind == "call":
+            if node.value in _KEEP_SIZE:
+                return first * _KEEP_SIZE[node.value]
+            equations.extend(one * (1 if len(each) == 1 else 0.01) for one in each)
+            return 0 * first
+        return first
+
+    equations.append(of(node) - axes[-1] * math.log(whole))
+    logs = np.linalg.lstsq((table := np.array(equations))[:, :-1], -table[:, -1])[0]
+    return dict(zip(names, np.exp(np.clip(logs, -300, 300)).tolist(), strict=True))
+
+
+def _number(node: Node) -> float | None:
+    if node.kind == "negate":
+        return (inner := _number(node.parts[0])) and -inner
+    return node.value if node.kind == "number" else None
+
+
+def with_values(node: Node, values: Mapping[str, float]) -> Node:
+    """The expression with numbers for its unknowns."""
+    if node.kind != "unknown":
+        return replace(node, parts=tuple(with_values(part, values) for part in node.parts))
+    size = Node("number", abs(values[node.value]))
+    return size if values[node.value] >= 0 else Node("negate", None, (size,))

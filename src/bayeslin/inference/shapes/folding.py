@@ -1,0 +1,109 @@
+"""Signs and orders of the unknowns that give the same curve are folded into one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.inference.shapes.profile import Profile
+from bayeslin.inference.shapes.search import Peaks, costs_at, descended
+from bayeslin.numerics.integration.modes import Mode
+
+_DEPTH = 12.0  # a peak whose cost is this far above the best is left out
+_MOST_MODES = 256
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """θ[`order`]·`signs` gives the same curves as θ. The side kept has θ·`normal` ≥ 0."""
+
+    order: Indices
+    signs: Array
+    normal: Array
+
+    def image(self, theta: Array) -> Array:
+        """The other side."""
+        return theta[..., self.order] * self.signs
+
+
+def _trials(profile: Profile, theta: Array, sds: Array) -> Iterator[Mirror]:
+    """One or two changes of sign, and exchanges of the unknowns of two columns."""
+    axes, same = np.eye(size := len(theta)), np.arange(size)
+    for flipped in (*combinations(range(size), 1), *combinations(range(size), 2)):
+        sure = max(flipped, key=lambda axis: abs(theta[axis]) / sds[axis])
+        yield Mirror(same, 1 - 2 * axes[list(flipped)].sum(axis=0), axes[sure])
+    reads = np.unique([*(axes > 0), *profile.form.reads[:, profile.others]], axis=0)[::-1]
+    for one, other in combinations(reads, 2):
+        first, second = np.flatnonzero(one & ~other), np.flatnonzero(other & ~one)
+        if len(first) == len(second) > 0:
+            order = same.copy()
+            order[first], order[second] = second, first
+            apart = np.abs(np.abs(theta[first]) - np.abs(theta[second])) / np.hypot(sds[first], sds[second])
+            lead = int(apart.argmax()) if apart[0] < 6 else 0
+            yield Mirror(order, np.ones(size), axes[second[lead]] - axes[first[lead]])
+
+
+def mirrors_of(profile: Profile, peaks: Peaks, rng: np.random.Generator) -> list[Mirror]:
+    """Those that leave the cost alone at a few points about the best peak, bounds and all."""
+    best, sds = peaks.points[0], np.minimum(peaks.precisions[0].diagonal() ** -0.5, 0.3)
+    points = np.clip(best + sds * rng.normal(size=(3, len(best))), *profile.limits)
+    fits = profile.fits(points)[0]
+    found = []
+    for mirror in _trials(profile, profile.theta(best), sds * np.cosh(best) * profile.units):
+        images = profile.fits(profile.coordinates(mirror.image(profile.theta(points))))[0]
+        gaps = np.sum((images.residuals - fits.residuals) ** 2, axis=1)
+        is_same = (gaps < 1e-12 * fits.rss + 1e6 * profile.floor) & (images.rss < np.inf)
+        if is_same.all() and np.allclose(*map(profile.surprises, (fits.values, images.values))):
+            found.append(mirror)
+    return found
+
+
+def is_kept(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
+    """Which points are on the side of every mirror that is kept."""
+    normals = np.array([mirror.normal for mirror in mirrors]).reshape(len(mirrors), z.shape[1])
+    return (profile.theta(z) @ normals.T >= 0).all(axis=1)
+
+
+def _folded(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
+    theta = profile.theta(z)
+    for mirror in mirrors * z.shape[1]:
+        theta = np.where((theta @ mirror.normal < 0)[:, None], mirror.image(theta), theta)
+    return np.clip(profile.coordinates(theta), *profile.limits)
+
+
+def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> list[Mode]:
+    """One for each peak that matters, and that a ridge does not join to a better one.
+
+    Of those that fit the very same values, as aliases do, the one with the gentlest curve is kept.
+    """
+    peaks = peaks.chosen(np.flatnonzero(peaks.costs < peaks.costs[0] + _DEPTH))
+    peaks = descended(profile, _folded(profile, mirrors, peaks.points))
+    fits = profile.fits(peaks.points)[0]
+    variance = float(profile.variance(fits.rss[:1])[0])
+    sizes = np.sum(np.abs(peaks.points), axis=1) + 1e3 * profile.roughness(fits.values)
+    sizes += 1e-3 * np.sum(fits.values < 0, axis=1) + 10 * (fits.values[:, profile.form.linear] < 0).sum(axis=1)
+    left, chosen = np.flatnonzero(is_kept(profile, mirrors, peaks.points)), []
+    while len(left) and len(chosen) < _MOST_MODES:
+        gaps = np.sum((fits.residuals[left] - fits.residuals[left[0]]) ** 2, axis=1)
+        alike, left = left[gaps < 0.05 * variance], left[gaps >= 0.05 * variance]
+        best = alike[np.argmin(sizes[alike] + 10 * peaks.costs[alike])]
+        if not chosen or _stands_apart(profile, peaks, best, chosen):
+            chosen.append(best)
+    return [Mode(peaks.points[i], -peaks.costs[i], _inverse(peaks.precisions[i])) for i in chosen]
+
+
+def _stands_apart(profile: Profile, peaks: Peaks, index: int, better: list[int]) -> bool:
+    """Whether the cost rises on the way to the nearest better peak."""
+    gaps = peaks.points[better] - peaks.points[index]
+    gap = gaps[np.argmin(np.vecdot(gaps @ peaks.precisions[index], gaps))]
+    line = peaks.points[index] + np.linspace(0, 1, 18)[1:-1, None] ** 2 * gap
+    return bool(costs_at(profile, line).max() > peaks.costs[index] + 0.1)
+
+
+def _inverse(precision: Array) -> Array:
+    """A covariance whose sds in z are at most about one."""
+    precision = precision + np.eye(len(precision))
+    scales = np.outer(*[precision.diagonal() ** -0.5] * 2)
+    return np.linalg.inv(precision * scales + 1e-13 * np.eye(len(precision))) * scales

@@ -1,0 +1,212 @@
+"""What is left of the likelihood once the linear unknowns are eliminated (variable projection).
+
+The other unknowns θ are handled in the coordinates z = arsinh(θ / unit), which are logs far from
+zero. That straightens ridges, and draws in the long tails of what the data bound on one side.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, slices
+from bayeslin.caching import cached_property
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.summary.shapes import Form, Shaping, Unknown
+
+_DEPENDENT = 1e-11  # the share of a column that the others must leave
+_ROUNDING = 3e-15  # of the response's length, in the residuals
+_CELLS = 120_000
+
+
+class Normals(NamedTuple):
+    """A prior on some `unknowns`, under which rows·(values - mean) is standard normal."""
+
+    unknowns: Indices
+    rows: Array
+    mean: Array
+
+
+class Fits(NamedTuple):
+    """Least squares at some nodes: all the `values`, and what the whitened columns give.
+
+    Those are `basis`, (columns, nodes, rows), times the top of `factor`, beyond the ordinary ones.
+    """
+
+    values: Array
+    basis: Array
+    factor: Array
+    residuals: Array
+    rss: Array
+
+
+def orthogonalised(columns: Array) -> Array:
+    """The factors of (columns, nodes, rows), by modified Gram-Schmidt, which overwrites them.
+
+    All but the last come to have unit length.
+    """
+    factor = np.zeros((columns.shape[1], len(columns), len(columns)))
+    for index, column in enumerate(columns):
+        factor[:, index, index] = length = np.sqrt(np.vecdot(column, column))
+        if len(later := columns[index + 1 :]):
+            column /= length[:, None]
+            factor[:, index, index + 1 :] = (along := np.vecdot(later, column)).T
+            later -= along[:, :, None] * column
+    return factor
+
+
+def back_substituted(factors: Array, right: Array) -> Array:
+    """R⁻¹ times a vector, for each of a stack."""
+    out = np.array(right)
+    for index in reversed(range(right.shape[1])):
+        known = np.vecdot(factors[:, index, index + 1 : right.shape[1]], out[:, index + 1 :])
+        out[:, index] = (out[:, index] - known) / factors[:, index, index]
+    return out
+
+
+@dataclass(frozen=True)
+class Profile:
+    """For the `ordinary` columns and the `response`, with each row times its `roots`.
+
+    They stand for `count` readings, whose sd is `noise_sd` if that is known.
+    """
+
+    shaping: Shaping
+    ordinary: Array
+    response: Array
+    roots: Array
+    count: float
+    noise_sd: float | None
+    normals: Normals
+
+    @cached_property
+    def form(self) -> Form:
+        """A linear unknown that has a bound or a prior of its own is searched with the others."""
+        each = enumerate(self.shaping.unknowns)
+        bounded = (index for index, own in each if np.isfinite([own.low, own.high]).any())
+        return self.shaping.form({*bounded, *self.normals.unknowns.tolist()}, slice(None))
+
+    @cached_property
+    def others(self) -> Indices:
+        """Which unknowns are θ."""
+        return self.form.others
+
+    @cached_property
+    def unknowns(self) -> list[Unknown]:
+        """Those."""
+        return [self.shaping.unknowns[index] for index in self.others.tolist()]
+
+    @cached_property
+    def units(self) -> Array:
+        """Where z turns from linear to logarithmic."""
+        return 0.3 * np.array([min(each.sizes) for each in self.unknowns])
+
+    @cached_property
+    def limits(self) -> Array:
+        """The least and the greatest z."""
+        ends = np.array([[each.low, each.high] for each in self.unknowns]).reshape(-1, 2).T
+        return np.clip(self.coordinates(ends), -60, 60)
+
+    def coordinates(self, theta: Array) -> Array:
+        """z for some θ."""
+        return np.arcsinh(theta / self.units)
+
+    def theta(self, z: Array) -> Array:
+        """θ for some z."""
+        return np.sinh(z) * self.units
+
+    @property
+    def dof(self) -> float:
+        """The readings beyond the linear coefficients."""
+        return self.count - self.ordinary.shape[1] - len(self.form.linear)
+
+    @cached_property
+    def plain(self) -> tuple[Array, Array]:
+        """Q and R of the ordinary columns."""
+        basis, factor = np.linalg.qr(self.ordinary * self.roots[:, None])
+        return np.ascontiguousarray(basis), factor
+
+    @cached_property
+    def floor(self) -> float:
+        """The residual sum that rounding alone would leave."""
+        return max(float(np.sum((_ROUNDING * self.response * self.roots) ** 2)), 1e-300)
+
+    def runs(self, nodes: int) -> list[slice]:
+        """Nodes that are worked on together."""
+        return list(slices(nodes, _CELLS // (len(self.roots) * len(self.form.parts)) + 1))
+
+    def beyond_plain(self, columns: Array) -> Array:
+        """Overwrite whitened columns with what the ordinary ones leave; give their parts."""
+        along = columns @ (basis := self.plain[0])
+        if basis.size:
+            columns -= along @ basis.T
+        return along
+
+    def fits(self, z: Array) -> tuple[Fits, Array]:
+        """At some nodes; and the columns' parts along the ordinary ones. A failure has no rss."""
+        form, values = self.form, np.zeros((len(z), len(self.shaping.unknowns)))
+        values[:, self.others] = self.theta(z)
+        columns = np.array([part(values) for part in form.parts], float)
+        np.subtract(self.response, columns[-1], out=columns[-1])
+        columns *= self.roots
+        lengths, along = np.sqrt(np.vecdot(columns, columns)).T, self.beyond_plain(columns)
+        factor = orthogonalised(columns)
+        values[:, form.linear] = back_substituted(factor, factor[:, :-1, -1])
+        kept = factor.diagonal(0, 1, 2) > _DEPENDENT * lengths
+        is_sound = (kept & (lengths > 1e-140))[:, :-1].all(axis=1) & np.isfinite(lengths).all(
+            axis=1
+        )
+        is_sound &= ((self.limits[0] <= z) & (z <= self.limits[1])).all(axis=1)
+        rss = np.where(is_sound, factor[:, -1, -1] ** 2, np.inf)
+        return Fits(values, columns[:-1], factor, columns[-1], rss), along
+
+    def variance(self, rss: Array) -> Array:
+        """σ², as it is known or as the residuals give it."""
+        return (
+            (rss + self.floor) / self.dof if self.noise_sd is None else self.noise_sd**2 + 0 * rss
+        )
+
+    def misfit(self, rss: Array) -> Array:
+        """Minus the log likelihood, with the linear unknowns and any unknown σ integrated out."""
+        if self.noise_sd is None:
+            return self.dof / 2 * np.log(rss + self.floor)
+        return rss / (2 * self.noise_sd**2)
+
+    def surprises(self, values: Array) -> Array:
+        """The standard normals of the prior; (nodes, any)."""
+        return (values[:, self.normals.unknowns] - self.normals.mean) @ self.normals.rows.T
+
+    def tangents(self, z: Array, fits: Fits) -> Array:
+        """The slopes of the curve in z, beyond the linear columns (Kaufman); (nodes, θ, rows)."""
+        slopes = self.form.slopes(fits.values, self.others) * self.roots
+        slopes *= (np.cosh(z) * self.units).T[:, :, None]
+        self.beyond_plain(slopes)
+        for column in fits.basis:
+            slopes -= np.vecdot(slopes, column)[:, :, None] * column
+        return slopes.swapaxes(0, 1)
+
+    def roughness(self, values: Array) -> Array:
+        """How steep the curve is at the rows, for each of some nodes, as a log."""
+        return np.log(np.mean(self.shaping.steepness(values) ** 2, axis=1) + 1e-300)
+
+    def all_tangents(self, values: Array) -> Array:
+        """The slopes of the curve in every unknown, at one node; (rows, unknowns)."""
+        found = np.empty((len(self.roots), len(values)))
+        for unknown, part in zip(self.form.linear.tolist(), self.form.parts, strict=False):
+            found[:, unknown] = part(values[None])[0]
+        if len(self.others):
+            found[:, self.others] = self.form.slopes(values[None], self.others)[:, 0].T
+        return found
+
+    def tangled(self, values: Array) -> Array:
+        """Which unknowns can move together, at one node, and leave the curve as it is."""
+        free = np.setdiff1d(np.arange(len(values)), self.normals.unknowns)
+        columns = self.all_tangents(values)[:, free].T * self.roots
+        columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), math.ulp(0))
+        self.beyond_plain(columns)
+        found = np.zeros(len(values), bool)
+        if len(free):
+            _, lengths, axes = np.linalg.svd(qr_factor(columns.T))
+            found[free] = np.abs(axes[np.count_nonzero(lengths > 1e-12) :]).sum(axis=0) > 1e-4
+        return found

@@ -1,0 +1,163 @@
+"""What is particular to a fit with a learned shape: its figures, its equation and its notes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices, Matrix, dense
+from bayeslin.design.shapes import shaping_of, whole_expression
+from bayeslin.errors import listed
+from bayeslin.formatting.numbers import rounded, to_step
+from bayeslin.formula.equations import with_values
+from bayeslin.inference.conditionals.gaussians import Gaussians
+from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.settings import Settings
+from bayeslin.inference.shapes.solving import MODE
+from bayeslin.inference.weighing import compare_models
+from bayeslin.model.priors import Flat
+from bayeslin.numerics.distributions.sample import Sample
+from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.note import Note
+from bayeslin.summary.observations import Covariates, Observations
+from bayeslin.summary.problem import Problem
+
+_EVEN = 2**14  # draws of equal weight
+_HEAVY = 15.0  # the 0.5% tail's distance from the median over the quartile's; a normal has 3.8
+
+
+def _draws(analysis: Analysis) -> tuple[Array, Array]:
+    """The coefficients at each node, and the nodes' weights."""
+    ((component, _),) = analysis.posterior.members
+    assert isinstance(component.conditional, Gaussians)
+    return component.conditional.points, component.weights
+
+
+def _evenly(weights: Array) -> Indices:
+    return np.searchsorted(np.cumsum(weights), (np.arange(_EVEN) + 0.5) / _EVEN * weights.sum())
+
+
+def sample_of(analysis: Analysis, rows: Matrix) -> Sample:
+    """Some products with the coefficients, which may have no moments."""
+    points, weights = _draws(analysis)
+    return Sample((points @ dense(rows).T)[_evenly(weights)])
+
+
+def typical(analysis: Analysis) -> Array:
+    """Coefficients whose curve is the posterior's middle one, as medians of each need not be."""
+    points, weights = _draws(analysis)
+    modes = analysis.posterior.members[0][0].rule.theta[MODE]
+    weights = weights * (modes == np.bincount(modes.astype(np.intp), weights).argmax())
+    points = points[np.unique(_evenly(weights)[::16])]
+    gaps = points - np.median(points, axis=0)
+    gaps /= np.median(np.abs(gaps), axis=0) + 1e-300
+    gaps = gaps[inner := np.argsort(np.abs(gaps).max(axis=1))[: len(gaps) // 2 + 1]]
+    return points[inner[np.argmin(np.sum(np.linalg.svd(gaps, False)[0] ** 2, axis=1))]]
+
+
+def on_shapes(analysis: Analysis) -> Iterator[Note]:
+    """Several peaks of the posterior, and unknowns that the data bound on one side only."""
+    names, (points, weights) = analysis.model.model_space.unknowns, _draws(analysis)
+    values = points[even := _evenly(weights), -len(names) :]
+    modes = analysis.posterior.members[0][0].rule.theta[MODE][even].astype(np.intp)
+    shares = np.bincount(modes) / len(modes)
+    likely = [mode for mode in np.argsort(-shares).tolist() if shares[mode] > 0.025]
+    quartiles = np.array(
+        [np.quantile(values[modes == m], [0.25, 0.5, 0.75], axis=0) for m in likely]
+    )
+    if shares.max() < 0.975 and len(likely) < 2:
+        yield Note("several-modes", "Many shapes fit about as well. Add rows, or give bounds=.")
+    elif len(likely) > 1:
+        widths = quartiles[:, 2] - quartiles[:, 0]
+        own = int(np.argmax(np.ptp(quartiles[:, 1], axis=0) / (widths.min(axis=0) + 1e-300)))
+        each = (
+            f"{rounded(median, 10 * width)} ({shares[mode]:.0%})"
+            for mode, median, width in zip(
+                likely, quartiles[:, 1, own], widths[:, own], strict=True
+            )
+        )
+        yield Note(
+            "several-modes",
+            f"Distinct shapes fit the data, with {names[own]} near {listed(each)}. The figures "
+            "mix them. Add rows that tell them apart, or rule some out with bounds=.",
+        )
+    if likely:
+        ends = np.quantile(values[modes == likely[0]], [0.005, 0.995], axis=0)
+        reaches = np.abs(ends - quartiles[0, 1]) > _HEAVY * np.abs(
+            quartiles[0, ::2] - quartiles[0, 1]
+        )
+        sides = {(True, False): " from below", (False, True): " from above", (True, True): ""}
+        each = (
+            n + sides[own]
+            for n, own in zip(names, map(tuple, reaches.T.tolist()), strict=True)
+            if any(own)
+        )
+        if open_ended := listed(each):
+            yield Note(
+                "unbounded",
+                f"The data hardly bound {open_ended}, so the far end of such an interval comes "
+                "from the prior. Add rows over a wider range, or use a simpler curve.",
+            )
+
+
+class Linearised(NamedTuple):
+    """The linear model of what the `curve` leaves, in the slopes of that curve."""
+
+    problem: Problem
+    posterior: Posterior
+    observations: Observations
+    columns: Indices
+    curve: Array
+
+
+def linearised(analysis: Analysis, rows: Observations) -> Linearised:
+    """About the typical curve, and under the noise's typical variances."""
+    assert rows.shapes is not None
+    point, component = typical(analysis), analysis.posterior.members[0][0]
+    curve, unknowns = rows.curves(point[None], slice(None))[:, 0], np.arange(rows.shapes.count)
+    form = shaping_of(analysis.summary.design, rows.shapes.inputs).form(
+        unknowns.tolist(), slice(None)
+    )
+    with np.errstate(all="ignore"):
+        slopes = form.slopes(point[None, -len(unknowns) :], unknowns)[:, 0].T
+    theta = taken(component.rule.theta, _evenly(component.weights)[::256])
+    relative = component.noise.variance(rows.covariates, theta, curve[:, None])
+    relative = np.median(relative, axis=1, keepdims=True)
+    matrix = np.column_stack([rows.matrix[:, :-1], slopes, rows.response - curve])
+    left = Observations(
+        matrix[:, :-1].__getitem__, len(point), matrix[:, -1], rows.counts, Covariates(relative)
+    )
+    factor = qr_factor(matrix * np.sqrt(rows.counts[:, None] / relative))
+    errors = 1e-13 * np.linalg.norm(factor, axis=0)
+    problem = replace(
+        analysis.problem,
+        factor=factor,
+        rounding_error=errors,
+        unknowns=0,
+        observations=lambda: left,
+    )
+    every = np.arange(len(point))
+    candidates = replace(analysis.basis_map.candidates, columns=[every], penalty=0 * every - 1)
+    comparison = compare_models(problem, candidates, Flat(), Settings())
+    return Linearised(problem, comparison.posterior, left, comparison.winner.columns, curve)
+
+
+def equation_with_numbers(analysis: Analysis) -> str:
+    """The shapes at the typical coefficients, with digits enough to keep their curve."""
+    names, (points, weights) = analysis.model.model_space.unknowns, _draws(analysis)
+    point, some = typical(analysis)[-len(names) :], points[_evenly(weights)[::16], -len(names) :]
+    near = some[np.argsort((np.abs(some - point) / (some.std(axis=0) + 1e-300)).max(axis=1))[:500]]
+    sds = near.std(axis=0) + 1e-15 * np.abs(point) + 1e-300
+    scores = (near - near.mean(axis=0)) / sds
+    given_others = np.linalg.inv(
+        scores.T @ scores / len(near) + 1e-14 * np.eye(len(names))
+    ).diagonal()
+    steps = 0.1 * sds / np.sqrt(given_others)
+    values = {
+        n: float(to_step(v, s))
+        for n, v, s in zip(names, point.tolist(), steps.tolist(), strict=True)
+    }
+    return with_values(whole_expression(analysis.summary.design), values).text

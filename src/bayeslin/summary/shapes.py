@@ -1,0 +1,95 @@
+"""Curves that are not linear in all their unknowns, as inference takes them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+
+Curve: TypeAlias = Callable[[Array], Array]
+"""Takes values of all the unknowns, (nodes, unknowns), which may be complex, to (nodes, rows)."""
+
+_STEP = 1e-100
+
+
+@dataclass(frozen=True)
+class Form:
+    """A curve as Σ βⱼφⱼ + φ₀, where the β are the unknowns that are `linear`.
+
+    The `parts` are each φⱼ and then φ₀, and `reads`, (parts, unknowns), says what each depends on.
+    """
+
+    linear: Indices
+    parts: Sequence[Curve]
+    reads: Array
+
+    @property
+    def others(self) -> Indices:
+        """The unknowns that are not linear."""
+        return np.setdiff1d(np.arange(self.reads.shape[1]), self.linear)
+
+    def slope(self, values: Array, part: int, unknown: int) -> Array:
+        """That of one part in one unknown, by the complex step."""
+        stepped = values.astype(complex)
+        stepped[:, unknown] += 1j * _STEP
+        return np.nan_to_num(self.parts[part](stepped).imag / _STEP, posinf=0, neginf=0)
+
+    def slopes(self, values: Array, unknowns: Indices) -> Array:
+        """Those of the whole curve in some of the others; (unknowns, nodes, rows)."""
+        multipliers = np.column_stack([values[:, self.linear], np.ones(len(values))])
+        return np.array(
+            [
+                sum(
+                    multipliers[:, [part]] * self.slope(values, part, unknown)
+                    for part in np.flatnonzero(self.reads[:, unknown]).tolist()
+                )
+                for unknown in unknowns.tolist()
+            ]
+        )
+
+
+class Unknown(NamedTuple):
+    """One that has its `name`, and is expected to be about as large as one of its `sizes`.
+
+    It lies from `low` to `high`. It `cycles` if it is within a sine or a cosine. Without a
+    `log_prior`, its prior is uniform over the directions that the curve's columns can take.
+    """
+
+    name: str
+    sizes: tuple[float, ...]
+    cycles: bool = False
+    low: float = -np.inf
+    high: float = np.inf
+    log_prior: Callable[[Array], Array] | None = None
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The shaped part of a model's curve at some rows, whose `inputs` are (columns, rows).
+
+    Its `count` unknowns are the last of the coefficients. `curve` gives it for some inputs.
+    """
+
+    count: int
+    inputs: Array
+    curve: Callable[[Array, Array], Array]
+
+    def __getitem__(self, rows: slice | Indices) -> "Shapes":
+        return Shapes(self.count, self.inputs[:, rows], self.curve)
+
+    def at(self, coefficients: Array) -> Array:
+        """For some draws of the coefficients; (rows, draws)."""
+        with np.errstate(all="ignore"):
+            return self.curve(coefficients[:, -self.count :], self.inputs).T
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """What it takes to learn the `unknowns`. `form` splits the curve, with some held as others."""
+
+    unknowns: Sequence[Unknown]
+    inputs: Array
+    form: Callable[[Collection[int], slice], Form]
+    steepness: Curve  # its slope as all the inputs move together
