@@ -2,16 +2,20 @@
 
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch, stored
 from bayeslin.design.design import Design
+from bayeslin.design.roles import in_its_role
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.equations import cycling, linear_form, natural_sizes, unknowns_in
 from bayeslin.formula.expressions import evaluate
+from bayeslin.formula.shapes import sum_of
 from bayeslin.formula.tree import Node
+from bayeslin.model.priors import Normal
 from bayeslin.names import quoted
 from bayeslin.summary.shapes import Form, Shapes, Shaping, Unknown
 
@@ -19,16 +23,23 @@ _STEP = 1e-100
 _ZERO = Node("number", 0.0)
 
 
-def whole_expression(design: Design) -> Node:
-    """The sum of the shapes."""
-    each = tuple(shape.expression for shape in design.model.model_space.shapes)
-    return Node("sum", ("+",) * (len(each) - 1), each) if len(each) > 1 else each[0]
+def whole_expression(design: Design, linear: bool = False) -> Node:
+    """The sum of the shapes, perhaps in the `linear` forms that they are solved in."""
+    shapes = design.model.model_space.shapes
+    return sum_of([(linear and shape.linear) or shape.expression for shape in shapes])
+
+
+def firsts(design: Design) -> dict[str, float]:
+    """The least value of each shaped term's variable."""
+    nodes = filter(None, (shape.variable for shape in design.model.model_space.shapes))
+    return {f"first {node.text}": float(design.extents[node.text].low) for node in nodes}
 
 
 def _values(design: Design, node: Node, values: Array, inputs: Array) -> Array:
     """An expression for some values of the unknowns, at some rows; (nodes, rows)."""
     space = design.model.model_space
-    named = dict(zip(space.shaped, inputs[:, None, None], strict=True))
+    named: dict[str, Any] = dict(zip(space.shaped, inputs[:, None, None], strict=True))
+    named |= firsts(design)
     # Only an unknown that is stepped is complex, since complex arithmetic is slow.
     each = (own if own.imag.any() else own.real for own in values.T[:, None, :, None])
     named |= zip(space.unknowns, each, strict=True)
@@ -37,7 +48,7 @@ def _values(design: Design, node: Node, values: Array, inputs: Array) -> Array:
 
 
 def check_inputs(design: Design) -> None:
-    """Refuse a column that is no number, and a bound on what is not an unknown."""
+    """Refuse a column that is no number, and a bound or a prior on what cannot take one."""
     space = design.model.model_space
     for name in space.shaped:
         if (kind := design.extents[quoted(name)].kind) not in ("number", "date"):
@@ -47,7 +58,13 @@ def check_inputs(design: Design) -> None:
             )
     for name, *_ in design.model.bounds:
         if name not in space.unknowns:
-            raise InputError("In bounds=: " + unknown("unknown", name, space.unknowns))
+            raise InputError("In bounds=: " + unknown("unknown of a shape", name, space.unknowns))
+    prior = design.model.prior
+    named = prior.moments(space.unknowns)[0] if isinstance(prior, Normal) else []
+    named += [name for name, *_ in design.model.bounds]
+    for name in (space.unknowns[index] for pair in polar_pairs(design) for index in pair):
+        if name in named:
+            raise InputError(f"{name} takes no bounds or prior. Write the curve as an equation.")
 
 
 def shapes_at(design: Design, batch: Batch, slope_by: str | None = None) -> Shapes | None:
@@ -67,9 +84,9 @@ def shapes_at(design: Design, batch: Batch, slope_by: str | None = None) -> Shap
     return Shapes(len(space.unknowns), filled, curve if slope_by is None else slope)
 
 
-def shaping_of(design: Design, inputs: Array) -> Shaping:
-    """For the fitted rows' inputs."""
-    space, expression = design.model.model_space, whole_expression(design)
+def shaping_of(design: Design, inputs: Array, linear: bool = True) -> Shaping:
+    """For the fitted rows' inputs, in the `linear` forms or as the unknowns are reported."""
+    space, expression = design.model.model_space, whole_expression(design, linear)
     names, response = space.unknowns, design.response
 
     def form(held: Collection[int], rows: slice) -> Form:
@@ -87,14 +104,36 @@ def shaping_of(design: Design, inputs: Array) -> Shaping:
         natural_sizes(expression, dict(zip(space.shaped, own.tolist(), strict=True)), height)
         for own in (np.ptp(inputs, axis=1), np.abs(inputs).max(axis=1))
     ]
-    limits, cycles = {name: ends for name, *ends in design.model.bounds}, cycling(expression)
-    unknowns = [
-        Unknown(name, tuple(own[name] for own in sizes), name in cycles, *limits.get(name, ()))
-        for name in names
-    ]
+    cycles = cycling(expression)
+    unknowns = {n: Unknown(n, tuple(own[n] for own in sizes), n in cycles) for n in names}
+    for shape in space.shapes:
+        if shape.variable is None:
+            continue
+        x = np.unique(_values(design, shape.variable, np.zeros((1, len(names))), inputs))
+        for name, role in zip(shape.unknowns, shape.roles, strict=True):
+            unknowns[name] = in_its_role(unknowns[name], role, x)
+    for name, low, high in design.model.bounds:
+        own = unknowns[name]
+        unknowns[name] = own._replace(
+            low=max(low, 0 if own.is_positive else -np.inf) if low > -np.inf else own.low,
+            high=high if high < np.inf else own.high,
+        )
+        if not unknowns[name].low < unknowns[name].high:
+            raise InputError(
+                f"The bounds of {name} leave no room; without them it lies "
+                f"from {own.low:g} to {own.high:g}. Give both ends."
+            )
     stepped = inputs + 1j * _STEP * np.ptp(inputs, axis=1, keepdims=True)
 
     def steepness(values: Array) -> Array:
         return np.nan_to_num(_values(design, expression, values, stepped).imag / _STEP)
 
-    return Shaping(unknowns, inputs, form, steepness)
+    return Shaping(list(unknowns.values()), inputs, form, steepness, polar_pairs(design))
+
+
+def polar_pairs(design: Design) -> list[tuple[int, int]]:
+    """Each radius and its angle, among the unknowns."""
+    shapes = design.model.model_space.shapes
+    roles = np.array([role for shape in shapes for role in shape.roles])
+    radii, angles = (np.flatnonzero(roles == role).tolist() for role in ("radius", "angle"))
+    return list(zip(radii, angles, strict=True))

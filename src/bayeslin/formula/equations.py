@@ -129,6 +129,8 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
         if node.kind == "unknown":
             return axes[names.index(node.value)]
         if not node.parts:
+            if node.kind == "first":
+                return axes[-1] * np.nan
             size = columns[node.value] if node.kind == "name" else node.value
             return axes[-1] * math.log(size or 1.0)
         first, *rest = each = list(map(of, node.parts))
@@ -148,7 +150,8 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
         return first
 
     equations.append(of(node) - axes[-1] * math.log(whole))
-    logs = np.linalg.lstsq((table := np.array(equations))[:, :-1], -table[:, -1])[0]
+    table = np.array([each for each in equations if np.isfinite(each).all()])
+    logs = np.linalg.lstsq(table[:, :-1], -table[:, -1])[0]
     return dict(zip(names, np.exp(np.clip(logs, -300, 300)).tolist(), strict=True))
 
 
@@ -159,8 +162,11 @@ def _number(node: Node) -> float | None:
 
 
 def with_values(node: Node, values: Mapping[str, float]) -> Node:
-    """The expression with numbers for its unknowns."""
-    if node.kind != "unknown":
+    """The expression with numbers for its unknowns, and for the first value of a variable."""
+    if node == Node("number", math.pi):
+        return Node("name", "pi")
+    if node.kind not in ("unknown", "first"):
         return replace(node, parts=tuple(with_values(part, values) for part in node.parts))
-    size = Node("number", abs(values[node.value]))
-    return size if values[node.value] >= 0 else Node("negate", None, (size,))
+    value = values[node.value if node.kind == "unknown" else f"first {node.value}"]
+    size = Node("number", abs(value))
+    return size if value >= 0 else Node("negate", None, (size,))

@@ -61,6 +61,8 @@ def evaluate(node: Node, column: Callable[[str], Any], own: Functions) -> Any:
     """The node's values, given a way to get each column as floats."""
     if node.kind in ("name", "unknown"):
         return column(node.value)
+    if node.kind == "first":
+        return column(f"first {node.value}")
     if node.kind == "number":
         return node.value
     values = [evaluate(part, column, own) for part in node.parts]

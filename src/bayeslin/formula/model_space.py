@@ -11,6 +11,7 @@ from bayeslin.formula.algebra import MAX_TERMS, Algebra
 from bayeslin.formula.equations import equation_term
 from bayeslin.formula.factors import variable, whole_number
 from bayeslin.formula.grammar import parse
+from bayeslin.formula.shapes import apart, is_shaped
 from bayeslin.formula.smooths import settled
 from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, Term
 from bayeslin.formula.tree import MistakeError, Node
@@ -79,6 +80,15 @@ def model_space_of(
                     raise MistakeError(right.at, f"{left.text} is on both sides. Solve for it.")
                 candidates.append(Candidate((), shapes=(shape,)))
                 continue
+            right, shapes = apart(right, own)
+            for node in (node for node in _walk(right) if is_shaped(node, own)):
+                raise MistakeError(
+                    node.at,
+                    f"{node.value}() learns its shape, and is only added, with +. For a curve in "
+                    "each group, use fit_many with by=.",
+                )
+            if any(set(left.columns) & set(shape.expression.columns) for shape in shapes):
+                raise MistakeError(right.at, f"{left.text} is on both sides. Solve for it.")
             ranges = _ranges(right, own)
             count = math.prod(map(len, ranges.values()))
             if len(candidates) + count > MAX_CANDIDATES:
@@ -98,7 +108,7 @@ def model_space_of(
                 optional = tuple(term for term, optional in checked.items() if optional)
                 ends = zip(ranges.items(), sizes, strict=True)
                 largest = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
-                candidates.append(Candidate(required, optional, 1 / count, largest))
+                candidates.append(Candidate(required, optional, 1 / count, largest, shapes))
             room -= len(terms) * count
         except MistakeError as mistake:
             raise mistake.within(text) from None

@@ -81,11 +81,18 @@ INTERCEPT = Term()
 
 @dataclass(frozen=True)
 class ShapeTerm:
-    """An `expression` in some columns and some `unknowns`, which its `source` stands for."""
+    """An `expression` in some columns and some `unknowns`, which its `source` stands for.
+
+    A term, unlike an equation, is a function of one `variable`. Each unknown has one of its `roles`
+    or "", and it has a `linear` form to be solved in.
+    """
 
     source: Node
     expression: Node
     unknowns: tuple[str, ...]
+    variable: Node | None = None
+    roles: tuple[str, ...] = ()
+    linear: Node | None = None
 
 
 @dataclass(frozen=True)
@@ -136,7 +143,8 @@ class ModelSpace:
     def variables(self) -> dict[str, Node]:
         """What the terms are functions of, by text."""
         factors = (factor for term in self.terms for factor in term.factors)
-        shaped = (Node("name", name) for name in self.shaped)
+        shaped = [Node("name", name) for name in self.shaped]
+        shaped += filter(None, (shape.variable for shape in self.shapes))
         return {n.text: n for n in (*(node for f in factors for node in f.variables), *shaped)}
 
     @cached_property

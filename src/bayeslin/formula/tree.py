@@ -42,7 +42,7 @@ class Node:
         if self.kind in _BINDING:
             return self._operation()
         inner = ", ".join(part.text for part in self.parts)
-        if self.kind in ("name", "unknown"):
+        if self.kind in ("name", "unknown", "first"):
             return quoted(self.value)
         if self.kind == "number":
             return repr(self.value).removesuffix(".0")

@@ -21,7 +21,7 @@ from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
 from bayeslin.inference.settings import Settings
-from bayeslin.inference.shapes.weighing import learn_shapes, normals_of
+from bayeslin.inference.shapes.weighing import learn_shapes
 from bayeslin.inference.weighing import check, compare_models
 from bayeslin.model.noise import Noise, Robust
 from bayeslin.model.noise.noise import Survey
@@ -123,7 +123,6 @@ class Analysis:
         """Refuse options that cannot serve these candidates."""
         if self.model.has_shapes:
             check_inputs(self.summary.design)
-            normals_of(self.model.prior, list(self.model.model_space.unknowns))
             return
         check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 

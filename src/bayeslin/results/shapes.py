@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
-from bayeslin.design.shapes import shaping_of, whole_expression
+from bayeslin.design.shapes import firsts, shaping_of, whole_expression
 from bayeslin.errors import listed
 from bayeslin.formatting.numbers import rounded, to_step
 from bayeslin.formula.equations import with_values
@@ -46,16 +46,9 @@ def sample_of(analysis: Analysis, rows: Matrix) -> Sample:
     return Sample((points @ dense(rows).T)[_evenly(weights)])
 
 
-def typical(analysis: Analysis) -> Array:
-    """Coefficients whose curve is the posterior's middle one, as medians of each need not be."""
-    points, weights = _draws(analysis)
-    modes = analysis.posterior.members[0][0].rule.theta[MODE]
-    weights = weights * (modes == np.bincount(modes.astype(np.intp), weights).argmax())
-    points = points[np.unique(_evenly(weights)[::16])]
-    gaps = points - np.median(points, axis=0)
-    gaps /= np.median(np.abs(gaps), axis=0) + 1e-300
-    gaps = gaps[inner := np.argsort(np.abs(gaps).max(axis=1))[: len(gaps) // 2 + 1]]
-    return points[inner[np.argmin(np.sum(np.linalg.svd(gaps, False)[0] ** 2, axis=1))]]
+def best_fit(analysis: Analysis) -> Array:
+    """The coefficients at the top of the most probable peak."""
+    return _draws(analysis)[0][0]
 
 
 def on_shapes(analysis: Analysis) -> Iterator[Note]:
@@ -114,11 +107,11 @@ class Linearised(NamedTuple):
 
 
 def linearised(analysis: Analysis, rows: Observations) -> Linearised:
-    """About the typical curve, and under the noise's typical variances."""
+    """About the best fit, and under the noise's typical variances."""
     assert rows.shapes is not None
-    point, component = typical(analysis), analysis.posterior.members[0][0]
+    point, component = best_fit(analysis), analysis.posterior.members[0][0]
     curve, unknowns = rows.curves(point[None], slice(None))[:, 0], np.arange(rows.shapes.count)
-    form = shaping_of(analysis.summary.design, rows.shapes.inputs).form(
+    form = shaping_of(analysis.summary.design, rows.shapes.inputs, linear=False).form(
         unknowns.tolist(), slice(None)
     )
     with np.errstate(all="ignore"):
@@ -139,16 +132,18 @@ def linearised(analysis: Analysis, rows: Observations) -> Linearised:
         unknowns=0,
         observations=lambda: left,
     )
-    every = np.arange(len(point))
-    candidates = replace(analysis.basis_map.candidates, columns=[every], penalty=0 * every - 1)
+    every = np.flatnonzero(factor[:, :-1].any(axis=0))
+    candidates = replace(
+        analysis.basis_map.candidates, columns=[every], penalty=np.full(len(point), -1)
+    )
     comparison = compare_models(problem, candidates, Flat(), Settings())
     return Linearised(problem, comparison.posterior, left, comparison.winner.columns, curve)
 
 
 def equation_with_numbers(analysis: Analysis) -> str:
-    """The shapes at the typical coefficients, with digits enough to keep their curve."""
+    """The shapes at the best fit, with digits enough to keep their curve."""
     names, (points, weights) = analysis.model.model_space.unknowns, _draws(analysis)
-    point, some = typical(analysis)[-len(names) :], points[_evenly(weights)[::16], -len(names) :]
+    point, some = best_fit(analysis)[-len(names) :], points[_evenly(weights)[::16], -len(names) :]
     near = some[np.argsort((np.abs(some - point) / (some.std(axis=0) + 1e-300)).max(axis=1))[:500]]
     sds = near.std(axis=0) + 1e-15 * np.abs(point) + 1e-300
     scores = (near - near.mean(axis=0)) / sds
@@ -160,4 +155,6 @@ def equation_with_numbers(analysis: Analysis) -> str:
         n: float(to_step(v, s))
         for n, v, s in zip(names, point.tolist(), steps.tolist(), strict=True)
     }
-    return with_values(whole_expression(analysis.summary.design), values).text
+    return with_values(
+        whole_expression(design := analysis.summary.design), values | firsts(design)
+    ).text

@@ -55,6 +55,8 @@ class Unknown(NamedTuple):
 
     It lies from `low` to `high`. It `cycles` if it is within a sine or a cosine. Without a
     `log_prior`, its prior is uniform over the directions that the curve's columns can take.
+    Any `places` are each worth a try. If it has a `grain`, the curve moves only in jumps that far
+    apart.
     """
 
     name: str
@@ -63,6 +65,9 @@ class Unknown(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
     log_prior: Callable[[Array], Array] | None = None
+    is_positive: bool = False
+    places: Array | None = None
+    grain: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -93,3 +98,4 @@ class Shaping:
     inputs: Array
     form: Callable[[Collection[int], slice], Form]
     steepness: Curve  # its slope as all the inputs move together
+    polar: Sequence[tuple[int, int]] = ()  # pairs that are reported as a radius and an angle

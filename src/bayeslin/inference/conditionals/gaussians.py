@@ -63,6 +63,16 @@ class Gaussians(GaussianConditional):
             log_marginal=np.zeros(len(draws)),
         )
 
+    @classmethod
+    def exactly(cls, draws: Array, noise: Array) -> "Gaussians":
+        """The same on the coefficients' own axes, where draws that span decades keep their digits."""
+        (count, size), columns = draws.shape, np.flatnonzero(draws.any(axis=0))
+        axes, offsets = np.eye(len(columns))[None], draws[:, columns]
+        frame, zeros = np.zeros(count, np.intp), np.zeros(count)
+        return cls(
+            size, columns, 0 * axes[:, 0], axes, frame, offsets, 0 * offsets, noise, np.inf, zeros
+        )
+
     def smoothed(self, nodes: Indices, weights: Array) -> "Gaussians":
         """A narrow Gaussian about each of some such points, so that there is a density.
 

@@ -1,4 +1,4 @@
-"""Signs and orders of the unknowns that give the same curve are folded into one."""
+"""The distinct peaks of a shape. Signs and orders that give one curve are folded into one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from bayeslin.numerics.integration.modes import Mode
 
 _DEPTH = 12.0  # a peak whose cost is this far above the best is left out
 _MOST_MODES = 256
+_LINKS, _LINK = 10, 0.7  # to each side of a peak, and how many sds apart
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ def _trials(profile: Profile, theta: Array, sds: Array) -> Iterator[Mirror]:
         if len(first) == len(second) > 0:
             order = same.copy()
             order[first], order[second] = second, first
-            apart = np.abs(np.abs(theta[first]) - np.abs(theta[second])) / np.hypot(sds[first], sds[second])
+            apart = np.abs(np.abs(theta[first]) - np.abs(theta[second])) / np.hypot(
+                sds[first], sds[second]
+            )
             lead = int(apart.argmax()) if apart[0] < 6 else 0
             yield Mirror(order, np.ones(size), axes[second[lead]] - axes[first[lead]])
 
@@ -83,7 +86,9 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
     fits = profile.fits(peaks.points)[0]
     variance = float(profile.variance(fits.rss[:1])[0])
     sizes = np.sum(np.abs(peaks.points), axis=1) + 1e3 * profile.roughness(fits.values)
-    sizes += 1e-3 * np.sum(fits.values < 0, axis=1) + 10 * (fits.values[:, profile.form.linear] < 0).sum(axis=1)
+    sizes += 1e-3 * np.sum(fits.values < 0, axis=1) + 10 * (
+        fits.values[:, profile.form.linear] < 0
+    ).sum(axis=1)
     left, chosen = np.flatnonzero(is_kept(profile, mirrors, peaks.points)), []
     while len(left) and len(chosen) < _MOST_MODES:
         gaps = np.sum((fits.residuals[left] - fits.residuals[left[0]]) ** 2, axis=1)
@@ -100,6 +105,35 @@ def _stands_apart(profile: Profile, peaks: Peaks, index: int, better: list[int])
     gap = gaps[np.argmin(np.vecdot(gaps @ peaks.precisions[index], gaps))]
     line = peaks.points[index] + np.linspace(0, 1, 18)[1:-1, None] ** 2 * gap
     return bool(costs_at(profile, line).max() > peaks.costs[index] + 0.1)
+
+
+def along_the_ridge(profile: Profile, mode: Mode) -> list[Mode]:
+    """Normals that follow a peak's ridge out to either side, if that bends away from its axes."""
+    if len(mode.point) < 2:
+        return []
+    steps = mode.covariance / np.sqrt(mode.covariance.diagonal())[:, None]
+    trials = np.clip(mode.point + 2.5 * np.vstack([steps, -steps]), *profile.limits)
+    rises = costs_at(profile, trials).reshape(2, -1).min(axis=0) + mode.height
+    if rises.max() < 8:  # on a straight one it is about 3
+        return []
+    axis, found = int(rises.argmax()), []
+    for side in 1, -1:
+        last = mode
+        for _ in range(_LINKS):
+            start = (
+                last.point
+                + side
+                * last.covariance[axis]
+                / last.covariance[axis, axis]
+                * _LINK
+                * steps[axis, axis]
+            )
+            link = descended(profile, start[None], held=axis)
+            if not len(link.costs) or link.costs[0] + mode.height > _DEPTH:
+                break
+            link.precisions[0, axis, axis] += (_LINK * steps[axis, axis]) ** -2
+            found.append(last := Mode(link.points[0], -link.costs[0], _inverse(link.precisions[0])))
+    return found
 
 
 def _inverse(precision: Array) -> Array:

@@ -16,6 +16,7 @@ from bayeslin.inference.shapes.profile import Fits, Profile
 
 _DRAWN, _DESCENDING = 256, 6  # points for each unknown, and those of them that descend
 _SPREAD = 1.7  # of the log of a drawn size
+_MOST_PLACES = 2000
 _ROUNDS, _STEPS = 12, 200
 _MOST_CELLS = 2e9  # in a scan of frequencies
 
@@ -75,13 +76,16 @@ def _linearised(profile: Profile, z: Array, prior: bool) -> tuple[Array, Array, 
     if prior:
         pulls, slopes = _pulls(profile, z, fits)
         down, curvature = down - (pulls[:, None] @ slopes)[:, 0], curvature + slopes.mT @ slopes
+    if (grains := np.array([each.grain for each in profile.unknowns])).any():
+        stiff = np.where(grains > 0, np.cosh(z) * profile.units / grains, 0) ** 2
+        down, curvature = down * (grains == 0), curvature + stiff[:, None] * np.eye(len(grains))
     is_sound = np.isfinite(curvature).all(axis=(1, 2)) & np.isfinite(down).all(axis=1)
     curvature[~is_sound], down[~is_sound] = 0, 0
     return np.where(is_sound, _cost(profile, z, fits, prior), np.inf), down, curvature
 
 
-def descended(profile: Profile, starts: Array, prior: bool = True) -> Peaks:
-    """The minima below some points. One that lags far behind the best is given up."""
+def descended(profile: Profile, starts: Array, prior: bool = True, held: int = -1) -> Peaks:
+    """The minima below some points, perhaps with one axis `held`. Stragglers are given up."""
     z, identity, (low, high) = np.array(starts), np.eye(starts.shape[1]), profile.limits
     costs, down, curvature = _linearised(profile, z, prior)
     damping, moving = np.full(len(z), 0.01), np.flatnonzero(costs < np.inf)
@@ -89,6 +93,7 @@ def descended(profile: Profile, starts: Array, prior: bool = True) -> Peaks:
         if not len(moving):
             break
         pressing = ((z <= low) & (down < 0) | (z >= high) & (down > 0))[moving]
+        pressing |= np.arange(z.shape[1]) == held
         scales = ~pressing / np.sqrt(curvature[moving].diagonal(0, 1, 2) + 1e-30)
         matrices = curvature[moving] * scales[:, None] * scales[:, :, None]
         matrices += damping[moving, None, None] * identity
@@ -114,6 +119,7 @@ def _drawn(profile: Profile, count: int, rng: np.random.Generator) -> Array:
     for column, own in zip(found.T, profile.unknowns, strict=True):
         sized = rng.choice(own.sizes, count) * rng.lognormal(-0.5, _SPREAD, count)
         placed = own.sizes[-1] * rng.choice(places.ravel(), count)
+        placed = placed if own.places is None else rng.choice(own.places, count)
         column[:] = np.where(rng.random(count) < 0.4, placed, sized)
         column *= rng.choice([1, 1, -1], count)
         column[:] = np.where((column < own.low) | (column > own.high), -column, column)
@@ -157,6 +163,9 @@ def _beside(profile: Profile, point: Array, rng: np.random.Generator) -> Iterato
             continue
         axis = int(moved.argmax())
         line = np.append(trials[:, axis], point[axis])
+        if (places := profile.unknowns[axis].places) is not None:
+            places = places[:: len(places) // _MOST_PLACES + 1]
+            line = np.append(line, np.arcsinh(places / profile.units[axis]))
         if profile.unknowns[axis].cycles:
             line = np.append(line, _frequencies(profile, axis))
         trials = np.where(moved, np.unique(line)[:, None], point)

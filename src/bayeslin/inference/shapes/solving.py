@@ -17,7 +17,13 @@ from bayeslin.errors import InputError, TooFewRowsError, counted, listed
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.component import Component
-from bayeslin.inference.shapes.folding import Mirror, distinct_modes, is_kept, mirrors_of
+from bayeslin.inference.shapes.folding import (
+    Mirror,
+    along_the_ridge,
+    distinct_modes,
+    is_kept,
+    mirrors_of,
+)
 from bayeslin.inference.shapes.prior import ShapePrior
 from bayeslin.inference.shapes.profile import Profile, back_substituted
 from bayeslin.inference.shapes.search import Peaks, descended, search
@@ -143,6 +149,12 @@ class ShapeSolver:
         coefficients[:, -fits.values.shape[1] :] = fits.values
         coefficients[:, profile.form.linear - fits.values.shape[1]] = amplitudes
 
+        for pair in profile.shaping.polar:
+            along_x, along_y = coefficients[:, (own := np.array(pair) - fits.values.shape[1])].T
+            coefficients[:, own] = np.column_stack(
+                [np.hypot(along_x, along_y), np.arctan2(along_y, along_x)]
+            )
+
         found = self._prior.log_density(z, fits) - profile.misfit(fits.rss)
         found -= np.log(fits.factor.diagonal(0, 1, 2)[:, :-1]).sum(axis=1)
         if not noise.is_white:
@@ -171,7 +183,7 @@ class ShapeSolver:
 
     @np.errstate(all="ignore")
     def solve(self) -> Component:
-        """The posterior."""
+        """The posterior. Its first node, of no weight to speak of, is the best fit."""
         (profile, peaks, of_noise), rng = self._found, np.random.default_rng(self.seed)
         mirrors = mirrors_of(profile, peaks, rng)
         of_shape = distinct_modes(profile, peaks, mirrors)
@@ -181,7 +193,7 @@ class ShapeSolver:
                 m.height,
                 block_diag(m.covariance, of_noise.covariance),
             )
-            for m in of_shape
+            for m in (*of_shape, *along_the_ridge(profile, of_shape[0]))
         ]
 
         def drawn(points: Array, normals: Array) -> list[Array]:
@@ -203,15 +215,27 @@ class ShapeSolver:
         rule, kept = rule.thinned(2 * _DRAWS)
         is_seen = rule.weights > 1e-12
         points, latent = found.points[kept[is_seen]], found.latent[kept[is_seen]]
+        likeliest = np.bincount(
+            _nearest(of_shape, points[:, : len(profile.others)]).astype(np.intp),
+            rule.weights[is_seen],
+        ).argmax()
+        points, latent = (
+            np.vstack([modes[likeliest].point, points]),
+            np.vstack([0 * latent[0], latent]),
+        )
         (coefficients, variance, _), (z, rest) = (
             drawn(points, latent),
             np.hsplit(points, [len(profile.others)]),
         )
         theta = {**theta_at(self.of_noise, rest)[0], MODE: _nearest(of_shape, z)}
         theta |= {NOISE: np.log(variance)} if profile.noise_sd is None else {}
-        rule = Rule(theta, rule.log_weights[is_seen], rule.accuracy)
+        log_weights = np.log(np.append(1e-12, rule.weights[is_seen]))
+        rule = Rule(theta, log_weights, rule.accuracy)
+        for _, angle in profile.shaping.polar:  # about that of the best fit
+            column = coefficients[:, angle - len(profile.shaping.unknowns)]
+            column -= 2 * np.pi * np.rint((column - column[0]) / (2 * np.pi))
         return Component(
-            Gaussians.at_points(coefficients, rule.weights, variance),
+            Gaussians.exactly(coefficients, variance),
             rule,
             self.noise,
             [each for each in self.of_noise if each.name in self.noise.reported],

@@ -19,7 +19,7 @@ from bayeslin.formatting.numbers import to_step
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.describing.formatter import EquationFormatter
 from bayeslin.results.readings import typical_variance
-from bayeslin.results.shapes import equation_with_numbers
+from bayeslin.results.shapes import best_fit, equation_with_numbers
 
 MOST_TERMS = 24
 _MOST_DIGITS = 11  # beyond these, powers are taken about the middle of the data
@@ -28,10 +28,29 @@ _SHARE = 0.05  # of the curve's smallest sd, for all the rounding together
 Terms = dict[Key, float]
 
 
+def _with_shapes(analysis: Analysis) -> str:
+    """The best fit, since the means of unknowns need not make a curve that fits at all."""
+    formatter, plan = EquationFormatter(analysis.summary.design), analysis.summary.design.plan
+    values, used = analysis.basis_map.to_printed @ best_fit(analysis), analysis.comparison.used
+    keys = {
+        plan.working[column].key: plan.working[column].name
+        for column in _written(analysis, formatter, used)
+    }
+    pieces = [
+        "*".join([f"{values[name]:.8g}", *formatter.factors(key)]) for key, name in keys.items()
+    ]
+    pieces += [
+        *(f"{{{term}}}" for term in formatter.unwritten(used)),
+        equation_with_numbers(analysis),
+    ]
+    right = " + ".join(pieces).replace("+ -", "- ").replace("- -", "+ ")
+    return f"{analysis.model.model_space.response.text} = {right}"
+
+
 def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     """The most probable model's posterior mean. `best` fits it alone, if it is short enough."""
     if analysis.model.has_shapes:
-        return f"{analysis.model.model_space.response.text} = {equation_with_numbers(analysis)}"
+        return _with_shapes(analysis)
     formatter = EquationFormatter(analysis.summary.design)
     count = len(_written(analysis, formatter, analysis.columns_of(0)))
     response = analysis.model.model_space.response.text

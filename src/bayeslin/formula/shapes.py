@@ -1,0 +1,133 @@
+"""Terms whose shape is learned, each written out as an equation in what people quote."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from bayeslin.errors import unknown
+from bayeslin.formula.factors import constant_of, variable, whole_number
+from bayeslin.formula.grammar import parse
+from bayeslin.formula.terms import ShapeTerm
+from bayeslin.formula.tree import MistakeError, Node
+
+MOST_ALIKE = 8
+_TURN = "6.283185307179586*(x - first)/period"
+_HINGE = "(x - {0} + abs(x - {0}))/2"
+
+
+class Kind(NamedTuple):
+    """The `text` of one, in x, its least value `first`, and unknowns; some of those have `roles`.
+
+    If it is `counted` there may be several. `linear` is the same curve with other meanings for the
+    unknowns in the roles "radius" and "angle", in which it is linear.
+    """
+
+    text: str
+    roles: Mapping[str, str]
+    counted: bool = True
+    linear: str | None = None
+
+
+_PEAK = {"centre": "place", "width": "width"}
+PEAKS = {  # the width is the full one at half the height
+    "gaussian": "area*0.9394372786996513*exp(-2.772588722239781*((x - centre)/width)^2)/width",
+    "lorentzian": "area*0.6366197723675814/(width*(1 + 4*((x - centre)/width)^2))",
+}
+SHAPES = {
+    "decay": Kind("size*exp(-0.6931471805599453*(x - first)/`half-life`)", {"half-life": "scale"}),
+    "peak": Kind(PEAKS["gaussian"], _PEAK),
+    "sinusoid": Kind(
+        f"amplitude*cos({_TURN} - phase)",
+        {"period": "period", "amplitude": "radius", "phase": "angle"},
+        linear=f"amplitude*cos({_TURN}) + phase*sin({_TURN})",
+    ),
+    "hinge": Kind("", {"break": "corner"}),
+    "step": Kind("jump*(x - at + abs(x - at))/abs(x - at)/2", {"at": "gap"}),
+    "logistic": Kind("rise/(1 + exp((middle - x)/width))", {"width": "scale"}, counted=False),
+    "saturation": Kind("top*x/(half + x)", {"half": "scale"}, counted=False),
+    "power": Kind("size*x^exponent", {}, counted=False),
+}
+
+
+def is_shaped(node: Node, own: Collection[str]) -> bool:
+    """Whether it calls one of those. A function of the user's own wins."""
+    return node.kind == "call" and node.value in SHAPES and node.value not in own
+
+
+def apart(right: Node, own: Collection[str]) -> tuple[Node, tuple[ShapeTerm, ...]]:
+    """A right side without its shaped terms, and those."""
+    signs, parts = (("+", *right.value), right.parts) if right.kind == "sum" else ("+", (right,))
+    signed = list(zip(signs, parts, strict=True))
+    calls = [part for sign, part in signed if sign == "+" and is_shaped(part, own)]
+    if not calls:
+        return right, ()
+    shapes = [shape for call in calls if (shape := _term(call, own))]
+    for index, shape in enumerate(shapes):
+        if set(shape.unknowns) & {name for other in shapes[:index] for name in other.unknowns}:
+            raise MistakeError(shape.source.at, "For several alike, give a count: peak(x, 2).")
+    rest = [(sign, part) for sign, part in signed if sign != "+" or part not in calls]
+    parts = (Node("number", 1.0), *(part for _, part in rest))
+    return Node("sum", tuple(sign for sign, _ in rest), parts, right.at), tuple(shapes)
+
+
+def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
+    kind = SHAPES[call.value]
+    keywords = {part.value: part.parts[0] for part in call.parts if part.kind == "keyword"}
+    plain = [part for part in call.parts if part.kind != "keyword"]
+    if not 0 < len(plain) <= 1 + kind.counted or (
+        keywords and (call.value, *keywords) != ("peak", "form")
+    ):
+        usage = "x" + ", count" * kind.counted + ', form="lorentzian"' * (call.value == "peak")
+        raise MistakeError(call.at, f"Write {call.value}({usage}).")
+    if keywords:
+        if (form := constant_of(keywords["form"])) not in PEAKS:
+            raise MistakeError(keywords["form"].at, unknown("form", form, PEAKS))
+        kind = kind._replace(text=PEAKS[form])
+    x, count = variable(plain[0], own), 1
+    if len(plain) > 1:
+        if plain[1].kind == "colon":
+            raise MistakeError(
+                plain[1].at, "Give one count. To compare counts, see each fit's loo()."
+            )
+        count = whole_number(plain[1], MOST_ALIKE, "The count")
+    if not count:
+        return None
+    roles: dict[str, str] = {}
+
+    def written(text: str, ending: str) -> Node:
+        def named(name: str) -> Node:
+            if name in ("x", "first"):
+                return x if name == "x" else Node("first", x.text)
+            label = f"{call.value}({x.label})[{name}{ending}]"
+            roles.setdefault(label, kind.roles.get(name.rstrip("0123456789"), ""))
+            return Node("unknown", label)
+
+        return _filled(parse(f"_ = {text}")[1].parts[0], named)
+
+    endings = [str(index + 1) * (count > 1) for index in range(count)]
+    if call.value == "hinge":
+        expression = linear = written(_segments(endings), "")
+    else:
+        expression, linear = (
+            sum_of([written(text, ending) for ending in endings])
+            for text in (kind.text, kind.linear or kind.text)
+        )
+    return ShapeTerm(call, expression, tuple(roles), x, tuple(roles.values()), linear)
+
+
+def _segments(endings: list[str]) -> str:
+    """Straight pieces that meet at the breaks, and are zero at the first."""
+    hinges = [_HINGE.format(f"break{ending}") for ending in endings]
+    pieces = zip([f"(x - break{endings[0]})", *hinges], [*hinges, "0"], strict=True)
+    return " + ".join(f"slope{index}*({a} - {b})" for index, (a, b) in enumerate(pieces, 1))
+
+
+def _filled(node: Node, named: Callable[[str], Node]) -> Node:
+    if node.kind == "name":
+        return named(node.value)
+    return replace(node, parts=tuple(_filled(part, named) for part in node.parts))
+
+
+def sum_of(nodes: list[Node]) -> Node:
+    """Their sum."""
+    return Node("sum", ("+",) * (len(nodes) - 1), tuple(nodes)) if len(nodes) > 1 else nodes[0]
