@@ -6,7 +6,7 @@ from bayeslin.formula.model_space import uses
 from bayeslin.formula.smooths import smooths_in
 from bayeslin.model.noise import Robust, Stated
 from bayeslin.model.noise.auto import Auto
-from bayeslin.model.priors import Normal
+from bayeslin.model.priors import Default, Normal
 from bayeslin.names import quoted
 
 
@@ -56,7 +56,9 @@ def _check_shapes(model: ModelSpec) -> None:
     space = model.model_space
     ties = (noise for noise in model.noise_parts if noise.is_correlated or noise.reads_level)
     obstacles = {
-        "a list of formulas, a range or maybe()": not space.is_single,
+        "maybe()": space.has_maybe,
+        "a prior, in a list or a range": not space.is_single and model.prior != Default(),
+        "noise=, in a list or a range": not space.is_single and not model.has_white_noise,
         "several noise models": len(model.noise) > 1 or model.noise == (Auto(),),
         "smooth() or group effects": bool(space.groupings) or any(map(smooths_in, space.terms)),
         "a full covariance": model.correlated,
@@ -69,8 +71,7 @@ def _check_shapes(model: ModelSpec) -> None:
     }
     for obstacle in (words for words, is_met in obstacles.items() if is_met):
         raise InputError(
-            f"A curve with a learned shape does not combine with {obstacle}. Leave that out; "
-            "to compare fits, see loo()."
+            f"A curve with a learned shape does not combine with {obstacle}. Leave that out."
         )
 
 

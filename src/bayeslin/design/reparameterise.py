@@ -78,7 +78,7 @@ class BasisMap:
     def coefficients_of(self, columns: Indices) -> Indices:
         """The coefficients that some working columns have."""
         plan = self.design.plan
-        if plan.absorbed or plan.model_space.shapes:
+        if plan.absorbed:
             return np.append(columns, np.arange(len(plan.working), plan.size))
         return np.concatenate([columns, *(plan.slots(c) for c in plan.effects if c in columns)])
 

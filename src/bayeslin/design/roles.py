@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.errors import TooFewRowsError
+from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.summary.shapes import Unknown
 
 
@@ -33,3 +33,14 @@ def in_its_role(unknown: Unknown, role: str, x: Array) -> Unknown:
         step = Unknown(unknown.name, sizes, False, float(x[0]), float(x[-1]), log_prior)
         return step._replace(places=x[:-1] + gaps / 2, grain=spacing)
     return unknown
+
+
+def within(unknown: Unknown, low: float, high: float) -> Unknown:
+    """With the user's bounds in place of its own, where those are given."""
+    low = max(low, 0 if unknown.is_positive else -np.inf) if low > -np.inf else unknown.low
+    if not low < (high := high if high < np.inf else unknown.high):
+        raise InputError(
+            f"The bounds of {unknown.name} leave no room. Without them it lies from "
+            f"{unknown.low:g} to {unknown.high:g}, so give both ends."
+        )
+    return unknown._replace(low=low, high=high)

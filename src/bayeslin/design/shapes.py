@@ -1,139 +1,164 @@
-"""The shaped part of a model's curve becomes functions of arrays."""
+"""The shaped part of a candidate's curve becomes functions of arrays."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.data.columns import Batch, stored
 from bayeslin.design.design import Design
-from bayeslin.design.roles import in_its_role
+from bayeslin.design.roles import in_its_role, within
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.equations import cycling, linear_form, natural_sizes, unknowns_in
 from bayeslin.formula.expressions import evaluate
 from bayeslin.formula.shapes import sum_of
+from bayeslin.formula.terms import ShapeTerm
 from bayeslin.formula.tree import Node
 from bayeslin.model.priors import Normal
 from bayeslin.names import quoted
-from bayeslin.summary.shapes import Form, Shapes, Shaping, Unknown
-
-_STEP = 1e-100
-_ZERO = Node("number", 0.0)
+from bayeslin.summary.shapes import STEP, Form, Shapes, Shaping, Unknown
 
 
-def whole_expression(design: Design, linear: bool = False) -> Node:
-    """The sum of the shapes, perhaps in the `linear` forms that they are solved in."""
-    shapes = design.model.model_space.shapes
-    return sum_of([(linear and shape.linear) or shape.expression for shape in shapes])
+@dataclass(frozen=True)
+class ShapeDesign:
+    """That of one `candidate` of a design."""
+
+    design: Design
+    candidate: int
+
+    @property
+    def terms(self) -> tuple[ShapeTerm, ...]:
+        """Its shaped terms, or its equation."""
+        return self.design.model.model_space.candidates[self.candidate].shapes
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Its unknowns."""
+        return [name for term in self.terms for name in term.unknowns]
+
+    @cached_property
+    def slots(self) -> Indices:
+        """Their places among the coefficients."""
+        every = self.design.model.model_space.unknowns
+        return len(self.design.plan.working) + np.array(list(map(every.index, self.names)), np.intp)
+
+    @cached_property
+    def expression(self) -> Node:
+        """The sum of its shapes."""
+        return sum_of([term.expression for term in self.terms])
+
+    @cached_property
+    def firsts(self) -> dict[str, float]:
+        """The least value of each term's variable."""
+        nodes = filter(None, (term.variable for term in self.terms))
+        return {f"first {node.text}": float(self.design.extents[node.text].low) for node in nodes}
+
+    @cached_property
+    def polar(self) -> list[tuple[int, int]]:
+        """Each radius and its angle, among the unknowns."""
+        roles = np.array([role for term in self.terms for role in term.roles], str)
+        radii, angles = (np.flatnonzero(roles == role).tolist() for role in ("radius", "angle"))
+        return list(zip(radii, angles, strict=True))
+
+    def _values(self, node: Node, values: Array, inputs: Array) -> Array:
+        """An expression for some values of the unknowns, at some rows; (nodes, rows)."""
+        model = self.design.model
+        named: dict[str, Any] = dict(self.firsts)
+        named.update(zip(model.model_space.shaped, inputs[:, None, None], strict=True))
+        named.update(zip(self.names, values.T[:, None, :, None], strict=True))
+        if np.iscomplexobj(values):  # that is slow, so only what is stepped stays complex
+            named |= {name: named[name].real for name in self.names if not named[name].imag.any()}
+        found = evaluate(node, named.__getitem__, model.functions)
+        return np.broadcast_to(found, (1, len(values), inputs.shape[1]))[0]
+
+    def curve(self, coefficients: Array, inputs: Array) -> Array:
+        """For some draws of all the coefficients; (draws, rows)."""
+        return self._values(self.expression, coefficients[:, self.slots], inputs)
+
+    def form(self, node: Node, inputs: Array, held: Collection[int], rows: slice) -> Form:
+        """An expression at some rows, split into the columns of unknowns that are not `held`."""
+        parts = linear_form(node, {self.names[index] for index in held})
+        linear = [name for name in self.names if name in parts]
+        nodes = [*(parts[name] for name in linear), parts.get(None, sum_of([]))]
+        return Form(
+            np.array(list(map(self.names.index, linear)), np.intp),
+            [partial(self._values, node, inputs=inputs[:, rows]) for node in nodes],
+            np.array([np.isin(self.names, unknowns_in(node)) for node in nodes]),
+            None in parts and bool(self.terms),
+        )
+
+    def slopes(self, coefficients: Array, inputs: Array) -> Array:
+        """Those of one curve in each of the unknowns; (rows, unknowns)."""
+        form = self.form(self.expression, inputs, every := range(len(self.names)), slice(None))
+        with np.errstate(all="ignore"):
+            return form.slopes(coefficients[None, self.slots], np.array(every))[:, 0].T
+
+    def _unknowns(self, node: Node, inputs: Array) -> list[Unknown]:
+        model, response, cycles = self.design.model, self.design.response, cycling(node)
+        height = max(abs(float(response.low)), abs(float(response.high))) or 1.0
+        sizes = [
+            natural_sizes(node, dict(zip(model.model_space.shaped, own, strict=True)), height)
+            for own in (np.ptp(inputs, axis=1), np.abs(inputs).max(axis=1))
+        ]
+        found = {n: Unknown(n, tuple(own[n] for own in sizes), n in cycles) for n in self.names}
+        for term in self.terms:
+            if term.variable is not None:
+                x = np.unique(self._values(term.variable, np.zeros((1, len(found))), inputs))
+                each = zip(term.unknowns, term.roles, strict=True)
+                found |= {name: in_its_role(found[name], role, x) for name, role in each}
+        bounds = (each for each in model.bounds if each[0] in found)
+        return list((found | {name: within(found[name], *ends) for name, *ends in bounds}).values())
+
+    def shaping(self, inputs: Array) -> Shaping:
+        """For the fitted rows' inputs, in the forms that its terms are solved in."""
+        node = sum_of([term.linear or term.expression for term in self.terms])
+        stepped = inputs + 1j * STEP * np.ptp(inputs, axis=1, keepdims=True)
+
+        def steepness(values: Array) -> Array:
+            return np.nan_to_num(self._values(node, values, stepped).imag / STEP)
+
+        unknowns, form = self._unknowns(node, inputs), partial(self.form, node, inputs)
+        return Shaping(self.candidate, unknowns, self.slots, inputs, form, steepness, self.polar)
 
 
-def firsts(design: Design) -> dict[str, float]:
-    """The least value of each shaped term's variable."""
-    nodes = filter(None, (shape.variable for shape in design.model.model_space.shapes))
-    return {f"first {node.text}": float(design.extents[node.text].low) for node in nodes}
+def shape_designs(design: Design) -> list[ShapeDesign]:
+    """Each candidate's."""
+    return [ShapeDesign(design, index) for index in range(len(design.model.model_space.candidates))]
 
 
-def _values(design: Design, node: Node, values: Array, inputs: Array) -> Array:
-    """An expression for some values of the unknowns, at some rows; (nodes, rows)."""
-    space = design.model.model_space
-    named: dict[str, Any] = dict(zip(space.shaped, inputs[:, None, None], strict=True))
-    named |= firsts(design)
-    # Only an unknown that is stepped is complex, since complex arithmetic is slow.
-    each = (own if own.imag.any() else own.real for own in values.T[:, None, :, None])
-    named |= zip(space.unknowns, each, strict=True)
-    found = evaluate(node, named.__getitem__, design.model.functions)
-    return np.broadcast_to(found, (1, len(values), inputs.shape[1]))[0]
-
-
-def check_inputs(design: Design) -> None:
+def check_shapes(design: Design) -> None:
     """Refuse a column that is no number, and a bound or a prior on what cannot take one."""
-    space = design.model.model_space
+    space, prior = design.model.model_space, design.model.prior
     for name in space.shaped:
         if (kind := design.extents[quoted(name)].kind) not in ("number", "date"):
             raise InputError(
                 f"{name} is a {kind}, and a learned shape needs numbers or dates. For a curve in "
                 f"each level, use fit_many with by=; otherwise convert {name}."
             )
-    for name, *_ in design.model.bounds:
-        if name not in space.unknowns:
-            raise InputError("In bounds=: " + unknown("unknown of a shape", name, space.unknowns))
-    prior = design.model.prior
-    named = prior.moments(space.unknowns)[0] if isinstance(prior, Normal) else []
-    named += [name for name, *_ in design.model.bounds]
-    for name in (space.unknowns[index] for pair in polar_pairs(design) for index in pair):
-        if name in named:
-            raise InputError(f"{name} takes no bounds or prior. Write the curve as an equation.")
+    named = [name for name, *_ in design.model.bounds]
+    for name in (name for name in named if name not in space.unknowns):
+        raise InputError("In bounds=: " + unknown("unknown of a shape", name, space.unknowns))
+    named += prior.moments(space.unknowns)[0] if isinstance(prior, Normal) else []
+    polar = (own.names[i] for own in shape_designs(design) for pair in own.polar for i in pair)
+    for name in (name for name in polar if name in named):
+        raise InputError(f"{name} takes no bounds or prior. Write the curve as an equation.")
 
 
 def shapes_at(design: Design, batch: Batch, slope_by: str | None = None) -> Shapes | None:
     """At the rows of a batch; or their slope in one column. A missing value is taken as filler."""
-    space = design.model.model_space
-    if not space.shapes:
+    if not (names := design.model.model_space.shaped):
         return None
-    inputs = np.array([stored(batch.columns[name]) for name in space.shaped], float)
-    centres = np.array([[design.extents[quoted(name)].centre] for name in space.shaped])
-    curve = partial(_values, design, whole_expression(design))
-    steps = 1j * _STEP * np.array([[name == slope_by] for name in space.shaped])
+    inputs = np.array([stored(batch.columns[name]) for name in names], float)
+    centres = np.array([[design.extents[quoted(name)].centre] for name in names])
+    steps, each = 1j * STEP * np.array([[n == slope_by] for n in names]), shape_designs(design)
 
-    def slope(values: Array, inputs: Array) -> Array:
-        return curve(values, inputs + steps).imag / _STEP
+    def curve(candidate: int, coefficients: Array, inputs: Array) -> Array:
+        if slope_by is None:
+            return each[candidate].curve(coefficients, inputs)
+        return each[candidate].curve(coefficients, inputs + steps).imag / STEP
 
-    filled = np.where(np.isnan(inputs), centres, inputs)
-    return Shapes(len(space.unknowns), filled, curve if slope_by is None else slope)
-
-
-def shaping_of(design: Design, inputs: Array, linear: bool = True) -> Shaping:
-    """For the fitted rows' inputs, in the `linear` forms or as the unknowns are reported."""
-    space, expression = design.model.model_space, whole_expression(design, linear)
-    names, response = space.unknowns, design.response
-
-    def form(held: Collection[int], rows: slice) -> Form:
-        parts = linear_form(expression, {names[index] for index in held})
-        linear = [name for name in names if name in parts]
-        nodes = [*(parts[name] for name in linear), parts.get(None, _ZERO)]
-        return Form(
-            np.array([names.index(name) for name in linear], np.intp),
-            [partial(_values, design, node, inputs=inputs[:, rows]) for node in nodes],
-            np.array([np.isin(names, unknowns_in(node)) for node in nodes]),
-        )
-
-    height = max(abs(float(response.low)), abs(float(response.high))) or 1.0
-    sizes = [
-        natural_sizes(expression, dict(zip(space.shaped, own.tolist(), strict=True)), height)
-        for own in (np.ptp(inputs, axis=1), np.abs(inputs).max(axis=1))
-    ]
-    cycles = cycling(expression)
-    unknowns = {n: Unknown(n, tuple(own[n] for own in sizes), n in cycles) for n in names}
-    for shape in space.shapes:
-        if shape.variable is None:
-            continue
-        x = np.unique(_values(design, shape.variable, np.zeros((1, len(names))), inputs))
-        for name, role in zip(shape.unknowns, shape.roles, strict=True):
-            unknowns[name] = in_its_role(unknowns[name], role, x)
-    for name, low, high in design.model.bounds:
-        own = unknowns[name]
-        unknowns[name] = own._replace(
-            low=max(low, 0 if own.is_positive else -np.inf) if low > -np.inf else own.low,
-            high=high if high < np.inf else own.high,
-        )
-        if not unknowns[name].low < unknowns[name].high:
-            raise InputError(
-                f"The bounds of {name} leave no room; without them it lies "
-                f"from {own.low:g} to {own.high:g}. Give both ends."
-            )
-    stepped = inputs + 1j * _STEP * np.ptp(inputs, axis=1, keepdims=True)
-
-    def steepness(values: Array) -> Array:
-        return np.nan_to_num(_values(design, expression, values, stepped).imag / _STEP)
-
-    return Shaping(list(unknowns.values()), inputs, form, steepness, polar_pairs(design))
-
-
-def polar_pairs(design: Design) -> list[tuple[int, int]]:
-    """Each radius and its angle, among the unknowns."""
-    shapes = design.model.model_space.shapes
-    roles = np.array([role for shape in shapes for role in shape.roles])
-    radii, angles = (np.flatnonzero(roles == role).tolist() for role in ("radius", "angle"))
-    return list(zip(radii, angles, strict=True))
+    return Shapes(np.where(np.isnan(inputs), centres, inputs), curve)

@@ -15,7 +15,8 @@ def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Tab
     """The tables of a fit, each cut to so many rows."""
     columns = fit.tables(coefficients)
     compared = len(columns["models"]["formula"]) > 1
-    which = "of the most probable model" if "effects" in columns else "averaged over the models"
+    is_alone = "effects" in columns or "median" in columns.get("coefficients", ())
+    which = "of the most probable model" if is_alone else "averaged over the models"
     titles = {
         "effects": f"Effects, averaged over the rows{' and the models' if compared else ''}",
         "coefficients": f"Coefficients, {which}" if compared else "Coefficients",

@@ -122,7 +122,8 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
     The columns and the `whole` expression have the sizes given. The logs are solved for by least
     squares, which is dimensional analysis wherever the equation has dimensions.
     """
-    names, equations = unknowns_in(node), []
+    names = unknowns_in(node)
+    equations: list[Array] = []
     axes = np.eye(len(names) + 1)  # a log size is a sum of the unknowns' and of a constant
 
     def of(node: Node) -> Array:

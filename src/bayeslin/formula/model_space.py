@@ -11,9 +11,9 @@ from bayeslin.formula.algebra import MAX_TERMS, Algebra
 from bayeslin.formula.equations import equation_term
 from bayeslin.formula.factors import variable, whole_number
 from bayeslin.formula.grammar import parse
-from bayeslin.formula.shapes import apart, is_shaped
+from bayeslin.formula.shapes import SHAPES, apart, is_shaped
 from bayeslin.formula.smooths import settled
-from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, Term
+from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, ShapeTerm, Term
 from bayeslin.formula.tree import MistakeError, Node
 from bayeslin.model.terms import BASES
 
@@ -75,20 +75,9 @@ def model_space_of(
                     "so their evidence cannot be compared. Fit them separately.",
                 )
             if right.kind == "equation":
-                shape = equation_term(right, others, own)
-                if set(left.columns) & set(shape.expression.columns):
-                    raise MistakeError(right.at, f"{left.text} is on both sides. Solve for it.")
-                candidates.append(Candidate((), shapes=(shape,)))
+                _check_shapes(whole := (equation_term(right, others, own),), left, left, own)
+                candidates.append(Candidate((), shapes=whole))
                 continue
-            right, shapes = apart(right, own)
-            for node in (node for node in _walk(right) if is_shaped(node, own)):
-                raise MistakeError(
-                    node.at,
-                    f"{node.value}() learns its shape, and is only added, with +. For a curve in "
-                    "each group, use fit_many with by=.",
-                )
-            if any(set(left.columns) & set(shape.expression.columns) for shape in shapes):
-                raise MistakeError(right.at, f"{left.text} is on both sides. Solve for it.")
             ranges = _ranges(right, own)
             count = math.prod(map(len, ranges.values()))
             if len(candidates) + count > MAX_CANDIDATES:
@@ -98,7 +87,9 @@ def model_space_of(
             # Repeated terms count too, since each candidate is worked out from the whole text.
             written = len(right.parts) if right.kind == "sum" else 1
             for sizes in product(*ranges.values()):
-                terms = algebra.right_side(_sized(right, dict(zip(ranges, sizes, strict=True))))
+                plain, shapes = apart(_sized(right, dict(zip(ranges, sizes, strict=True))), own)
+                _check_shapes(shapes, plain, left, own)
+                terms = algebra.right_side(plain)
                 terms = {settled(term, as_released): each for term, each in terms.items()}
                 if max(len(terms), written) * count > room:
                     raise MistakeError(right.at, "The candidates have too many terms in all.")
@@ -123,6 +114,19 @@ def _checked(terms: tuple[Term, ...], response: Node) -> tuple[Term, ...]:
                     factor.source.at, f"{response.text} is on both sides. Remove it from the terms."
                 )
     return terms if INTERCEPT in terms else tuple(map(_with_constant, terms))
+
+
+def _check_shapes(
+    shapes: tuple[ShapeTerm, ...], rest: Node, response: Node, own: tuple[str, ...]
+) -> None:
+    for node in (node for node in _walk(rest) if is_shaped(node, own)):
+        raise MistakeError(
+            node.at,
+            f"{node.value}() learns its shape, and is only added, with +. For a curve in each "
+            "group, use fit_many with by=.",
+        )
+    for shape in (each for each in shapes if set(response.columns) & set(each.expression.columns)):
+        raise MistakeError(shape.source.at, f"{response.text} is on both sides. Solve for it.")
 
 
 def _check_trends(terms: dict[Term, bool]) -> None:
@@ -162,7 +166,7 @@ def _ranges(side: Node, own: tuple[str, ...]) -> dict[tuple[Node, int], range]:
     """Each range by its call and position, so that a call written twice moves as one."""
     ranges = {}
     for call in _walk(side):
-        if call.kind != "call" or call.value not in ("poly", *BASES, *own):
+        if call.kind != "call" or call.value not in ("poly", *BASES, *SHAPES, *own):
             continue
         for position, part in enumerate(call.parts):
             argument = part.parts[0] if part.kind == "keyword" else part

@@ -1,5 +1,6 @@
 """Terms whose shape is learned, each written out as an equation in what people quote."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from bayeslin.formula.terms import ShapeTerm
 from bayeslin.formula.tree import MistakeError, Node
 
 MOST_ALIKE = 8
-_TURN = "6.283185307179586*(x - first)/period"
+_TURN = "2*pi*(x - first)/period"
 _HINGE = "(x - {0} + abs(x - {0}))/2"
 
 
@@ -30,11 +31,11 @@ class Kind(NamedTuple):
 
 _PEAK = {"centre": "place", "width": "width"}
 PEAKS = {  # the width is the full one at half the height
-    "gaussian": "area*0.9394372786996513*exp(-2.772588722239781*((x - centre)/width)^2)/width",
-    "lorentzian": "area*0.6366197723675814/(width*(1 + 4*((x - centre)/width)^2))",
+    "gaussian": "area*exp(-4*log(2)*((x - centre)/width)^2)*sqrt(4*log(2)/pi)/width",
+    "lorentzian": "area/(1 + 4*((x - centre)/width)^2)*2/pi/width",
 }
 SHAPES = {
-    "decay": Kind("size*exp(-0.6931471805599453*(x - first)/`half-life`)", {"half-life": "scale"}),
+    "decay": Kind("size*exp(-log(2)*(x - first)/`half-life`)", {"half-life": "scale"}),
     "peak": Kind(PEAKS["gaussian"], _PEAK),
     "sinusoid": Kind(
         f"amplitude*cos({_TURN} - phase)",
@@ -85,10 +86,6 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
         kind = kind._replace(text=PEAKS[form])
     x, count = variable(plain[0], own), 1
     if len(plain) > 1:
-        if plain[1].kind == "colon":
-            raise MistakeError(
-                plain[1].at, "Give one count. To compare counts, see each fit's loo()."
-            )
         count = whole_number(plain[1], MOST_ALIKE, "The count")
     if not count:
         return None
@@ -96,8 +93,10 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
 
     def written(text: str, ending: str) -> Node:
         def named(name: str) -> Node:
-            if name in ("x", "first"):
-                return x if name == "x" else Node("first", x.text)
+            if name in (
+                known := {"x": x, "first": Node("first", x.text), "pi": Node("number", math.pi)}
+            ):
+                return known[name]
             label = f"{call.value}({x.label})[{name}{ending}]"
             roles.setdefault(label, kind.roles.get(name.rstrip("0123456789"), ""))
             return Node("unknown", label)
@@ -118,8 +117,10 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
 def _segments(endings: list[str]) -> str:
     """Straight pieces that meet at the breaks, and are zero at the first."""
     hinges = [_HINGE.format(f"break{ending}") for ending in endings]
-    pieces = zip([f"(x - break{endings[0]})", *hinges], [*hinges, "0"], strict=True)
-    return " + ".join(f"slope{index}*({a} - {b})" for index, (a, b) in enumerate(pieces, 1))
+    pieces = zip(
+        [f"(x - break{endings[0]})", *hinges], [*(f" - {h}" for h in hinges), ""], strict=True
+    )
+    return " + ".join(f"slope{index}*({a}{b})" for index, (a, b) in enumerate(pieces, 1))
 
 
 def _filled(node: Node, named: Callable[[str], Node]) -> Node:
@@ -130,4 +131,6 @@ def _filled(node: Node, named: Callable[[str], Node]) -> Node:
 
 def sum_of(nodes: list[Node]) -> Node:
     """Their sum."""
-    return Node("sum", ("+",) * (len(nodes) - 1), tuple(nodes)) if len(nodes) > 1 else nodes[0]
+    if len(nodes) < 2:
+        return nodes[0] if nodes else Node("number", 0.0)
+    return Node("sum", ("+",) * (len(nodes) - 1), tuple(nodes))

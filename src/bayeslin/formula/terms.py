@@ -160,7 +160,7 @@ class ModelSpace:
     @cached_property
     def unknowns(self) -> tuple[str, ...]:
         """Their unknowns, which come after all other coefficients."""
-        return tuple(name for shape in self.shapes for name in shape.unknowns)
+        return tuple(dict.fromkeys(name for shape in self.shapes for name in shape.unknowns))
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:

@@ -147,7 +147,7 @@ def pointwise_log_likelihood(observations: Observations, draws: Draws) -> Array:
 
 def given_others(observations: Observations, draws: Draws) -> tuple[Array, Array]:
     """Each row's error given the other rows', and its squared scale over σ²; (rows, draws)."""
-    noise, means = draws.noise, observations.curves(draws.coefficients, slice(None))
+    noise, means = draws.noise, observations.curves(draws.coefficients, draws.theta, slice(None))
     residuals = observations.response[:, None] - means
     if not noise.has_covariance(observations):
         variances = noise.variance(observations.covariates, draws.theta, means)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bayeslin.caching import cached_property, remembered
 from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.printed import in_order_of_terms, level_indices, names_at
 from bayeslin.design.reparameterise import BasisMap
-from bayeslin.design.shapes import check_inputs, shaping_of
+from bayeslin.design.shapes import ShapeDesign, check_shapes, shape_designs
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
 from bayeslin.inference.comparison import ModelComparison
@@ -34,7 +35,7 @@ from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.shapes import Shaping
+from bayeslin.summary.shapes import CANDIDATE
 from bayeslin.summary.span import Span
 
 _MATTERS = 0.01  # a model less probable than this cannot move the ends of an interval far
@@ -122,7 +123,7 @@ class Analysis:
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
         if self.model.has_shapes:
-            check_inputs(self.summary.design)
+            check_shapes(self.summary.design)
             return
         check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 
@@ -133,15 +134,23 @@ class Analysis:
             return self.saved.comparison
         posed = self.basis_map.candidates, self.model.prior, self.settings
         if self.model.has_shapes:
-            return learn_shapes(self.problem, self.shaping, *posed)
+            shapes = self.problem.observations().shapes
+            assert shapes is not None
+            shapings = [own.shaping(shapes.inputs) for own in shape_designs(self.summary.design)]
+            return learn_shapes(self.problem, shapings, *posed)
         return compare_models(self.problem, *posed)
 
     @cached_property
-    def shaping(self) -> Shaping:
-        """What it takes to learn the shapes."""
-        shapes = self.problem.observations().shapes
-        assert shapes is not None
-        return shaping_of(self.summary.design, shapes.inputs)
+    def winning_shapes(self) -> ShapeDesign:
+        """Those of the most probable candidate."""
+        return ShapeDesign(self.summary.design, int(self.comparison.models.candidate[0]))
+
+    @cached_property
+    def of_coefficients(self) -> Posterior:
+        """The posterior; or with shapes the winner's, since unknowns differ in meaning by model."""
+        if not self.model.has_shapes:
+            return self.posterior
+        return Posterior.of([max(self.posterior.members, key=lambda member: member[1])])
 
     @cached_property
     def selection(self) -> Selection:
@@ -208,6 +217,19 @@ class Analysis:
         models = self.comparison.models
         return self.basis_map.candidates.columns_of(models.candidate[index], models.chosen[index])
 
+    def members(self) -> dict[str, "Analysis"]:
+        """With shapes, each model that the average has, as the whole of an analysis; by label."""
+        comparison, found = self.comparison, {}
+        own = {int(c.rule.theta[CANDIDATE][0]): c for c, _ in self.posterior.members}
+        for index, candidate in enumerate(comparison.models.candidate.tolist()):
+            if candidate in own:
+                alone = replace(
+                    comparison, find_posterior=partial(Posterior.of, [(own[candidate], 1.0)])
+                )
+                saved = Saved(alone, self.models["log_likelihood"], None)
+                found[self.labels[index]] = replace(self, saved=saved)
+        return found
+
     def alone(self, index: int) -> "Analysis":
         """A row of the table of models, fitted alone to the same rows with the same options."""
         model, row, columns = (
@@ -222,6 +244,7 @@ class Analysis:
         names = {
             self.summary.design.plan.names[name] for name in self.basis_map.printed(columns)[0]
         }
+        names |= set(ShapeDesign(self.summary.design, int(row.candidate[0])).names)
         model = replace(
             model,
             formulas=tuple(self.selection.formulas(row)),
@@ -352,7 +375,10 @@ class Analysis:
     def shown(self) -> Indices:
         """The printed coefficients, less those that are redundant in every candidate."""
         used = np.zeros(self.summary.design.plan.size)
-        used[self.basis_map.coefficients_of(self.comparison.used)] = 1
+        if self.model.has_shapes:
+            used[np.append(self.comparison.winner.columns, self.winning_shapes.slots)] = 1
+        else:
+            used[self.basis_map.coefficients_of(self.comparison.used)] = 1
         shown = abs(self.basis_map.to_printed) @ used
         shown[self.redundant_levels] = 0
         return in_order_of_terms(self.summary.design.plan, np.flatnonzero(shown))
@@ -391,7 +417,10 @@ class Analysis:
         if extreme.any():
             rows = rows_times(rows, 1 / (units := np.where(extreme, sizes, 1.0)))
         projection = Projection(
-            self.posterior, rows.__getitem__, rows.shape[0], absent=absent if absent.any() else None
+            self.of_coefficients,
+            rows.__getitem__,
+            rows.shape[0],
+            absent=absent if absent.any() else None,
         )
         return Transformed.scaled(projection, units) if extreme.any() else projection
 
@@ -403,7 +432,7 @@ class Analysis:
                 f"The covariance of {len(self.shown):,} coefficients is too large to hold. Use "
                 "contrast() for the sums of them that you need."
             )
-        covariance = self.posterior.covariance(self.to_coefficients)
+        covariance = self.of_coefficients.covariance(self.to_coefficients)
         if self.posterior.has_variance:
             heavy = np.flatnonzero(self.posterior.unbounded(self.to_coefficients))
             covariance[np.ix_(heavy, heavy)] = np.where(np.eye(len(heavy)), np.inf, np.nan)

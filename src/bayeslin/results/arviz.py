@@ -36,7 +36,7 @@ def to_tree(analysis: Analysis, rows: Rows | None, draws: int, rng: np.random.Ge
     has_density = observations is not None and _has_density(analysis, observations)
     if observations is not None and has_density:
         _check_size(observations.counts.sum(), "readings' log likelihoods", draws, "loo()")
-    batches, order = analysis.posterior.draws(CHAINS * draws, rng)
+    batches, order = analysis.of_coefficients.draws(CHAINS * draws, rng)
 
     def chained(pieces: list[Array], *axes: str) -> tuple[tuple[str, ...], Array]:
         values = np.concatenate(pieces)[order]

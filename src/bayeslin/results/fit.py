@@ -113,7 +113,7 @@ class Results:
 
     def coefficient_means(self) -> dict[str, float]:
         """The posterior means by name, which cost less than the whole table."""
-        means = self._analysis.to_coefficients @ self._analysis.posterior.mean
+        means = self._analysis.to_coefficients @ self._analysis.of_coefficients.mean
         return dict(zip(self._analysis.names, means.tolist(), strict=True))
 
     def coefficient_intervals(self, names: Sequence[str], level: float) -> tuple[Array, Array]:

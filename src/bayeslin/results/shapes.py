@@ -2,28 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
-from bayeslin.design.shapes import firsts, shaping_of, whole_expression
 from bayeslin.errors import listed
 from bayeslin.formatting.numbers import rounded, to_step
 from bayeslin.formula.equations import with_values
+from bayeslin.inference.checks.residuals import Residuals, residuals_of
 from bayeslin.inference.conditionals.gaussians import Gaussians
-from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.solving import MODE
 from bayeslin.inference.weighing import compare_models
 from bayeslin.model.priors import Flat
+from bayeslin.names import quoted
 from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 from bayeslin.summary.observations import Covariates, Observations
-from bayeslin.summary.problem import Problem
 
 _EVEN = 2**14  # draws of equal weight
 _HEAVY = 15.0  # the 0.5% tail's distance from the median over the quartile's; a normal has 3.8
@@ -31,7 +29,7 @@ _HEAVY = 15.0  # the 0.5% tail's distance from the median over the quartile's; a
 
 def _draws(analysis: Analysis) -> tuple[Array, Array]:
     """The coefficients at each node, and the nodes' weights."""
-    ((component, _),) = analysis.posterior.members
+    ((component, _),) = analysis.of_coefficients.members
     assert isinstance(component.conditional, Gaussians)
     return component.conditional.points, component.weights
 
@@ -53,9 +51,11 @@ def best_fit(analysis: Analysis) -> Array:
 
 def on_shapes(analysis: Analysis) -> Iterator[Note]:
     """Several peaks of the posterior, and unknowns that the data bound on one side only."""
-    names, (points, weights) = analysis.model.model_space.unknowns, _draws(analysis)
-    values = points[even := _evenly(weights), -len(names) :]
-    modes = analysis.posterior.members[0][0].rule.theta[MODE][even].astype(np.intp)
+    if not (names := analysis.winning_shapes.names):
+        return
+    points, weights = _draws(analysis)
+    values = points[even := _evenly(weights)][:, analysis.winning_shapes.slots]
+    modes = analysis.of_coefficients.members[0][0].rule.theta[MODE][even].astype(np.intp)
     shares = np.bincount(modes) / len(modes)
     likely = [mode for mode in np.argsort(-shares).tolist() if shares[mode] > 0.025]
     quartiles = np.array(
@@ -96,32 +96,21 @@ def on_shapes(analysis: Analysis) -> Iterator[Note]:
             )
 
 
-class Linearised(NamedTuple):
-    """The linear model of what the `curve` leaves, in the slopes of that curve."""
-
-    problem: Problem
-    posterior: Posterior
-    observations: Observations
-    columns: Indices
-    curve: Array
-
-
-def linearised(analysis: Analysis, rows: Observations) -> Linearised:
-    """About the best fit, and under the noise's typical variances."""
+def linearised(analysis: Analysis, rows: Observations) -> tuple[Residuals, Indices]:
+    """The residuals of the curve's tangent at the best fit, and that tangent's columns."""
     assert rows.shapes is not None
-    point, component = best_fit(analysis), analysis.posterior.members[0][0]
-    curve, unknowns = rows.curves(point[None], slice(None))[:, 0], np.arange(rows.shapes.count)
-    form = shaping_of(analysis.summary.design, rows.shapes.inputs, linear=False).form(
-        unknowns.tolist(), slice(None)
-    )
-    with np.errstate(all="ignore"):
-        slopes = form.slopes(point[None, -len(unknowns) :], unknowns)[:, 0].T
+    point, component = best_fit(analysis), analysis.of_coefficients.members[0][0]
+    curve = rows.curves(point[None], component.rule.theta, slice(None))[:, 0]
+    slopes = analysis.winning_shapes.slopes(point, rows.shapes.inputs)
     theta = taken(component.rule.theta, _evenly(component.weights)[::256])
     relative = component.noise.variance(rows.covariates, theta, curve[:, None])
     relative = np.median(relative, axis=1, keepdims=True)
-    matrix = np.column_stack([rows.matrix[:, :-1], slopes, rows.response - curve])
+    matrix = np.column_stack(
+        [rows.matrix[:, analysis.comparison.winner.columns], slopes, rows.response - curve]
+    )
+    width = matrix.shape[1] - 1
     left = Observations(
-        matrix[:, :-1].__getitem__, len(point), matrix[:, -1], rows.counts, Covariates(relative)
+        matrix[:, :-1].__getitem__, width, matrix[:, -1], rows.counts, Covariates(relative)
     )
     factor = qr_factor(matrix * np.sqrt(rows.counts[:, None] / relative))
     errors = 1e-13 * np.linalg.norm(factor, axis=0)
@@ -134,27 +123,30 @@ def linearised(analysis: Analysis, rows: Observations) -> Linearised:
     )
     every = np.flatnonzero(factor[:, :-1].any(axis=0))
     candidates = replace(
-        analysis.basis_map.candidates, columns=[every], penalty=np.full(len(point), -1)
+        analysis.basis_map.candidates,
+        columns=[every],
+        log_mass=np.zeros(1),
+        optional=[()],
+        intercept=None,
+        penalty=np.full(width, -1),
     )
     comparison = compare_models(problem, candidates, Flat(), Settings())
-    return Linearised(problem, comparison.posterior, left, comparison.winner.columns, curve)
+    found = residuals_of(problem, comparison.posterior, left)
+    return replace(found, fitted=found.fitted + curve), comparison.winner.columns
 
 
-def equation_with_numbers(analysis: Analysis) -> str:
-    """The shapes at the best fit, with digits enough to keep their curve."""
-    names, (points, weights) = analysis.model.model_space.unknowns, _draws(analysis)
-    point, some = best_fit(analysis)[-len(names) :], points[_evenly(weights)[::16], -len(names) :]
-    near = some[np.argsort((np.abs(some - point) / (some.std(axis=0) + 1e-300)).max(axis=1))[:500]]
-    sds = near.std(axis=0) + 1e-15 * np.abs(point) + 1e-300
-    scores = (near - near.mean(axis=0)) / sds
-    given_others = np.linalg.inv(
-        scores.T @ scores / len(near) + 1e-14 * np.eye(len(names))
-    ).diagonal()
-    steps = 0.1 * sds / np.sqrt(given_others)
-    values = {
-        n: float(to_step(v, s))
-        for n, v, s in zip(names, point.tolist(), steps.tolist(), strict=True)
-    }
-    return with_values(
-        whole_expression(design := analysis.summary.design), values | firsts(design)
-    ).text
+def equation_with_numbers(analysis: Analysis, allowed: float) -> str:
+    """The shapes at the best fit. Rounding an unknown moves the curve by up to `allowed`."""
+    shapes, point, design = analysis.winning_shapes, best_fit(analysis), analysis.summary.design
+    extents = (design.extents[quoted(name)] for name in analysis.model.model_space.shaped)
+    grid = np.array([np.linspace(own.low, own.high, 2001) for own in extents])
+    reaches = np.abs(shapes.slopes(point, grid)).max(axis=0) + 1e-300
+    points, weights = _draws(analysis)
+    widths = np.ptp(
+        np.quantile(points[_evenly(weights)][:, shapes.slots], [0.25, 0.75], axis=0), axis=0
+    )
+    steps = np.minimum(allowed / reaches, 0.01 * np.abs(point[shapes.slots]))
+    steps = steps if analysis.comparison.fits_exactly else np.minimum(steps, 0.05 * widths)
+    each = zip(shapes.names, point[shapes.slots].tolist(), steps.tolist(), strict=True)
+    values = {name: float(to_step(value, step)) for name, value, step in each}
+    return with_values(shapes.expression, values | shapes.firsts).text

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.caching import cached_property
+from bayeslin.numerics.integration import Theta
 from bayeslin.summary.shapes import Shapes
 
 
@@ -65,10 +66,10 @@ class Observations:
         """All the rows that apply to the coefficients."""
         return self.rows(slice(0, len(self)))
 
-    def curves(self, coefficients: Array, rows: slice | Indices) -> Array:
+    def curves(self, coefficients: Array, theta: Theta, rows: slice | Indices) -> Array:
         """The curve at some rows, for some draws; (rows, draws)."""
         plain = np.asarray(self.rows(rows) @ coefficients.T)
-        return plain if self.shapes is None else plain + self.shapes[rows].at(coefficients)
+        return plain if self.shapes is None else plain + self.shapes[rows].at(coefficients, theta)
 
     @cached_property
     def matrix(self) -> Array:

@@ -7,11 +7,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
+from bayeslin.numerics.integration import Theta
 
 Curve: TypeAlias = Callable[[Array], Array]
 """Takes values of all the unknowns, (nodes, unknowns), which may be complex, to (nodes, rows)."""
 
-_STEP = 1e-100
+STEP = 1e-100  # a complex one, which gives a slope with no cancellation
+CANDIDATE = "candidate"  # in θ: whose curve a draw is of
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Form:
     linear: Indices
     parts: Sequence[Curve]
     reads: Array
+    has_offset: bool  # whether φ₀ is other than zero
 
     @property
     def others(self) -> Indices:
@@ -33,8 +36,8 @@ class Form:
     def slope(self, values: Array, part: int, unknown: int) -> Array:
         """That of one part in one unknown, by the complex step."""
         stepped = values.astype(complex)
-        stepped[:, unknown] += 1j * _STEP
-        return np.nan_to_num(self.parts[part](stepped).imag / _STEP, posinf=0, neginf=0)
+        stepped[:, unknown] += 1j * STEP
+        return np.nan_to_num(self.parts[part](stepped).imag / STEP, posinf=0, neginf=0)
 
     def slopes(self, values: Array, unknowns: Indices) -> Array:
         """Those of the whole curve in some of the others; (unknowns, nodes, rows)."""
@@ -47,6 +50,7 @@ class Form:
                 )
                 for unknown in unknowns.tolist()
             ]
+            or np.empty((0, *self.parts[-1](values).shape))
         )
 
 
@@ -72,29 +76,33 @@ class Unknown(NamedTuple):
 
 @dataclass(frozen=True)
 class Shapes:
-    """The shaped part of a model's curve at some rows, whose `inputs` are (columns, rows).
+    """The shaped part of the curve at some rows, whose `inputs` are (columns, rows).
 
-    Its `count` unknowns are the last of the coefficients. `curve` gives it for some inputs.
+    `curve` gives it for a candidate, draws of the coefficients and some inputs.
     """
 
-    count: int
     inputs: Array
-    curve: Callable[[Array, Array], Array]
+    curve: Callable[[int, Array, Array], Array]
 
     def __getitem__(self, rows: slice | Indices) -> "Shapes":
-        return Shapes(self.count, self.inputs[:, rows], self.curve)
+        return Shapes(self.inputs[:, rows], self.curve)
 
-    def at(self, coefficients: Array) -> Array:
-        """For some draws of the coefficients; (rows, draws)."""
+    def at(self, coefficients: Array, theta: Theta) -> Array:
+        """For some draws of one candidate; (rows, draws)."""
         with np.errstate(all="ignore"):
-            return self.curve(coefficients[:, -self.count :], self.inputs).T
+            return self.curve(int(theta[CANDIDATE][0]), coefficients, self.inputs).T
 
 
 @dataclass(frozen=True)
 class Shaping:
-    """What it takes to learn the `unknowns`. `form` splits the curve, with some held as others."""
+    """What it takes to learn a `candidate`'s `unknowns`, which have `slots` as coefficients.
 
+    `form` splits the curve at some of the rows, with some unknowns held as others.
+    """
+
+    candidate: int
     unknowns: Sequence[Unknown]
+    slots: Indices
     inputs: Array
     form: Callable[[Collection[int], slice], Form]
     steepness: Curve  # its slope as all the inputs move together

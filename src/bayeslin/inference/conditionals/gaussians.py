@@ -65,7 +65,7 @@ class Gaussians(GaussianConditional):
 
     @classmethod
     def exactly(cls, draws: Array, noise: Array) -> "Gaussians":
-        """The same on the coefficients' own axes, where draws that span decades keep their digits."""
+        """The same on the coefficients' axes, where draws that span decades keep their digits."""
         (count, size), columns = draws.shape, np.flatnonzero(draws.any(axis=0))
         axes, offsets = np.eye(len(columns))[None], draws[:, columns]
         frame, zeros = np.zeros(count, np.intp), np.zeros(count)

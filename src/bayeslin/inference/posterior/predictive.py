@@ -51,7 +51,7 @@ class PredictiveNoise:
         if self.shapes is None:
             return 0.0
         assert isinstance(component.conditional, Gaussians)
-        return self.shapes.at(component.conditional.points)
+        return self.shapes.at(component.conditional.points, component.rule.theta)
 
     @property
     def missing(self) -> Array:
@@ -328,7 +328,7 @@ def draw_errors(
 ) -> Array:
     """Joint errors about the curves `means`, which are (draws, rows)."""
     model, errors = draws.noise, np.zeros(means.shape)
-    shaped = noise.shapes.at(draws.coefficients).T if noise.shapes else 0.0
+    shaped = noise.shapes.at(draws.coefficients, draws.theta).T if noise.shapes else 0.0
     means = means + shaped
     if noise.is_reading:
         variances = noise.covariates.relative

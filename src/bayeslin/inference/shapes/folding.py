@@ -44,7 +44,11 @@ def _trials(profile: Profile, theta: Array, sds: Array) -> Iterator[Mirror]:
             apart = np.abs(np.abs(theta[first]) - np.abs(theta[second])) / np.hypot(
                 sds[first], sds[second]
             )
-            lead = int(apart.argmax()) if apart[0] < 6 else 0
+            lead = (
+                int(apart.argmax())
+                if apart[0] < 6 and profile.unknowns[first[0]].places is None
+                else 0
+            )
             yield Mirror(order, np.ones(size), axes[second[lead]] - axes[first[lead]])
 
 
@@ -58,9 +62,22 @@ def mirrors_of(profile: Profile, peaks: Peaks, rng: np.random.Generator) -> list
         images = profile.fits(profile.coordinates(mirror.image(profile.theta(points))))[0]
         gaps = np.sum((images.residuals - fits.residuals) ** 2, axis=1)
         is_same = (gaps < 1e-12 * fits.rss + 1e6 * profile.floor) & (images.rss < np.inf)
-        if is_same.all() and np.allclose(*map(profile.surprises, (fits.values, images.values))):
+        if is_same.all() and np.allclose(
+            profile.surprises(fits.values), profile.surprises(images.values)
+        ):
             found.append(mirror)
     return found
+
+
+def orbit_size(mirrors: list[Mirror], size: int) -> int:
+    """How many points give each curve."""
+    seen = new = {tuple(np.arange(1.0, size + 1).tolist())}
+    while (
+        new := {tuple(each) for m in mirrors for each in m.image(np.array(list(new))).tolist()}
+        - seen
+    ):
+        seen = seen | new
+    return len(seen)
 
 
 def is_kept(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
@@ -69,7 +86,8 @@ def is_kept(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
     return (profile.theta(z) @ normals.T >= 0).all(axis=1)
 
 
-def _folded(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
+def folded(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
+    """The images of some points on that side."""
     theta = profile.theta(z)
     for mirror in mirrors * z.shape[1]:
         theta = np.where((theta @ mirror.normal < 0)[:, None], mirror.image(theta), theta)
@@ -82,14 +100,15 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
     Of those that fit the very same values, as aliases do, the one with the gentlest curve is kept.
     """
     peaks = peaks.chosen(np.flatnonzero(peaks.costs < peaks.costs[0] + _DEPTH))
-    peaks = descended(profile, _folded(profile, mirrors, peaks.points))
+    peaks = descended(profile, folded(profile, mirrors, peaks.points))
     fits = profile.fits(peaks.points)[0]
     variance = float(profile.variance(fits.rss[:1])[0])
     sizes = np.sum(np.abs(peaks.points), axis=1) + 1e3 * profile.roughness(fits.values)
     sizes += 1e-3 * np.sum(fits.values < 0, axis=1) + 10 * (
         fits.values[:, profile.form.linear] < 0
     ).sum(axis=1)
-    left, chosen = np.flatnonzero(is_kept(profile, mirrors, peaks.points)), []
+    left = np.flatnonzero(is_kept(profile, mirrors, peaks.points))
+    chosen: list[int] = []
     while len(left) and len(chosen) < _MOST_MODES:
         gaps = np.sum((fits.residuals[left] - fits.residuals[left[0]]) ** 2, axis=1)
         alike, left = left[gaps < 0.05 * variance], left[gaps >= 0.05 * variance]
@@ -140,4 +159,5 @@ def _inverse(precision: Array) -> Array:
     """A covariance whose sds in z are at most about one."""
     precision = precision + np.eye(len(precision))
     scales = np.outer(*[precision.diagonal() ** -0.5] * 2)
-    return np.linalg.inv(precision * scales + 1e-13 * np.eye(len(precision))) * scales
+    values, vectors = np.linalg.eigh(precision * scales)
+    return vectors / np.maximum(values, 1e-12) @ vectors.T * scales

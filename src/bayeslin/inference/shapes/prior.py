@@ -2,18 +2,25 @@
 
 This is Bornkamp's functional uniform prior (2012), for the space that the columns span. It does not
 depend on units, nor on whether an unknown is a rate or a time. Given the shape, the linear unknowns
-are flat on orthonormal columns. A part of the curve that none multiplies moves in the response's sds.
+are flat on orthonormal columns. A part that none multiplies moves in the response's sds.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import Array, Indices, log_sum_exp, normalised
 from bayeslin.caching import cached_property
+from bayeslin.inference.shapes.folding import Mirror, is_kept, orbit_size
 from bayeslin.inference.shapes.profile import Fits, Profile, back_substituted, orthogonalised
+from bayeslin.numerics.integration import Hyperparameter
+from bayeslin.numerics.integration.modes import Mode
+from bayeslin.numerics.integration.sampler import sample
 from bayeslin.summary.shapes import Form
 
+AXIS = Hyperparameter("", np.zeros_like, 0, 1, search="multimodal", resolution=1)  # one of z
+_CELLS = 2**15
 _MOST_ROWS = 1000  # beyond these the prior, which is then faint, comes from every so many
 
 
@@ -50,17 +57,51 @@ class ShapePrior:
         columns = columns * self.profile.roots[self._rows]
         return columns - columns @ self._plain @ self._plain.T if self._plain.size else columns
 
-    def log_density(self, z: Array, fits: Fits) -> Array:
-        """That of z and of the linear unknowns, up to a constant."""
-        profile, form, values = self.profile, self._form, fits.values
+    def _basis(self, values: Array) -> tuple[Array, Array]:
+        """Q and R of the linear unknowns' columns."""
+        basis = self._whitened(np.array([part(values) for part in self._form.parts], float))
+        return basis[:-1], orthogonalised(basis)[:, :-1, :-1]
+
+    def log_density(self, z: Array, values: Array) -> Array:
+        """That of z, up to a constant."""
+        profile = self.profile
         found = np.sum(np.logaddexp(z, -z), axis=1) - np.sum(profile.surprises(values) ** 2, 1) / 2
         for index, own in enumerate(profile.shaping.unknowns):
             if own.log_prior is not None and index not in profile.normals.unknowns:
                 found += own.log_prior(values[:, index])
-        basis = self._whitened(np.array([part(values) for part in form.parts], float))
-        factor = orthogonalised(basis)[:, :-1, :-1]
-        found += np.log(factor.diagonal(0, 1, 2)).sum(axis=1)
-        return found + self._log_volume(values, basis[:-1], factor) if len(self._uniform) else found
+        return (
+            found + self._log_volume(values, *self._basis(values)) if len(self._uniform) else found
+        )
+
+    def log_stretch(self, fits: Fits, solved: Profile) -> Array | float:
+        """The density of the linear unknowns, on the orthonormal columns of those `solved`."""
+        if solved is self.profile and len(solved.form.linear) == len(self._form.linear):
+            return 0.0
+        own, theirs = (
+            each.diagonal(0, 1, 2) for each in (self._basis(fits.values)[1], fits.factor)
+        )
+        return np.asarray(np.log(own).sum(axis=1) - np.log(theirs[:, :-1]).sum(axis=1))
+
+    def log_total(self, mirrors: list[Mirror], rng: np.random.Generator) -> float:
+        """That constant, on the side of the mirrors that is kept."""
+        profile, size = self.profile, len(self.profile.others)
+
+        def log_density(z: Array, _: Array) -> Array:
+            found = np.concatenate([at(z[run]) for run in profile.runs(len(z))])
+            return np.where(is_kept(profile, mirrors, z) & (found < np.inf), found, -np.inf)
+
+        def at(z: Array) -> Array:
+            fits = profile.fits(z)[0]
+            return np.where(fits.rss < np.inf, self.log_density(z, fits.values), -np.inf)
+
+        if len(self._uniform):
+            wide = Mode(np.clip(np.zeros(size), profile.limits[0] + 1, None), 0.0, 4 * np.eye(size))
+            found = sample(
+                log_density, [AXIS] * size, latent=0, starts=None, modes=[wide], least=1024, rng=rng
+            )
+            return float(log_sum_exp(found.log_weights))
+        each = (tabulated(profile, axis)[2] for axis in range(size))
+        return sum(each) - math.log(orbit_size(mirrors, size))
 
     def _log_volume(self, values: Array, basis: Array, factor: Array) -> Array:
         """Half the log determinant of the metric, Σⱼ‖(I - QQᵀ)·dΦ·R⁻¹eⱼ‖² + ‖(I - QQᵀ)dφ₀‖²/s²."""
@@ -81,3 +122,15 @@ class ShapePrior:
         sums = np.eye(len(self._uniform))[unknowns]
         signs, logs = np.linalg.slogdet(sums.T @ products @ sums)
         return np.where(signs > 0, logs / 2, -np.inf)
+
+
+def tabulated(profile: Profile, axis: int) -> tuple[Array, Array, float]:
+    """For an unknown with a plain prior: a grid in z, the mass below each, and the log total."""
+    low, high = profile.limits[:, axis]
+    log_prior, edges = profile.unknowns[axis].log_prior, np.linspace(low, high, _CELLS)
+    assert log_prior is not None
+    z = (edges[1:] + edges[:-1]) / 2
+    logs = (
+        log_prior(profile.units[axis] * np.sinh(z)) + np.logaddexp(z, -z) + np.log(np.diff(edges))
+    )
+    return edges, np.append(0, np.cumsum(normalised(logs))), float(log_sum_exp(logs))

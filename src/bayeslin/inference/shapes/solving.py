@@ -7,6 +7,7 @@ squares, and a draw's weight gains the real likelihood over that one.
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -17,28 +18,50 @@ from bayeslin.errors import InputError, TooFewRowsError, counted, listed
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.shapes.extending import extended
 from bayeslin.inference.shapes.folding import (
     Mirror,
     along_the_ridge,
     distinct_modes,
+    folded,
     is_kept,
     mirrors_of,
 )
-from bayeslin.inference.shapes.prior import ShapePrior
-from bayeslin.inference.shapes.profile import Profile, back_substituted
+from bayeslin.inference.shapes.prior import AXIS, ShapePrior
+from bayeslin.inference.shapes.profile import Fits, Profile, back_substituted
 from bayeslin.inference.shapes.search import Peaks, descended, search
 from bayeslin.model.noise import Noise
 from bayeslin.numerics.integration import Hyperparameter, Rule, Theta
 from bayeslin.numerics.integration.hyperparameter import theta_at
 from bayeslin.numerics.integration.modes import Mode, find_modes
-from bayeslin.numerics.integration.sampler import sample
+from bayeslin.numerics.integration.sampler import Sample, sample
 from bayeslin.summary.observations import Observations
+from bayeslin.summary.shapes import CANDIDATE
 
 MODE = "mode"  # in θ: the peak that each draw is nearest
 _DRAWS = 4096
 _SCORES = np.linspace(-8, 8, 129)
 _WIDER = 1.25  # than least squares, for the draws under other noise
-_AXIS = Hyperparameter("", np.zeros_like, 0, 1, search="multimodal", resolution=1)
+_LONG = 500  # rows, from which half as many draws are made
+_UNSEEN = 1e-12
+_MANY_MODES = 8  # which annealing takes minutes over, and seldom mends
+_NO_UNKNOWNS = Mode(np.zeros(0), 0.0, np.eye(0))
+
+
+class Solved(NamedTuple):
+    """A posterior, z and the least residual sum at each node, and ∫exp(-misfit)·prior."""
+
+    component: Component
+    z: Array
+    rss: Array
+    log_integral: float
+
+
+class _Drawn(NamedTuple):
+    coefficients: Array
+    variances: Array
+    rss: Array
+    log_weights: Array
 
 
 @dataclass(frozen=True)
@@ -69,6 +92,11 @@ class ShapeSolver:
             )
         moves = 0.03 * rng.normal(size=(4, len(profile.others))) * np.arange(4)[:, None]
         fits = profile.fits(np.clip(peaks.points[0] + moves, *profile.limits))[0]
+        if (np.abs(np.log10(fits.factor[0].diagonal()[:-1])) > 110).any():
+            raise InputError(
+                "The curve's parts are too large or too small for floating point. Count the "
+                "predictor from nearer its values, as in exp(-k*(year - 2000))."
+            )
         each = [profile.tangled(values) for values in fits.values[fits.rss < np.inf]]
         if all(own.any() for own in each):
             raise InputError(
@@ -98,7 +126,7 @@ class ShapeSolver:
             return np.fmax(found + self.noise.log_tilt(theta), -np.inf)
 
         mode = find_modes(log_density, unknowns, None, rng)[0] if unknowns else None
-        mode = mode or Mode(np.zeros(0), 0.0, np.eye(0))
+        mode = mode or _NO_UNKNOWNS
         theta, rows = theta_at(unknowns, mode.point[None])[0], self.observations
         weights = 1 / self.noise.variance(rows.covariates, theta, curve[:, None])[:, 0]
         if (df := self.noise.tails) < np.inf:
@@ -113,7 +141,7 @@ class ShapeSolver:
     def _found(self) -> tuple[Profile, Peaks, Mode]:
         """The least squares that the draws follow, its peaks, and that of the noise's unknowns."""
         profile, rng = self.given, np.random.default_rng(self.seed)
-        peaks, of_noise = self._checked(profile, rng), Mode(np.zeros(0), 0.0, np.eye(0))
+        peaks, of_noise = self._checked(profile, rng), _NO_UNKNOWNS
         for turn in range(0 if self.noise.is_white else 8):
             fits = profile.fits(peaks.points[:1])[0]
             curve = profile.response - fits.residuals[0] / profile.roots
@@ -129,64 +157,68 @@ class ShapeSolver:
 
         return np.log(2 * gammainccinv(self.given.dof / 2, np.minimum(ndtr(_SCORES), 1 - 1e-15)))
 
-    def _drawn(
-        self, points: Array, normals: Array, mirrors: list[Mirror]
-    ) -> tuple[Array, Array, Array]:
-        """The coefficients, σ² and the log weight, for points in z and the noise's unknowns."""
+    def _coefficients(self, fits: Fits, along: Array, moves: Array) -> Array:
+        """The least squares at each node, plus some moves of the orthonormal linear ones."""
+        profile, (plain, linear) = self._found[0], np.hsplit(moves, [len(self.columns)])
+        values, own = np.array(fits.values), profile.form.linear
+        values[:, own] += back_substituted(fits.factor, linear)
+        plain = plain + along[-1] - np.einsum("jnc,nj->nc", along[:-1], values[:, own])
+        for radius, angle in profile.shaping.polar:
+            both = values[:, radius] + 1j * values[:, angle]
+            values[:, radius], values[:, angle] = np.abs(both), np.angle(both)
+        found = np.zeros((len(values), self.size))
+        found[:, self.columns] = back_substituted(profile.plain[1][None], plain)
+        found[:, profile.shaping.slots] = values
+        return found
+
+    def _drawn(self, points: Array, normals: Array) -> _Drawn:
+        """For points in z and in the noise's unknowns."""
         profile, noise = self._found[0], self.noise
-        (z, rest), wider = np.hsplit(points, [len(profile.others)]), 1 if noise.is_white else _WIDER
-        (fits, along), scores = profile.fits(z), normals * wider
+        z, rest = np.hsplit(points, [len(profile.others)])
+        (fits, along), scores = profile.fits(z), normals * (1 if noise.is_white else _WIDER)
         variance = profile.variance(fits.rss)
         if profile.noise_sd is None:
-            variance = (
-                variance * profile.dof * np.exp(-np.interp(scores[:, 0], _SCORES, self._log_chi))
-            )
-        plain, linear = np.hsplit(scores[:, 1:] * np.sqrt(variance)[:, None], [len(self.columns)])
-        amplitudes = fits.values[:, profile.form.linear] + back_substituted(fits.factor, linear)
-        left = along[-1] - np.einsum("jnc,nj->nc", along[:-1], amplitudes) + plain
-        coefficients = np.zeros((len(z), self.size))
-        coefficients[:, self.columns] = back_substituted(profile.plain[1][None], left)
-        coefficients[:, -fits.values.shape[1] :] = fits.values
-        coefficients[:, profile.form.linear - fits.values.shape[1]] = amplitudes
-
-        for pair in profile.shaping.polar:
-            along_x, along_y = coefficients[:, (own := np.array(pair) - fits.values.shape[1])].T
-            coefficients[:, own] = np.column_stack(
-                [np.hypot(along_x, along_y), np.arctan2(along_y, along_x)]
-            )
-
-        found = self._prior.log_density(z, fits) - profile.misfit(fits.rss)
-        found -= np.log(fits.factor.diagonal(0, 1, 2)[:, :-1]).sum(axis=1)
+            variance *= profile.dof * np.exp(-np.interp(scores[:, 0], _SCORES, self._log_chi))
+        coefficients = self._coefficients(fits, along, scores[:, 1:] * np.sqrt(variance)[:, None])
+        found = self.prior.log_density(z, fits.values) - profile.misfit(fits.rss)
+        found += self.prior.log_stretch(fits, profile)
         if not noise.is_white:
             theta, log_prior = theta_at(self.of_noise, rest)
-            curves = self.observations.curves(coefficients, slice(None))
+            curves = self.observations.curves(coefficients, self._whose(1), slice(None))
             squares = profile.roots**2 @ (profile.response[:, None] - curves) ** 2 / variance
-            found += (
-                self._log_likelihood(curves, theta, variance) + noise.log_tilt(theta) + log_prior
-            )
-            found += (
-                squares + profile.count * np.log(variance) - np.sum(scores**2 - normals**2, 1)
-            ) / 2
-        is_allowed = is_kept(profile, mirrors, z) & (found < np.inf)
-        return coefficients, variance, np.where(is_allowed, found, -np.inf)
+            found += self._log_likelihood(curves, theta, variance) + noise.log_tilt(theta)
+            found += (squares + profile.count * np.log(variance)) / 2 + log_prior
+            found -= np.sum(scores**2 - normals**2, axis=1) / 2
+        is_allowed = is_kept(profile, self.mirrors, z) & (found < np.inf)
+        return _Drawn(coefficients, variance, fits.rss, np.where(is_allowed, found, -np.inf))
+
+    def _all_drawn(self, points: Array, normals: Array) -> _Drawn:
+        each = (self._drawn(points[run], normals[run]) for run in self.given.runs(len(points)))
+        return _Drawn(*map(np.concatenate, zip(*each, strict=True)))
+
+    def _whose(self, count: int) -> Theta:
+        return {CANDIDATE: np.full(count, float(self.given.shaping.candidate))}
 
     @cached_property
-    def _prior(self) -> ShapePrior:
+    def prior(self) -> ShapePrior:
+        """That of the shape."""
         return ShapePrior(self.given)
+
+    @cached_property
+    def mirrors(self) -> list[Mirror]:
+        """Its symmetries."""
+        return mirrors_of(*self._found[:2], np.random.default_rng(self.seed))
 
     @cached_property
     def least_rss(self) -> float:
         """With the weights that were given, within any bounds, and with no prior."""
-        with np.errstate(all="ignore"):
-            best = descended(self.given, self._found[1].points[:3], prior=False).points[:1]
-            return float(self.given.fits(best)[0].rss[0])
+        best = descended(self.given, self._found[1].points[:3], prior=False).points[:1]
+        return float(self.given.fits(best)[0].rss[0])
 
-    @np.errstate(all="ignore")
-    def solve(self) -> Component:
-        """The posterior. Its first node, of no weight to speak of, is the best fit."""
+    def solve(self, weighed: bool) -> Solved:
+        """The posterior. Its prior is normalised only if it is to be `weighed`."""
         (profile, peaks, of_noise), rng = self._found, np.random.default_rng(self.seed)
-        mirrors = mirrors_of(profile, peaks, rng)
-        of_shape = distinct_modes(profile, peaks, mirrors)
+        of_shape, size = distinct_modes(profile, peaks, self.mirrors), len(profile.others)
         modes = [
             Mode(
                 np.append(m.point, of_noise.point),
@@ -195,54 +227,68 @@ class ShapeSolver:
             )
             for m in (*of_shape, *along_the_ridge(profile, of_shape[0]))
         ]
-
-        def drawn(points: Array, normals: Array) -> list[Array]:
-            each = (
-                self._drawn(points[run], normals[run], mirrors) for run in profile.runs(len(points))
-            )
-            return list(map(np.concatenate, zip(*each, strict=True)))
-
         found = sample(
-            lambda points, normals: drawn(points, normals)[2],
-            [*[_AXIS] * len(profile.others), *self.of_noise],
-            latent=1 + len(self.columns) + len(profile.form.linear),
+            lambda points, normals: self._all_drawn(points, normals).log_weights,
+            [*[AXIS] * size, *self.of_noise],
+            latent=self._latent,
             starts=None,
             modes=modes,
-            least=_DRAWS,
+            least=_DRAWS if len(profile.roots) < _LONG else _DRAWS // 2,
             rng=rng,
+            anneals=len(of_shape) < _MANY_MODES,
         )
-        rule = Rule({"": found.points[:, :1].sum(axis=1)}, found.log_weights, found.accuracy)
-        rule, kept = rule.thinned(2 * _DRAWS)
-        is_seen = rule.weights > 1e-12
-        points, latent = found.points[kept[is_seen]], found.latent[kept[is_seen]]
-        likeliest = np.bincount(
-            _nearest(of_shape, points[:, : len(profile.others)]).astype(np.intp),
-            rule.weights[is_seen],
-        ).argmax()
-        points, latent = (
-            np.vstack([modes[likeliest].point, points]),
-            np.vstack([0 * latent[0], latent]),
+        total = self.prior.log_total(self.mirrors, rng) if weighed else 0.0
+        return self._solved(replace(found, log_weights=found.log_weights - total), modes, of_shape)
+
+    def beyond(self, smaller: "ShapeSolver", solved: Solved) -> Solved | None:
+        """The same from the posterior of a candidate with fewer parts, if the rest are faint."""
+        profile, rng = self.given, np.random.default_rng(self.seed)
+        found = extended(smaller.given, solved.component.rule, solved.z, solved.rss, profile, rng)
+        if found is None:
+            return None
+        points, log_weights, accuracy = found
+        peaks = descended(profile, points[np.argsort(-log_weights)[:8]])
+        self.__dict__["_found"] = profile, peaks, _NO_UNKNOWNS  # in place of the search
+        latent = rng.standard_normal((len(points), self._latent))
+        drawn = Sample(
+            folded(profile, self.mirrors, points),
+            latent,
+            log_weights + solved.log_integral,
+            accuracy,
         )
-        (coefficients, variance, _), (z, rest) = (
-            drawn(points, latent),
-            np.hsplit(points, [len(profile.others)]),
-        )
-        theta = {**theta_at(self.of_noise, rest)[0], MODE: _nearest(of_shape, z)}
-        theta |= {NOISE: np.log(variance)} if profile.noise_sd is None else {}
-        log_weights = np.log(np.append(1e-12, rule.weights[is_seen]))
-        rule = Rule(theta, log_weights, rule.accuracy)
-        for _, angle in profile.shaping.polar:  # about that of the best fit
-            column = coefficients[:, angle - len(profile.shaping.unknowns)]
+        modes = distinct_modes(profile, peaks, self.mirrors)
+        return self._solved(drawn, modes, modes)
+
+    @property
+    def _latent(self) -> int:
+        return 1 + len(self.columns) + len(self.given.form.linear)
+
+    def _solved(self, found: Sample, modes: list[Mode], of_shape: list[Mode]) -> Solved:
+        """The first node, of no weight to speak of, is the best fit."""
+        profile, size = self.given, len(self.given.others)
+        whole = Rule({"": found.points[:, :1].sum(axis=1)}, found.log_weights, found.accuracy)
+        rule, kept = whole.thinned(2 * _DRAWS)
+        kept, weights = kept[rule.weights > _UNSEEN], rule.weights[rule.weights > _UNSEEN]
+        nearest = _nearest(of_shape, found.points[kept, :size])
+        likeliest = int(np.bincount(nearest, weights).argmax())
+        points = np.vstack([modes[likeliest].point, found.points[kept]])
+        drawn = self._all_drawn(points, np.vstack([0 * found.latent[0], found.latent[kept]]))
+        for _, angle in profile.shaping.polar:  # within half a turn of that of the best fit
+            column = drawn.coefficients[:, profile.shaping.slots[angle]]
             column -= 2 * np.pi * np.rint((column - column[0]) / (2 * np.pi))
-        return Component(
-            Gaussians.exactly(coefficients, variance),
-            rule,
+        theta = {**theta_at(self.of_noise, points[:, size:])[0], **self._whose(len(points))}
+        theta[MODE] = np.append(likeliest, nearest).astype(float)
+        theta |= {NOISE: np.log(drawn.variances)} if profile.noise_sd is None else {}
+        component = Component(
+            Gaussians.exactly(drawn.coefficients, drawn.variances),
+            Rule(theta, np.log(np.append(_UNSEEN, weights)), rule.accuracy),
             self.noise,
             [each for each in self.of_noise if each.name in self.noise.reported],
-            spare=profile.dof - len(profile.others) if profile.noise_sd is None else np.inf,
+            spare=profile.dof - size if profile.noise_sd is None else np.inf,
         )
+        return Solved(component, points[:, :size], drawn.rss, whole.log_integral)
 
 
-def _nearest(modes: list[Mode], z: Array) -> Array:
-    gaps = [np.vecdot(z - m.point, np.linalg.solve(m.covariance, (z - m.point).T).T) for m in modes]
-    return np.argmin(gaps, axis=0).astype(float)
+def _nearest(modes: list[Mode], z: Array) -> Indices:
+    gaps = (np.vecdot(z - m.point, np.linalg.solve(m.covariance, (z - m.point).T).T) for m in modes)
+    return np.argmin([gap / 2 - mode.height for gap, mode in zip(gaps, modes, strict=True)], axis=0)

@@ -1,26 +1,40 @@
-"""The way in for a model whose curve has a learned shape."""
+"""The way in for candidates whose curves have learned shapes.
+
+Each has the posterior that it would have alone. For its evidence, the linear coefficients beyond
+those that all share are put on trial under the default prior, given the shape.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from bayeslin.arrays import Array
-from bayeslin.inference.comparison import ModelComparison, Models
+from bayeslin.arrays import Array, log_sum_exp, normalised
+from bayeslin.errors import InputError, TooFewRowsError, listed
+from bayeslin.inference.comparison import ModelComparison, Models, union
+from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.posterior.posterior import Posterior
+from bayeslin.inference.rebate import rebate_for
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.shapes.extending import shared_axes
 from bayeslin.inference.shapes.profile import Normals, Profile
-from bayeslin.inference.shapes.solving import ShapeSolver
-from bayeslin.model.priors import Normal, Prior
-from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.inference.shapes.solving import ShapeSolver, Solved
+from bayeslin.model.priors import Normal, Prior, ZellnerSiow
+from bayeslin.numerics.integration import Accuracy
+from bayeslin.numerics.integration.accuracy import ConvergenceError
+from bayeslin.parallel import serial_blas
+from bayeslin.progress import progress
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.shapes import Shaping
 from bayeslin.summary.span import Span
 
+_NEGLIGIBLE = 1e-6  # a model less probable than this is left out of the average
 
-def normals_of(prior: Prior, names: list[str]) -> Normals:
-    """What a Normal prior says of the unknowns that have these names."""
+
+def _normals(prior: Prior, names: list[str]) -> Normals:
     if not isinstance(prior, Normal):
         return Normals(np.arange(0), np.eye(0), np.zeros(0))
     covered, mean, covariance = prior.moments(names)
@@ -28,55 +42,140 @@ def normals_of(prior: Prior, names: list[str]) -> Normals:
     return Normals(np.array(list(map(names.index, covered)), np.intp), rows, mean)
 
 
-def learn_shapes(
-    problem: Problem, shaping: Shaping, candidates: Candidates, prior: Prior, settings: Settings
-) -> ModelComparison:
-    """The comparison of one such model with no other."""
-    observations, span = problem.observations(), Span(problem, candidates.columns[0])
+def _solver(span: Span, shaping: Shaping, prior: Prior, settings: Settings) -> ShapeSolver:
+    problem, (noise,) = span.problem, settings.noises
+    rows = problem.observations()
     profile = Profile(
         shaping,
-        observations.matrix[:, span.columns],
-        observations.response,
-        np.sqrt(observations.counts / observations.covariates.relative[:, 0]),
+        rows.matrix[:, span.columns],
+        rows.response,
+        np.sqrt(rows.counts / rows.covariates.relative[:, 0]),
         problem.count,
         problem.noise_sd,
-        normals_of(prior, [each.name for each in shaping.unknowns]),
+        _normals(prior, [each.name for each in shaping.unknowns]),
     )
-    (noise,) = settings.noises
-    solver = ShapeSolver(
-        profile,
-        observations,
-        noise,
-        noise.hyperparameters,
-        span.columns,
-        problem.size,
-        settings.seed,
-    )
-    if not noise.is_white:
-        suited = noise.suited_to(_as_left(problem, solver.least_rss), np.arange(0))
-        solver = replace(solver, of_noise=suited)
-    component, rank, first = solver.solve(), span.rank + problem.unknowns, np.zeros(1, np.intp)
-    rss: Array = np.array([solver.least_rss])
-    models = Models(
-        first, np.zeros((1, 0), bool), first, first + rank, rss, np.zeros(1), np.ones(1)
-    )
+    unknowns = noise.hyperparameters
+    solver = ShapeSolver(profile, rows, noise, unknowns, span.columns, problem.size, settings.seed)
+    if noise.is_white:
+        return solver
+    left = np.append(np.zeros(problem.width), math.sqrt(solver.least_rss))[None]
+    return replace(solver, of_noise=noise.suited_to(replace(problem, factor=left), np.arange(0)))
+
+
+def _check_comparable(profile: Profile) -> None:
+    if profile.form.has_offset:
+        raise InputError(
+            "To be compared, each part of an equation needs an unknown that multiplies it, and "
+            "that has no bounds. Add one, or fit each alone and compare their loo()."
+        )
+    for own in profile.unknowns:
+        if own.cycles and not 0 < own.low < own.high < np.inf:
+            raise InputError(f"To be compared, {own.name} needs a range. Give it positive bounds=.")
+
+
+def _solved(
+    solver: ShapeSolver, earlier: list[tuple[ShapeSolver, Solved]], weighed: bool
+) -> Solved:
+    """From the largest of the earlier candidates that it extends, or else by a search."""
+    smaller = [pair for pair in earlier if shared_axes(pair[0].given, solver.given) is not None]
+    if smaller and (found := solver.beyond(*max(smaller, key=lambda pair: pair[1].z.shape[1]))):
+        return found
+    try:
+        return solver.solve(weighed)
+    except ConvergenceError:
+        raise ConvergenceError(
+            f"The data leave {listed(own.name for own in solver.given.unknowns)} too open for "
+            "their posterior to be mapped, as when the curve has more parts than the data show. "
+            "Use fewer, or a range from none as in peak(x, 0:3); or narrow them with bounds=."
+        ) from None
+
+
+def _evidence(
+    solver: ShapeSolver, solved: Solved, integral: GPriorIntegral, shared: int
+) -> tuple[float, float]:
+    """The log Bayes factor against the `shared` columns, and the posterior mean of 1/(1 + g)."""
+    profile, logs = solver.given, np.log(solved.rss + solver.given.floor)
+    grid = np.linspace(logs.min(), logs.max(), 200)
+    size = len(solver.columns) + len(profile.form.linear) - shared
+    factors, kept = integral.weighed(np.full(len(grid), size), np.exp(grid))
+    terms = np.interp(logs, grid, factors + profile.misfit(np.exp(grid) - profile.floor))
+    terms += np.log(solved.component.weights) + solved.log_integral
+    kept = np.interp(logs, grid, kept) if size else np.full(len(logs), 1 / profile.count)
+    return float(log_sum_exp(terms)), float(normalised(terms) @ kept)
+
+
+def _weighed(
+    solvers: Sequence[ShapeSolver],
+    each: Sequence[Solved],
+    flat: Span,
+    log_mass: Array,
+    stretch: float,
+) -> tuple[Array, float]:
+    """Each one's log marginal likelihood, and the rebate that is in it."""
+    problem = flat.problem
+    scale = ZellnerSiow().scale_for(problem.readings).times(stretch**2)
+    integral = GPriorIntegral.beyond(problem, flat, scale)
+    found = [_evidence(*pair, integral, flat.rank) for pair in zip(solvers, each, strict=True)]
+    scores, kept = np.transpose(found)
+    rebate = rebate_for(float(normalised(scores + log_mass) @ kept), problem.readings, stretch)
+    return scores + rebate * np.array([problem.count - own.given.dof for own in solvers]), rebate
+
+
+@np.errstate(all="ignore")
+def learn_shapes(
+    problem: Problem,
+    shapings: Sequence[Shaping],
+    candidates: Candidates,
+    prior: Prior,
+    settings: Settings,
+) -> ModelComparison:
+    """Search each candidate's shape, and weigh them."""
+    spans = [Span(problem, columns) for columns in candidates.columns]
+    solvers: dict[int, ShapeSolver] = {}
+    solved: list[Solved] = []
+    lacking = []
+    with progress("Searching shapes", len(spans)) as advance, serial_blas():
+        for index, (span, shaping) in enumerate(zip(spans, shapings, strict=True)):
+            try:
+                solver = _solver(span, shaping, prior, settings)
+                if len(spans) > 1:
+                    _check_comparable(solver.given)
+                solved.append(
+                    _solved(
+                        solver, list(zip(solvers.values(), solved, strict=True)), len(spans) > 1
+                    )
+                )
+                solvers[index] = solver
+            except TooFewRowsError as error:
+                lacking.append(error)
+            advance(1)
+        if not solvers:
+            raise lacking[0]
+        weighed, each = np.array(list(solvers)), list(solvers.values())
+        scores, rebate, log_mass = np.zeros(1), 0.0, candidates.log_mass[weighed]
+        if len(each) > 1:
+            flat = Span(problem, reduce(np.intersect1d, (own.columns for own in each)))
+            scores, rebate = _weighed(each, solved, flat, log_mass, settings.stretch)
+        rss = np.array([own.least_rss for own in each])
+    ranks = np.array([len(own.columns) + len(own.given.shaping.unknowns) for own in each])
+    shares, chosen = normalised(scores + log_mass), np.zeros((len(each), 0), bool)
+    models = Models(weighed, chosen, 0 * weighed, ranks, rss, scores, shares)[np.argsort(-shares)]
+    members = [(own.component, p) for own, p in zip(solved, shares, strict=True) if p > _NEGLIGIBLE]
     return ModelComparison(
         models=models,
-        winner=span,
-        shares=np.ones(1),
+        winner=spans[models.candidate[0]],
+        shares=np.bincount(weighed, shares, len(spans)),
         inclusion=np.zeros(0),
         log_evidence=math.nan,
-        find_posterior=lambda: Posterior.of([(component, 1.0)]),
+        find_posterior=lambda: Posterior.of(members),
         sample=lambda: models,
-        used=span.columns,
-        redundant=span.redundant,
-        find_accuracy=lambda: component.rule.accuracy,
-        fits_exactly=problem.noise_sd is None and solver.least_rss < 10 * profile.floor,
+        used=union([own.columns for own in each]),
+        redundant=union([span.redundant for span in spans]),
+        find_accuracy=lambda: Accuracy.worst(
+            replace(own.rule.accuracy, mean_error=own.rule.accuracy.mean_error * p / shares.max())
+            for own, p in members
+        ),
+        left_out=sorted(set(range(len(spans))) - set(solvers)),
+        fits_exactly=bool(problem.noise_sd is None and models.rss[0] < 10 * each[0].given.floor),
+        rebate=rebate,
     )
-
-
-def _as_left(problem: Problem, rss: float) -> Problem:
-    """The problem of a response that is only the residuals."""
-    factor = np.zeros((1, problem.width + 1))
-    factor[0, -1] = math.sqrt(rss)
-    return replace(problem, factor=qr_factor(factor))

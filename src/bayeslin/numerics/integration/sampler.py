@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, normalised
 from bayeslin.caching import cached_property
-from bayeslin.numerics.integration.accuracy import Accuracy
+from bayeslin.numerics.integration.accuracy import Accuracy, ConvergenceError
 from bayeslin.numerics.integration.annealing import anneal
 from bayeslin.numerics.integration.hyperparameter import Hyperparameter
 from bayeslin.numerics.integration.modes import Mode, climb, find_modes
@@ -49,10 +49,12 @@ def sample(
     least: int,
     rng: np.random.Generator,
     modes: list[Mode] | None = None,
+    anneals: bool = True,
 ) -> Sample:
     """At least `least` weighted draws for exp(log_density(u, normals)), with `latent` normals.
 
     The density's `modes` are sought from any `starts`, unless they are given.
+    Unless it `anneals`, it raises a ConvergenceError sooner than do so.
     """
     size, evaluations = len(hyperparameters), 0
 
@@ -111,6 +113,8 @@ def sample(
     if draws.is_enough(least):
         proposal, normals, accuracy = draws.proposal, draws.normals, draws.accuracy
         log_weights = draws.log_weights - math.log(len(normals))
+    elif not anneals:
+        raise ConvergenceError("Sampling did not converge.")
     else:
         proposal = draws.proposal if most_axes > size else best.proposal
         normals, log_weights, accuracy = anneal(

@@ -74,7 +74,7 @@ def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
         doubtful = np.flatnonzero(reach > least * share)
         by_column = np.asfortranarray(draws.coefficients)  # or each sparse product copies it
         for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
-            curves = observations.curves(by_column, chosen)
+            curves = observations.curves(by_column, draws.theta, chosen)
             errors = np.abs(observations.response[chosen, None] - curves)
             far[chosen] += np.sum(errors > limits(chosen, slice(None), curves), axis=1)
     return far / _DRAWS
@@ -105,7 +105,7 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     if analysis.comparison.fits_exactly or not rows.size:
         return
     noise = analysis.noises[analysis.comparison.models.noise[0]]
-    best = analysis if not noise.is_gaussian else analysis.alone(0)
+    best = analysis if not noise.is_gaussian or analysis.model.has_shapes else analysis.alone(0)
     if not best.by_likelihood.has_variance or best.comparison.fits_exactly:
         return
     if best.posterior_for_checks is None:
@@ -121,9 +121,7 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         residuals = residuals_of(best.problem, best.posterior_for_checks, observations)
         ordinary = best.comparison.winner.columns
     else:
-        *posed, ordinary, curve = linearised(best, observations)
-        residuals = residuals_of(*posed)
-        residuals = replace(residuals, fitted=residuals.fitted + curve)
+        residuals, ordinary = linearised(best, observations)
     quoted = residuals.known and noise.is_white and analysis.model.counts is None
     advice = None  # for outliers that no change of the noise is to explain
     if np.isfinite(noise.tails):

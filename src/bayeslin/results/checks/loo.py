@@ -102,6 +102,8 @@ class Loo(Portable):
         ]
         if analysis.model.is_single:
             return {labels[0]: self}
+        if analysis.model.has_shapes:
+            return {label: Loo(each, self._rows) for label, each in analysis.members().items()}
         return {label: Loo(analysis.alone(index), self._rows) for index, label in enumerate(labels)}
 
     def table(self) -> dict[str, list[Any]]:

@@ -41,15 +41,15 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
     comparison, model_space = analysis.comparison, analysis.model.model_space
     if comparison.fits_exactly or not analysis.problem.rows:
         return
-    if analysis.model.has_shapes:
-        yield from on_shapes(analysis)
-        return
     if largest := model_space.candidates[comparison.models.candidate[0]].at_top:
         yield Note(
             "top-of-range",
             f"The winner has the largest size offered in {listed(largest)}, so a larger one may do "
             "better. Widen the range, or try another basis.",
         )
+    if analysis.model.has_shapes:
+        yield from on_shapes(analysis)
+        return
     if len(model_space.candidates) > 1 and not model_space.has_maybe and not analysis.saved:
         winner, rivals = analysis.labels[0], []
         for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):

@@ -28,36 +28,21 @@ _SHARE = 0.05  # of the curve's smallest sd, for all the rounding together
 Terms = dict[Key, float]
 
 
-def _with_shapes(analysis: Analysis) -> str:
-    """The best fit, since the means of unknowns need not make a curve that fits at all."""
-    formatter, plan = EquationFormatter(analysis.summary.design), analysis.summary.design.plan
-    values, used = analysis.basis_map.to_printed @ best_fit(analysis), analysis.comparison.used
-    keys = {
-        plan.working[column].key: plan.working[column].name
-        for column in _written(analysis, formatter, used)
-    }
-    pieces = [
-        "*".join([f"{values[name]:.8g}", *formatter.factors(key)]) for key, name in keys.items()
-    ]
-    pieces += [
-        *(f"{{{term}}}" for term in formatter.unwritten(used)),
-        equation_with_numbers(analysis),
-    ]
-    right = " + ".join(pieces).replace("+ -", "- ").replace("- -", "+ ")
-    return f"{analysis.model.model_space.response.text} = {right}"
-
-
 def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     """The most probable model's posterior mean. `best` fits it alone, if it is short enough."""
-    if analysis.model.has_shapes:
-        return _with_shapes(analysis)
     formatter = EquationFormatter(analysis.summary.design)
     count = len(_written(analysis, formatter, analysis.columns_of(0)))
     response = analysis.model.model_space.response.text
     if count > MOST_TERMS:
         return f"{response} = a sum of {count:,} terms, too many to write out"
-    analysis = best()
-    formatter, used = EquationFormatter(analysis.summary.design), analysis.comparison.used
+    shapes = []
+    if analysis.model.has_shapes:
+        used = analysis.comparison.winner.columns
+        if count := len(analysis.winning_shapes.names):
+            shapes = [equation_with_numbers(analysis, _SHARE * _smallest_sd(analysis) / count)]
+    else:
+        analysis = best()
+        formatter, used = EquationFormatter(analysis.summary.design), analysis.comparison.used
     terms, steps, formatter = _rounding(analysis, formatter, _written(analysis, formatter, used))
     numbers = {key: to_step(value, steps[key]) for key, value in terms.items()}
     shown = {key: number for key, number in numbers.items() if float(number)}
@@ -65,6 +50,7 @@ def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     pieces = [
         *("*".join([number, *formatter.factors(key)]) for key, number in shown.items()),
         *(f"{{{term}}}" for term in unwritten),
+        *(text.replace("+ -", "- ").replace("- -", "+ ") for text in shapes),
     ]
     right = "".join(
         piece if not index else f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"
@@ -89,9 +75,10 @@ def _rounding(
         return {}, {}, formatter
     plan = analysis.summary.design.plan
     keys = [plan.working[column].key for column in columns]
-    means, variances = analysis.posterior.moments(
-        analysis.basis_map.to_printed[plan.name_of[columns]]
-    )
+    rows = analysis.basis_map.to_printed[plan.name_of[columns]]
+    means, variances = analysis.of_coefficients.moments(rows)
+    if analysis.model.has_shapes:  # the means of its unknowns need not make a curve that fits
+        means = rows @ best_fit(analysis)
     terms = dict(zip(keys, means.tolist(), strict=True))
     allowed = _SHARE * _smallest_sd(analysis) / len(keys)
     # A tight prior, or a curve through the origin, can be surer than the noise alone suggests.
@@ -100,7 +87,9 @@ def _rounding(
         for key, variance in zip(keys, variances, strict=True)
         if variance > 0 and not analysis.comparison.fits_exactly
     }
-    if (size := _size(terms, formatter)) > allowed * 10**_MOST_DIGITS:
+    if (
+        size := _size(terms, formatter)
+    ) > allowed * 10**_MOST_DIGITS and not plan.model_space.shapes:
         shifted = formatter.about_the_middle()
         others = _expanded(analysis, columns, shifted.origins)
         if 100 * _size(others, shifted) < size:

@@ -58,6 +58,7 @@ def method_of(analysis: Analysis) -> Method:
     if model.has_shapes:
         shapes = "uniform over the shapes that the curve can take, and flat on their sizes"
         prior = shapes if model.prior.is_flat_alone else f"{prior}; otherwise {shapes}"
+        prior += "; for the evidence, Zellner-Siow on those sizes" * compared
     if model.bounds:
         prior += f"; with {bounds_in_words(model)}"
     return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)

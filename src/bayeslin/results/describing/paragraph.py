@@ -27,7 +27,8 @@ def _models(analysis: Analysis) -> Iterator[str]:
     yield (
         f"We fitted {listed(model.formulas, 20)} to "
         f"{counted(summary.statistics.rows, 'observation')} "
-        f"by Bayesian {'non' * model.has_shapes}linear regression (bayeslin {version('bayeslin')}){gaps}."
+        f"by Bayesian {'non' * model.has_shapes}linear regression "
+        f"(bayeslin {version('bayeslin')}){gaps}."
     )
     kinds = {factor.kind for term in model.model_space.terms for factor in term.factors}
     glossary = ["poly(x, k) has all powers up to degree k"] if "poly" in kinds else []
@@ -84,7 +85,11 @@ def _prior(analysis: Analysis) -> Iterator[str]:
     if model.has_shapes:
         yield (
             "Unknowns with no other prior had the functional uniform one (Bornkamp, 2012): uniform "
-            "over the spaces that the curve's columns can span, and flat on orthonormal columns."
+            "over the spaces that the curve's columns can span, and flat on orthonormal columns. "
+            "In shaped terms, a place was uniform, a width log-uniform, a frequency uniform, and a "
+            "step equally likely in each gap."
+            + " For the evidence, linear coefficients that not all candidates share had a "
+            "Zellner-Siow prior given the shape." * (not model.is_single)
         )
     yield from _rebate(analysis)
     if model.bounds:
