@@ -15,6 +15,7 @@ nav:
       - how-to/check.md
       - how-to/smooths.md
       - how-to/groups.md
+      - how-to/shapes.md
       - how-to/noise.md
       - how-to/series.md
       - how-to/streams.md
@@ -22,6 +23,7 @@ nav:
   - Reference:
       - reference/formulas.md
       - reference/priors.md
+      - reference/shapes.md
       - reference/noise.md
       - reference/files.md
       - reference/api.md
