@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import bayeslin as bl
-from benchmarks.coverage import noise_models
+from benchmarks.coverage import noise_models, shapes
 from benchmarks.coverage.cells import Held, Rng, cell, halves, holds, row_holds
 from benchmarks.coverage.notes import markov
 from benchmarks.harness import Row, Target
@@ -392,6 +392,7 @@ CELLS = {
     "five ranges out": cell(calibration, 100, trials=100, no_ceiling=("invert",)),
     "on the scale of y under log(y)": cell(logged, trials=200),
     **noise_models.CELLS,
+    **shapes.CELLS,
 }
 
 
@@ -416,3 +417,8 @@ def run() -> Iterator[Row]:
     for rows in (20, 60):
         ratio = noise_models.widening(rows)
         yield Row(f"auto, on {rows} clean rows: width", ratio, 1, ratio, Target(high=1.1), "")
+    for term in "peak", "sinusoid", "step":
+        share = shapes.found_in_noise(term)
+        yield Row(f"a {term} in pure noise", share, 0.05, share / 0.05, Target(high=1), "")
+    share = shapes.peaks_counted()
+    yield Row("1 to 5 peaks counted rightly", share, 0.9, share / 0.9, Target(low=1), "")

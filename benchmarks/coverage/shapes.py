@@ -1,0 +1,67 @@
+"""Curves with a learned shape: their intervals, and how often parts are counted rightly."""
+
+import numpy as np
+
+import bayeslin as bl
+from benchmarks.coverage.cells import Held, Rng, cell, holds, row_holds
+
+CURVES = {
+    "y = a*exp(-k*x)": (lambda x: 5 * np.exp(-0.3 * x), {"a": 5, "k": 0.3}),
+    "y = top*x/(half + x)": (lambda x: 6 * x / (2 + x), {"top": 6, "half": 2}),
+    "y ~ decay(x)": (lambda x: 1 + 6 * 0.5 ** (x / 2), {"decay(x)[half-life]": 2}),
+    "y ~ hinge(x)": (lambda x: np.abs(x - 4.2), {"hinge(x)[break]": 4.2, "hinge(x)[slope2]": 1}),
+    "y ~ logistic(x)": (lambda x: 5 / (1 + np.exp(5 - x)), {"logistic(x)[middle]": 5}),
+    "y ~ sinusoid(x)": (lambda x: np.sin(x * np.pi / 2), {"sinusoid(x)[period]": 4}),
+    "y ~ peak(x)": (
+        lambda x: 4 * 0.5 ** ((x - 4) ** 2 / 2.25),
+        {"peak(x)[centre]": 4, "peak(x)[width]": 3},
+    ),
+}
+
+
+def shaped(rng: Rng, formula: str, rows: int, noise: str = "normal") -> Held:
+    (curve, truth), x = CURVES[formula], (np.arange(rows) + rng.random(rows)) * 10 / rows
+    new = rng.uniform(x[0], x[-1], 8)
+    errors = 0.3 * (
+        rng.standard_t(4, rows + 8) if noise == "student" else rng.normal(size=rows + 8)
+    )
+    fit = bl.fit(formula, {"x": x, "y": curve(x) + errors[:rows]}, noise=noise)
+    return {
+        "unknowns": float(
+            np.mean([row_holds(fit, "coefficients", *each) for each in truth.items()])
+        ),
+        "curve": holds(fit.curve({"x": new}), curve(new)),
+        "reading": holds(fit.predict({"x": new}), curve(new) + errors[rows:]),
+    }
+
+
+def found_in_noise(term: str, trials: int = 200) -> float:
+    """The share of runs in which pure noise yields a part."""
+    rng, x = np.random.default_rng(0), np.arange(60.0)
+    fits = (
+        bl.fit(f"y ~ {term}(x, 0:2)", {"x": x, "y": rng.normal(size=60)}) for _ in range(trials)
+    )
+    return float(np.mean([fit.table("models")["size"][0] > 1 for fit in fits]))
+
+
+def peaks_counted(trials: int = 40) -> float:
+    """The share of sets of 1 to 5 peaks that are counted rightly. They may be a width apart."""
+    rng, x, right = np.random.default_rng(0), np.linspace(0, 100, 250), 0
+    for trial in range(trials):
+        count = trial % 5 + 1
+        centres = 8 + np.cumsum(rng.uniform(6, 17, count))
+        widths, heights = rng.uniform(3, 6, count), rng.uniform(1, 4, count)
+        y = rng.normal(0.5 ** ((2 * (x[:, None] - centres) / widths) ** 2) @ heights, 0.1)
+        right += (
+            bl.fit("y ~ peak(x, 0:6)", {"x": x, "y": y}).table("models")["size"][0] == 1 + 3 * count
+        )
+    return right / trials
+
+
+CELLS = {
+    **{
+        f"{formula}, {rows} rows": cell(shaped, formula, rows, trials=300)
+        for formula, rows in zip(CURVES, (8, 8, 12, 10, 12, 20, 20), strict=True)
+    },
+    "an equation under Student noise": cell(shaped, "y = a*exp(-k*x)", 20, "student", trials=300),
+}

@@ -1,0 +1,130 @@
+"""Posteriors and Bayes factors of one or two unknowns, against sums over a fine grid."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+import bayeslin as bl
+
+RNG = np.random.default_rng(3)
+X = np.array([0.3, 0.6, 1, 1.5, 2.5, 4, 6, 9])
+Y = 5 * np.exp(-0.4 * X) + RNG.normal(0, 0.5, 8)
+SHARES = np.array([0.025, 0.5, 0.975])
+
+
+def directions(rates):
+    """Unit columns, their lengths before, and the angle that each turns through to the next."""
+    columns = np.exp(-np.outer(rates, X))
+    lengths = np.linalg.norm(columns, axis=1)
+    units = columns / lengths[:, None]
+    return units, lengths, np.linalg.norm(np.gradient(units, axis=0), axis=1)
+
+
+def shares_below(row, values, masses):
+    ends = row[["lower", "median", "upper"]].to_numpy(float)
+    return np.array([masses[values <= end].sum() for end in ends]) / masses.sum()
+
+
+def assert_calibrated(shares):
+    assert np.abs(stats.norm.ppf(shares) - stats.norm.ppf(SHARES)).max() < 0.08
+
+
+@pytest.mark.parametrize("formula", ["y = a*exp(-k*x)", "y = a*exp(-x/k)"])
+def test_a_rate_and_a_time_constant_have_one_posterior(formula):
+    rates = np.sinh(np.linspace(-3, 5, 20_000))
+    units, lengths, turns = directions(rates)
+    rss = Y @ Y - (units @ Y) ** 2
+    masses = turns * rss ** (-7 / 2)
+    table = bl.fit(formula, {"x": X, "y": Y}).coefficients
+    values = rates if "k*" in formula else 1 / rates
+    assert_calibrated(shares_below(table.loc["k"], values, masses))
+    ends = table.loc["a", ["lower", "median", "upper"]].to_numpy(float)[:, None]
+    below = stats.t.cdf((ends * lengths - units @ Y) / np.sqrt(rss / 7), 7)
+    assert_calibrated(below @ masses / masses.sum())
+
+
+@pytest.mark.parametrize("case", ["student", "bounded", "normal prior", "known sd"])
+def test_other_noise_and_priors(case):
+    y = Y + 4 * (X == 2.5) * (case == "student")
+    rates, sizes = np.linspace(-0.5, 2, 300), np.linspace(0, 16, 300)
+    sds = np.array([0.5]) if case == "known sd" else np.exp(np.linspace(-3, 2.5, 40))
+    units, lengths, turns = directions(rates)
+    residuals = y - sizes[:, None, None] * units * lengths[:, None]
+    each = [residuals / sd for sd in sds]
+    misfits = [2.5 * np.log1p(z**2 / 4) if case == "student" else z**2 / 2 for z in each]
+    logs = logsumexp(
+        [-m.sum(axis=2) - 8 * np.log(sd) for m, sd in zip(misfits, sds, strict=True)], 0
+    )
+    prior = turns * lengths * (sizes[:, None] <= (4.5 if case == "bounded" else 99))
+    if case == "normal prior":  # the curve is then its own column, and moves in proportion to a
+        speeds = np.linalg.norm(np.gradient(units * lengths[:, None], axis=0), axis=1)
+        prior = speeds * stats.norm.pdf(sizes, 4, 0.3)[:, None]
+    options = {
+        "student": {"noise": "student", "bounds": {"k": (rates[0], rates[-1])}},
+        "bounded": {"bounds": {"a": (0, 4.5), "k": (rates[0], rates[-1])}},
+        "normal prior": {"prior": bl.Normal({"a": 4}, sd={"a": 0.3})},
+        "known sd": {"sigma": 0.5},
+    }[case]
+    table = bl.fit("y = a*exp(-k*x)", {"x": X, "y": y}, **options).coefficients
+    masses = prior * np.exp(logs - logs.max())
+    for name, grid, own in ("k", rates, masses.sum(axis=0)), ("a", sizes, masses.sum(axis=1)):
+        ends = table.loc[name, ["lower", "median", "upper"]].to_numpy(float)
+        expected = np.interp(SHARES, (np.cumsum(own) - own / 2) / own.sum(), grid)
+        assert np.abs(ends - expected).max() < 0.03 * np.ptp(expected)
+
+
+def zellner_siow(explained, size, count):
+    """The log Bayes factor against an intercept, for each R²."""
+    logs = np.linspace(-8, 30, 300)
+    prior = stats.invgamma.logpdf(np.exp(logs), 0.5, scale=count / 2) + logs + np.log(38 / 299)
+    g = np.exp(logs)
+    terms = (count - 1 - size) * np.log1p(g) - (count - 1) * np.log1p(np.outer(1 - explained, g))
+    return logsumexp(terms / 2 + prior, axis=1)
+
+
+def log_bayes_factor(fit):
+    """Of the second candidate over the first, before any rebate."""
+    comparison = fit._analysis.comparison
+    own = comparison.models[np.argsort(comparison.models.candidate)]
+    return np.diff(own.log_marginal)[0], comparison.rebate
+
+
+def explained_by(columns, y):
+    """R² for (nodes, rows, columns) beside an intercept."""
+    basis = np.linalg.qr(columns - columns.mean(axis=1, keepdims=True))[0]
+    return np.sum(((y - y.mean()) @ basis) ** 2, axis=1) / np.sum((y - y.mean()) ** 2)
+
+
+@pytest.mark.parametrize("height", [0, 2, 6])
+def test_a_peak_pays_for_having_been_sought_everywhere(height):
+    x = np.arange(40.0)
+    y = np.random.default_rng(1).normal(height * np.exp(-((x - 12) ** 2) / 8))
+    centres, widths = np.meshgrid((np.arange(260) + 0.5) * 0.15, 39 ** ((np.arange(50) + 0.5) / 50))
+    columns = 0.5 ** ((2 * (x - centres.reshape(-1, 1)) / widths.reshape(-1, 1)) ** 2)
+    each = zellner_siow(explained_by(columns[:, :, None], y), 1, 40)
+    found, rebate = log_bayes_factor(bl.fit("y ~ peak(x, 0:1)", {"x": x, "y": y}))
+    assert found - rebate == pytest.approx(logsumexp(each) - np.log(len(each)), abs=0.1)
+
+
+@pytest.mark.parametrize("jump", [0, 6])
+def test_two_steps_are_counted_once_in_either_order(jump):
+    x = np.cumsum(np.random.default_rng(2).uniform(0.2, 2, 24))
+    y = np.random.default_rng(1).normal(jump * (np.arange(24) // 8))
+    steps = np.tri(24, 24, -1)[:, :-1].T
+    pairs = np.stack([steps[own] for own in np.triu_indices(23, 1)], axis=2)
+    each = zellner_siow(explained_by(pairs, y), 2, 24)
+    found, rebate = log_bayes_factor(bl.fit(["y ~ 1", "y ~ step(x, 2)"], {"x": x, "y": y}))
+    assert found - 2 * rebate == pytest.approx(logsumexp(each) + np.log(2 / 23**2), abs=0.12)
+
+
+def test_an_equation_has_a_prior_that_adds_up_to_one():
+    units, _, turns = directions(np.sinh(np.linspace(-4, 5, 20_000)))
+    fit = bl.fit(["y ~ 0 + x", "y = a*exp(-k*x)"], {"x": X, "y": Y})
+    shares = np.append((units @ Y) ** 2, (X @ Y) ** 2 / (X @ X)) / (Y @ Y)
+    logs = np.linspace(-8, 30, 300)
+    prior = stats.invgamma.logpdf(np.exp(logs), 0.5, scale=4) + logs
+    terms = 7 * np.log1p(np.exp(logs)) - 8 * np.log1p(np.outer(1 - shares, np.exp(logs)))
+    *each, line = logsumexp(terms / 2 + prior, axis=1)
+    expected = logsumexp(each, b=turns / turns.sum()) - line
+    assert log_bayes_factor(fit)[0] == pytest.approx(expected, abs=0.1)

@@ -1,0 +1,142 @@
+"""Each shaped term means what it reports, answers every question, and refuses by name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import bayeslin as bl
+from support import kinds
+
+X = np.linspace(1, 11, 60)
+ERRORS = np.random.default_rng(0).normal(0, 0.02, 60)
+DATA = pd.DataFrame({"x": X, "g": ["a", "b"] * 30, "y": 4 * X / (3 + X) + 5 * ERRORS})
+EQUATION = "y = top*x/(half + x)"
+TERMS = {
+    "decay(x)": (3 * 0.5 ** ((X - 1) / 2), [3, 2]),
+    "peak(x)": (5 * stats.norm.pdf(X, 4, 2 / 2.35482), [5, 4, 2]),
+    'peak(x, form="lorentzian")': (5 * stats.cauchy.pdf(X, 4, 1), [5, 4, 2]),
+    "peak(x, 2)": (
+        5 * stats.norm.pdf(X, 8, 1 / 2.35482) - stats.norm.pdf(X, 3, 2 / 2.35482),
+        [-1, 3, 2, 5, 8, 1],
+    ),
+    "sinusoid(x)": (2 * np.cos(2 * np.pi * (X - 1) / 1.7 - 3), [2, 1.7, 3]),
+    "hinge(x)": (np.where(X < 5, 2, -1) * (X - 5), [2, 5, -1]),
+    "step(x)": (2 * (X > 6), [2, 6]),
+    "logistic(log(x))": (3 / (1 + (4 / X) ** 4), [3, np.log(4), 0.25]),
+    "saturation(x)": (20 * X / (3 + X), [20, 3]),
+    "power(x)": (2 * X**1.5, [2, 1.5]),
+}
+
+
+@pytest.mark.parametrize("term", TERMS)
+def test_a_term_reports_what_people_quote(term):
+    curve, truth = TERMS[term]
+    rows = DATA.assign(y=7 + (DATA["g"] == "b") + curve + ERRORS)
+    fit = bl.fit(f"y ~ g + {term}", rows)
+    assert_allclose(fit.coefficients["median"], [7, 1, *truth], rtol=0.05)
+    names = {"x": X, "g": rows["g"], "pi": np.pi, "abs": np.abs}
+    names |= {name: getattr(np, name) for name in ("exp", "log", "sqrt", "cos")}
+    text = fit.equation.split(", where")[0][4:].replace("^", "**").replace("g[b]", "(g == 'b')")
+    found = fit.curve(rows)
+    assert (np.abs(eval(text, names) - found.median) < 0.5 * found.sd).all()  # noqa: S307
+
+
+@pytest.mark.parametrize("noise", ["normal", "student", "power", bl.Spread("g")], ids=str)
+def test_answers_follow_from_the_draws(noise, tmp_path):
+    fit = bl.fit(EQUATION, DATA, noise=noise)
+    top, half = fit.draw(20_000).to_numpy().T[:, :, None]
+    new = DATA[::25]
+    x = new["x"].to_numpy()
+    for found, draws in [
+        (fit.curve(new), top * x / (half + x)),
+        (fit.derivative(new, "x"), top * half / (half + x) ** 2),
+        (fit.integral("x", 0, 5), top * (5 - half * np.log1p(5 / half))),
+    ]:
+        assert_allclose((found.mean - draws.mean(axis=0)) / found.sd, 0, atol=0.05)
+        assert_allclose(found.sd, draws.std(axis=0), rtol=0.05)
+    reading = fit.predict(new)
+    assert_allclose(reading.draw(20_000).std(axis=0), reading.sd, rtol=0.1)
+    assert_allclose(reading.cdf(reading.interval()[1]), 0.975, atol=1e-6)
+    fit.save(tmp_path / "fit.json")
+    loaded = bl.load(tmp_path / "fit.json")
+    assert_allclose(loaded.predict(new).to_frame(), reading.to_frame(), rtol=1e-9)
+    assert loaded.equation == fit.equation
+    with pytest.raises(bl.InputError, match="need every row"):
+        loaded.update(DATA)
+
+
+def test_checks_and_calibration():
+    fit = bl.fit(EQUATION, DATA)
+    assert not fit.notes
+    assert fit.invert(2).median == pytest.approx(3, abs=0.15)
+    assert fit.plot("fit", ax=Figure().subplots()).lines
+    without = bl.fit(EQUATION, DATA[1:]).predict(DATA[:1]).logpdf(DATA["y"][0])
+    assert fit.loo().rows["log_density"][0] == pytest.approx(without[0], abs=0.05)
+    assert_allclose(bl.fit(EQUATION, DATA[:9]).update(DATA[9:]).coefficients, fit.coefficients)
+    spoilt = bl.fit(EQUATION, DATA.assign(y=DATA["y"] + (DATA.index == 30)))
+    assert [note.rows for note in spoilt.notes] == [(30,)]
+    assert spoilt.outliers().idxmax() == 30
+    assert "curvature" in kinds(bl.fit("y = a*x^b", DATA.assign(y=DATA["y"] - 4 * ERRORS)))
+
+
+def test_a_range_averages_its_counts(tmp_path):
+    fit = bl.fit("y ~ peak(x, 0:3)", DATA.assign(y=TERMS["peak(x)"][0] + 5 * ERRORS))
+    assert fit.models["formula"][0] == "y ~ peak(x, 1)"
+    assert_allclose(fit.coefficients["median"], fit.best.coefficients["median"], atol=0.01)
+    assert list(fit.loo().models["formula"][:2]) == ["average", "y ~ peak(x, 1)"]
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(bl.load(tmp_path / "fit.json").curve(DATA).mean, fit.curve(DATA).mean)
+
+
+def test_signs_and_orders_are_folded():
+    y = 3 * np.exp(-2 * X) + np.exp(-0.2 * X) + ERRORS / 100
+    table = bl.fit("y = a*exp(-j*x) + b*exp(-k*x)", {"x": X, "y": y}).coefficients
+    assert_allclose(table["median"], [1, 0.2, 3, 2], rtol=0.02)
+    table = bl.fit(
+        "y = a*exp(-((x - c)/w)^2)", DATA.assign(y=TERMS["peak(x)"][0] + ERRORS)
+    ).coefficients
+    assert table.loc["w", "lower"] > 0
+
+
+def test_aliases_and_open_ends_are_named():
+    t = np.append(np.arange(0, 3, 0.1), 100 + np.arange(0, 3, 0.1))
+    fit = bl.fit("y ~ sinusoid(t)", {"t": t, "y": np.sin(5 * t) + 10 * ERRORS})
+    assert "several-modes" in kinds(fit)
+    assert kinds(bl.fit("y ~ 0 + saturation(x)", DATA.assign(y=X + 5 * ERRORS))) == ["unbounded"]
+
+
+def test_your_own_function_wins_and_may_have_unknowns():
+    own = bl.fit("y ~ hinge(x, 5)", DATA, functions={"hinge": lambda x, at: np.maximum(x - at, 0)})
+    assert list(own.coefficients.index) == ["Intercept", "hinge(x, 5)"]
+    fit = bl.fit("y = top*f(x, half)", DATA[::4], functions={"f": lambda x, k: x / (k + x)})
+    expected = bl.fit(EQUATION, DATA[::4]).coefficients
+    assert_allclose(fit.coefficients["median"], expected["median"], rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("y = a*exp(-k*X)", {}, "but there is 'x'"),
+        ("y = a*exp(-k*tiem)", {}, "but there is 'time'"),
+        ("y = a*b*x", {}, "cannot tell a and b apart"),
+        ("y = a*exp(b + k*x)", {}, "cannot tell a and b apart"),
+        ("y = x*time", {}, "nothing is unknown"),
+        ("y = a*g", {}, "g is a category"),
+        ("y = a*y + x", {}, "both sides"),
+        ("y = a*sqrt(-1 - k^2 - x)", {}, "No values of a and k"),
+        ("y = a*exp(-k*(x + 5000))", {}, "nearer its values"),
+        ("y ~ g:peak(x)", {}, "only added"),
+        ("y ~ logistic(x, 2)", {}, r"Write logistic\(x\)"),
+        ("y ~ peak(x) + (1 | g)", {}, "group effects"),
+        ("y ~ peak(x)", {"noise": "ar1"}, "ar1"),
+        ("y ~ peak(x, 0:1)", {"noise": "student"}, "in a list or a range"),
+        ("y ~ peak(x)", {"bounds": {"centre": (0, 1)}}, "centre"),
+        (["y = exp(-k*x)", "y ~ x"], {}, "multiplies it"),
+    ],
+)
+def test_refusals_name_the_cause(formula, options, words):
+    with pytest.raises(bl.InputError, match=words):
+        str(bl.fit(formula, DATA.assign(time=X**2, y=np.exp(-X / 2) + ERRORS), **options))
