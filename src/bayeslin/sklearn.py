@@ -163,6 +163,10 @@ def _right_side(formula: Any) -> str:
     """The terms. A left side may name the target, but cannot transform it."""
     if not isinstance(formula, str) or not formula.strip():
         raise bl.InputError(f'The formula is {formula!r}. Give terms such as "x0 + x1", or None.')
+    if re.match(r"\s*(`[^`]*`|[\w.]+)\s*=", formula):
+        raise bl.InputError(
+            "The estimator takes terms, and no equation. Use bayeslin.fit for that."
+        )
     if not (sides := re.fullmatch(r"((?:`[^`]*`|[^`~])*)~(.*)", formula, re.DOTALL)):
         return formula
     if not re.fullmatch(r"`[^`]*`|[\w.]*", left := sides[1].strip()):

@@ -108,6 +108,36 @@ def test_aliases_and_open_ends_are_named():
     assert kinds(bl.fit("y ~ 0 + saturation(x)", DATA.assign(y=X + 5 * ERRORS))) == ["unbounded"]
 
 
+@pytest.mark.parametrize("size", ["k*j/(V*(k - j))", "k/(V*(k - j))"])
+def test_rates_that_can_change_places_are_both_kept(size):
+    rows = {"x": X - 1, "y": 5 * (np.exp(-0.1 * (X - 1)) - np.exp(-1.5 * (X - 1))) + ERRORS}
+    fit = bl.fit(equation := f"y = {size}*(exp(-j*x) - exp(-k*x))", rows)
+    assert kinds(fit) == ["several-modes"]
+    assert_allclose(fit.coefficients.loc["k", ["lower", "upper"]], [0.1, 1.5], rtol=0.05)
+    assert not bl.fit(equation, rows, bounds={"k": (0.5, None)}).notes
+
+
+def test_a_few_wild_curves_do_not_lead_a_table():
+    rows = {"x": [1, 2, 3, 4, 5, 7], "y": [8.3, 10.3, 19, 16, 15.6, 19.8]}
+    table = bl.fit("y = a*(1 - exp(-k*x))", rows).predict({"x": [10]}).to_frame()
+    assert table.columns[0] == "median"
+    assert table["lower"][0] < table["mean"][0] < table["upper"][0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"bounds": {"half": (0, 2)}}, {"prior": bl.Normal({"half": 2}, sd={"half": 0.05})}]
+)
+def test_a_bound_or_a_prior_that_the_data_reject_is_named(options):
+    assert "prior-conflict" in kinds(bl.fit(EQUATION, DATA, **options))
+    assert not bl.fit(EQUATION, DATA, bounds={"half": (0, 9)}).notes
+
+
+def test_a_step_in_time_is_given_its_date():
+    days = pd.date_range("2020-03-01", periods=60, freq="D")
+    (note,) = bl.fit("y ~ step(day)", {"day": days, "y": (days > "2020-03-20") + ERRORS}).notes
+    assert "2020-03-2" in note.text
+
+
 def test_your_own_function_wins_and_may_have_unknowns():
     own = bl.fit("y ~ hinge(x, 5)", DATA, functions={"hinge": lambda x, at: np.maximum(x - at, 0)})
     assert list(own.coefficients.index) == ["Intercept", "hinge(x, 5)"]
@@ -128,6 +158,7 @@ def test_your_own_function_wins_and_may_have_unknowns():
         ("y = a*y + x", {}, "both sides"),
         ("y = a*sqrt(-1 - k^2 - x)", {}, "No values of a and k"),
         ("y = a*exp(-k*(x + 5000))", {}, "nearer its values"),
+        ("wave = a*sin(w*year + phase)", {}, "nearer their values"),
         ("y ~ g:peak(x)", {}, "only added"),
         ("y ~ logistic(x, 2)", {}, r"Write logistic\(x\)"),
         ("y ~ peak(x) + (1 | g)", {}, "group effects"),
@@ -139,4 +170,12 @@ def test_your_own_function_wins_and_may_have_unknowns():
 )
 def test_refusals_name_the_cause(formula, options, words):
     with pytest.raises(bl.InputError, match=words):
-        str(bl.fit(formula, DATA.assign(time=X**2, y=np.exp(-X / 2) + ERRORS), **options))
+        str(
+            bl.fit(
+                formula,
+                DATA.assign(
+                    time=X**2, year=X + 2000, wave=np.sin(3 * X) + ERRORS, y=np.exp(-X / 2) + ERRORS
+                ),
+                **options,
+            )
+        )

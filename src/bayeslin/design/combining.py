@@ -62,8 +62,7 @@ def _check_shapes(model: ModelSpec) -> None:
         "several noise models": len(model.noise) > 1 or model.noise == (Auto(),),
         "smooth() or group effects": bool(space.groupings) or any(map(smooths_in, space.terms)),
         "a full covariance": model.correlated,
-        "discount=": model.discount is not None,
-        "a prior other than Normal": not (
+        f"the prior {type(model.prior).__name__}(); pass prior=None, or Normal": not (
             model.prior.is_flat_alone or isinstance(model.prior, Normal)
         ),
         **{noise.spelling: True for noise in model.noise if isinstance(noise, Robust)},
@@ -71,7 +70,8 @@ def _check_shapes(model: ModelSpec) -> None:
     }
     for obstacle in (words for words, is_met in obstacles.items() if is_met):
         raise InputError(
-            f"A curve with a learned shape does not combine with {obstacle}. Leave that out."
+            f"A curve with a learned shape does not combine with {obstacle}."
+            + " Leave that out." * (";" not in obstacle)
         )
 
 

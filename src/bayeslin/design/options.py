@@ -135,6 +135,8 @@ def _check_discount(model: ModelSpec) -> None:
         raise InputError(
             f"discount is the share kept at each row, such as 0.99, not {model.discount:g}."
         )
+    if model.has_shapes:
+        raise InputError("discount= does not combine with a learned shape. Leave it out.")
     if not model.prior.is_fixed:
         raise InputError(
             "discount= forgets towards a fixed prior. Add prior=Normal(sd=...) or Flat()."

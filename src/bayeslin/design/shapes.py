@@ -69,7 +69,9 @@ class ShapeDesign:
         model = self.design.model
         named: dict[str, Any] = dict(self.firsts)
         named.update(zip(model.model_space.shaped, inputs[:, None, None], strict=True))
-        named.update(zip(self.names, values.T[:, None, :, None], strict=True))
+        is_held = (values == values[:1]).all(axis=0).tolist()  # then its columns are made once
+        for name, own, once in zip(self.names, values.T[:, None, :, None], is_held, strict=True):
+            named[name] = own[:, :1] if once else own
         if np.iscomplexobj(values):  # that is slow, so only what is stepped stays complex
             named |= {name: named[name].real for name in self.names if not named[name].imag.any()}
         found = evaluate(node, named.__getitem__, model.functions)

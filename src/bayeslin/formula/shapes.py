@@ -65,7 +65,9 @@ def apart(right: Node, own: Collection[str]) -> tuple[Node, tuple[ShapeTerm, ...
     shapes = [shape for call in calls if (shape := _term(call, own))]
     for index, shape in enumerate(shapes):
         if set(shape.unknowns) & {name for other in shapes[:index] for name in other.unknowns}:
-            raise MistakeError(shape.source.at, "For several alike, give a count: peak(x, 2).")
+            raise MistakeError(
+                shape.source.at, f"For several, give a count: {shape.source.value}(x, 2)."
+            )
     rest = [(sign, part) for sign, part in signed if sign != "+" or part not in calls]
     parts = (Node("number", 1.0), *(part for _, part in rest))
     return Node("sum", tuple(sign for sign, _ in rest), parts, right.at), tuple(shapes)

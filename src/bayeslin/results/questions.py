@@ -217,7 +217,7 @@ def at_rows(
         index=index,
         outside=points.outside.copy,
         notes=notes,
-        skewed=transform is not None,
+        skewed=transform is not None or analysis.model.has_shapes,
     )
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
-from bayeslin.errors import listed
+from bayeslin.data.columns import date_text
+from bayeslin.errors import InputError, listed
 from bayeslin.formatting.numbers import rounded, to_step
 from bayeslin.formula.equations import with_values
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
@@ -14,9 +15,10 @@ from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.solving import MODE
 from bayeslin.inference.weighing import compare_models
-from bayeslin.model.priors import Flat
+from bayeslin.model.priors import Default, Flat, Normal
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.sample import Sample
+from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.results.analysis import Analysis
@@ -55,6 +57,8 @@ def on_shapes(analysis: Analysis) -> Iterator[Note]:
         return
     points, weights = _draws(analysis)
     values = points[even := _evenly(weights)][:, analysis.winning_shapes.slots]
+    yield from _on_dates(analysis, np.median(values, axis=0))
+    yield from _conflicts(analysis)
     modes = analysis.of_coefficients.members[0][0].rule.theta[MODE][even].astype(np.intp)
     shares = np.bincount(modes) / len(modes)
     likely = [mode for mode in np.argsort(-shares).tolist() if shares[mode] > 0.025]
@@ -94,6 +98,48 @@ def on_shapes(analysis: Analysis) -> Iterator[Note]:
                 f"The data hardly bound {open_ended}, so the far end of such an interval comes "
                 "from the prior. Add rows over a wider range, or use a simpler curve.",
             )
+
+
+def _on_dates(analysis: Analysis, medians: Array) -> Iterator[Note]:
+    shapes, extents = analysis.winning_shapes, analysis.summary.design.extents
+    dated = (t for t in shapes.terms if t.variable and extents[t.variable.text].kind == "date")
+    roles = (pair for term in dated for pair in zip(term.unknowns, term.roles, strict=True))
+    places = (name for name, role in roles if role in ("place", "corner", "gap"))
+    if each := listed(
+        f"{n} is near {date_text(round(medians[shapes.names.index(n)]))}" for n in places
+    ):
+        yield Note("dates", f"Dates count in days since 1970, so {each}.")
+
+
+def _conflicts(analysis: Analysis) -> Iterator[Note]:
+    """Bounds and priors that the winner, fitted without them, lies far from."""
+    model, names = analysis.model, analysis.winning_shapes.names
+    if analysis.saved or not (model.bounds or isinstance(model.prior, Normal)):
+        return
+    formula = analysis.models["formula"][0]
+    free = Analysis(
+        analysis.summary.narrowed(replace(model, formulas=(formula,), bounds=(), prior=Default()))
+    )
+    try:
+        points, weights = _draws(free)
+    except (InputError, ConvergenceError):  # then it is they that settle the shape
+        return
+    draws = dict(zip(names, points[_evenly(weights)][:, free.winning_shapes.slots].T, strict=True))
+    ranges = [each for each in model.bounds if each[0] in draws]
+    if isinstance(model.prior, Normal):
+        covered, means, covariance = model.prior.moments(names)
+        reaches = 2 * np.sqrt(covariance.diagonal())
+        reaches = np.maximum(
+            reaches, [0.2 * np.ptp(np.quantile(draws[n], [0.16, 0.84])) for n in covered]
+        )
+        ranges += zip(covered, means - reaches, means + reaches, strict=True)
+    far = (n for n, low, high in ranges if np.mean((low <= draws[n]) & (draws[n] <= high)) < 0.002)
+    if words := listed(dict.fromkeys(far)):
+        yield Note(
+            "prior-conflict",
+            f"The data lie far from the bounds or the prior of {words}, which pull the estimate "
+            "hard. Check them, the units and the curve.",
+        )
 
 
 def linearised(analysis: Analysis, rows: Observations) -> tuple[Residuals, Indices]:

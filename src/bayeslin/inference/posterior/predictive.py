@@ -147,7 +147,11 @@ def _moments_by_node(
             )
         errors = np.broadcast_to(errors, means.shape)
         left, whole = left + (errors * part.left) @ shares, whole + errors @ shares
-    mean, sd = pooled(np.concatenate(weights), *np.concatenate(each, axis=2).mT)
+    shares, (means, sds) = np.concatenate(weights), np.concatenate(each, axis=2).mT
+    if noise.shapes:  # its farthest curves may be astronomical, and its moments need not exist
+        ends = np.quantile(means, [0.0005, 0.9995], 0, weights=shares, method="inverted_cdf")
+        means = np.clip(means, *ends)
+    mean, sd = pooled(shares, means, sds)
     return mean, sd**2, left / np.maximum(whole, _TINY)
 
 

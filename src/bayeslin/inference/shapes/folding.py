@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.inference.shapes.profile import Profile
-from bayeslin.inference.shapes.search import Peaks, costs_at, descended
+from bayeslin.inference.shapes.search import Peaks, costs_at, descended, in_one_column
 from bayeslin.numerics.integration.modes import Mode
 
 _DEPTH = 12.0  # a peak whose cost is this far above the best is left out
@@ -38,7 +38,7 @@ def _trials(profile: Profile, theta: Array, sds: Array) -> Iterator[Mirror]:
     reads = np.unique([*(axes > 0), *profile.form.reads[:, profile.others]], axis=0)[::-1]
     for one, other in combinations(reads, 2):
         first, second = np.flatnonzero(one & ~other), np.flatnonzero(other & ~one)
-        if len(first) == len(second) > 0:
+        if len(first) == len(second) > 0 and not in_one_column(profile, first[0], second[0]):
             order = same.copy()
             order[first], order[second] = second, first
             apart = np.abs(np.abs(theta[first]) - np.abs(theta[second])) / np.hypot(
@@ -97,7 +97,7 @@ def folded(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
 def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> list[Mode]:
     """One for each peak that matters, and that a ridge does not join to a better one.
 
-    Of those that fit the very same values, as aliases do, the one with the gentlest curve is kept.
+    Of aliases, and of those that differ only in signs, the gentlest and most positive is kept.
     """
     peaks = peaks.chosen(np.flatnonzero(peaks.costs < peaks.costs[0] + _DEPTH))
     peaks = descended(profile, folded(profile, mirrors, peaks.points))
@@ -111,7 +111,11 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
     chosen: list[int] = []
     while len(left) and len(chosen) < _MOST_MODES:
         gaps = np.sum((fits.residuals[left] - fits.residuals[left[0]]) ** 2, axis=1)
-        alike, left = left[gaps < 0.05 * variance], left[gaps >= 0.05 * variance]
+        is_alike = gaps < 0.05 * variance
+        if not any(own.cycles for own in profile.unknowns):
+            moves = np.abs(peaks.points[left]) - np.abs(peaks.points[left[0]])
+            is_alike &= np.abs(moves).max(axis=1, initial=0) < 0.2
+        alike, left = left[is_alike], left[~is_alike]
         best = alike[np.argmin(sizes[alike] + 10 * peaks.costs[alike])]
         if not chosen or _stands_apart(profile, peaks, best, chosen):
             chosen.append(best)

@@ -6,6 +6,7 @@ best so far, which adds one peak or one cycle at a time, until that finds nothin
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -163,7 +164,7 @@ def _beside(profile: Profile, point: Array, rng: np.random.Generator) -> Iterato
             continue
         axis = int(moved.argmax())
         line = np.append(trials[:, axis], point[axis])
-        if (places := profile.unknowns[axis].places) is not None:
+        if (places := profile.unknowns[axis].places) is not None and profile.unknowns[axis].grain:
             places = places[:: len(places) // _MOST_PLACES + 1]
             line = np.append(line, np.arcsinh(places / profile.units[axis]))
         if profile.unknowns[axis].cycles:
@@ -189,4 +190,23 @@ def search(profile: Profile, rng: np.random.Generator) -> Peaks:
         idle = 0 if peaks.costs[0] < before - 0.1 else idle + 1
         if size == 1 or idle > (size > 2):
             break
-    return peaks
+    pairs = combinations(range(size if len(peaks.costs) else 0), 2)
+    swaps = [
+        _swapped(profile, peaks.points[0], *pair) for pair in pairs if in_one_column(profile, *pair)
+    ]
+    return Peaks.joined([peaks, descended(profile, np.array(swaps))]) if swaps else peaks
+
+
+def in_one_column(profile: Profile, one: int, other: int) -> bool:
+    """Whether two of an equation's unknowns are in just the same columns."""
+    reads = profile.form.reads[:, profile.others]
+    return profile.unknowns[one].log_prior is None and bool(
+        (reads[:, one] == reads[:, other]).all()
+    )
+
+
+def _swapped(profile: Profile, point: Array, one: int, other: int) -> Array:
+    """Two rates often give a second solution in each other's place."""
+    theta = profile.theta(point)
+    theta[[one, other]] = theta[[other, one]]
+    return np.clip(profile.coordinates(theta), *profile.limits)

@@ -97,6 +97,7 @@ class ShapeSolver:
                 "The curve's parts are too large or too small for floating point. Count the "
                 "predictor from nearer its values, as in exp(-k*(year - 2000))."
             )
+        _check_origin(profile, peaks)
         each = [profile.tangled(values) for values in fits.values[fits.rss < np.inf]]
         if all(own.any() for own in each):
             raise InputError(
@@ -272,6 +273,13 @@ class ShapeSolver:
         nearest = _nearest(of_shape, found.points[kept, :size])
         likeliest = int(np.bincount(nearest, weights).argmax())
         points = np.vstack([modes[likeliest].point, found.points[kept]])
+        top = descended(self._found[0], points[:1, :size], prior=False).points
+        if (
+            not len(profile.normals.unknowns)
+            and len(top)
+            and np.allclose(top, points[0, :size], 0, 0.5)
+        ):
+            points[0, :size] = top[0]
         drawn = self._all_drawn(points, np.vstack([0 * found.latent[0], found.latent[kept]]))
         for _, angle in profile.shaping.polar:  # within half a turn of that of the best fit
             column = drawn.coefficients[:, profile.shaping.slots[angle]]
@@ -287,6 +295,19 @@ class ShapeSolver:
             spare=profile.dof - size if profile.noise_sd is None else np.inf,
         )
         return Solved(component, points[:, :size], drawn.rss, whole.log_integral)
+
+
+def _check_origin(profile: Profile, peaks: Peaks) -> None:
+    """Refuse a phase that is so far from the rows that it only repeats the period."""
+    inputs, scales = profile.shaping.inputs, peaks.precisions[0].diagonal() ** -0.5
+    correlations = np.abs(peaks.precisions[0] * np.outer(scales, scales) - np.eye(len(scales)))
+    is_far = (np.abs(inputs).max(axis=1) > 10 * np.ptp(inputs, axis=1)).any()
+    for axis, own in enumerate(profile.unknowns if is_far else ()):
+        if own.cycles and correlations[axis].max() > 0.999:
+            raise InputError(
+                f"The phase is taken so far from the rows that it cannot be told from {own.name}. "
+                "Count from nearer their values, as in (year - 2000), or use sinusoid()."
+            )
 
 
 def _nearest(modes: list[Mode], z: Array) -> Indices:
