@@ -91,6 +91,11 @@ def test_a_range_averages_its_counts(tmp_path):
     assert_allclose(bl.load(tmp_path / "fit.json").curve(DATA).mean, fit.curve(DATA).mean)
 
 
+def test_each_group_may_have_its_own_curve():
+    fits = bl.fit_many(EQUATION, DATA, by="g")
+    assert_allclose(fits["b"].coefficients, bl.fit(EQUATION, DATA[1::2]).coefficients)
+
+
 def test_signs_and_orders_are_folded():
     y = 3 * np.exp(-2 * X) + np.exp(-0.2 * X) + ERRORS / 100
     table = bl.fit("y = a*exp(-j*x) + b*exp(-k*x)", {"x": X, "y": y}).coefficients
@@ -136,6 +141,14 @@ def test_a_step_in_time_is_given_its_date():
     days = pd.date_range("2020-03-01", periods=60, freq="D")
     (note,) = bl.fit("y ~ step(day)", {"day": days, "y": (days > "2020-03-20") + ERRORS}).notes
     assert "2020-03-2" in note.text
+
+
+def test_a_range_of_periods_that_is_too_coarse_names_the_term():
+    t = np.arange(60.0)
+    rows = {"t": t, "y": np.sin(2 * np.pi * t / 9.8) + 10 * ERRORS}
+    notes = {note.kind: note.text for note in bl.fit("y ~ fourier(t, 5:20, 1)", rows).notes}
+    assert "sinusoid(t)" in notes["too-coarse"]
+    assert "too-coarse" not in kinds(bl.fit("y ~ fourier(t, 10, 1:4)", rows))
 
 
 def test_your_own_function_wins_and_may_have_unknowns():

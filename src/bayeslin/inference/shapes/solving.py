@@ -172,8 +172,8 @@ class ShapeSolver:
         found[:, profile.shaping.slots] = values
         return found
 
-    def _drawn(self, points: Array, normals: Array) -> _Drawn:
-        """For points in z and in the noise's unknowns."""
+    def _drawn(self, points: Array, normals: Array, weighted: bool) -> _Drawn:
+        """For points in z and in the noise's unknowns. Weights are left out unless `weighted`."""
         profile, noise = self._found[0], self.noise
         z, rest = np.hsplit(points, [len(profile.others)])
         (fits, along), scores = profile.fits(z), normals * (1 if noise.is_white else _WIDER)
@@ -181,6 +181,8 @@ class ShapeSolver:
         if profile.noise_sd is None:
             variance *= profile.dof * np.exp(-np.interp(scores[:, 0], _SCORES, self._log_chi))
         coefficients = self._coefficients(fits, along, scores[:, 1:] * np.sqrt(variance)[:, None])
+        if not weighted:
+            return _Drawn(coefficients, variance, fits.rss, np.empty(0))
         found = self.prior.log_density(z, fits.values) - profile.misfit(fits.rss)
         found += self.prior.log_stretch(fits, profile)
         if not noise.is_white:
@@ -193,8 +195,10 @@ class ShapeSolver:
         is_allowed = is_kept(profile, self.mirrors, z) & (found < np.inf)
         return _Drawn(coefficients, variance, fits.rss, np.where(is_allowed, found, -np.inf))
 
-    def _all_drawn(self, points: Array, normals: Array) -> _Drawn:
-        each = (self._drawn(points[run], normals[run]) for run in self.given.runs(len(points)))
+    def _all_drawn(self, points: Array, normals: Array, weighted: bool = False) -> _Drawn:
+        each = (
+            self._drawn(points[run], normals[run], weighted) for run in self.given.runs(len(points))
+        )
         return _Drawn(*map(np.concatenate, zip(*each, strict=True)))
 
     def _whose(self, count: int) -> Theta:
@@ -229,7 +233,7 @@ class ShapeSolver:
             for m in (*of_shape, *along_the_ridge(profile, of_shape[0]))
         ]
         found = sample(
-            lambda points, normals: self._all_drawn(points, normals).log_weights,
+            lambda points, normals: self._all_drawn(points, normals, weighted=True).log_weights,
             [*[AXIS] * size, *self.of_noise],
             latent=self._latent,
             starts=None,

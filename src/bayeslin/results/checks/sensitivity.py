@@ -1,5 +1,6 @@
 """How much the comparison owes to the prior."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,8 @@ from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
 from bayeslin.results.shapes import on_shapes
+
+_LEARNED = {"fourier": ("period", "sinusoid"), "hinge": ("corner", "hinge")}
 
 
 def sensitivity(analysis: Analysis, scales: Any) -> Any:
@@ -50,6 +53,7 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
     if analysis.model.has_shapes:
         yield from on_shapes(analysis)
         return
+    yield from _too_coarse(analysis)
     if len(model_space.candidates) > 1 and not model_space.has_maybe and not analysis.saved:
         winner, rivals = analysis.labels[0], []
         for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):
@@ -63,6 +67,25 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
                 "rely on the averaged predictions more than on the winner.",
             )
     yield from _conflicts(analysis)
+
+
+def _too_coarse(analysis: Analysis) -> Iterator[Note]:
+    """A range of fixed periods or corners, of which one alone comes near the data."""
+    candidates, shares = analysis.model.model_space.candidates, analysis.comparison.shares
+    masses: dict[tuple[str, str], dict[float, float]] = defaultdict(lambda: defaultdict(float))
+    for candidate, share in zip(candidates, shares.tolist(), strict=True):
+        calls = {factor.source for term in candidate.terms for factor in term.factors}
+        for call in (each for each in calls if each.kind == "call" and each.value in _LEARNED):
+            if len(call.parts) > 1 and call.parts[1].kind == "number":
+                masses[call.value, call.parts[0].text][call.parts[1].value] += share
+    for (name, x), own in masses.items():
+        if len(own) > 3 and own[top := max(own, key=own.__getitem__)] > 0.99:
+            what, term = _LEARNED[name]
+            yield Note(
+                "too-coarse",
+                f"Of the {what}s offered only {top:g} fits, so a value between them may fit far "
+                f"better. The built-in term {term}({x}) learns the {what}.",
+            )
 
 
 def _conflicts(analysis: Analysis) -> Iterator[Note]:
