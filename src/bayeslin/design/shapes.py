@@ -124,7 +124,10 @@ class ShapeDesign:
             return np.nan_to_num(self._values(node, values, stepped).imag / STEP)
 
         unknowns, form = self._unknowns(node, inputs), partial(self.form, node, inputs)
-        return Shaping(self.candidate, unknowns, self.slots, inputs, form, steepness, self.polar)
+        is_equation = any(term.variable is None for term in self.terms)
+        return Shaping(
+            self.candidate, unknowns, self.slots, inputs, form, steepness, self.polar, is_equation
+        )
 
 
 def shape_designs(design: Design) -> list[ShapeDesign]:

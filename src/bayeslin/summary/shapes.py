@@ -107,3 +107,4 @@ class Shaping:
     form: Callable[[Collection[int], slice], Form]
     steepness: Curve  # its slope as all the inputs move together
     polar: Sequence[tuple[int, int]] = ()  # pairs that are reported as a radius and an angle
+    is_equation: bool = False  # a term is known to have no more unknowns than its curve needs

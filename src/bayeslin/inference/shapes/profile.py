@@ -201,8 +201,7 @@ class Profile:
 
     def tangled(self, values: Array) -> Array:
         """Which unknowns can move together, at one node, and leave the curve as it is."""
-        smooth = np.flatnonzero([not each.grain for each in self.shaping.unknowns])
-        free = np.setdiff1d(smooth, self.normals.unknowns)
+        free = np.setdiff1d(np.arange(len(values)), self.normals.unknowns)
         columns = self.all_tangents(values)[:, free].T * self.roots
         columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), math.ulp(0))
         self.beyond_plain(columns)

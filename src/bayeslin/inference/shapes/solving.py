@@ -99,7 +99,7 @@ class ShapeSolver:
             )
         _check_origin(profile, peaks)
         each = [profile.tangled(values) for values in fits.values[fits.rss < np.inf]]
-        if all(own.any() for own in each):
+        if profile.shaping.is_equation and all(own.any() for own in each):
             raise InputError(
                 f"The data cannot tell {listed(names[each[0]])} apart, or from the rest of the "
                 "curve. Write a number for one of them, or give it a prior with Normal."
