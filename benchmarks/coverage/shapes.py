@@ -44,6 +44,14 @@ def found_in_noise(term: str, trials: int = 200) -> float:
     return float(np.mean([fit.table("models")["size"][0] > 1 for fit in fits]))
 
 
+def _size(formula: str, data: dict[str, np.ndarray]) -> int:
+    """That of the winner; none, if the fit is refused."""
+    try:
+        return int(bl.fit(formula, data).table("models")["size"][0])
+    except bl.InputError:
+        return 0
+
+
 def peaks_counted(trials: int = 40) -> float:
     """The share of sets of 1 to 5 peaks that are counted rightly. They may be a width apart."""
     rng, x, right = np.random.default_rng(0), np.linspace(0, 100, 250), 0
@@ -52,9 +60,7 @@ def peaks_counted(trials: int = 40) -> float:
         centres = 8 + np.cumsum(rng.uniform(6, 17, count))
         widths, heights = rng.uniform(3, 6, count), rng.uniform(1, 4, count)
         y = rng.normal(0.5 ** ((2 * (x[:, None] - centres) / widths) ** 2) @ heights, 0.1)
-        right += (
-            bl.fit("y ~ peak(x, 0:6)", {"x": x, "y": y}).table("models")["size"][0] == 1 + 3 * count
-        )
+        right += _size("y ~ peak(x, 0:6)", {"x": x, "y": y}) == 1 + 3 * count
     return right / trials
 
 

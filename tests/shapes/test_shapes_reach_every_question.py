@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayeslin as bl
+from bayeslin.inference.shapes.solving import ShapeSolver
+from bayeslin.numerics.integration.accuracy import ConvergenceError
 from support import kinds
 
 X = np.linspace(1, 11, 60)
@@ -94,6 +96,25 @@ def test_a_range_averages_its_counts(tmp_path):
 def test_each_group_may_have_its_own_curve():
     fits = bl.fit_many(EQUATION, DATA, by="g")
     assert_allclose(fits["b"].coefficients, bl.fit(EQUATION, DATA[1::2]).coefficients)
+
+
+@pytest.mark.parametrize("term", ["peak(x)", "peak(x, 2)"])
+def test_a_count_that_cannot_be_sampled_is_left_out_only_if_it_is_needless(term, monkeypatch):
+    solve = ShapeSolver.solve
+
+    def failing(solver, weighed):
+        if len(solver.given.others) > 2:
+            raise ConvergenceError("No.")
+        return solve(solver, weighed)
+
+    monkeypatch.setattr(ShapeSolver, "beyond", lambda *_: None)
+    monkeypatch.setattr(ShapeSolver, "solve", failing)
+    fit = bl.fit("y ~ peak(x, 0:2)", DATA.assign(y=TERMS[term][0] + ERRORS))
+    if term == "peak(x)":
+        assert "left-out" in kinds(fit)
+    else:
+        with pytest.raises(ConvergenceError, match="too open"):
+            str(fit)
 
 
 def test_signs_and_orders_are_folded():

@@ -155,7 +155,12 @@ def _frequencies(profile: Profile, axis: int) -> Array:
 
 
 def _beside(profile: Profile, point: Array, rng: np.random.Generator) -> Iterator[Array]:
-    """Good starts that differ from a point in one unknown, or in those of one column."""
+    """Good starts that differ from a point in one unknown, or in those of one column.
+
+    Some others differ a little in all, which parts two columns that have run together.
+    """
+    if len(point) > 2:
+        yield np.clip(point + 0.1 * rng.normal(size=(6, len(point))), *profile.limits)
     sets = [*np.eye(len(point), dtype=bool), *profile.form.reads[:, profile.others]]
     for moved in (each for each in np.unique(sets, axis=0) if each.any()):
         trials = np.where(moved, _drawn(profile, _DRAWN * int(moved.sum()), rng), point)

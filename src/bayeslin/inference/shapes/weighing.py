@@ -73,16 +73,29 @@ def _check_comparable(profile: Profile) -> None:
             raise InputError(f"To be compared, {own.name} needs a range. Give it positive bounds=.")
 
 
+def _is_needless(larger: ShapeSolver, smaller: ShapeSolver) -> bool:
+    """By Schwarz's criterion."""
+    profile = smaller.given
+    more = len(larger.given.shaping.unknowns) - len(profile.shaping.unknowns)
+    before, after = profile.misfit(np.array([smaller.least_rss, larger.least_rss]))
+    return bool(more > 0 and before - after < more * math.log(profile.count) / 2 + 2)
+
+
 def _solved(
     solver: ShapeSolver, earlier: list[tuple[ShapeSolver, Solved]], weighed: bool
 ) -> Solved:
-    """From the largest of the earlier candidates that it extends, or else by a search."""
+    """From the largest of the earlier candidates that it extends, or else by a search.
+
+    One that cannot be sampled has too few rows, if its further parts fit no more than noise would.
+    """
     smaller = [pair for pair in earlier if shared_axes(pair[0].given, solver.given) is not None]
     if smaller and (found := solver.beyond(*max(smaller, key=lambda pair: pair[1].z.shape[1]))):
         return found
     try:
         return solver.solve(weighed)
     except ConvergenceError:
+        if any(_is_needless(solver, other) for other, _ in earlier):
+            raise TooFewRowsError("The rows cannot settle so many parts.") from None
         raise ConvergenceError(
             f"The data leave {listed(own.name for own in solver.given.unknowns)} too open for "
             "their posterior to be mapped, as when the curve has more parts than the data show. "

@@ -147,7 +147,13 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
     comparison, texts = analysis.comparison, analysis.model.model_space.texts
     plan = analysis.summary.design.plan
-    if comparison.left_out:
+    if comparison.left_out and analysis.model.has_shapes:
+        yield Note(
+            "left-out",
+            f"Left out, since the rows cannot settle so many parts: "
+            f"{listed(texts[index] for index in comparison.left_out)}. Offer fewer, or add rows.",
+        )
+    elif comparison.left_out:
         yield Note(
             "left-out",
             f"Left out for want of rows: {'some subsets of ' * plan.model_space.has_maybe}"
