@@ -12,6 +12,7 @@ RowSelection: TypeAlias = slice | Indices
 Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy sparse array
 
 EPSILON = float(np.finfo(float).eps)
+COMPLEX_STEP = 1e-100  # Im f(x + ih) / h is then a slope with no cancellation
 
 
 def is_sparse(value: object) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import COMPLEX_STEP, Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Batch, stored
 from bayeslin.design.design import Design
@@ -20,7 +20,7 @@ from bayeslin.formula.terms import ShapeTerm
 from bayeslin.formula.tree import Node
 from bayeslin.model.priors import Normal
 from bayeslin.names import quoted
-from bayeslin.summary.shapes import STEP, Form, Shapes, Shaping, Unknown
+from bayeslin.summary.shapes import Form, Shapes, Shaping, Unknown
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,10 @@ class ShapeDesign:
     def shaping(self, inputs: Array) -> Shaping:
         """For the fitted rows' inputs, in the forms that its terms are solved in."""
         node = sum_of([term.linear or term.expression for term in self.terms])
-        stepped = inputs + 1j * STEP * np.ptp(inputs, axis=1, keepdims=True)
+        stepped = inputs + 1j * COMPLEX_STEP * np.ptp(inputs, axis=1, keepdims=True)
 
         def steepness(values: Array) -> Array:
-            return np.nan_to_num(self._values(node, values, stepped).imag / STEP)
+            return np.nan_to_num(self._values(node, values, stepped).imag / COMPLEX_STEP)
 
         unknowns, form = self._unknowns(node, inputs), partial(self.form, node, inputs)
         is_equation = any(term.variable is None for term in self.terms)
@@ -159,11 +159,14 @@ def shapes_at(design: Design, batch: Batch, slope_by: str | None = None) -> Shap
         return None
     inputs = np.array([stored(batch.columns[name]) for name in names], float)
     centres = np.array([[design.extents[quoted(name)].centre] for name in names])
-    steps, each = 1j * STEP * np.array([[n == slope_by] for n in names]), shape_designs(design)
+    steps, each = (
+        1j * COMPLEX_STEP * np.array([[n == slope_by] for n in names]),
+        shape_designs(design),
+    )
 
     def curve(candidate: int, coefficients: Array, inputs: Array) -> Array:
         if slope_by is None:
             return each[candidate].curve(coefficients, inputs)
-        return each[candidate].curve(coefficients, inputs + steps).imag / STEP
+        return each[candidate].curve(coefficients, inputs + steps).imag / COMPLEX_STEP
 
     return Shapes(np.where(np.isnan(inputs), centres, inputs), curve)

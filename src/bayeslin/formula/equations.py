@@ -1,7 +1,7 @@
 """An equation's unknowns: which they are, which enter linearly, and how large they may be."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -62,21 +62,15 @@ def _nearly(name: str, column: str) -> bool:
     return other in (swapped, one[1:]) or other[1:] in (one, one[1:])
 
 
-def _walk(node: Node) -> Iterator[Node]:
-    yield node
-    for part in node.parts:
-        yield from _walk(part)
-
-
 def unknowns_in(node: Node) -> tuple[str, ...]:
     """In the order in which they first appear."""
-    return tuple(dict.fromkeys(each.value for each in _walk(node) if each.kind == "unknown"))
+    return tuple(dict.fromkeys(each.value for each in node.walk() if each.kind == "unknown"))
 
 
 def cycling(node: Node) -> set[str]:
     """The unknowns that multiply or divide a column within a sine, a cosine or a tangent."""
-    calls = (n for n in _walk(node) if n.kind == "call" and n.value in ("sin", "cos", "tan"))
-    products = (n for call in calls for n in _walk(call) if n.kind == "product" and n.columns)
+    calls = (n for n in node.walk() if n.kind == "call" and n.value in ("sin", "cos", "tan"))
+    products = (n for call in calls for n in call.walk() if n.kind == "product" and n.columns)
     factors = (part for product in products for part in product.parts if not part.columns)
     return {name for factor in factors for name in unknowns_in(factor)}
 

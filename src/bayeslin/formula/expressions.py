@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import COMPLEX_STEP, Array
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.tree import MistakeError, Node
 
@@ -32,7 +32,6 @@ ELEMENTARY: dict[str, Callable[[Any], Any]] = {
     "tanh": np.tanh,
 }
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
-_COMPLEX_STEP = 1e-100
 
 
 def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Node:
@@ -101,10 +100,10 @@ def slope(node: Node, column: Callable[[str], Any], own: Functions, name: str) -
 
         return np.asarray(np.imag(evaluate(node, stepped, own)) / step)
 
-    slopes = with_step(_COMPLEX_STEP)
+    slopes = with_step(COMPLEX_STEP)
     if np.any(np.abs(slopes) > 1e4):
         slopes = np.where(
-            np.isclose(slopes, with_step(1e-20 * _COMPLEX_STEP), 1e-6, 1), slopes, np.nan
+            np.isclose(slopes, with_step(1e-20 * COMPLEX_STEP), 1e-6, 1), slopes, np.nan
         )
     return slopes
 

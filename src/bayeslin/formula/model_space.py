@@ -1,7 +1,6 @@
 """Formulas, with their ranges, become the family of candidates."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -31,7 +30,7 @@ def _sides(formulas: tuple[str, ...]) -> list[tuple[Node, Node]]:
 
 def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool:
     """Whether any formula has such a node."""
-    nodes = (node for pair in _sides(formulas) for side in pair for node in _walk(side))
+    nodes = (node for pair in _sides(formulas) for side in pair for node in side.walk())
     return any(node.kind == kind and node.value == value for node in nodes)
 
 
@@ -119,7 +118,7 @@ def _checked(terms: tuple[Term, ...], response: Node) -> tuple[Term, ...]:
 def _check_shapes(
     shapes: tuple[ShapeTerm, ...], rest: Node, response: Node, own: tuple[str, ...]
 ) -> None:
-    for node in (node for node in _walk(rest) if is_shaped(node, own)):
+    for node in (node for node in rest.walk() if is_shaped(node, own)):
         raise MistakeError(
             node.at,
             f"{node.value}() learns its shape, and is only added, with +. For a curve in each "
@@ -156,16 +155,10 @@ def _with_constant(term: Term) -> Term:
     return Term((replace(factor, options=(("constant", True), *factor.options)),))
 
 
-def _walk(node: Node) -> Iterator[Node]:
-    yield node
-    for part in node.parts:
-        yield from _walk(part)
-
-
 def _ranges(side: Node, own: tuple[str, ...]) -> dict[tuple[Node, int], range]:
     """Each range by its call and position, so that a call written twice moves as one."""
     ranges = {}
-    for call in _walk(side):
+    for call in side.walk():
         if call.kind != "call" or call.value not in ("poly", *BASES, *SHAPES, *own):
             continue
         for position, part in enumerate(call.parts):

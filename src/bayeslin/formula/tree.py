@@ -1,6 +1,7 @@
 """The syntax tree of a formula, and its way back to text."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +63,12 @@ class Node:
     def label(self) -> str:
         """The spelling for people: a column's name goes without backticks."""
         return str(self.value) if self.kind == "name" else self.text
+
+    def walk(self) -> Iterator["Node"]:
+        """This node, and then all those within it."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
 
     def _operation(self) -> str:
         binding = _BINDING[self.kind]

@@ -18,7 +18,6 @@ from bayeslin.inference.weighing import compare_models
 from bayeslin.model.priors import Default, Flat, Normal
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.sample import Sample
-from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.results.analysis import Analysis
@@ -122,7 +121,7 @@ def _conflicts(analysis: Analysis) -> Iterator[Note]:
     )
     try:
         points, weights = _draws(free)
-    except (InputError, ConvergenceError):  # then it is they that settle the shape
+    except InputError:  # then it is they that settle the shape
         return
     draws = dict(zip(names, points[_evenly(weights)][:, free.winning_shapes.slots].T, strict=True))
     ranges = [each for each in model.bounds if each[0] in draws]

@@ -6,13 +6,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import COMPLEX_STEP, Array, Indices
 from bayeslin.numerics.integration import Theta
 
 Curve: TypeAlias = Callable[[Array], Array]
 """Takes values of all the unknowns, (nodes, unknowns), which may be complex, to (nodes, rows)."""
 
-STEP = 1e-100  # a complex one, which gives a slope with no cancellation
 CANDIDATE = "candidate"  # in θ: whose curve a draw is of
 
 
@@ -36,8 +35,8 @@ class Form:
     def slope(self, values: Array, part: int, unknown: int) -> Array:
         """That of one part in one unknown, by the complex step."""
         stepped = values.astype(complex)
-        stepped[:, unknown] += 1j * STEP
-        return np.nan_to_num(self.parts[part](stepped).imag / STEP, posinf=0, neginf=0)
+        stepped[:, unknown] += 1j * COMPLEX_STEP
+        return np.nan_to_num(self.parts[part](stepped).imag / COMPLEX_STEP, posinf=0, neginf=0)
 
     def slopes(self, values: Array, unknowns: Indices) -> Array:
         """Those of the whole curve in some of the others; (unknowns, nodes, rows)."""

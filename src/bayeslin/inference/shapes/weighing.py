@@ -59,7 +59,8 @@ def _solver(span: Span, shaping: Shaping, prior: Prior, settings: Settings) -> S
     if noise.is_white:
         return solver
     left = np.append(np.zeros(problem.width), math.sqrt(solver.least_rss))[None]
-    return replace(solver, of_noise=noise.suited_to(replace(problem, factor=left), np.arange(0)))
+    suited = noise.suited_to(replace(problem, factor=left), np.arange(0))
+    return solver if suited == unknowns else replace(solver, of_noise=suited)  # which searches anew
 
 
 def _check_comparable(profile: Profile) -> None:
