@@ -235,3 +235,21 @@ def test_the_command_continues_a_cycle_from_the_fitted_file(tmp_path):
     found = run("forecast", saved, 9, "--data", table, "--json", "--plot", tmp_path / "fan.png")
     expected = bl.fit("y ~ day + name", rows).forecast(9).mean
     assert_allclose([row["mean"] for row in json.loads(found)["rows"]], expected, rtol=1e-6)
+
+
+def test_a_backtest_can_be_in_the_units_of_the_response():
+    t = np.arange(30.0)
+    data = {"t": t, "y": np.random.default_rng(0).lognormal(t / 10, 0.1)}
+    found = bl.fit("log(y) ~ t", data).backtest(1, origins=1, scale="response")
+    last = bl.fit("log(y) ~ t", {n: c[:-1] for n, c in data.items()}).forecast(1, scale="response")
+    assert_allclose(found["bias"], last.median - data["y"][-1])
+    assert_allclose(found["width"], np.ptp(last.interval()))
+
+
+def test_a_likelihood_that_has_no_maximum_has_no_number():
+    firm, year = np.divmod(np.arange(140), 7)
+    y = np.random.default_rng(0).normal(firm, 1 + year / 3)
+    data, noise = {"firm": firm, "year": year, "y": y}, bl.Spread("C(year)")
+    # With a level for each firm, one year's rows can all be fitted exactly.
+    assert np.isnan(bl.fit("y ~ C(firm)", data, noise=noise).models["log_likelihood"][0])
+    assert np.isfinite(bl.fit("y ~ firm", data, noise=noise).models["log_likelihood"][0])

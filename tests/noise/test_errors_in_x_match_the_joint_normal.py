@@ -174,3 +174,13 @@ def test_errors_larger_than_the_spread_of_x_are_refused():
     x = np.linspace(0, 18, 50)
     with pytest.raises(bl.InputError, match="in the units of x"):
         bl.fit("y ~ x", {"x": x, "y": x + np.sin(x)}, x_sigma={"x": 20}).curve({"x": [1]})
+
+
+def test_the_sds_may_be_an_expression(tmp_path):
+    fit = bl.fit("y ~ x", DATA, x_sigma={"x": "0.1 + 0.02*abs(x)"})
+    written = {**DATA, "sx": 0.1 + 0.02 * np.abs(DATA["x"])}
+    expected = bl.fit("y ~ x", written, x_sigma={"x": "sx"})
+    fit.save(tmp_path / "fit.json")
+    for each in fit, bl.load(tmp_path / "fit.json"):
+        assert_allclose(each.coefficients, expected.coefficients, rtol=1e-6)
+        assert_allclose(each.predict({"x": [1]}).sd, expected.predict({"x": [1]}).sd, rtol=1e-6)

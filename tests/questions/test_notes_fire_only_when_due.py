@@ -137,3 +137,20 @@ def test_rounded_measurements_and_scores_are_not_called_counts(draw):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 500)
     assert "response" not in kinds(bl.fit("y ~ x", {"x": x, "y": draw(rng, x)}))
+
+
+def test_a_growing_swing_is_not_taken_for_another_period():
+    t = np.arange(120.0)
+    y = np.random.default_rng(0).normal((1 + t / 30) * np.sin(2 * np.pi * t / 12), 0.3)
+    (note,) = bl.fit("y ~ fourier(t, 12, 1)", {"t": t, "y": y}).notes
+    assert (term := "fourier(t, 12, 1):poly(t, 2)") in note.text
+    assert kinds(bl.fit(f"y ~ fourier(t, 12, 1) + {term}", {"t": t, "y": y})) == []
+
+
+def test_a_transform_does_not_hide_a_series_that_it_would_not_cure():
+    from scipy.signal import lfilter
+
+    wander = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=150))
+    found = kinds(bl.fit("y ~ t", {"t": np.arange(150), "y": np.exp(wander)}))
+    assert "autocorrelation" in found
+    assert {"transform", "spread"} & set(found)

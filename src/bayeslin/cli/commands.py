@@ -347,12 +347,13 @@ def backtest(
     steps: Annotated[int, typer.Argument(help="How many steps of the calendar.")],
     *,
     origins: Annotated[int | None, typer.Option(help="How many; 20 if left out.")] = None,
+    scale: flags.Scale = None,
     level: flags.Level = 0.95,
     as_json: flags.Json = False,
 ) -> None:
     """Print as CSV how well a fit's model forecasts the later half of its own file."""
     output.show_frame(
-        bl.load(model).backtest(steps, file, origins=origins, level=level), (), as_json
+        bl.load(model).backtest(steps, file, origins=origins, level=level, scale=scale), (), as_json
     )
 
 

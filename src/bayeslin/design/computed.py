@@ -1,4 +1,4 @@
-"""sigma, weights or counts that are given as arithmetic on the columns."""
+"""sigma, weights, counts or the sds of a predictor, that are given as arithmetic on the columns."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Computed:
     def of(cls, model: ModelSpec, names: Collection[str]) -> "Computed":
         """For a table with these columns. A column's name beats reading it as an expression."""
         expressions = {}
-        for role, text in model.per_row.items():
+        for role, text in model.by_row:
             if text in names or (node := expression_in(text)) is None:
                 continue
             if lacking := [name for name in node.columns if name not in names]:

@@ -60,14 +60,13 @@ class ModelSpec:
     @property
     def named(self) -> tuple[str, ...]:
         """The columns that the formulas and the options spell out."""
-        by_option = (name for name in self.per_row.values() if not name.endswith("="))
+        by_option = (text for _, text in self.by_row if not text.endswith("="))
         parts = [part for noise in self.noise for part in noise.parts]
         return (
             *named_columns(self.formulas),
             *(name for text in by_option for name in _columns_in(text)),
             *(name for part in parts for name in (*part.variables, *part.places)),
             *(name for own in self.spreads.values() for name in named_columns(own.formulas)),
-            *self.x_sds.values(),
         )
 
     @cached_property
@@ -208,6 +207,11 @@ class ModelSpec:
         """The column behind each of sigma, weights and counts that varies by row."""
         given = {role: getattr(self, role) for role in PER_ROW}
         return {role: name for role, name in given.items() if isinstance(name, str)}
+
+    @property
+    def by_row(self) -> list[tuple[str, str]]:
+        """Each option that is a column or an expression, with its text."""
+        return [*self.per_row.items(), *(("x_sigma", text) for text in self.x_sds.values())]
 
     @cached_property
     def predictors(self) -> dict[str, Kind | None]:

@@ -9,7 +9,7 @@ from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.inference.conditionals.linked import unexplained
 from bayeslin.inference.conditionals.robust_modes import em_weights, likelihood_modes
 from bayeslin.inference.posterior.component import Draws
-from bayeslin.model.noise import Noise
+from bayeslin.model.noise import Noise, Spread
 from bayeslin.model.priors.penalties import unpenalised_fit
 from bayeslin.numerics.integration import Theta, maximise
 from bayeslin.numerics.integration.hyperparameter import distinct, taken, theta_at
@@ -18,6 +18,7 @@ from bayeslin.summary.groups import Grouping, basis_by_group
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
 
+_COLLAPSED = 1e6  # the ratio of the next row's variance to theirs
 _MANY_GROUPS = 100  # from which their effects are not written out as columns
 
 
@@ -55,15 +56,38 @@ def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> floa
             heights.append(whitened.log_likelihood(np.array(unpenalised_fit(whitened, columns)[1])))
         return np.array(heights) + systems.log_det
 
-    return float(profile(maximise(profile, noise.hyperparameters, prior=False))[0])
+    top = maximise(profile, noise.hyperparameters, prior=False)
+    if any(isinstance(part, Spread) for part in noise.parts) and _collapses(
+        problem, noise, columns, top
+    ):
+        return math.nan
+    return float(profile(top)[0])
+
+
+def _collapses(problem: Problem, noise: Noise, columns: Indices, theta: Theta) -> bool:
+    """Whether a few rows are fitted exactly and given no variance, so that there is no maximum."""
+    observations = problem.observations()
+    variances = noise.variance(observations.covariates, theta, None)[:, 0]
+    if variances.max() < _COLLAPSED * variances.min():
+        return False
+    order, columns = np.argsort(variances), _with_slots(problem, columns)
+    least = variances[order[: len(columns) + 1]]
+    sharp = order[: np.append(-1, np.flatnonzero(least[1:] > _COLLAPSED * least[:-1]))[-1] + 1]
+    return 0 < len(sharp) == orthonormal(dense(observations.rows(sharp)[:, columns])).shape[1]
+
+
+def _with_slots(problem: Problem, columns: Indices) -> Indices:
+    """Some columns, and the effects by group that go with them."""
+    if problem.groups is None:
+        return columns
+    by_group = [c for c in columns if c in problem.groups.effects]
+    return np.concatenate([columns, *map(problem.groups.slots, by_group)])
 
 
 def _start(problem: Problem, noise: Noise, columns: Indices) -> tuple[Matrix, Array, float]:
     """An orthonormal basis of the rows over their sds, and the fit and σ at the highest peak."""
     observations, known = problem.observations(), problem.noise_sd
-    if problem.groups is not None:
-        by_group = [c for c in columns if c in problem.groups.effects]
-        columns = np.concatenate([columns, *map(problem.groups.slots, by_group)])
+    columns = _with_slots(problem, columns)
     sds, counts = np.sqrt(observations.covariates.relative), observations.counts
     basis = orthonormal(dense(observations.all_rows[:, columns]) / sds)
     rows = np.column_stack([basis, observations.response / sds[:, 0]])

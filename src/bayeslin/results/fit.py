@@ -377,18 +377,19 @@ class Results:
         *,
         origins: int | None = None,
         level: float = 0.95,
+        scale: str | None = None,
         **arrays: Any,
     ) -> Any:
         """A frame of how well forecasts did at each horizon, from origins in the later half.
 
         The model is fitted again at each of 20 `origins`. Errors are forecasts less readings, on
-        the scale of the formula's left side.
+        the scale of the formula's left side; with `scale="response"`, those of y's median.
         """
         import pandas as pd
 
         rows = self._rows(data, arrays)
         return pd.DataFrame(
-            forecasting.backtest(self._analysis, rows, steps, origins, level)
+            forecasting.backtest(self._analysis, rows, steps, origins, level, scale)
         ).set_index("steps")
 
     def derivative(self, new: Any, x: str) -> Estimate:

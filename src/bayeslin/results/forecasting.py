@@ -236,7 +236,7 @@ def forecast(
 
 
 def backtest(
-    analysis: Analysis, rows: Rows, steps: Any, origins: Any, level: float
+    analysis: Analysis, rows: Rows, steps: Any, origins: Any, level: float, scale: str | None
 ) -> dict[str, Array]:
     """By horizon: the forecasts' number, bias, root mean squared error, coverage and width.
 
@@ -260,7 +260,7 @@ def backtest(
     with progress("Forecasting from earlier origins", count) as advance:
         for origin in chosen.tolist():
             try:
-                tables.append(_from_origin(calendar, rows, positions - origin, steps, level))
+                tables.append(_from_origin(calendar, rows, positions - origin, steps, level, scale))
             except TooFewRowsError as error:  # the origins run back in time
                 if not tables:
                     raise TooFewRowsError(
@@ -277,7 +277,9 @@ def backtest(
     return {"steps": distinct.astype(int), "forecasts": counts, **figures}
 
 
-def _from_origin(calendar: Calendar, rows: Rows, ahead: Array, steps: int, level: float) -> Array:
+def _from_origin(
+    calendar: Calendar, rows: Rows, ahead: Array, steps: int, level: float, scale: str | None
+) -> Array:
     """Each later row's horizon, error, whether it is covered, and its interval's width."""
     model, later = calendar.analysis.model, np.flatnonzero((ahead > 0) & (ahead <= steps))
     earlier, batch = taken(rows.batch, np.flatnonzero(ahead <= 0)), taken(rows.batch, later)
@@ -288,15 +290,14 @@ def _from_origin(calendar: Calendar, rows: Rows, ahead: Array, steps: int, level
     reading = new_readings(
         analysis, batch, role, given, ahead[later] if calendar.time is None else None
     )
-    forecasts = at_rows(analysis, batch, reading)
-    (lower, upper), truth = (
-        forecasts.interval(level),
-        np.asarray(rows.values[model.model_space.response.text])[later],
-    )
+    forecasts, left = at_rows(analysis, batch, reading, scale=scale), model.model_space.response
+    text = quoted(left.columns[0]) if scale == "response" else left.text
+    (lower, upper), truth = forecasts.interval(level), np.asarray(rows.values[text])[later]
+    centres = forecasts.mean if text == left.text else forecasts.median
     table = np.array(
         [
             np.ceil(ahead[later]),
-            forecasts.mean - truth,
+            centres - truth,
             (lower <= truth) & (truth <= upper),
             upper - lower,
         ]

@@ -36,7 +36,7 @@ _MOST_LOG = 1500  # the log of the ratio of any two floats is less
 def functions_used(model: ModelSpec) -> list[str]:
     """The names of the user's functions that the formulas call."""
     texts = [*model.formulas, *(text for own in model.spreads.values() for text in own.formulas)]
-    texts += [f"_ ~ {text}" for text in model.per_row.values() if expression_in(text)]
+    texts += [f"_ ~ {text}" for _, text in model.by_row if expression_in(text)]
     return [name for name in model.functions if uses(tuple(texts), "call", name)]
 
 

@@ -11,6 +11,7 @@ from bayeslin.errors import InputError
 
 _MONTH = 365.2425 / 12
 _SLACK = 0.12  # in steps. Months differ by a tenth, and a day in summer time by an hour
+_WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")  # from the first day of 1970
 _WEEKEND = 3  # days from the last of one working week to the first of the next
 
 
@@ -80,6 +81,10 @@ class Cadence(NamedTuple):
         mean = (self.last - self.first) / self.size if self.size else 1.0
         has_gaps = self.most > 1.5 * self.least and self.ties >= self.size / 2
         step = self.least if has_gaps else mean
+        ends, drifts = np.array([self.first, self.last]), self.most - self.least > 0.5
+        is_ragged = self.most > round(step / _MONTH) * _MONTH + 1.4  # as no day of the month is
+        if is_date and drifts and (ruled := _by_weekday(ends, step, is_ragged)):
+            return ruled
         months = _months_in(np.array([self.least, self.most, step]), step) if is_date else 0
         return Clock(months * _MONTH or step, is_date=is_date, months=months)
 
@@ -111,11 +116,35 @@ def _months_in(gaps: Array, step: float) -> int:
     return months if misses.max() < 3.1 and not is_fixed else 0
 
 
+def _by_weekday(times: Array, step: float, is_ragged: bool = False) -> "Clock | None":
+    """For dates such as each month's last working day, or third Friday, but for a few holidays.
+
+    Unless their gaps are known to be `ragged`, one day of the month is preferred.
+    """
+    if not (months := round(step / _MONTH)) or abs(step - months * _MONTH) > 5:
+        return None
+    phase, best, most = float(times[-1] % 1), None, 0.85
+    for offset in (phase, phase - 1) if phase else (0.0,):  # east of Greenwich, a day starts early
+        days = np.rint(times - offset).astype("datetime64[D]")
+        starts = days.astype("datetime64[M]")
+        if (np.ptp(days - starts) == 0 or (days + 1 == starts + 1).all()) and not is_ragged:
+            return None
+        for weekdays in "Mon Tue Wed Thu Fri", _WEEKDAYS[int(np.median(days.astype(int) % 7))]:
+            after = np.busday_count(starts, days, weekdays)
+            for counts in after, -np.busday_count(days, starts + 1, weekdays):
+                nth = int(np.median(counts))
+                share = np.mean((counts == nth) & np.is_busday(days, weekdays))
+                if share > most and (abs(nth + 0.5) < 1 or len(weekdays) == 3):
+                    best, most = (weekdays, nth, offset), share
+    return best and Clock(months * _MONTH, is_date=True, months=months, weekday=best)
+
+
 @dataclass(frozen=True)
 class Clock:
     """Counts time in steps of one length, or of some `months`, or of working days.
 
     In that case a `monday` is given. It is `whole` if every gap in the rows is of whole steps.
+    A `weekday` places a row in its month: the days that count, which of them, and its hour in days.
     """
 
     step: float
@@ -123,6 +152,7 @@ class Clock:
     is_date: bool = False
     months: int = 0
     monday: float | None = None
+    weekday: tuple[str, int, float] | None = None
 
     @classmethod
     def of(cls, earlier: Array, later: Array, is_date: bool) -> "Clock":
@@ -133,6 +163,9 @@ class Clock:
         if not is_date and gaps.max() > 60:
             _check_not_spelt(np.append(earlier, later))
         step = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+        drifts = np.abs(gaps - np.rint(gaps / step) * step).max() > 0.5
+        if is_date and drifts and (ruled := _by_weekday(np.union1d(earlier, later), step)):
+            return ruled
         if is_date and (months := _months_in(gaps, step)):
             return cls(months * _MONTH, is_date=True, months=months)
         mean = float(gaps[np.abs(gaps / step - 1) < 2 * _SLACK].mean())
@@ -154,10 +187,16 @@ class Clock:
         return np.where(self.whole & (np.abs(steps - nearest) <= _SLACK), nearest, steps)
 
     def _counted(self, times: Array) -> Array:
+        if self.weekday:
+            return self._month_of(times).astype(float) * _MONTH + times * 0
         if self.monday is None:
             return times
         weeks, days = np.divmod(times - self.monday + _SLACK, 7)
         return 5 * weeks + np.interp(days, [0, 4 + 2 * _SLACK, 7], [0, 4 + 2 * _SLACK, 5])
+
+    def _month_of(self, times: Array) -> Array:
+        days = np.floor(np.nan_to_num(times) - (self.weekday[2] - 0.5 if self.weekday else 0))
+        return days.astype("datetime64[D]").astype("datetime64[M]")
 
     def after(self, last: float, count: int) -> Array:
         """The times that are 1 to `count` steps after one."""
@@ -167,8 +206,11 @@ class Clock:
             return days[np.rint(days - self.monday) % 7 < 5][:count]
         if not self.months:
             return last + self.step * steps
-        month = np.datetime64(math.floor(last), "D").astype("datetime64[M]")
-        months = month + self.months * np.arange(count + 1)
+        months = self._month_of(np.array(last)) + self.months * np.arange(count + 1)
+        if self.weekday:
+            weekdays, nth, offset = self.weekday
+            dates = np.busday_offset(months[1:] + (nth < 0), nth, "forward", weekdays)
+            return days_since_1970(dates) + offset
         starts, ends = days_since_1970(months), days_since_1970(months + 1) - 1 + last % 1
         if last > ends[0] - 0.5:
             return ends[1:]

@@ -78,6 +78,13 @@ def by_cells(left: Unexplained, cells: Indices, column: Array) -> Explained:
     return Explained(float(gained), len(along) - int(np.sum(~new)), left.total, left.dof)
 
 
+def by_columns(left: Unexplained, columns: Array) -> Explained:
+    """What some columns of like size would explain, apart from any that the model nearly has."""
+    vectors, lengths, _ = np.linalg.svd(columns - left.basis @ (left.basis.T @ columns), False)
+    along = left.residuals @ vectors[:, lengths > 0.14 * np.linalg.norm(columns, axis=0).max()]
+    return Explained(float(along @ along), len(along), left.total, left.dof)
+
+
 def by_curves(left: Unexplained, x: Array, constant: Array) -> Iterator[tuple[str, Explained]]:
     """What ever more flexible curves of x would explain, each with a template for its term.
 
@@ -130,9 +137,7 @@ def by_season(left: Unexplained, x: Array, constant: Array) -> tuple[float, int,
     for harmonics in range(1, min(int(period / 2), 6) + 1):
         angles = 2 * np.pi / period * np.outer(positions, np.arange(1, harmonics + 1))
         waves = np.hstack([np.cos(angles), np.sin(angles)]) * constant[:, None]
-        vectors, lengths, _ = np.linalg.svd(waves - left.basis @ (left.basis.T @ waves), False)
-        along = left.residuals @ vectors[:, lengths > 0.1 * np.linalg.norm(constant)]
-        explained = Explained(float(along @ along), len(along), left.total, left.dof)
+        explained = by_columns(left, waves)
         if best is None or explained.gain > best[2].gain:
             best = period * float(np.ptp(values)) / span, harmonics, explained
     return best

@@ -219,26 +219,35 @@ def _in_turn(
     named: set[str] = set()
     while left.dof >= 1:
         own = suspects.at(left.rows)
-        remedies = [remedy for each in noises if (remedy := each.remedy(left))]
-        remedies += changing_spread(left, own)
-        if not correlated:  # or else whitening has mixed the rows
-            remedies += missing_terms(left, own)
-        remedies = [remedy for remedy in remedies if remedy.kind not in named]
-        kinds = {remedy.kind for remedy in remedies}
+        remedies = [r for r in _remedies(left, own, noises, correlated) if r.kind not in named]
+        kinds, of_response = {remedy.kind for remedy in remedies}, list[Remedy]()
         if named <= _OF_ORDER:  # the residuals are still those of the response as it is
-            remedies += filter(None, [discreteness(left, own, "spread" in kinds)])
-            remedies += () if correlated else logarithm(left, own, kinds)
-        if not remedies:
+            of_response += filter(None, [discreteness(left, own, "spread" in kinds)])
+            of_response += () if correlated else logarithm(left, own, kinds)
+        if not remedies and not of_response:
             return
-        best = max(remedies, key=lambda remedy: remedy.gain)
+        best = max(remedies + of_response, key=lambda remedy: remedy.gain)
         yield best, left
-        if best.kind == "response":  # that explains no resemblance between rows, though a bend may
-            bend = max((each.gain for each in remedies if each.kind in _OF_SHAPE), default=0)
-            alike = [each for each in remedies if each.kind in _OF_ORDER and each.gain > bend / 2]
-            yield from ((each, left) for each in sorted(alike, key=lambda each: each.gain)[-1:])
+        if any(best is each for each in of_response):
+            # Rows may resemble their neighbours on either scale, unless a bend explains that.
+            then = _remedies(best.after, own, noises, correlated) if best.after else remedies
+            bend = max((each.gain for each in then if each.kind in _OF_SHAPE), default=0)
+            if any(each.kind in _OF_ORDER and each.gain > bend / 2 for each in then):
+                alike = [each for each in remedies if each.kind in _OF_ORDER]
+                yield from ((each, left) for each in sorted(alike, key=lambda r: r.gain)[-1:])
+            return
         if best.after is None:
             return
         left, named = best.after, named | (_OF_ORDER if best.kind in _OF_ORDER else {best.kind})
+
+
+def _remedies(
+    left: Unexplained, suspects: Suspects, noises: list[type[Noise]], correlated: bool
+) -> list[Remedy]:
+    found = [remedy for each in noises if (remedy := each.remedy(left))]
+    found += changing_spread(left, suspects)
+    # Whitening by a covariance has mixed the rows, so that no term can be judged.
+    return found if correlated else [*found, *missing_terms(left, suspects)]
 
 
 def _on_outliers(rows: Rows, found: Indices, advice: str) -> Note:

@@ -1,5 +1,6 @@
 """Remedies that add to the formula: a curve, a season, an interaction or a group."""
 
+import json
 import math
 from collections.abc import Iterator
 from itertools import combinations
@@ -8,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.inference.checks.patterns import Explained, by_cells, by_curves, by_season
+from bayeslin.inference.checks.patterns import Explained, by_cells, by_columns, by_curves, by_season
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.model.terms import Basis
+from bayeslin.model.terms.fourier import DAYS, Fourier
 from bayeslin.results.checks.suspects import Suspects
 
 _LEVEL = 0.004  # the chance of a false alarm from each kind
@@ -94,20 +96,41 @@ def _beyond_a_smooth(name: str, x: Array, smooth: Basis) -> str:
 
 def _seasons(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
     for name, x in suspects.numbers.items():
+        bases = (basis for part, basis in suspects.design.bases.items() if part.variable == name)
+        cycles = [basis for basis in bases if isinstance(basis, Fourier)]
+        if cycles:
+            yield _swing(left, name, x, cycles, constant)
         if found := by_season(left, x, constant):
             period, harmonics, explained = found
+            # A cycle whose swing changes looks like others that are a turn or two from it.
+            if any(abs(1 / period - each.size / each.period) * np.ptp(x) < 2.5 for each in cycles):
+                continue
             spelt = f"{period:.4g}"
             if suspects.design.extents[name].kind == "date":
-                named = {'"year"': 365.25, '"week"': 7.0, '"day"': 1.0}
-                spelt = next(
-                    (word for word, days in named.items() if abs(period / days - 1) < 0.01), spelt
-                )
+                named = (word for word, days in DAYS.items() if abs(period / days - 1) < 0.01)
+                spelt = next(map(json.dumps, named), spelt)
             yield Trial(
                 explained.deflated(left.inflation(x)),
                 f"The residuals repeat in {name}",
                 f"Add fourier({name}, {spelt}, {harmonics}).",
                 searched=len(x),
             )
+
+
+def _swing(left: Unexplained, name: str, x: Array, cycles: list[Fourier], constant: Array) -> Trial:
+    """The cycles that the model has, were their size and their phase to change along x."""
+    waves = np.empty((len(cycles), 2, len(x)))
+    for cycle, own in zip(cycles, waves, strict=True):
+        cycle.fill(x, own)
+    along = np.vander((x - x.mean()) / (np.ptp(x) or 1), 3)[:, :2] * constant[:, None]
+    columns = (waves.reshape(-1, len(x)).T[:, :, None] * along[:, None]).reshape(len(x), -1)
+    top = max(cycles, key=lambda each: each.size)
+    period = json.dumps(top.options["period"]).removesuffix(".0")
+    return Trial(
+        by_columns(left, columns).deflated(left.inflation(x)),
+        f"The cycle changes its swing along {name}",
+        f"Add fourier({name}, {period}, {top.size}):poly({name}, 2).",
+    )
 
 
 def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:

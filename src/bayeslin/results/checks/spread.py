@@ -138,10 +138,11 @@ def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterat
     logs = np.log(y)
     if is_penalised:
         logs = logs - np.log(np.maximum(fitted, y.min()))
-    logged, plain = (
-        replace(left, values=each / left.sds).residuals
+    after, before = (
+        replace(left, values=each / left.sds, quoted=False)
         for each in (logs * np.exp(np.log(y).mean()), y - fitted)
     )
+    logged, plain = after.residuals, before.residuals
     gain = (
         left.dof * math.log(np.linalg.norm(plain) / np.linalg.norm(logged)) if logged.any() else 0
     )
@@ -152,6 +153,7 @@ def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterat
             f"{sign} {node.text}. Try log({node.text}) as the response. That changes the question: "
             "effects become ratios, and the curve is the median and not the mean.",
             gain,
+            after,
         )
 
 
