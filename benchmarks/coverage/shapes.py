@@ -1,6 +1,8 @@
 """Curves with a learned shape: their intervals, and how often parts are counted rightly."""
 
 import numpy as np
+from scipy.signal import lfilter
+from scipy.special import inv_boxcox
 
 import bayeslin as bl
 from benchmarks.coverage.cells import Held, Rng, cell, holds, row_holds
@@ -25,13 +27,30 @@ def shaped(rng: Rng, formula: str, rows: int, noise: str = "normal") -> Held:
     errors = 0.3 * (
         rng.standard_t(4, rows + 8) if noise == "student" else rng.normal(size=rows + 8)
     )
+    if noise == "ar1":
+        errors = np.append(lfilter([0.8], [1, -0.6], errors[:rows]), errors[rows:])
+    if noise == "robust":
+        errors *= 0.2 + curve(np.append(x, new)) / 3
     fit = bl.fit(formula, {"x": x, "y": curve(x) + errors[:rows]}, noise=noise)
     return {
         "unknowns": float(
             np.mean([row_holds(fit, "coefficients", *each) for each in truth.items()])
         ),
         "curve": holds(fit.curve({"x": new}), curve(new)),
-        "reading": holds(fit.predict({"x": new}), curve(new) + errors[rows:]),
+    } | (
+        {}
+        if noise == "robust"
+        else {"reading": holds(fit.predict({"x": new}), curve(new) + errors[rows:])}
+    )
+
+
+def transformed(rng: Rng, formula: str | list[str], power: float) -> Held:
+    x, new = rng.uniform(0, 4, 25), rng.uniform(0, 4, 8)
+    y = 1e4 * inv_boxcox(rng.normal(1 + np.append(x, new) / 2, 0.2), power)
+    fit = bl.fit(formula, {"x": x, "y": y[:25]})
+    return {
+        "curve": holds(fit.curve({"x": new}), 1e4 * inv_boxcox(1 + new / 2, power)),
+        "reading": holds(fit.predict({"x": new}), y[25:]),
     }
 
 
@@ -70,4 +89,13 @@ CELLS = {
         for formula, rows in zip(CURVES, (8, 8, 12, 10, 12, 20, 20), strict=True)
     },
     "an equation under Student noise": cell(shaped, "y = a*exp(-k*x)", 20, "student", trials=300),
+    "an equation under AR(1) noise": cell(shaped, "y = a*exp(-k*x)", 40, "ar1", trials=300),
+    "an equation with a sandwich": cell(shaped, "y = a*exp(-k*x)", 40, "robust", trials=300),
+    "a Box-Cox power": cell(transformed, "boxcox(y) ~ x", 0.4, trials=300),
+    **{
+        f"y or log y, when it is {name}": cell(
+            transformed, ["y ~ x", "log(y) ~ x"], power, trials=300
+        )
+        for name, power in {"y": 1, "log y": 0}.items()
+    },
 }

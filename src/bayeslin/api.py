@@ -3,8 +3,12 @@
 import os
 from typing import Any
 
+from bayeslin.caching import cached_property
 from bayeslin.display import notebook, text
+from bayeslin.results.analysis import Analysis
 from bayeslin.results.fit import Results
+from bayeslin.results.transforms.fit import AcrossTransforms
+from bayeslin.results.transforms.weighing import Transforms
 from bayeslin.storage import saving
 from bayeslin.writing import write_atomically
 
@@ -16,11 +20,11 @@ class Fit(Results):
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restored, (saving.pickled(self._analysis), dict(self._summary.model.functions))
+        return restored, (saving.pickled(self._state), dict(self._summary.model.functions))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file for `bayeslin.load`, with no code and no rows in it."""
-        saving.save(self._analysis, path)
+        saving.save(self._state, path)
 
     def plot(
         self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
@@ -49,6 +53,20 @@ class Fit(Results):
         return notebook.fit(self)
 
 
+class FitAcrossTransforms(AcrossTransforms, Fit):
+    """A fit that compares transforms of the response, or learns one."""
+
+    @cached_property
+    def best(self) -> Fit:  # type: ignore[override]
+        """The most probable candidate fitted alone, on the scale of its own left side."""
+        return Fit(self._analysis.alone(0))
+
+
+def fit_of(state: Analysis | Transforms) -> Fit:
+    """The face for what was loaded."""
+    return FitAcrossTransforms(state) if isinstance(state, Transforms) else Fit(state)
+
+
 def restored(state: Any, functions: Any) -> Fit:
     """A fit that was pickled."""
-    return Fit(saving.unpickled(state, functions))
+    return fit_of(saving.unpickled(state, functions))

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from bayeslin.api import Fit
+from bayeslin.api import Fit, FitAcrossTransforms, fit_of
+from bayeslin.data.columns import joined_batches
 from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
@@ -15,10 +15,11 @@ from bayeslin.formula.model_space import uses
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors import Prior
 from bayeslin.reading.data_summary import empty
-from bayeslin.reading.fold import Arrays, read, with_others
+from bayeslin.reading.fold import Arrays, batches_of, with_others
 from bayeslin.reading.knots import knotted, needs_range
-from bayeslin.reading.regrouping import from_rows, on_its_clock, uneven_clock
+from bayeslin.results.analysing import analysed
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.transforms.weighing import Transforms
 from bayeslin.storage import saving
 
 
@@ -43,7 +44,7 @@ def fit(
     """Fit a formula, or compare several, by exact Bayesian linear regression.
 
     Args:
-        formula: such as "y ~ poly(x, 0:5)", or a list of formulas with one response.
+        formula: such as "y ~ poly(x, 0:5)", or a list of formulas for one response.
         data: a pandas frame, a mapping of arrays, an Arrow stream, a path, a glob or a Dask
             frame. Without it the result is the prior, ready for `update`.
         sigma: the known noise sd: a number, a column's name, an expression, an array, or a
@@ -86,6 +87,8 @@ def fit(
             raise InputError(f"There are no data for the array of {listed(arrays)}. Name a column.")
         if uses(model.formulas, "equation"):
             raise InputError("An equation needs data, whose columns say which names are unknown.")
+        if model.transforms:
+            raise InputError("Transforms of the response are compared on data. Give some.")
         if variables := knotted(model):
             raise needs_range(variables[0], "there are no data")
         return Fit(Analysis(empty(model, {})))
@@ -93,26 +96,15 @@ def fit(
 
 
 def fit_source(model: ModelSpec, source: Source, arrays: Arrays) -> Fit:
-    """Read the rows into a summary. The posterior follows when it is first asked for."""
-    summary = read(with_others(model, source), source, arrays)
-    if summary.kept is None and source.repeatable and uneven_clock(summary):
-        summary = read(replace(from_rows(summary.model), grouping=None), source, arrays)
-    summary = on_its_clock(summary)
-    if not summary.read and (layout := source.describe()):
-        raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
-    if not summary.statistics.rows and summary.read and summary.incomplete == summary.read:
-        raise InputError(
-            f"Every row lacks a value in {listed(map(repr, summary.missing))}, so none can be "
-            "used. Check those columns, or take them out of the formula."
-        )
-    analysis = Analysis(summary)
-    if summary.statistics.rows:
-        analysis.check()
-    return Fit(analysis)
+    """The fit of a model to the rows of a source."""
+    if not (model := with_others(model, source)).transforms:
+        return Fit(analysed(model, source, arrays))
+    batches = list(batches_of(model, source, model.columns, arrays))
+    return FitAcrossTransforms(Transforms.weighed(model, joined_batches(batches, model.columns)))
 
 
 def load(
     path: str | os.PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
 ) -> Fit:
     """The fit that `Fit.save` wrote. Supply again any `functions` of your own that it calls."""
-    return Fit(saving.load(path, functions))
+    return fit_of(saving.load(path, functions))

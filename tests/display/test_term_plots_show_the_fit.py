@@ -52,8 +52,8 @@ def test_terms_left_off_are_counted(kind, fit):
 @pytest.mark.parametrize(
     ("formula", "kind", "options", "message"),
     [
-        ("y ~ 1", "inclusion", {}, "only the intercept"),
-        ("y ~ 1", "map", {}, "only the intercept"),
+        ("y ~ 1", "inclusion", {}, "no ordinary ones"),
+        ("y ~ 1", "map", {}, "no ordinary ones"),
         ("y ~ maybe(a)", "map", {"models": 0}, "models is 0"),
     ],
 )

@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayeslin as bl
+from bayeslin.numerics.periodogram import periodogram
 
 RNG = np.random.default_rng(3)
 X = np.array([0.3, 0.6, 1, 1.5, 2.5, 4, 6, 9])
@@ -128,3 +129,123 @@ def test_an_equation_has_a_prior_that_adds_up_to_one():
     *each, line = logsumexp(terms / 2 + prior, axis=1)
     expected = logsumexp(each, b=turns / turns.sum()) - line
     assert log_bayes_factor(fit)[0] == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("noise", ["student", "ar1", bl.Spread("x"), "power"], ids=str)
+def test_noise_models_weigh_a_line_beside_a_shape_as_they_do_without_one(noise):
+    x = np.linspace(1, 9, 30)
+    data = {"x": x, "y": np.random.default_rng(5).normal(3 + 0.2 * x, 0.2 + x / 15)}
+    plain, shaped = (
+        bl.fit(formulas, data, noise=["normal", noise]).models.set_index(["formula", "noise"])
+        for formulas in (["y ~ 1", "y ~ x"], ["y ~ 1", "y ~ x", "y ~ peak(x)"])
+    )
+    gaps = shaped["log_bayes_factor"][plain.index] - plain["log_bayes_factor"]
+    assert np.ptp(gaps) < 0.15
+
+
+def test_a_rate_and_a_correlation_match_a_grid():
+    x = np.arange(25.0) / 3
+    errors = np.linalg.cholesky(0.6 ** np.abs(np.subtract.outer(*[np.arange(25)] * 2)))
+    y = 5 * np.exp(-0.4 * x) + 0.3 * errors @ np.random.default_rng(4).normal(size=25)
+    rates, angles = np.linspace(0.05, 1.2, 300), np.linspace(-1.5, 3.5, 120)
+    columns = np.exp(-np.outer(rates, x))
+    lengths = np.linalg.norm(columns, axis=1)
+    prior = np.linalg.norm(np.gradient(columns / lengths[:, None], axis=0), axis=1) * lengths
+    logs = []
+    for t in angles:
+        covariance = np.tanh(t) ** np.abs(np.subtract.outer(*[np.arange(25)] * 2))
+        precision = np.linalg.inv(covariance)
+        squares = np.einsum("kr,rs,ks->k", columns, precision, columns)
+        rss = y @ precision @ y - (columns @ precision @ y) ** 2 / squares
+        of_rho = -np.log(np.cosh(t) * (1 + (np.cosh(t) ** 2 / 12) ** 2))
+        logs.append(
+            of_rho - (np.linalg.slogdet(covariance)[1] + np.log(squares) + 24 * np.log(rss)) / 2
+        )
+    masses = prior * np.exp(logs - np.max(logs))
+    fit = bl.fit("y = a*exp(-k*x)", {"x": x, "y": y}, noise="ar1")
+    for row, grid, own in [
+        (fit.coefficients.loc["k"], rates, masses.sum(axis=0)),
+        (fit.scales.loc["correlation"], np.tanh(angles), masses.sum(axis=1)),
+    ]:
+        expected = np.interp([0.025, 0.975], (np.cumsum(own) - own / 2) / own.sum(), grid)
+        assert np.abs(row[["lower", "upper"]] - expected).max() < 0.03 * np.ptp(expected)
+
+
+def test_a_full_covariance_is_that_of_whitened_rows():
+    covariance = 0.25 * 0.5 ** np.abs(np.subtract.outer(X, X))
+    y = np.random.default_rng(0).multivariate_normal(9 * np.exp(-0.4 * X), covariance)
+    rates = np.linspace(0.05, 1.2, 4000)
+    units, _, turns = directions(rates)
+    root = np.linalg.inv(np.linalg.cholesky(covariance))
+    squares, along = np.sum((units @ root.T) ** 2, axis=1), units @ root.T @ root @ y
+    masses = turns * np.exp(along**2 / squares / 2 - np.max(along**2 / squares) / 2) / squares**0.5
+    table = bl.fit("y = a*exp(-k*x)", {"x": X, "y": y}, sigma=covariance).coefficients
+    assert_calibrated(shares_below(table.loc["k"], rates, masses))
+
+
+def test_a_sandwich_is_that_of_the_tangent():
+    rng, x = np.random.default_rng(0), np.linspace(0, 8, 400)
+    y = rng.normal(5 * np.exp(-0.4 * x), 0.4 * np.exp(-0.4 * x))
+    fit = bl.fit("y = a*exp(-k*x)", {"x": x, "y": y}, noise="robust")
+    a, k = fit.coefficients["median"]
+    slopes = np.exp(-k * x)[:, None] * np.column_stack([1 + 0 * x, -a * x])
+    weights = np.linalg.pinv(slopes)
+    squares = (y - a * np.exp(-k * x)) ** 2 / (1 - np.sum(slopes.T * weights, axis=0))
+    np.testing.assert_allclose(fit.coefficients["sd"], np.sqrt(weights**2 @ squares), rtol=0.04)
+
+
+def test_two_peaks_match_a_nested_sampler():
+    dynesty = pytest.importorskip("dynesty")
+    x = np.arange(50.0)
+    y = np.random.default_rng(2).normal(
+        6 * np.exp(-((x - 15) ** 2) / 8) + 4 * np.exp(-((x - 23) ** 2) / 18)
+    )
+    grid = np.linspace(0, 0.95, 200)
+    factors = zellner_siow(grid, 2, 50)
+
+    def log_likelihood(point):
+        columns = 0.5 ** ((2 * (x[:, None] - point[:2]) / point[2:]) ** 2)
+        return np.interp(explained_by(columns[None], y)[0], grid, factors)
+
+    def from_shares(shares):
+        later = shares[1] ** 0.5  # the two centres in order
+        return np.array([49 * later * shares[0], 49 * later, *49 ** shares[2:]])
+
+    sampler = dynesty.NestedSampler(
+        log_likelihood, from_shares, 4, 600, sample="rwalk", rstate=np.random.default_rng(0)
+    )
+    sampler.run_nested(print_progress=False)
+    result, fit = sampler.results, bl.fit(["y ~ 1", "y ~ peak(x, 2)"], {"x": x, "y": y})
+    found, rebate = log_bayes_factor(fit)
+    assert found - 2 * rebate == pytest.approx(result.logz[-1], abs=2.5 * result.logzerr[-1])
+    names = [f"peak(x)[{name}]" for name in ("centre1", "centre2", "width1", "width2")]
+    for name, draws in zip(names, result.samples.T, strict=True):
+        shares = shares_below(fit.coefficients.loc[name], draws, result.importance_weights())
+        # Its draws are worth about a thousand.
+        assert (np.abs(shares - SHARES) < 3 * np.sqrt(SHARES * (1 - SHARES) / 1000)).all()
+
+
+def test_a_faint_period_among_very_many_is_not_passed_by():
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.uniform(0, 1000, 6000))
+    y = rng.normal(0.105 * np.sin(9 * t))
+    fit = bl.fit("y ~ sinusoid(t, 0:1)", {"t": t, "y": y})
+    rates = 9 + np.linspace(-0.006, 0.006, 121)
+    waves = np.stack([wave(np.outer(rates, t)) for wave in (np.sin, np.cos)], axis=2)
+    width = np.pi / np.median(np.diff(t)) - np.pi / np.ptp(t)
+    expected = logsumexp(zellner_siow(explained_by(waves, y), 2, 6000)) + np.log(1e-4 / width)
+    assert -4 < expected < 6  # so the peak is neither plain to see, nor lost among the others
+    assert log_bayes_factor(fit)[0] == pytest.approx(expected, abs=0.15)
+
+
+def test_the_periodogram_is_that_of_least_squares():
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.integers(300, size=500) + rng.uniform(0, 0.3, 500))  # nights
+    y, rates = rng.normal(np.sin(2.2 * t)), np.linspace(0.1, 12, 6000)
+    waves = np.stack([wave(np.outer(rates, t)) for wave in (np.sin, np.cos)], axis=2)
+    expected = explained_by(waves, y) * np.sum((y - y.mean()) ** 2)
+    found, expected = (
+        each.reshape(20, -1).max(axis=1)
+        for each in (periodogram(t, y, np.ones(500), rates), expected)
+    )
+    assert np.abs(found - expected).max() < 0.06 * expected.max()

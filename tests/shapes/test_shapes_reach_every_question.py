@@ -1,14 +1,20 @@
 """Each shaped term means what it reports, answers every question, and refuses by name."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import curve_fit
+from scipy.signal import lfilter
+from scipy.special import voigt_profile
 
 import bayeslin as bl
-from bayeslin.inference.shapes.solving import ShapeSolver
+from bayeslin.formula.functions import FUNCTIONS
+from bayeslin.inference.shapes import weighing
 from bayeslin.numerics.integration.accuracy import ConvergenceError
 from support import kinds
 
@@ -20,6 +26,7 @@ TERMS = {
     "decay(x)": (3 * 0.5 ** ((X - 1) / 2), [3, 2]),
     "peak(x)": (5 * stats.norm.pdf(X, 4, 2 / 2.35482), [5, 4, 2]),
     'peak(x, form="lorentzian")': (5 * stats.cauchy.pdf(X, 4, 1), [5, 4, 2]),
+    'peak(x, form="voigt")': (50 * voigt_profile(X - 5, 0.5, 0.5), [50, 5, 1.8007, 1 / 1.8007]),
     "peak(x, 2)": (
         5 * stats.norm.pdf(X, 8, 1 / 2.35482) - stats.norm.pdf(X, 3, 2 / 2.35482),
         [-1, 3, 2, 5, 8, 1],
@@ -39,14 +46,17 @@ def test_a_term_reports_what_people_quote(term):
     rows = DATA.assign(y=7 + (DATA["g"] == "b") + curve + ERRORS)
     fit = bl.fit(f"y ~ g + {term}", rows)
     assert_allclose(fit.coefficients["median"], [7, 1, *truth], rtol=0.05)
-    names = {"x": X, "g": rows["g"], "pi": np.pi, "abs": np.abs}
+    names = {"x": X, "g": rows["g"], "pi": np.pi, "max": np.maximum}
+    names["voigt"] = FUNCTIONS["voigt"][0]
     names |= {name: getattr(np, name) for name in ("exp", "log", "sqrt", "cos")}
     text = fit.equation.split(", where")[0][4:].replace("^", "**").replace("g[b]", "(g == 'b')")
     found = fit.curve(rows)
     assert (np.abs(eval(text, names) - found.median) < 0.5 * found.sd).all()  # noqa: S307
 
 
-@pytest.mark.parametrize("noise", ["normal", "student", "power", bl.Spread("g")], ids=str)
+@pytest.mark.parametrize(
+    "noise", ["normal", "student", "power", bl.Spread("g"), "ar1", "robust"], ids=str
+)
 def test_answers_follow_from_the_draws(noise, tmp_path):
     fit = bl.fit(EQUATION, DATA, noise=noise)
     top, half = fit.draw(20_000).to_numpy().T[:, :, None]
@@ -58,7 +68,8 @@ def test_answers_follow_from_the_draws(noise, tmp_path):
         (fit.integral("x", 0, 5), top * (5 - half * np.log1p(5 / half))),
     ]:
         assert_allclose((found.mean - draws.mean(axis=0)) / found.sd, 0, atol=0.05)
-        assert_allclose(found.sd, draws.std(axis=0), rtol=0.05)
+        central = np.clip(draws, *np.quantile(draws, [0.0005, 0.9995], axis=0))
+        assert_allclose(found.sd, central.std(axis=0), rtol=0.05)
     reading = fit.predict(new)
     assert_allclose(reading.draw(20_000).std(axis=0), reading.sd, rtol=0.1)
     assert_allclose(reading.cdf(reading.interval()[1]), 0.975, atol=1e-6)
@@ -98,17 +109,78 @@ def test_each_group_may_have_its_own_curve():
     assert_allclose(fits["b"].coefficients, bl.fit(EQUATION, DATA[1::2]).coefficients)
 
 
+@pytest.mark.parametrize(
+    ("equation", "terms", "names"),
+    [
+        ("y = top[g]*x/(half + x)", "y ~ 0 + g:saturation(x)", ["top[a]", "top[b]", "half"]),
+        (
+            "y = top[g]*x/(half[g] + x)",
+            "y ~ 0 + saturation(x, by=g)",
+            ["top[a]", "top[b]", "half[a]", "half[b]"],
+        ),
+    ],
+)
+def test_levels_may_share_a_shape_or_not(equation, terms, names, tmp_path):
+    rows = DATA.assign(y=DATA["y"] * np.where(DATA["g"] == "b", 2, 1))
+    fit, codes = bl.fit(equation, rows), np.arange(60) % 2
+
+    def curve(x, *values):
+        return np.take(values, codes) * x / (np.take(values[2:], codes, mode="clip") + x)
+
+    best, covariance = curve_fit(curve, X, rows["y"], [4, 8, 3, 3][: len(names)])
+    assert list(fit.coefficients.index) == names
+    for each in fit, bl.fit(terms, rows):
+        assert_allclose(each.coefficients["median"], best, rtol=0.003)
+        assert_allclose(each.coefficients["sd"], covariance.diagonal() ** 0.5, rtol=0.05)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(bl.load(tmp_path / "fit.json").curve(rows).median, curve(X, *best), rtol=0.002)
+    with pytest.raises(bl.InputError, match="has not seen"):
+        fit.curve({"x": [1], "g": ["c"]})
+    assert bl.fit(equation, rows, bounds={"half": (0, 2.9)}).coefficients["upper"].iloc[-1] < 2.9
+
+
+def test_a_series_goes_on_from_its_last_error():
+    errors = lfilter([1], [1, -0.8], 5 * ERRORS)
+    fit = bl.fit(EQUATION, rows := DATA.assign(y=4 * X / (3 + X) + errors), noise="ar1")
+    forecast, rho = fit.forecast(3), fit.scales["mean"]["correlation"]
+    curve = fit.curve({"x": np.append(11, forecast.to_frame().index)}).mean
+    expected = curve[1:] + rho ** np.arange(1, 4) * (rows["y"].iloc[-1] - curve[0])
+    assert_allclose(forecast.mean, expected, atol=0.1 * forecast.sd.min())
+    assert_allclose(forecast.draw(4000).std(axis=0), forecast.sd, rtol=0.06)
+    assert_allclose(forecast.draw(4000).mean(axis=0), forecast.mean, atol=0.06 * forecast.sd.max())
+    assert not fit.notes
+
+
+def test_components_add_up_and_are_drawn():
+    fit = bl.fit("y ~ g + peak(x, 2)", DATA.assign(y=7 + TERMS["peak(x, 2)"][0] + ERRORS))
+    parts = fit.components(DATA)
+    assert list(parts) == ["baseline", "peak 1", "peak 2"]
+    assert_allclose(sum(part.mean for part in parts.values()), fit.curve(DATA).mean, atol=1e-3)
+    assert_allclose(parts["peak 2"].median, 5 * stats.norm.pdf(X, 8, 1 / 2.35482), atol=0.05)
+    assert len(fit.plot("components", ax=Figure().subplots()).lines) == 4
+    axes = fit.plot("unknowns", ax=Figure().subplots(2, 3))
+    assert [ax.get_xlabel() for ax in axes] == fit.unknowns
+    with pytest.raises(bl.InputError, match="has none"):
+        bl.fit("y ~ x", DATA).plot("components", ax=Figure().subplots())
+
+
+def test_a_plateau_is_not_given_a_place_by_the_range_alone():
+    fit = bl.fit("y = a*(1 - exp(-k*x))", DATA.assign(y=5 * (1 - np.exp(-X)) + 5 * ERRORS))
+    assert "unbounded" in kinds(fit.invert(4.9, range=(0, 1000)))
+    assert not fit.invert(3.5, range=(0, 1000)).notes
+
+
 @pytest.mark.parametrize("term", ["peak(x)", "peak(x, 2)"])
 def test_a_count_that_cannot_be_sampled_is_left_out_only_if_it_is_needless(term, monkeypatch):
-    solve = ShapeSolver.solve
+    solve = weighing.solve
 
-    def failing(solver, weighed):
-        if len(solver.given.others) > 2:
+    def failing(found, *others):
+        if len(found.joint.given.others) > 2:
             raise ConvergenceError("No.")
-        return solve(solver, weighed)
+        return solve(found, *others)
 
-    monkeypatch.setattr(ShapeSolver, "beyond", lambda *_: None)
-    monkeypatch.setattr(ShapeSolver, "solve", failing)
+    monkeypatch.setattr(weighing, "beyond", lambda *_: None)
+    monkeypatch.setattr(weighing, "solve", failing)
     fit = bl.fit("y ~ peak(x, 0:2)", DATA.assign(y=TERMS[term][0] + ERRORS))
     if term == "peak(x)":
         assert "left-out" in kinds(fit)
@@ -188,16 +260,24 @@ def test_your_own_function_wins_and_may_have_unknowns():
         ("y = a*b*x", {}, "cannot tell a and b apart"),
         ("y = a*exp(b + k*x)", {}, "cannot tell a and b apart"),
         ("y = x*time", {}, "nothing is unknown"),
+        ("y ~ a*exp(-k*x)", {}, "write the curve as an equation"),
+        ("y ~ a*x/(k + x)", {}, "write = in place of ~"),
+        ("y = a*f(k*x)", {"functions": {"f": math.exp}}, "NumPy's functions"),
         ("y = a*g", {}, "g is a category"),
         ("y = a*y + x", {}, "both sides"),
         ("y = a*sqrt(-1 - k^2 - x)", {}, "No values of a and k"),
         ("y = a*exp(-k*(x + 5000))", {}, "nearer its values"),
         ("wave = a*sin(w*year + phase)", {}, "nearer their values"),
-        ("y ~ g:peak(x)", {}, "only added"),
+        ("y ~ g:time:peak(x)", {}, "only added"),
         ("y ~ logistic(x, 2)", {}, r"Write logistic\(x\)"),
         ("y ~ peak(x) + (1 | g)", {}, "group effects"),
-        ("y ~ peak(x)", {"noise": "ar1"}, "ar1"),
-        ("y ~ peak(x, 0:1)", {"noise": "student"}, "in a list or a range"),
+        ("y ~ peak(x) + trend(time)", {}, "trend"),
+        ("y ~ peak(x, 0:1)", {"prior": bl.Normal(sd=1)}, "where models are compared"),
+        ("y ~ step(x)", {"noise": "robust"}, "nearly straight"),
+        ("y = a[g]*exp(-k*x) + a", {}, "wherever a appears"),
+        ("y = x[g]*k", {}, "an unknown and then a column"),
+        ('y = a*x + b*(g == "c")', {}, "no level 'c'"),
+        ("y ~ decay(x, by=time)", {}, "fit_many"),
         ("y ~ peak(x)", {"bounds": {"centre": (0, 1)}}, "centre"),
         (["y = exp(-k*x)", "y ~ x"], {}, "multiplies it"),
     ],

@@ -2,10 +2,10 @@
 
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
-from bayeslin.formula.model_space import uses
+from bayeslin.formula.model_space import parsed, uses
 from bayeslin.formula.smooths import smooths_in
 from bayeslin.model.noise import Robust, Stated
-from bayeslin.model.noise.auto import Auto
+from bayeslin.model.noise.trend import Trend
 from bayeslin.model.priors import Default, Normal
 from bayeslin.names import quoted
 
@@ -22,6 +22,8 @@ def check_noise(model: ModelSpec) -> None:
         )
     for spread in model.spreads.values():
         _check_spread(spread)
+    if model.transforms:
+        _check_transforms(model)
     if model.others is None:
         return
     if model.has_shapes:
@@ -52,20 +54,41 @@ def _check_spread(spread: ModelSpec) -> None:
         )
 
 
+def _check_transforms(model: ModelSpec) -> None:
+    """Whatever is stated in the units of one transform means nothing in those of another."""
+    rights = {
+        frozenset(r for own, r in map(parsed, model.formulas) if own == left)
+        for left in model.transforms
+    }
+    obstacles = {
+        "sigma=": model.sigma is not None,
+        "bounds=": bool(model.bounds),
+        "discount=": bool(model.discount),
+        "errors in x": bool(model.x_sigma or model.x_ratio),
+        'noise="robust", which has no evidence': any(isinstance(n, Robust) for n in model.noise),
+        f"the prior {type(model.prior).__name__}()": not (
+            model.prior.is_g_type or model.prior.is_flat_alone
+        ),
+        "maybe(), unless all have the same right sides": len(rights) > 1
+        and uses(model.formulas, "call", "maybe"),
+    }
+    for obstacle in (words for words, is_met in obstacles.items() if is_met):
+        raise InputError(
+            f"Transforms of the response are not compared or learned with {obstacle}. Leave that "
+            "out, or choose one left side."
+        )
+
+
 def _check_shapes(model: ModelSpec) -> None:
     space = model.model_space
-    ties = (noise for noise in model.noise_parts if noise.is_correlated or noise.reads_level)
+    ties = (noise for noise in model.noise_parts if isinstance(noise, Trend) or noise.reads_level)
     obstacles = {
         "maybe()": space.has_maybe,
-        "a prior, in a list or a range": not space.is_single and model.prior != Default(),
-        "noise=, in a list or a range": not space.is_single and not model.has_white_noise,
-        "several noise models": len(model.noise) > 1 or model.noise == (Auto(),),
+        "a prior, where models are compared": not model.is_single and model.prior != Default(),
         "smooth() or group effects": bool(space.groupings) or any(map(smooths_in, space.terms)),
-        "a full covariance": model.correlated,
         f"the prior {type(model.prior).__name__}(); pass prior=None, or Normal": not (
             model.prior.is_flat_alone or isinstance(model.prior, Normal)
         ),
-        **{noise.spelling: True for noise in model.noise if isinstance(noise, Robust)},
         **{noise.spelling: True for noise in ties},
     }
     for obstacle in (words for words, is_met in obstacles.items() if is_met):

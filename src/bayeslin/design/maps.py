@@ -107,7 +107,7 @@ def to_printed(design: Design) -> Matrix:
     for name, index in enumerate(plan.penalised_names, len(plan.names)):
         columns[index][name] = 1.0
     entries, ranges = [entries_of(columns)], effect_ranges(plan)
-    last = np.arange(-len(plan.model_space.unknowns), 0)
+    last = np.arange(-len(plan.unknowns), 0)
     entries.append((levels_start(plan) + last, plan.size + last, np.ones(len(last))))
     for term in plan.group_terms.values():
         slots, matrix = plan.slots_of(term)[:, :-1], effects_to_printed(design, term)

@@ -10,8 +10,8 @@ from bayeslin.design.combining import check_noise
 from bayeslin.design.rows import LARGEST
 from bayeslin.design.spec import PER_ROW, ModelSpec, array_name
 from bayeslin.errors import InputError, positive, unknown
-from bayeslin.formula.expressions import ELEMENTARY
 from bayeslin.formula.factors import term_makers
+from bayeslin.formula.functions import ELEMENTARY
 from bayeslin.formula.model_space import uses
 from bayeslin.model.noise import Noise, noise_of
 from bayeslin.model.priors import Default, Prior

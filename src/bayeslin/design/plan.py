@@ -28,8 +28,9 @@ from bayeslin.design.grouped import GroupTerm, check_distinct, effects_of, in_gr
 from bayeslin.design.smooths import by_scale, term_blocks
 from bayeslin.design.working import PrintedSpan, Working
 from bayeslin.formula.groups import label_of_groups
+from bayeslin.formula.levels import by_level
 from bayeslin.formula.smooths import as_parent
-from bayeslin.formula.terms import Candidate, Factor, ModelSpace, Term
+from bayeslin.formula.terms import Candidate, Factor, ModelSpace, ShapeTerm, Term, as_category
 from bayeslin.formula.tree import Node
 from bayeslin.model.terms import BASES
 from bayeslin.summary.candidates import Option
@@ -202,6 +203,19 @@ class Plan:
         """Those of a category or a grouping; none before any row is seen."""
         return shape if isinstance(shape := self.shapes.get(variable or ""), tuple) else ()
 
+    @cached_property
+    def shape_terms(self) -> dict[ShapeTerm, ShapeTerm]:
+        """Each of the formulas' shapes, with the unknowns that the levels give it."""
+        return {
+            term: by_level(term, lambda name: self.levels(as_category(name).text))
+            for term in self.model_space.shapes
+        }
+
+    @cached_property
+    def unknowns(self) -> tuple[str, ...]:
+        """Those unknowns, which come after all other coefficients."""
+        return tuple(dict.fromkeys(n for term in self.shape_terms.values() for n in term.unknowns))
+
     def indicators(self, variable: str) -> Indices:
         """The inner column of each of a category's levels."""
         return np.array([self.place[(Atom(variable, 0, v),)] for v in self.levels(variable)])
@@ -245,7 +259,7 @@ class Plan:
         """The number of coefficients."""
         of_levels = sum(self.cells_shape) if self.absorbed else 0
         of_groups = len(self.effects) * (self.group_count + 1)
-        return len(self.working) + of_groups + of_levels + len(self.model_space.unknowns)
+        return len(self.working) + of_groups + of_levels + len(self.unknowns)
 
     @cached_property
     def precedence(self) -> list[int]:

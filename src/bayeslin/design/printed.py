@@ -16,7 +16,7 @@ from bayeslin.design.plan import Plan
 
 def levels_start(plan: Plan) -> int:
     """The number of coefficients before those of any groups or absorbed levels."""
-    return len(plan.names) + len(plan.penalised_names) + len(plan.model_space.unknowns)
+    return len(plan.names) + len(plan.penalised_names) + len(plan.unknowns)
 
 
 def effect_ranges(plan: Plan) -> dict[str, range]:
@@ -35,7 +35,7 @@ def printed_names(plan: Plan) -> list[str]:
 def names_at(plan: Plan, printed: Indices) -> list[str]:
     """The names of some coefficients, at the cost of those alone."""
     names, levels = np.empty(len(printed), object), _levels(plan)
-    plain = [*plan.names, *plan.penalised_names.values(), *plan.model_space.unknowns]
+    plain = [*plan.names, *plan.penalised_names.values(), *plan.unknowns]
     is_plain = printed < levels_start(plan)
     names[is_plain] = [plain[index] for index in printed[is_plain].tolist()]
     for stem, own in effect_ranges(plan).items():

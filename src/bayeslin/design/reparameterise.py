@@ -58,7 +58,7 @@ class BasisMap:
     def rows(self, inner: Matrix, codes: Sequence[Array]) -> Matrix:
         """Rows of inner columns as rows for the coefficients, given the `codes` kept apart."""
         plan, working = self.design.plan, self.working(inner)
-        if unknowns := len(plan.model_space.unknowns):  # they bear on a row through `Shapes`
+        if unknowns := len(plan.unknowns):  # they bear on a row through `Shapes`
             return np.pad(dense(working), [(0, 0), (0, unknowns)])
         if plan.by_group is None and not plan.absorbed:
             return working
@@ -126,7 +126,9 @@ class BasisMap:
         )
         return Candidates(
             columns=plan.candidates,
-            log_mass=np.log([candidate.mass for candidate in plan.model_space.candidates]),
+            log_mass=np.array(
+                [math.log(c.mass) if c.mass else -np.inf for c in plan.model_space.candidates]
+            ),
             labels=plan.names,
             printed=self.printed,
             intercept=next(constant, None),
@@ -234,7 +236,7 @@ class BasisMap:
                 if name and design.extents[quoted(name)].kind == "date"
             ],
             labels or {},
-            len(plan.model_space.unknowns),
+            len(plan.unknowns),
         )
         if statistics.twice_faded is None:
             return problem

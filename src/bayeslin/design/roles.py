@@ -15,6 +15,8 @@ def in_its_role(unknown: Unknown, role: str, x: Array) -> Unknown:
     spacing, sizes = float(np.median(gaps)), (span, max(span, float(np.abs(x).max())))
     if role == "scale":
         return unknown._replace(low=0.0, is_positive=True)
+    if role == "share":
+        return Unknown(unknown.name, (1.0,), False, 0.0, 1.0, np.zeros_like, True)
     if role == "width":  # uniform in its log
         return Unknown(
             unknown.name, (spacing, span), False, spacing, span, lambda w: -np.log(w), True

@@ -8,12 +8,23 @@ from functools import partial
 import numpy as np
 
 from bayeslin.arrays import Array, dense, is_sparse
-from bayeslin.data.columns import Batch, Column, Labels, as_labels, combined, stored
+from bayeslin.data.columns import (
+    Batch,
+    Column,
+    Dates,
+    Labels,
+    as_labels,
+    combined,
+    row_place,
+    stored,
+)
+from bayeslin.data.convert import convert
 from bayeslin.data.text import interpret
+from bayeslin.design.conforming import in_zone
 from bayeslin.design.extent import Extent, measure
 from bayeslin.design.spec import ModelSpec, is_category
 from bayeslin.errors import InputError
-from bayeslin.formula.expressions import Functions, evaluate
+from bayeslin.formula.expressions import Against, Functions, evaluate
 from bayeslin.formula.tree import Node
 from bayeslin.names import quoted
 from bayeslin.parallel import in_threads
@@ -149,8 +160,24 @@ def check_positive(batch: Batch, role: str, name: str) -> Array:
     return np.asarray(values == 0)
 
 
-def numbers_in(batch: Batch, name: str) -> Array:
+def _less_text(batch: Batch, asked: Against) -> Array:
+    """A column less a date; or zero where it has a level, and one where it has another."""
+    if isinstance(column := batch.columns[asked.name], Dates):
+        moment = convert([asked.text], f"{asked.name}'s limit", "date", row_place)
+        return column.days - in_zone(moment, column.zone, asked.name).days
+    if asked.is_ordered:
+        raise InputError(
+            f'{asked.name} holds no dates, so it has no order against "{asked.text}". Compare a '
+            "level with == or !=, and write a number without quotes."
+        )
+    codes = as_labels(column).coded_as([asked.text], absent=1)
+    return np.where(codes < 0, np.nan, codes)
+
+
+def numbers_in(batch: Batch, name: str | Against) -> Array:
     """A column as floats, for arithmetic."""
+    if isinstance(name, Against):
+        return _less_text(batch, name)
     column = batch.columns[name]
     if isinstance(column, Labels):
         column = interpret(column, name, "number", batch.place)

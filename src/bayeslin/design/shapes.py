@@ -9,14 +9,14 @@ import numpy as np
 
 from bayeslin.arrays import COMPLEX_STEP, Array, Indices
 from bayeslin.caching import cached_property
-from bayeslin.data.columns import Batch, stored
+from bayeslin.data.columns import Batch, as_labels, stored
 from bayeslin.design.design import Design
 from bayeslin.design.roles import in_its_role, within
 from bayeslin.errors import InputError, unknown
-from bayeslin.formula.equations import cycling, linear_form, natural_sizes, unknowns_in
-from bayeslin.formula.expressions import evaluate
-from bayeslin.formula.shapes import sum_of
-from bayeslin.formula.terms import ShapeTerm
+from bayeslin.formula.equations import angles, cycling, linear_form, natural_sizes, unknowns_in
+from bayeslin.formula.expressions import Against, against, evaluate
+from bayeslin.formula.shapes import sum_of, summands
+from bayeslin.formula.terms import ShapeTerm, as_category
 from bayeslin.formula.tree import Node
 from bayeslin.model.priors import Normal
 from bayeslin.names import quoted
@@ -30,10 +30,13 @@ class ShapeDesign:
     design: Design
     candidate: int
 
-    @property
+    @cached_property
     def terms(self) -> tuple[ShapeTerm, ...]:
         """Its shaped terms, or its equation."""
-        return self.design.model.model_space.candidates[self.candidate].shapes
+        plan = self.design.plan
+        return tuple(
+            plan.shape_terms[t] for t in plan.model_space.candidates[self.candidate].shapes
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -41,9 +44,13 @@ class ShapeDesign:
         return [name for term in self.terms for name in term.unknowns]
 
     @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
     def slots(self) -> Indices:
         """Their places among the coefficients."""
-        every = self.design.model.model_space.unknowns
+        every = self.design.plan.unknowns
         return len(self.design.plan.working) + np.array(list(map(every.index, self.names)), np.intp)
 
     @cached_property
@@ -64,18 +71,35 @@ class ShapeDesign:
         radii, angles = (np.flatnonzero(roles == role).tolist() for role in ("radius", "angle"))
         return list(zip(radii, angles, strict=True))
 
+    @cached_property
+    def _tests(self) -> list[tuple[Against, int, int]]:
+        """Each level that the curve asks after, with its row of the inputs and its code."""
+        space, found = self.design.model.model_space, []
+        for asked in filter(None, map(against, self.expression.walk())):
+            if asked.text not in (levels := self.design.plan.levels(as_category(asked.name).text)):
+                raise InputError(f"In {asked.name}: " + unknown("level", asked.text, levels))
+            row = len(space.shaped) + space.shaped_by.index(asked.name)
+            found.append((asked, row, levels.index(asked.text)))
+        return found
+
     def _values(self, node: Node, values: Array, inputs: Array) -> Array:
         """An expression for some values of the unknowns, at some rows; (nodes, rows)."""
         model = self.design.model
-        named: dict[str, Any] = dict(self.firsts)
-        named.update(zip(model.model_space.shaped, inputs[:, None, None], strict=True))
-        is_held = (values == values[:1]).all(axis=0).tolist()  # then its columns are made once
-        for name, own, once in zip(self.names, values.T[:, None, :, None], is_held, strict=True):
-            named[name] = own[:, :1] if once else own
-        if np.iscomplexobj(values):  # that is slow, so only what is stepped stays complex
-            named |= {name: named[name].real for name in self.names if not named[name].imag.any()}
-        found = evaluate(node, named.__getitem__, model.functions)
-        return np.broadcast_to(found, (1, len(values), inputs.shape[1]))[0]
+        named: dict[Any, Any] = dict(self.firsts)
+        named.update(zip(model.model_space.shaped, inputs[:, None, None], strict=False))
+        named |= {asked: inputs[row, None, None] - code for asked, row, code in self._tests}
+
+        def column(name: Any) -> Any:
+            if name not in named:
+                own = values[None, :, self._places[name], None]
+                if own.dtype.kind == "c" and not own.imag.any():  # complex numbers are slow
+                    own = own.real
+                is_held = len(values) > 8 and (own == own[:, :1]).all()  # so it is worked out once
+                named[name] = own[:, :1] if is_held else own
+            return named[name]
+
+        found, shape = evaluate(node, column, model.functions), (1, len(values), inputs.shape[1])
+        return np.asarray((found if np.shape(found) == shape else np.broadcast_to(found, shape))[0])
 
     def curve(self, coefficients: Array, inputs: Array) -> Array:
         """For some draws of all the coefficients; (draws, rows)."""
@@ -103,7 +127,7 @@ class ShapeDesign:
         model, response, cycles = self.design.model, self.design.response, cycling(node)
         height = max(abs(float(response.low)), abs(float(response.high))) or 1.0
         sizes = [
-            natural_sizes(node, dict(zip(model.model_space.shaped, own, strict=True)), height)
+            natural_sizes(node, dict(zip(model.model_space.shaped, own, strict=False)), height)
             for own in (np.ptp(inputs, axis=1), np.abs(inputs).max(axis=1))
         ]
         found = {n: Unknown(n, tuple(own[n] for own in sizes), n in cycles) for n in self.names}
@@ -112,8 +136,25 @@ class ShapeDesign:
                 x = np.unique(self._values(term.variable, np.zeros((1, len(found))), inputs))
                 each = zip(term.unknowns, term.roles, strict=True)
                 found |= {name: in_its_role(found[name], role, x) for name, role in each}
-        bounds = (each for each in model.bounds if each[0] in found)
-        return list((found | {name: within(found[name], *ends) for name, *ends in bounds}).values())
+        for given, low, high in model.bounds:
+            found |= {name: within(found[name], low, high) for name in self.meant_by(given)}
+        return list(found.values())
+
+    def parts(self, coefficients: Array, inputs: Array) -> dict[str, Array]:
+        """Each part of the sum by its name, for some draws; (draws, rows)."""
+        found = {}
+        for term in self.terms:
+            for label, node in summands(term):
+                found[label] = self._values(node, coefficients[:, self.slots], inputs)
+        return found
+
+    def meant_by(self, given: str) -> list[str]:
+        """The unknown of that name, or else each level's."""
+        return [
+            name
+            for name in self.names
+            if name == given or name.startswith(f"{given}[") or name.endswith(f"]:{given}")
+        ]
 
     def shaping(self, inputs: Array) -> Shaping:
         """For the fitted rows' inputs, in the forms that its terms are solved in."""
@@ -123,10 +164,22 @@ class ShapeDesign:
         def steepness(values: Array) -> Array:
             return np.nan_to_num(self._values(node, values, stepped).imag / COMPLEX_STEP)
 
+        def angle(unknown: int, values: Array, rows: slice | Indices) -> Array:
+            own = (each for each in angles(node) if self.names[unknown] in unknowns_in(each))
+            return self._values(next(own), values, inputs[:, rows])
+
         unknowns, form = self._unknowns(node, inputs), partial(self.form, node, inputs)
         is_equation = any(term.variable is None for term in self.terms)
         return Shaping(
-            self.candidate, unknowns, self.slots, inputs, form, steepness, self.polar, is_equation
+            self.candidate,
+            unknowns,
+            self.slots,
+            inputs,
+            form,
+            steepness,
+            angle,
+            self.polar,
+            is_equation,
         )
 
 
@@ -141,13 +194,15 @@ def check_shapes(design: Design) -> None:
     for name in space.shaped:
         if (kind := design.extents[quoted(name)].kind) not in ("number", "date"):
             raise InputError(
-                f"{name} is a {kind}, and a learned shape needs numbers or dates. For a curve in "
-                f"each level, use fit_many with by=; otherwise convert {name}."
+                f"{name} is a {kind}, and a learned shape needs numbers or dates. For an unknown "
+                f"in each level, write it as in a[{name}]; otherwise convert {name}."
             )
-    named = [name for name, *_ in design.model.bounds]
-    for name in (name for name in named if name not in space.unknowns):
-        raise InputError("In bounds=: " + unknown("unknown of a shape", name, space.unknowns))
-    named += prior.moments(space.unknowns)[0] if isinstance(prior, Normal) else []
+    named, every = [], design.plan.unknowns
+    for given, *_ in design.model.bounds:
+        if not (meant := [name for own in shape_designs(design) for name in own.meant_by(given)]):
+            raise InputError("In bounds=: " + unknown("unknown of a shape", given, every))
+        named += meant
+    named += prior.moments(every)[0] if isinstance(prior, Normal) else []
     polar = (own.names[i] for own in shape_designs(design) for pair in own.polar for i in pair)
     for name in (name for name in polar if name in named):
         raise InputError(f"{name} takes no bounds or prior. Write the curve as an equation.")
@@ -155,18 +210,21 @@ def check_shapes(design: Design) -> None:
 
 def shapes_at(design: Design, batch: Batch, slope_by: str | None = None) -> Shapes | None:
     """At the rows of a batch; or their slope in one column. A missing value is taken as filler."""
-    if not (names := design.model.model_space.shaped):
+    if not (space := design.model.model_space).shapes:
         return None
-    inputs = np.array([stored(batch.columns[name]) for name in names], float)
-    centres = np.array([[design.extents[quoted(name)].centre] for name in names])
-    steps, each = (
-        1j * COMPLEX_STEP * np.array([[n == slope_by] for n in names]),
-        shape_designs(design),
-    )
+    inputs = np.empty((len(space.shaped) + len(space.shaped_by), batch.size))
+    steps, each = np.zeros((len(inputs), 1), complex), shape_designs(design)
+    for row, name in enumerate(space.shaped):
+        values = stored(batch.columns[name])
+        inputs[row] = np.where(np.isnan(values), design.extents[quoted(name)].centre, values)
+        steps[row] = 1j * COMPLEX_STEP * (name == slope_by)
+    for row, name in enumerate(space.shaped_by, len(space.shaped)):
+        levels = design.plan.levels(as_category(name).text)
+        inputs[row] = as_labels(batch.columns[name]).coded_as(levels)
 
     def curve(candidate: int, coefficients: Array, inputs: Array) -> Array:
         if slope_by is None:
             return each[candidate].curve(coefficients, inputs)
         return each[candidate].curve(coefficients, inputs + steps).imag / COMPLEX_STEP
 
-    return Shapes(np.where(np.isnan(inputs), centres, inputs), curve)
+    return Shapes(inputs, curve)

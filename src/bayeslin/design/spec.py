@@ -1,12 +1,20 @@
 """Everything that the user asked for, apart from the rows."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from itertools import product
 
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Kind
 from bayeslin.formula.expressions import Functions
-from bayeslin.formula.model_space import expression_in, model_space_of, named_columns, parsed, uses
+from bayeslin.formula.model_space import (
+    expression_in,
+    model_space_of,
+    named_columns,
+    parsed,
+    transforms_in,
+    uses,
+)
 from bayeslin.formula.terms import ModelSpace
 from bayeslin.formula.tree import Node
 from bayeslin.model.noise import AR1, Noise, NormalNoise, Spread
@@ -52,6 +60,8 @@ class ModelSpec:
     search: str = "auto"
     seed: int = 0
     functions: Functions = field(default_factory=dict)
+    is_weighed: bool = False  # against fits to other transforms of the response
+    unlisted: tuple[int, ...] = ()  # formulas that only those have, which set what is on trial
     smooths_as_released: bool = False  # in interactions, for a fit that bayeslin 0.1 saved
 
     def __getstate__(self) -> dict[str, object]:
@@ -72,14 +82,18 @@ class ModelSpec:
     @cached_property
     def model_space(self) -> ModelSpace:
         """The candidates."""
-        return model_space_of(
-            self.formulas, self.others or (), tuple(self.functions), self.smooths_as_released
-        )
+        others, own = self.others or (), tuple(self.functions)
+        return model_space_of(self.formulas, others, own, self.smooths_as_released, self.unlisted)
 
     @property
     def is_single(self) -> bool:
-        """Whether there is only one model."""
+        """Whether there is only one model, for each transform of the response."""
         return self.model_space.is_single and len(self.noise) == 1
+
+    @cached_property
+    def transforms(self) -> tuple[Node, ...]:
+        """The left sides, if they are to be compared or learned."""
+        return transforms_in(self.formulas, self.functions)
 
     @cached_property
     def trends(self) -> list[str | None]:
@@ -98,10 +112,13 @@ class ModelSpec:
     @cached_property
     def noise_models(self) -> tuple[Noise, ...]:
         """Each of `noise` with each of those additions, which is what inference takes."""
+        noises = (
+            replace(n, from_rows=True) if isinstance(n, AR1) and self.has_shapes else n
+            for n in self.noise
+        )
         return tuple(
             summed(noise, *added) if added and noise != Auto() else noise
-            for added in self.additions
-            for noise in self.noise
+            for added, noise in product(self.additions, noises)
         )
 
     @cached_property
@@ -136,12 +153,17 @@ class ModelSpec:
         parts = (part for noise in self.noise for part in noise.parts if isinstance(part, Spread))
         return {
             part.key: ModelSpec(
-                (f"{parsed(self.formulas[0])[0].text} ~ {part.terms}",),
+                (f"{self._response.text} ~ {part.terms}",),
                 grouping="",
                 functions=self.functions,
             )
             for part in parts
         }
+
+    @property
+    def _response(self) -> Node:
+        left = parsed(self.formulas[0])[0]
+        return Node("name", left.columns[0]) if self.transforms else left
 
     @property
     def x_sds(self) -> dict[str, str]:
@@ -224,6 +246,8 @@ class ModelSpec:
                         uses[name].add("category" if is_category(node) else None)
         for name in self.model_space.shaped:
             uses[name].add(None)
+        for name in self.model_space.shaped_by:
+            uses[name].add("category")
         for part in (part for noise in self.noise for part in noise.parts):
             if isinstance(part, AR1) and part.time in uses:
                 uses[str(part.time)].add(None)

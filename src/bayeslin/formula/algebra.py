@@ -81,7 +81,9 @@ class Algebra:
             raise MistakeError(node.at, f"Arithmetic goes inside I(): write I({node.text}).")
         if "/" in node.value:
             raise MistakeError(
-                node.at, f"Write I({node.text}) for a ratio, or a + a:b for b nested within a."
+                node.at,
+                f"Write I({node.text}) for a ratio, or a + a:b for b nested within a. "
+                "If some names are unknowns, write = in place of ~.",
             )
         terms = self._terms(node.parts[0])
         for sign, part in zip(node.value, node.parts[1:], strict=True):

@@ -7,19 +7,28 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.formula.expressions import check
+from bayeslin.formula.expressions import against, check
 from bayeslin.formula.factors import term_makers
 from bayeslin.formula.terms import ShapeTerm
-from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
+from bayeslin.names import quoted
 
 MOST_UNKNOWNS = 40
-_ONE = Node("number", 1.0)
+_ZERO, _ONE = Node("number", 0.0), Node("number", 1.0)
 _KEEP_SIZE = {"I": 1.0, "abs": 1.0, "sqrt": 0.5}
 
 
 def equation_term(node: Node, columns: Collection[str], own: Collection[str]) -> ShapeTerm:
     """The right side of an equation, in a table that has these columns."""
-    expression = _marked(check(node.parts[0], own, term_makers()), columns)
+    marked = _marked(node.parts[0], columns)
+    by = (each.parts for each in marked.walk() if each.kind == "by")
+    varying = dict.fromkeys((unknown.value, column.value) for unknown, column in by)
+    expression = check(_unindexed(marked), own, term_makers())
+    for name, column in varying:
+        if sum(n.kind == "unknown" and n.value == name for n in marked.walk()) != sum(
+            n.kind == "by" and n.text == f"{quoted(name)}[{quoted(column)}]" for n in marked.walk()
+        ):
+            raise MistakeError(node.at, f"Write {name}[{column}] wherever {name} appears.")
     if not (unknowns := unknowns_in(expression)):
         raise MistakeError(
             node.at, "Every name here is a column, so nothing is unknown. For terms, write ~."
@@ -28,12 +37,20 @@ def equation_term(node: Node, columns: Collection[str], own: Collection[str]) ->
         raise MistakeError(node.at, "No name here is a column. Check their spelling.")
     if len(unknowns) > MOST_UNKNOWNS:
         raise MistakeError(node.at, f"An equation takes up to {MOST_UNKNOWNS} unknowns. Use fewer.")
-    return ShapeTerm(node, expression, unknowns)
+    return ShapeTerm(node, expression, unknowns, varying=tuple(varying))
+
+
+def _unindexed(node: Node) -> Node:
+    return node.parts[0] if node.kind == "by" else node.mapped(_unindexed)
 
 
 def _marked(node: Node, columns: Collection[str]) -> Node:
     if node.kind == "index":
         raise MistakeError(node.at, "An equation takes plain columns, and no matrix. Name each.")
+    if node.kind == "by" and [part.value in columns for part in node.parts] != [False, True]:
+        raise MistakeError(node.at, "Write an unknown and then a column, as in top[site].")
+    if (asked := against(node)) and (asked.is_ordered or asked.name not in columns):
+        raise MistakeError(node.at, 'Compare a column with a level, as in site == "north".')
     if node.kind != "name" or node.value in columns:
         return replace(node, parts=tuple(_marked(part, columns) for part in node.parts))
     if node.value == "pi":
@@ -67,10 +84,18 @@ def unknowns_in(node: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.value for each in node.walk() if each.kind == "unknown"))
 
 
+def angles(node: Node) -> list[Node]:
+    """The argument of each sine, cosine and tangent."""
+    return [
+        n.parts[0] for n in node.walk() if n.kind == "call" and n.value in ("sin", "cos", "tan")
+    ]
+
+
 def cycling(node: Node) -> set[str]:
     """The unknowns that multiply or divide a column within a sine, a cosine or a tangent."""
-    calls = (n for n in node.walk() if n.kind == "call" and n.value in ("sin", "cos", "tan"))
-    products = (n for call in calls for n in call.walk() if n.kind == "product" and n.columns)
+    products = (
+        n for angle in angles(node) for n in angle.walk() if n.kind == "product" and n.columns
+    )
     factors = (part for product in products for part in product.parts if not part.columns)
     return {name for factor in factors for name in unknowns_in(factor)}
 
@@ -101,13 +126,19 @@ def _linear_in(node: Node, names: set[str]) -> dict[str | None, Node] | None:
         if others or (index and node.value[index - 1] == "/"):
             return None
         before, after = node.parts[:index], node.parts[index + 1 :]
-        return {k: replace(node, parts=(*before, part, *after)) for k, part in forms[index].items()}
+        return {k: _product(node.value, *before, part, *after) for k, part in forms[index].items()}
     found: dict[str | None, Node] = {}
     for sign, form in zip("-" if node.kind == "negate" else ("+", *node.value), forms, strict=True):
         for name, part in form.items():
             alone = part if sign == "+" else Node("negate", None, (part,))
             found[name] = Node("sum", (sign,), (found[name], part)) if name in found else alone
     return found
+
+
+def _product(signs: tuple[str, ...], *parts: Node) -> Node:
+    if parts[0] == _ONE and signs[0] == "*":
+        signs, parts = signs[1:], parts[1:]
+    return Node("product", signs, parts) if signs else parts[0]
 
 
 def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dict[str, float]:
@@ -123,6 +154,8 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
     def of(node: Node) -> Array:
         if node.kind == "unknown":
             return axes[names.index(node.value)]
+        if node.kind in CONDITIONS:
+            return 0 * axes[-1]
         if not node.parts:
             if node.kind == "first":
                 return axes[-1] * np.nan
@@ -131,13 +164,18 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
         first, *rest = each = list(map(of, node.parts))
         if node.kind == "product":
             return np.array([1, *(1 - 2 * (sign == "/") for sign in node.value)]) @ each
-        if node.kind == "sum":
-            equations.extend(other - first for other in rest)
+        if node.kind == "sum" or node.value in ("max", "min"):
+            sized = [own for own, part in zip(each, node.parts, strict=True) if part != _ZERO]
+            first = sized[0] if sized else first
+            equations.extend(other - first for other in sized[1:])
         elif node.kind == "power":
             if (exponent := _number(node.parts[1])) is not None:
                 return first * exponent
             equations.append(rest[0])
         elif node.kind == "call":
+            if node.value == "voigt":
+                equations.extend([rest[0] - first, rest[1]])
+                return -first
             if node.value in _KEEP_SIZE:
                 return first * _KEEP_SIZE[node.value]
             equations.extend(one * (1 if len(each) == 1 else 0.01) for one in each)

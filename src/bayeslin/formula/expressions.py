@@ -1,37 +1,34 @@
 """Arithmetic on columns: the values of log(x) or I(a/b), and their slopes."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import COMPLEX_STEP, Array
 from bayeslin.errors import InputError, unknown
-from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.formula.functions import FUNCTIONS, OPERATORS
+from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
 
 Functions = Mapping[str, Callable[..., Any]]
 
-ELEMENTARY: dict[str, Callable[[Any], Any]] = {
-    "I": lambda x: x,
-    "abs": lambda x: x * np.sign(np.real(x)),
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "expm1": np.expm1,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "asin": np.arcsin,
-    "acos": np.arccos,
-    "atan": np.arctan,
-    "sinh": np.sinh,
-    "cosh": np.cosh,
-    "tanh": np.tanh,
-}
-_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_ARITHMETIC = ("name", "number", "index", "sum", "product", "power", "negate", "call", *CONDITIONS)
+
+
+class Against(NamedTuple):
+    """Stands for a column less some text: a date, or a level, which is only equal or not."""
+
+    name: str
+    text: str
+    is_ordered: bool
+
+
+def against(node: Node) -> Against | None:
+    """What a comparison of a column with text asks for, if the node is one."""
+    by_kind = {part.kind: part.value for part in node.parts if node.kind == "compare"}
+    if by_kind.keys() != {"name", "string"}:
+        return None
+    return Against(by_kind["name"], by_kind["string"], node.value[0] not in ("==", "!="))
 
 
 def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Node:
@@ -41,22 +38,27 @@ def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Nod
             raise MistakeError(
                 node.at, f"{node.value}() makes terms. Add it to the formula with +."
             )
-        if node.value not in ELEMENTARY:
+        if node.value not in FUNCTIONS:
             bare = node.value.rpartition(".")[2]
-            message = unknown("function", bare, [*others, *ELEMENTARY, *own])
-            if bare in ELEMENTARY:
+            message = unknown("function", bare, [*others, *FUNCTIONS, *own])
+            if bare in FUNCTIONS:
                 message = f"Write {bare}() in place of {node.value}()."
             raise MistakeError(node.at, f"{message} Pass your own with functions=.")
-        if len(node.parts) != 1:
-            raise MistakeError(node.at, f"{node.value}() takes one argument.")
-    elif node.kind not in ("name", "number", "index", "sum", "product", "power", "negate", "call"):
+        if len(node.parts) != len(arguments := FUNCTIONS[node.value][1]):
+            wanted = "one argument" if len(arguments) == 1 else f"({', '.join(arguments)})"
+            raise MistakeError(node.at, f"{node.value}() takes {wanted}.")
+    elif against(node):
+        return node
+    elif node.kind == "by":
+        raise MistakeError(node.at, "Only an equation's unknown takes a category in brackets.")
+    elif node.kind not in _ARITHMETIC and node.kind != "unknown":
         raise MistakeError(node.at, "Only columns, numbers, + - * / ^ and functions can go here.")
     for part in node.parts:
         check(part, own, others)
     return node
 
 
-def evaluate(node: Node, column: Callable[[str], Any], own: Functions) -> Any:
+def evaluate(node: Node, column: Callable[[Any], Any], own: Functions) -> Any:
     """The node's values, given a way to get each column as floats."""
     if node.kind in ("name", "unknown"):
         return column(node.value)
@@ -64,7 +66,12 @@ def evaluate(node: Node, column: Callable[[str], Any], own: Functions) -> Any:
         return column(f"first {node.value}")
     if node.kind == "number":
         return node.value
+    if node.kind == "compare" and (asked := against(node)):
+        sides = (column(asked) if part.kind == "name" else 0.0 for part in node.parts)
+        return OPERATORS[node.value[0]](*sides)
     values = [evaluate(part, column, own) for part in node.parts]
+    if node.kind == "not":
+        return OPERATORS["=="](values[0], 0.0)
     if node.kind == "index":
         if np.ndim(values[0]) != 2 or node.value >= values[0].shape[1]:
             raise InputError(f"There is no {node.text}: {node.parts[0].text} has no such column.")
@@ -74,19 +81,22 @@ def evaluate(node: Node, column: Callable[[str], Any], own: Functions) -> Any:
     if node.kind == "call":
         if node.value in own:
             return _call_own(node, own[node.value], values)
-        return ELEMENTARY[node.value](values[0])
-    shapes = {np.shape(value) for value in values if np.ndim(value) == 2}
+        if len(values) == 1:
+            return FUNCTIONS[node.value][0](values[0])
+    shapes = {value.shape for value in values if getattr(value, "ndim", 0) == 2}
     if len(shapes) > 1:
         raise InputError(f"The matrices in {node.text} differ in width. Make them equal.")
     if shapes:
         values = [value[:, None] if np.ndim(value) == 1 else value for value in values]
+    if node.kind == "call":
+        return FUNCTIONS[node.value][0](*values)
     result = values[0]
     for sign, value in zip(node.value, values[1:], strict=True):
-        result = _OPERATORS[sign](result, value)
+        result = OPERATORS[sign](result, value)
     return result
 
 
-def slope(node: Node, column: Callable[[str], Any], own: Functions, name: str) -> Array:
+def slope(node: Node, column: Callable[[Any], Any], own: Functions, name: str) -> Array:
     """The derivative of the node by one column.
 
     By the complex step, f'(x) = Im f(x + ih) / h, which has no cancellation and so is exact
@@ -117,7 +127,15 @@ def _call_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Ar
         return _stepped_own(node, function, values)
     whole: list[Any] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
     rows = next((len(value) for value in values if np.ndim(value)), 1)
-    result = np.asarray(function(*whole), float)
+    try:
+        result = np.asarray(function(*whole), float)
+    except TypeError as error:
+        if "scalar" not in str(error):
+            raise
+        raise InputError(
+            f"{node.value}() is given whole arrays, and takes only single numbers. Write it with "
+            "NumPy's functions, such as numpy.exp for math.exp."
+        ) from error
     if result.ndim not in (1, 2) or len(result) != rows:
         raise InputError(
             f"{node.text} gave an array of shape {result.shape} for {rows:,} rows. "

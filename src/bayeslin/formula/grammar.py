@@ -1,29 +1,37 @@
 """Formula text becomes a syntax tree."""
 
 import math
+import re
 from functools import cache
 from typing import Any
 
 from bayeslin.errors import InputError
-from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
 from bayeslin.names import NAME
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 40
+_SIGNS = {"power": "^", "either": "or", "both": "and"}
 
 _GRAMMAR = rf"""
     start: sum "~" sum | sum "=" sum -> equation
+    ?barred: either (BAR either)*
+    ?either: both (OR both)*
+    ?both: denied (AND denied)*
+    ?denied: compare | NOT denied -> denial
+    ?compare: sum (RELATION sum)?
     ?sum: product ((PLUS | MINUS) product)*
     ?product: colon ((STAR | SLASH) colon)*
     ?colon: signed (COLON signed)*
     ?signed: power | MINUS signed -> negate | "+" signed
     ?power: atom (POWER signed)?
     ?atom: NUMBER -> number | STRING -> string | DOT -> dot | column
-        | call | (column | call) "[" NUMBER "]" -> index
-        | "(" sum ")" | "(" sum "," sum ")" -> pair | "(" sum BAR sum ")" -> bar
+        | call | column "[" NUMBER "]" -> index | call "[" NUMBER "]" -> index
+        | column "[" column "]" -> by
+        | "(" barred ")" | "(" sum "," sum ")" -> pair
     call: NAME "(" (argument ("," argument)*)? ")"
     column: NAME | QUOTED
-    ?argument: sum | NAME "=" sum -> keyword
+    ?argument: barred | NAME "=" sum -> keyword
 
     PLUS: "+"
     MINUS: "-"
@@ -32,6 +40,10 @@ _GRAMMAR = rf"""
     COLON: ":"
     DOT: "."
     BAR: "||" | "|"
+    OR: /or\b/
+    AND: /and\b|&&?/
+    NOT: "!"
+    RELATION.2: /[<>]=?|[=!]=/
     POWER.2: "^" | "**"
     NAME: /{NAME}/
     QUOTED: /`[^`]+`/
@@ -57,9 +69,9 @@ class _Builder:
             from lark import Tree
 
             return Tree(rule, items)
-        if kind in ("start", "pair"):
+        if kind in ("start", "pair", "by"):
             return _node(kind, None, items, items[0].at)
-        signs = tuple("^" if kind == "power" else str(sign) for sign in items[1::2])
+        signs = tuple(_SIGNS.get(kind, str(sign)) for sign in items[1::2])
         return _node(kind, signs, items[::2], items[1].start_pos)
 
     def equation(self, items: list[Any]) -> Node:
@@ -84,8 +96,16 @@ class _Builder:
             raise MistakeError(items[1].start_pos, "A matrix's columns are numbered 0, 1, 2, ...")
         return _node("index", int(items[1]), items[:1], items[0].at)
 
-    def bar(self, items: list[Any]) -> Node:
+    def barred(self, items: list[Any]) -> Node:
+        """Between conditions a bar means "or", and otherwise it gives effects by group."""
+        if all(part.kind in CONDITIONS for part in items[::2]):
+            return _node("either", ("or",) * (len(items) // 2), items[::2], items[1].start_pos)
+        if len(items) > 3:
+            raise MistakeError(items[3].start_pos, "Write one bar, as in (1 + x | g).")
         return _node("bar", str(items[1]), items[::2], items[0].at)
+
+    def denial(self, items: list[Any]) -> Node:
+        return _node("not", None, items[1:], items[0].start_pos)
 
     def negate(self, items: list[Any]) -> Node:
         return _node("negate", None, items[1:], items[0].start_pos)
@@ -129,6 +149,11 @@ def _advice(text: str, ended: bool) -> str:
         return (
             'A formula needs a ~ between the response and the terms, as in "y ~ x"; or an =, as '
             'in "y = a*exp(-k*x)".'
+        )
+    if re.search("[<>]|[=!]=", text) and not ended:
+        return (
+            "The formula cannot be read from here. Compare two things at a time, within I(), as "
+            "in I(x > 1 and x < 3); and put `backticks` round a name that has spaces or symbols."
         )
     if ended:
         return "The formula ends too soon. Add the missing term or closing bracket."

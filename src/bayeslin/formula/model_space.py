@@ -1,6 +1,7 @@
 """Formulas, with their ranges, become the family of candidates."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -43,6 +44,22 @@ def expression_in(text: str) -> Node | None:
     return node if node.columns and (node.kind != "name" or node.value != text) else None
 
 
+def is_boxcox(left: Node, own: Collection[str]) -> bool:
+    """Whether a left side is a Box-Cox transform whose power is to be learned."""
+    is_call = (left.kind, left.value) == ("call", "boxcox") and "boxcox" not in own
+    return is_call and [part.kind for part in left.parts] == ["name"]
+
+
+def transforms_in(formulas: tuple[str, ...], own: Collection[str]) -> tuple[Node, ...]:
+    """The left sides, if they are transforms of one column that are to be compared or learned."""
+    lefts = tuple(dict.fromkeys(left for left, _ in _sides(formulas)))
+    if len(lefts) == 1 and not is_boxcox(lefts[0], own):
+        return ()
+    is_of_one = len({left.columns for left in lefts}) == 1 == len(lefts[0].columns)
+    is_plain = not any(node.kind == "index" for left in lefts for node in left.walk())
+    return lefts if is_of_one and is_plain else ()
+
+
 def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
     """Every column that the formulas spell out, the response's first."""
     sides = (side for pair in _sides(formulas) for side in pair)
@@ -51,31 +68,40 @@ def named_columns(formulas: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def model_space_of(
-    formulas: tuple[str, ...], others: tuple[str, ...], own: tuple[str, ...], as_released: bool
+    formulas: tuple[str, ...],
+    others: tuple[str, ...],
+    own: tuple[str, ...],
+    as_released: bool,
+    unlisted: tuple[int, ...] = (),
 ) -> ModelSpace:
     """The candidates of the formulas.
 
-    `others` is what the dot stands for, or the columns that an equation may name, and `own`
-    names the user's functions. Each formula has the same
-    prior mass, spread evenly over its ranges. Smooths in interactions are read as
-    bayeslin 0.1 read them if they are `as_released`.
+    `others` is what the dot stands for, or the columns that an equation may name, and `own` names
+    the user's functions. Each formula has the same prior mass, spread evenly over its ranges,
+    unless it is `unlisted`. Smooths in interactions are read as bayeslin 0.1 read them if they are
+    `as_released`. Where transforms of a column are compared, the response is that column.
     """
     sides = _sides(formulas)
     response = sides[0][0]
+    if is_compared := bool(transforms_in(formulas, own)):
+        response = Node("name", response.columns[0])
     algebra = Algebra(others, own)
     candidates: list[Candidate] = []
     room = 10 * MAX_TERMS
-    for text, (left, right) in zip(formulas, sides, strict=True):
+    for index, (text, (left, right)) in enumerate(zip(formulas, sides, strict=True)):
+        mass = float(index not in unlisted)
         try:
-            if variable(left, own) != response:
+            variable(left.parts[0] if is_boxcox(left, own) else left, own)
+            if left != response and not is_compared:
                 raise MistakeError(
                     left.at,
                     f"The formulas have different responses, {response.text} and {left.text}, "
                     "so their evidence cannot be compared. Fit them separately.",
                 )
+            left = response
             if right.kind == "equation":
                 _check_shapes(whole := (equation_term(right, others, own),), left, left, own)
-                candidates.append(Candidate((), shapes=whole))
+                candidates.append(Candidate((), mass=mass, shapes=whole))
                 continue
             ranges = _ranges(right, own)
             count = math.prod(map(len, ranges.values()))
@@ -98,7 +124,7 @@ def model_space_of(
                 optional = tuple(term for term, optional in checked.items() if optional)
                 ends = zip(ranges.items(), sizes, strict=True)
                 largest = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
-                candidates.append(Candidate(required, optional, 1 / count, largest, shapes))
+                candidates.append(Candidate(required, optional, mass / count, largest, shapes))
             room -= len(terms) * count
         except MistakeError as mistake:
             raise mistake.within(text) from None
@@ -122,7 +148,7 @@ def _check_shapes(
         raise MistakeError(
             node.at,
             f"{node.value}() learns its shape, and is only added, with +. For a curve in each "
-            "group, use fit_many with by=.",
+            f"level of g, write g*{node.value}(x), or {node.value}(x, by=g) if the shapes differ.",
         )
     for shape in (each for each in shapes if set(response.columns) & set(each.expression.columns)):
         raise MistakeError(shape.source.at, f"{response.text} is on both sides. Solve for it.")

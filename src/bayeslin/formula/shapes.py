@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bayeslin.errors import unknown
+from bayeslin.formula.equations import linear_form
 from bayeslin.formula.factors import constant_of, variable, whole_number
 from bayeslin.formula.grammar import parse
 from bayeslin.formula.terms import ShapeTerm
@@ -13,7 +14,7 @@ from bayeslin.formula.tree import MistakeError, Node
 
 MOST_ALIKE = 8
 _TURN = "2*pi*(x - first)/period"
-_HINGE = "(x - {0} + abs(x - {0}))/2"
+_HINGE = "max(x - {0}, 0)"
 
 
 class Kind(NamedTuple):
@@ -29,10 +30,11 @@ class Kind(NamedTuple):
     linear: str | None = None
 
 
-_PEAK = {"centre": "place", "width": "width"}
+_PEAK = {"centre": "place", "width": "width", "lorentzian": "share"}
 PEAKS = {  # the width is the full one at half the height
-    "gaussian": "area*exp(-4*log(2)*((x - centre)/width)^2)*sqrt(4*log(2)/pi)/width",
-    "lorentzian": "area/(1 + 4*((x - centre)/width)^2)*2/pi/width",
+    "gaussian": "area*exp((x - centre)^2*(-4*log(2)/width^2))*(sqrt(4*log(2)/pi)/width)",
+    "lorentzian": "area/((x - centre)^2 + width^2/4)*(width/2/pi)",
+    "voigt": "area*voigt(x - centre, width, lorentzian)",
 }
 SHAPES = {
     "decay": Kind("size*exp(-log(2)*(x - first)/`half-life`)", {"half-life": "scale"}),
@@ -43,7 +45,7 @@ SHAPES = {
         linear=f"amplitude*cos({_TURN}) + phase*sin({_TURN})",
     ),
     "hinge": Kind("", {"break": "corner"}),
-    "step": Kind("jump*(x - at + abs(x - at))/abs(x - at)/2", {"at": "gap"}),
+    "step": Kind("jump*(x > at)", {"at": "gap"}),
     "logistic": Kind("rise/(1 + exp((middle - x)/width))", {"width": "scale"}, counted=False),
     "saturation": Kind("top*x/(half + x)", {"half": "scale"}, counted=False),
     "power": Kind("size*x^exponent", {}, counted=False),
@@ -58,30 +60,64 @@ def is_shaped(node: Node, own: Collection[str]) -> bool:
 def apart(right: Node, own: Collection[str]) -> tuple[Node, tuple[ShapeTerm, ...]]:
     """A right side without its shaped terms, and those."""
     signs, parts = (("+", *right.value), right.parts) if right.kind == "sum" else ("+", (right,))
-    signed = list(zip(signs, parts, strict=True))
-    calls = [part for sign, part in signed if sign == "+" and is_shaped(part, own)]
-    if not calls:
+    rest, shapes = [], list[ShapeTerm]()
+    for sign, part in zip(signs, parts, strict=True):
+        if sign == "+" and is_shaped(part, own):
+            shapes += filter(None, [_term(part, own)])
+        elif sign == "+" and (pair := _beside_a_category(part, own)):
+            shapes += filter(None, [_sized_by(*pair, own)])
+            rest += [(sign, pair[1])] * (part.kind == "product")
+        else:
+            rest.append((sign, part))
+    if not any(is_shaped(node, own) for node in right.walk()):
         return right, ()
-    shapes = [shape for call in calls if (shape := _term(call, own))]
     for index, shape in enumerate(shapes):
         if set(shape.unknowns) & {name for other in shapes[:index] for name in other.unknowns}:
             raise MistakeError(
-                shape.source.at, f"For several, give a count: {shape.source.value}(x, 2)."
+                shape.source.at, "This term is here twice. For several, give a count: peak(x, 2)."
             )
-    rest = [(sign, part) for sign, part in signed if sign != "+" or part not in calls]
     parts = (Node("number", 1.0), *(part for _, part in rest))
     return Node("sum", tuple(sign for sign, _ in rest), parts, right.at), tuple(shapes)
+
+
+def _beside_a_category(node: Node, own: Collection[str]) -> tuple[Node, Node] | None:
+    """The shaped term and the category of g:peak(x) or g*peak(x)."""
+    if node.kind not in ("colon", "product") or node.value not in ((":",), ("*",)):
+        return None
+    category, call = sorted(node.parts, key=lambda part: is_shaped(part, own))
+    if not is_shaped(call, own) or not _column_of(category):
+        return None
+    return call, Node("call", "C", (Node("name", _column_of(category)),), category.at)
+
+
+def _column_of(node: Node) -> str | None:
+    inner = node.parts[0] if node.value in ("C", "factor") and len(node.parts) == 1 else node
+    return inner.value if inner.kind == "name" else None
+
+
+def _sized_by(call: Node, category: Node, own: Collection[str]) -> ShapeTerm | None:
+    """One shape, whose linear unknowns are each level's own."""
+    if (term := _term(call, own)) is None:
+        return None
+    if term.varying:
+        raise MistakeError(call.at, "Give the category once: with by=, or beside the term.")
+    sizes = linear_form(term.linear or term.expression, ())
+    varying = tuple((name, category.columns[0]) for name in term.unknowns if name in sizes)
+    source = Node("colon", (":",), (category.parts[0], call), call.at)
+    return replace(term, source=source, varying=varying)
 
 
 def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
     kind = SHAPES[call.value]
     keywords = {part.value: part.parts[0] for part in call.parts if part.kind == "keyword"}
+    if (by := keywords.pop("by", None)) and not _column_of(by):
+        raise MistakeError(by.at, "by= takes the name of one column.")
     plain = [part for part in call.parts if part.kind != "keyword"]
     if not 0 < len(plain) <= 1 + kind.counted or (
         keywords and (call.value, *keywords) != ("peak", "form")
     ):
         usage = "x" + ", count" * kind.counted + ', form="lorentzian"' * (call.value == "peak")
-        raise MistakeError(call.at, f"Write {call.value}({usage}).")
+        raise MistakeError(call.at, f"Write {call.value}({usage}), with by= if you like.")
     if keywords:
         if (form := constant_of(keywords["form"])) not in PEAKS:
             raise MistakeError(keywords["form"].at, unknown("form", form, PEAKS))
@@ -113,7 +149,8 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
             sum_of([written(text, ending) for ending in endings])
             for text in (kind.text, kind.linear or kind.text)
         )
-    return ShapeTerm(call, expression, tuple(roles), x, tuple(roles.values()), linear)
+    varying = tuple((name, str(_column_of(by))) for name in roles) if by else ()
+    return ShapeTerm(call, expression, tuple(roles), x, tuple(roles.values()), linear, varying)
 
 
 def _segments(endings: list[str]) -> str:
@@ -136,3 +173,18 @@ def sum_of(nodes: list[Node]) -> Node:
     if len(nodes) < 2:
         return nodes[0] if nodes else Node("number", 0.0)
     return Node("sum", ("+",) * (len(nodes) - 1), tuple(nodes))
+
+
+def summands(term: ShapeTerm) -> list[tuple[str, Node]]:
+    """Each of a term's like parts, or each part of an equation's sum, with a name for it."""
+    whole, call = (
+        term.expression,
+        next(filter(lambda n: n.kind == "call", term.source.walk()), None),
+    )
+    if whole.kind != "sum" or term.varying or (term.variable and call and call.value == "hinge"):
+        return [(term.source.text, whole)]
+    signed = zip(("+", *whole.value), whole.parts, strict=True)
+    parts = [part if sign == "+" else Node("negate", None, (part,)) for sign, part in signed]
+    if term.variable is None or call is None:
+        return [(part.text, part) for part in parts]
+    return [(f"{call.value} {index}", part) for index, part in enumerate(parts, 1)]

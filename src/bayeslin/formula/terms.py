@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayeslin.caching import cached_property
+from bayeslin.formula.expressions import against
 from bayeslin.formula.tree import Node
 
 
@@ -79,12 +80,24 @@ class Term:
 INTERCEPT = Term()
 
 
+def as_category(name: str) -> Node:
+    """The variable that takes a column's values for levels."""
+    return Node("call", "C", (Node("name", name),))
+
+
+def _numbers(node: Node) -> list[str]:
+    if node.kind == "name":
+        return [node.value]
+    return [] if against(node) else [name for part in node.parts for name in _numbers(part)]
+
+
 @dataclass(frozen=True)
 class ShapeTerm:
     """An `expression` in some columns and some `unknowns`, which its `source` stands for.
 
     A term, unlike an equation, is a function of one `variable`. Each unknown has one of its `roles`
-    or "", and it has a `linear` form to be solved in.
+    or "", and it has a `linear` form to be solved in. Unknowns that are `varying` have a value
+    for each level of a column.
     """
 
     source: Node
@@ -93,6 +106,13 @@ class ShapeTerm:
     variable: Node | None = None
     roles: tuple[str, ...] = ()
     linear: Node | None = None
+    varying: tuple[tuple[str, str], ...] = ()
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        """The columns whose levels it tells apart."""
+        tested = (asked.name for node in self.expression.walk() if (asked := against(node)))
+        return tuple(dict.fromkeys([*(name for _, name in self.varying), *tested]))
 
 
 @dataclass(frozen=True)
@@ -145,6 +165,7 @@ class ModelSpace:
         factors = (factor for term in self.terms for factor in term.factors)
         shaped = [Node("name", name) for name in self.shaped]
         shaped += filter(None, (shape.variable for shape in self.shapes))
+        shaped += map(as_category, self.shaped_by)
         return {n.text: n for n in (*(node for f in factors for node in f.variables), *shaped)}
 
     @cached_property
@@ -154,13 +175,13 @@ class ModelSpace:
 
     @cached_property
     def shaped(self) -> tuple[str, ...]:
-        """The columns that those read."""
-        return tuple(dict.fromkeys(n for shape in self.shapes for n in shape.expression.columns))
+        """The columns that those read as numbers."""
+        return tuple(dict.fromkeys(n for shape in self.shapes for n in _numbers(shape.expression)))
 
     @cached_property
-    def unknowns(self) -> tuple[str, ...]:
-        """Their unknowns, which come after all other coefficients."""
-        return tuple(dict.fromkeys(name for shape in self.shapes for name in shape.unknowns))
+    def shaped_by(self) -> tuple[str, ...]:
+        """And as categories."""
+        return tuple(dict.fromkeys(name for shape in self.shapes for name in shape.categories))
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:

@@ -1,15 +1,17 @@
 """The syntax tree of a formula, and its way back to text."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bayeslin.caching import cached_property
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
 
-_BINDING = {"sum": 1, "product": 2, "colon": 3, "negate": 4, "power": 5}
+CONDITIONS = ("either", "both", "not", "compare")
+_ORDER = (*CONDITIONS, "sum", "product", "colon", "negate", "power")
+_BINDING = {kind: index for index, kind in enumerate(_ORDER)}
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ class Node:
             return quoted(self.value)
         if self.kind == "number":
             return repr(self.value).removesuffix(".0")
+        if self.kind == "by":
+            return f"{self.parts[0].text}[{self.parts[1].text}]"
         if self.kind == "bar":
             return f"({self.parts[0].text} {self.value} {self.parts[1].text})"
         return {
-            "string": f'"{self.value}"',
+            "string": f"'{self.value}'" if '"' in str(self.value) else f'"{self.value}"',
             "dot": ".",
             "equation": inner,
             "index": f"{inner}[{self.value}]",
@@ -64,6 +68,10 @@ class Node:
         """The spelling for people: a column's name goes without backticks."""
         return str(self.value) if self.kind == "name" else self.text
 
+    def mapped(self, change: Callable[["Node"], "Node"]) -> "Node":
+        """With each of its parts changed."""
+        return replace(self, parts=tuple(map(change, self.parts)))
+
     def walk(self) -> Iterator["Node"]:
         """This node, and then all those within it."""
         yield self
@@ -71,14 +79,14 @@ class Node:
             yield from part.walk()
 
     def _operation(self) -> str:
-        binding = _BINDING[self.kind]
+        binding = _BINDING["compare" if self.kind == "not" else self.kind]
         first, *rest = (
             f"({part.text})" if _BINDING.get(part.kind, 9) <= binding else part.text
             for part in self.parts
         )
-        if self.kind == "negate":
-            return f"-{first}"
-        signs = [f" {sign} " if self.kind == "sum" else sign for sign in self.value]
+        if self.kind in ("negate", "not"):
+            return ("!" if self.kind == "not" else "-") + first
+        signs = [f" {sign} " if binding <= _BINDING["sum"] else sign for sign in self.value]
         return first + "".join(sign + part for sign, part in zip(signs, rest, strict=True))
 
 

@@ -66,7 +66,8 @@ class ModelComparison:
     Carlo `error`. `sample` gives models whose probabilities stand for all. `used` and `redundant`
     are the columns that some model fits, and that some model has to drop. Candidates are
     `left_out` for want of rows, or are `duplicates` of the candidate given. Each log marginal
-    likelihood includes the `rebate` once for each direction.
+    likelihood includes the `rebate` once for each direction, and `log_evidence` is the log of their
+    mean under the prior.
     """
 
     models: Models

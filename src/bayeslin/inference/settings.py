@@ -10,7 +10,8 @@ class Settings:
     """`search` is "auto", "exact" or "stochastic". Subsets are `uniform` or beta-binomial.
 
     Every sd of the prior is multiplied by `stretch`. Each candidate is tried under every one of
-    the `noises`, unless `offered` has a row of their indices for each.
+    the `noises`, unless `offered` has a row of their indices for each. Even a lone candidate
+    needs its evidence if it `is_weighed` against those of another transform of the response.
     """
 
     noises: tuple[Noise, ...] = (NormalNoise(),)
@@ -19,3 +20,4 @@ class Settings:
     seed: int = 0
     stretch: float = 1.0
     offered: tuple[tuple[int, ...], ...] = ()
+    is_weighed: bool = False

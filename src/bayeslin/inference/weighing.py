@@ -1,6 +1,5 @@
 """The way in to inference: candidates are listed and compared, or their subsets searched."""
 
-import math
 from dataclasses import replace
 from itertools import product
 
@@ -231,7 +230,7 @@ def _listed(
         winner=spans[order[0]],
         shares=np.bincount(models.candidate, models.probability, len(candidates)),
         inclusion=models.probability @ models.chosen,
-        log_evidence=log_evidence if prior.is_proper(candidates) else math.nan,
+        log_evidence=log_evidence,
         find_posterior=lambda: listed_models.posterior,
         sample=lambda: models,
         used=union(fitted),

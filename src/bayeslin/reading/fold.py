@@ -19,7 +19,8 @@ from bayeslin.design.computed import Computed
 from bayeslin.design.design import Design, Knots
 from bayeslin.design.rows import values_of
 from bayeslin.design.spec import ModelSpec, array_name
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, listed
+from bayeslin.formula.functions import ELEMENTARY
 from bayeslin.formula.model_space import parsed, uses
 from bayeslin.model.noise import Robust
 from bayeslin.names import quoted
@@ -38,6 +39,7 @@ _FEW_IN_A_SERIES = 30  # effects, which are quicker as plain columns
 def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> ModelSpec:
     """The model, with its dot standing for the source's otherwise unused columns."""
     if model.others is not None:
+        _check_not_an_equation(model, source.names)
         return model
     used = {*parsed(model.formulas[0])[0].columns, *model.per_row.values(), *apart}
     used |= {
@@ -49,6 +51,19 @@ def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> 
     model = replace(model, others=tuple(name for name in source.names if name not in used))
     check_noise(model)
     return model
+
+
+def _check_not_an_equation(model: ModelSpec, names: Sequence[str]) -> None:
+    """Refuse a ~ before arithmetic in several names that are no columns, as R's nls has it."""
+    left, right = parsed(model.formulas[0])
+    if len(absent := [name for name in right.columns if name not in names]) < 2:
+        return
+    calls = (node for node in right.walk() if node.kind == "call" and node.value in ELEMENTARY)
+    if any(0 < len(set(call.columns) & set(absent)) < len(call.columns) for call in calls):
+        raise InputError(
+            f"There are no columns {listed(absent)}. If they are unknowns, write the curve as an "
+            f'equation: "{left.text} = {right.text}". The columns are {listed(names, 12)}.'
+        )
 
 
 def settled(model: ModelSpec, batch: Batch) -> ModelSpec:

@@ -18,10 +18,12 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
 from bayeslin.inference.posterior.absorbed import WithAbsorbed
+from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.shapes.tangent import tangent, with_sandwich
 from bayeslin.inference.shapes.weighing import learn_shapes
 from bayeslin.inference.weighing import check, compare_models
 from bayeslin.model.noise import Noise, Robust
@@ -99,15 +101,30 @@ class Analysis:
             noise.knowing(
                 self.surveys[index]
                 if self.surveys is not None and noise.needs_rows
-                else noise.surveyed(self.problem)
+                else noise.surveyed(self.tangent() if self._is_on_tangent else self.problem)
             )
             for index, noise in enumerate(noises)
         )
 
     @property
+    def _is_on_tangent(self) -> bool:
+        """Whether there is a sandwich of a shape, which comes after the shape is found."""
+        return isinstance(self.model.noise[0], Robust) and self.model.has_shapes
+
+    def tangent(self, rows: Observations | None = None) -> Problem:
+        """The linear model at the winning shape's best fit."""
+        component, columns = self._winner(self.by_likelihood), self.comparison.winner.columns
+        rows = rows or self.problem.observations()
+        return tangent(self.problem, rows, component, columns, self.winning_shapes.slopes)
+
+    @staticmethod
+    def _winner(posterior: Posterior) -> Component:
+        return max(posterior.members, key=lambda member: member[1])[0]
+
+    @property
     def settings(self) -> Settings:
         """How the candidates are weighed."""
-        return self._settings(self.noises)
+        return self._settings(self.model.noise if self._is_on_tangent else self.noises)
 
     def _settings(self, noises: tuple[Noise, ...]) -> Settings:
         model, count, trends = (
@@ -118,7 +135,9 @@ class Analysis:
         starts = (count * trends.index(time) for time in model.trends if len(trends) > 1)
         offered = tuple(tuple(range(start, start + count)) for start in starts)
         uniform = model.model_prior == "uniform"
-        return Settings(noises, model.search, uniform, model.seed, self.stretch, offered)
+        return Settings(
+            noises, model.search, uniform, model.seed, self.stretch, offered, model.is_weighed
+        )
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
@@ -150,7 +169,7 @@ class Analysis:
         """The posterior; or with shapes the winner's, since unknowns differ in meaning by model."""
         if not self.model.has_shapes:
             return self.posterior
-        return Posterior.of([max(self.posterior.members, key=lambda member: member[1])])
+        return Posterior.of([(self._winner(self.posterior), 1.0)])
 
     @cached_property
     def selection(self) -> Selection:
@@ -162,6 +181,11 @@ class Analysis:
         """The posterior of the working coefficients, averaged over the candidates."""
         if self.sandwich is None:
             return self.by_likelihood
+        if self.model.has_shapes:
+            slots = np.append(self.comparison.winner.columns, self.winning_shapes.slots)
+            return Posterior.of(
+                [(with_sandwich(self._winner(self.by_likelihood), self.sandwich, slots), 1.0)]
+            )
         return self._with_levels(sandwiched(self.comparison.posterior, self.sandwich))
 
     @cached_property
@@ -177,7 +201,9 @@ class Analysis:
         """That of Robust."""
         if not isinstance(self.model.noise[0], Robust) or self.comparison.fits_exactly:
             return None
-        return Sandwich(self.noises[0].survey, self.problem.count - self.comparison.winner.rank)
+        return Sandwich(
+            self.noises[0].survey, self.problem.count - int(self.comparison.models.rank[0])
+        )
 
     def dof(self, rows: Matrix) -> Array:
         """The degrees of freedom that the sandwich gives some products with the coefficients."""
@@ -220,11 +246,13 @@ class Analysis:
     def members(self) -> dict[str, "Analysis"]:
         """With shapes, each model that the average has, as the whole of an analysis; by label."""
         comparison, found = self.comparison, {}
-        own = {int(c.rule.theta[CANDIDATE][0]): c for c, _ in self.posterior.members}
-        for index, candidate in enumerate(comparison.models.candidate.tolist()):
-            if candidate in own:
+        own = {(c.rule.theta[CANDIDATE][0], c.noise): c for c, _ in self.posterior.members}
+        for index, (candidate, noise) in enumerate(
+            zip(comparison.models.candidate, comparison.models.noise, strict=True)
+        ):
+            if component := own.get((candidate, self.noises[noise])):
                 alone = replace(
-                    comparison, find_posterior=partial(Posterior.of, [(own[candidate], 1.0)])
+                    comparison, find_posterior=partial(Posterior.of, [(component, 1.0)])
                 )
                 saved = Saved(alone, self.models["log_likelihood"], None)
                 found[self.labels[index]] = replace(self, saved=saved)
@@ -244,7 +272,8 @@ class Analysis:
         names = {
             self.summary.design.plan.names[name] for name in self.basis_map.printed(columns)[0]
         }
-        names |= set(ShapeDesign(self.summary.design, int(row.candidate[0])).names)
+        shapes = ShapeDesign(self.summary.design, int(row.candidate[0]))
+        names |= {name for name, *_ in model.bounds if shapes.meant_by(name)}
         model = replace(
             model,
             formulas=tuple(self.selection.formulas(row)),
@@ -253,6 +282,8 @@ class Analysis:
             bounds=tuple(bound for bound in model.bounds if bound[0] in names),
             model_prior=None,
             search="auto",
+            unlisted=(),
+            is_weighed=False,
         )
         model = replace(
             model,
@@ -301,9 +332,11 @@ class Analysis:
         if self.model.has_white_noise or not self.problem.rows:
             return values
         for index in np.flatnonzero(np.isfinite(values)).tolist():
-            if (noise := self.noises[models.noise[index]]).reads_level or self.model.has_shapes:
+            if (noise := self.noises[models.noise[index]]).is_white:
+                continue
+            if noise.reads_level or self.model.has_shapes:
                 values[index] = np.nan  # with errors in x, the true values would each be free
-            elif not noise.is_white:
+            else:
                 values[index] = max_log_likelihood(self.problem, noise, self.columns_of(index))
         return values
 

@@ -30,7 +30,13 @@ def can_batch(model: ModelSpec) -> bool:
     """Whether every fit is plain least squares on columns that do not depend on its own rows."""
     flat = model.is_single and model.prior.is_flat_alone and model.has_white_noise
     special = model.bounds or model.discount or model.correlated or model.model_space.groupings
-    return flat and not special and not model.needs_rows and not knotted(model)
+    return (
+        flat
+        and not special
+        and not model.transforms
+        and not model.needs_rows
+        and not knotted(model)
+    )
 
 
 def batched_least_squares(

@@ -12,7 +12,7 @@ from bayeslin.design.printed import folded, level_indices, names_at
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
-from bayeslin.results.shapes import sample_of
+from bayeslin.results.shaped.draws import sample_of
 
 
 def has_effects(analysis: Analysis) -> bool:
@@ -100,7 +100,7 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
     blocks = (block for term in plan.penalised_terms for block in plan.blocks_of[term])
     keys = {key for block in blocks if not is_penalised(block) for key in keys_of(block)}
     straight = [each.name for each in plan.working if each.key in keys]
-    ordinary = np.setdiff1d(np.arange(len(plan.names) + len(plan.model_space.unknowns)), straight)
+    ordinary = np.setdiff1d(np.arange(len(plan.names) + len(plan.unknowns)), straight)
     wanted = np.append(ordinary, level_indices(plan, _listed(plan)))
     shown = analysis.shown[np.isin(analysis.shown, wanted)]
     first = coefficient_table(analysis, analysis.basis_map.to_printed[shown[:limit]])

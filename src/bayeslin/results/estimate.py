@@ -1,6 +1,6 @@
 """The answer to any question: a vector of distributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from bayeslin.data.alignment import aligned
 from bayeslin.errors import InputError
 from bayeslin.formatting import markup, tables, text
 from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.mixture import Mixture
 from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
 from bayeslin.results.portable import Portable
@@ -144,3 +145,14 @@ class Estimate(Portable):
     def _repr_html_(self) -> str:
         notes = markup.labelled(("Note", note.text) for note in self.notes)
         return markup.fragment(markup.titled(self._first_rows()), notes)
+
+
+def mixed(each: Sequence[tuple[Estimate, float]]) -> Estimate:
+    """The mixture of some answers to one question, with the labels and the notes of the first."""
+    if len(each) == 1:
+        return each[0][0]
+    first, weights = each[0][0], np.array([weight for _, weight in each])
+    found = Mixture([estimate._distribution for estimate, _ in each], weights, is_heavy=True)
+    return Estimate(
+        found, index=first._index, outside=first._outside, notes=first.notes, skewed=True
+    )

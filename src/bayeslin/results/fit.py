@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
-from bayeslin.data.source import Wanted
+from bayeslin.data.columns import Batch
+from bayeslin.data.source import Ready, Wanted
 from bayeslin.design.options import arrays_of
 from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError, TooFewRowsError, unknown
@@ -26,6 +29,7 @@ from bayeslin.results import (
     observed,
     questions,
 )
+from bayeslin.results.analysing import analysed
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import checked_count, generator
 from bayeslin.results.arviz import to_tree
@@ -41,6 +45,7 @@ from bayeslin.results.note import Note
 from bayeslin.results.readings import noise_level
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table
+from bayeslin.results.shaped.components import components
 
 TABLES = ("models", "effects", "coefficients", "scales", "groups", "inclusion")
 
@@ -62,6 +67,11 @@ class Results:
     def _stream(self) -> Stream:
         return Stream(self._analysis.summary)
 
+    @cached_property
+    def _state(self) -> Any:
+        """What is saved."""
+        return self._analysis
+
     @property
     def _summary(self) -> DataSummary:
         return self._analysis.summary
@@ -71,7 +81,7 @@ class Results:
         """A frame of the candidates, most probable first."""
         import pandas as pd
 
-        return pd.DataFrame(self._analysis.models)
+        return pd.DataFrame(self._table("models"))
 
     @cached_property
     def best(self) -> Self:
@@ -166,7 +176,7 @@ class Results:
         coefficients are those of `best`.
         """
         analysis = self._analysis
-        found, has_effects = {"models": analysis.models}, effects.has_effects(analysis)
+        found, has_effects = {"models": self._table("models")}, effects.has_effects(analysis)
         if limit is None:
             found |= {"effects": self._effects} if has_effects else {}
             found["coefficients"] = self.table("coefficients")
@@ -200,8 +210,8 @@ class Results:
         """A series of the probability that each term is in the model."""
         import pandas as pd
 
-        selection = self._analysis.selection
-        return pd.Series(selection.inclusion, selection.names, name="inclusion")
+        table = self._table("inclusion")
+        return pd.Series(table["probability"], table["name"], name="inclusion")
 
     @property
     def inclusion_error(self) -> Any:
@@ -387,14 +397,28 @@ class Results:
         """
         import pandas as pd
 
-        rows = self._rows(data, arrays)
+        rows, refit = self._rows(data, arrays), partial(self._refitted, scale=scale)
         return pd.DataFrame(
-            forecasting.backtest(self._analysis, rows, steps, origins, level, scale)
+            forecasting.backtest(self._analysis, rows, steps, origins, level, refit)
         ).set_index("steps")
+
+    def _refitted(self, batch: Batch, scale: str | None) -> forecasting.Refitted:
+        """The same model on other rows, with its probability; and the scale of its answers."""
+        model = replace(self._summary.model, grouping=None)
+        return [(analysed(model, Ready(batch), {}), 1.0)], scale
 
     def derivative(self, new: Any, x: str) -> Estimate:
         """The slope of the curve in the predictor x at each new row; per day, for dates."""
         return questions.curve(self._analysis, new, numeric_predictor(self._analysis, x))
+
+    def components(self, new: Any) -> dict[str, Estimate]:
+        """The parts of a learned shape at each new row, such as each peak and the baseline."""
+        return components(self._analysis, new)
+
+    @property
+    def unknowns(self) -> list[str]:
+        """The names of the coefficients that belong to a learned shape."""
+        return list(self._analysis.winning_shapes.names) if self._summary.model.has_shapes else []
 
     def integral(
         self, x: str, a: Any, b: Any, *, at: Any = None, scale: str | None = None
@@ -426,7 +450,7 @@ class Results:
         as log(y), `scale` must say whether the readings are of the "response" or the "model".
         """
         noise = {"sigma": sigma, "weights": weights}
-        return invert(self._analysis, y, **noise, x=x, at=at, limits=range, scale=scale)
+        return invert([(self._analysis, 1.0)], y, **noise, x=x, at=at, limits=range, scale=scale)
 
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         """A frame of n independent draws of the coefficients."""
@@ -462,8 +486,10 @@ class Results:
 
     def merge(self, other: "Results") -> Self:
         """The fit of this one's rows followed by the other's. Both must be of the same model."""
-        if not isinstance(other, Results):
-            raise InputError("merge takes another Fit. To add rows, use update().")
+        if not isinstance(other, Results) or not isinstance(other._state, Analysis):
+            raise InputError(
+                "merge takes another Fit of the same model. To add rows, use update()."
+            )
         return type(self)(Analysis(merge(self._summary, other._summary)))
 
     def to_arviz(

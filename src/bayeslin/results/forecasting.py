@@ -1,7 +1,7 @@
 """The next readings of a series, and how well such forecasts did on the rows so far."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from bayeslin.arrays import Array, days_since_1970
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import SEVERAL_ZONES, Batch, Column, Dates, Labels, stored
-from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
 from bayeslin.design.rows import Rows, taken
 from bayeslin.errors import InputError, TooFewRowsError, listed, unknown
@@ -18,12 +17,10 @@ from bayeslin.model.noise import AR1
 from bayeslin.model.noise.trend import Trend
 from bayeslin.names import quoted
 from bayeslin.progress import progress
-from bayeslin.reading.fold import read
-from bayeslin.reading.regrouping import on_its_clock
 from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.cycles import by_calendar, by_period
-from bayeslin.results.estimate import Estimate
+from bayeslin.results.estimate import Estimate, mixed
 from bayeslin.results.note import Note
 from bayeslin.results.questions import at_rows, input_kinds, new_readings, reading_kinds, whole
 from bayeslin.results.readings import noise_given
@@ -31,6 +28,10 @@ from bayeslin.summary.clock import Chain, Clock
 
 MOST_STEPS = 100_000
 _ORIGINS = 20
+
+Refitted = tuple[Sequence[tuple[Analysis, float]], str | None]
+Refit = Callable[[Batch], Refitted]
+"""Gives the fits to some rows with their probabilities, and the scale of their forecasts."""
 
 
 @dataclass(frozen=True)
@@ -236,7 +237,7 @@ def forecast(
 
 
 def backtest(
-    analysis: Analysis, rows: Rows, steps: Any, origins: Any, level: float, scale: str | None
+    analysis: Analysis, rows: Rows, steps: Any, origins: Any, level: float, refit: Refit
 ) -> dict[str, Array]:
     """By horizon: the forecasts' number, bias, root mean squared error, coverage and width.
 
@@ -260,7 +261,7 @@ def backtest(
     with progress("Forecasting from earlier origins", count) as advance:
         for origin in chosen.tolist():
             try:
-                tables.append(_from_origin(calendar, rows, positions - origin, steps, level, scale))
+                tables.append(_from_origin(calendar, rows, positions - origin, steps, level, refit))
             except TooFewRowsError as error:  # the origins run back in time
                 if not tables:
                     raise TooFewRowsError(
@@ -278,22 +279,23 @@ def backtest(
 
 
 def _from_origin(
-    calendar: Calendar, rows: Rows, ahead: Array, steps: int, level: float, scale: str | None
+    calendar: Calendar, rows: Rows, ahead: Array, steps: int, level: float, refit: Refit
 ) -> Array:
     """Each later row's horizon, error, whether it is covered, and its interval's width."""
     model, later = calendar.analysis.model, np.flatnonzero((ahead > 0) & (ahead <= steps))
     earlier, batch = taken(rows.batch, np.flatnonzero(ahead <= 0)), taken(rows.batch, later)
     if not batch.size:
         return np.zeros((4, 0))
-    analysis = Analysis(on_its_clock(read(replace(model, grouping=None), Ready(earlier), {})))
-    role, given = noise_given(analysis, list(batch.columns), None, None)
-    reading = new_readings(
-        analysis, batch, role, given, ahead[later] if calendar.time is None else None
-    )
-    forecasts, left = at_rows(analysis, batch, reading, scale=scale), model.model_space.response
+    (members, scale), left, each = refit(earlier), model.model_space.response, []
+    for analysis, probability in members:
+        role, given = noise_given(analysis, list(batch.columns), None, None)
+        steps_on = ahead[later] if calendar.time is None else None
+        reading = new_readings(analysis, batch, role, given, steps_on)
+        each.append((at_rows(analysis, batch, reading, scale=scale), probability))
+    forecasts = mixed(each)
     text = quoted(left.columns[0]) if scale == "response" else left.text
     (lower, upper), truth = forecasts.interval(level), np.asarray(rows.values[text])[later]
-    centres = forecasts.mean if text == left.text else forecasts.median
+    centres = forecasts.mean if text == left.text and len(each) == 1 else forecasts.median
     table = np.array(
         [
             np.ceil(ahead[later]),

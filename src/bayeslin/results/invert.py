@@ -1,6 +1,6 @@
 """Which x lies behind a new reading."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,8 +97,43 @@ class _Noise:
         return at
 
 
+@dataclass(frozen=True)
+class _Averaged:
+    """The noise of the first fit's readings, under other transforms of the response as well.
+
+    Each is taken to the first's scale by its tangent at the reading, which keeps the density and
+    the cdf there.
+    """
+
+    each: list[_Noise]
+    slopes: list[Array]
+    probabilities: list[float]
+
+    @property
+    def relative(self) -> Array:
+        """Each reading's relative variance, where that was given."""
+        return self.each[0].relative
+
+    def law(self, row: int, edges: Array) -> Callable[[Array], tuple[TMixture, Array]]:
+        """Gives the distribution of one reading at each x, and the log of the prior of x."""
+        laws, target = [noise.law(row, edges) for noise in self.each], self.each[0].targets[row]
+
+        def at(x: Array) -> tuple[TMixture, Array]:
+            found, pieces = [law(x) for law in laws], []
+            for (own, _), noise, slopes, p in zip(
+                found, self.each, self.slopes, self.probabilities, strict=True
+            ):
+                ratio = self.slopes[0][row] / slopes[row]
+                locations = target + ratio * (own.locations - noise.targets[row])
+                pieces.append((locations, own.scales * abs(ratio), own.weights * p, own.dof))
+            locations, scales, weights, dof = map(np.hstack, zip(*pieces, strict=True))
+            return TMixture(locations, scales, weights, dof), found[0][1]
+
+        return at if len(laws) > 1 else laws[0]
+
+
 def invert(
-    analysis: Analysis,
+    members: Sequence[tuple[Analysis, float]],
     y: Any,
     *,
     sigma: Any,
@@ -108,7 +143,8 @@ def invert(
     limits: Any,
     scale: str | None,
 ) -> Estimate:
-    """The posterior of x for each reading, under a flat prior."""
+    """The posterior of x for each reading, under a flat prior; for a fit to each transform."""
+    analysis = members[0][0]
     grid = ReferenceGrid.of(analysis, x, at, noise=True)
     if not grid.extent.low < grid.extent.high:
         raise TooFewRowsError(f"The fit has seen no range of {grid.name} to search. Add rows.")
@@ -126,7 +162,17 @@ def invert(
         aligned(sigma, labels_of(y), "sigma"),
         aligned(weights, labels_of(y), "weights"),
     )
-    noise = _Noise(grid, given, readings, *noise_given(analysis, (), sigma, weights))
+    noise = _Averaged([], [], [probability for _, probability in members])
+    for own, _ in members:
+        other = transform_for(own.summary.design, scale)
+        targets = readings if own is analysis else other.forward(given) if other else given
+        readings = np.where(np.isfinite(targets), readings, np.nan)
+        noise.each.append(
+            _Noise(
+                replace(grid, analysis=own), given, targets, *noise_given(own, (), sigma, weights)
+            )
+        )
+        noise.slopes.append(other.slopes(given) if other else np.ones(len(given)))
     standards, points = projection_at(
         analysis, grid.batch(grid.edges(grid.extent.low, grid.extent.high, 1024))
     )
@@ -146,6 +192,7 @@ def invert(
             given, outside & ~is_lost, np.sort(transform.backward(reach)) if transform else reach
         ),
         *_on_limits(search, given, found.is_open & ~is_lost, is_lost),
+        *_on_plateau(search, given, found),
         *_on_modes(grid, given, found),
     )
     if grid.extent.kind == "date":
@@ -154,7 +201,7 @@ def invert(
     return Estimate(found, index=labels_of(y), outside=outside.copy, notes=notes)
 
 
-def _posteriors(search: SearchRange, readings: Array, noise: _Noise) -> OpenEnded:
+def _posteriors(search: SearchRange, readings: Array, noise: _Averaged) -> OpenEnded:
     """The density of x between the limits, and the mass beyond each.
 
     If the curve has not reached a reading by then, it may do so past a limit that it leaves by in
@@ -218,6 +265,20 @@ def _on_limits(
             f"No {grid.name} from {low} to {high} gives a reading near "
             f"{_named(readings[is_lost])}, and none beyond is possible or leads towards it. Check "
             "the reading and any range=.",
+        )
+
+
+def _on_plateau(search: SearchRange, readings: Array, found: OpenEnded) -> Iterator[Note]:
+    """Readings that are still likely at a limit of the user's, far beyond the standards."""
+    extent, name = search.grid.extent, search.grid.name
+    beyond = np.array([extent.low - search.limits[0], search.limits[1] - extent.high])
+    is_far = (search.limits == search.bounds) & (beyond > (extent.high - extent.low) / 2)
+    curves = found.inner.curves
+    if any(flat := [bool(c and (c.density[[0, -1]][is_far] > 0.2).any()) for c in curves]):
+        yield Note(
+            "unbounded",
+            f"The curve hardly changes out to the limit of range=, so that limit sets the estimate "
+            f"of {name} for {_named(readings[flat])}. Such a reading bounds it on one side only.",
         )
 
 

@@ -10,6 +10,7 @@ from bayeslin.caching import cached_property
 from bayeslin.design.design import Design
 from bayeslin.errors import InputError, counted, unknown
 from bayeslin.formula.expressions import evaluate, slope
+from bayeslin.formula.factors import constant_of
 from bayeslin.formula.tree import Node
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.distribution import Distribution, central_moments
@@ -45,6 +46,12 @@ def transform_for(design: Design, scale: str | None, needed_by: str = "") -> "Tr
     return Transform(design, node) if scale == "response" and _is_transformed(node) else None
 
 
+def _from_boxcox(values: Array, unit: float, power: float) -> Array:
+    with np.errstate(all="ignore"):
+        logs = np.log1p(np.maximum(power * values, -1)) / power if power else values
+        return np.asarray(unit * np.exp(logs))
+
+
 def _is_transformed(node: Node) -> bool:
     return len(node.columns) == 1 and node.kind not in ("name", "index")
 
@@ -74,6 +81,8 @@ class Transform:
     @cached_property
     def _branch(self) -> tuple[float, float, float]:
         """The limits of the response between which it is monotone, and 1 if it rises or else -1."""
+        if self._power:
+            return 0.0, np.inf, 1.0
         extent = self.design.extents[quoted(self.node.columns[0])]
         if extent.shape is not None or not extent.finite:
             raise InputError(f'scale="response" needs rows with one number for {self.node.text}.')
@@ -91,8 +100,14 @@ class Transform:
         first, last = self.forward(np.array([low, high]))
         return low, high, 1.0 if first < last else -1.0
 
+    def check(self) -> None:
+        """Refuse one that cannot be undone."""
+        _ = self._branch
+
     def backward(self, values: Array) -> Array:
         """The response at values of the left side; the limit of its range where there is none."""
+        if self._power:
+            return _from_boxcox(values, *self._power)
         low, high, sign = self._branch
         if self._exact_inverse:
             with np.errstate(over="ignore"):
@@ -116,6 +131,28 @@ class Transform:
         )
         return (Note("scale", words),)
 
+    @cached_property
+    def _power(self) -> tuple[float, float] | None:
+        """The unit and the power, if it is boxcox(y/unit, power)."""
+        if self.node.value != "boxcox" or "boxcox" in self.design.model.functions:
+            return None
+        ratio, power = self.node.parts
+        if (
+            ratio.value != ("/",)
+            or [part.kind for part in ratio.parts] != ["name", "number"]
+            or power.columns
+        ):
+            return None
+        return ratio.parts[1].value, constant_of(power)
+
+    def slopes(self, y: Array) -> Array:
+        """Those of the left side, at values of the response."""
+        with np.errstate(all="ignore"):
+            found = slope(
+                self.node, lambda _: y.ravel(), self.design.model.functions, self.node.columns[0]
+            )
+        return found.reshape(y.shape)
+
     @property
     def _exact_inverse(self) -> Function | None:
         is_plain_call = self.node.kind == "call" and self.node.parts[0].kind == "name"
@@ -130,10 +167,10 @@ class Transform:
             return np.where(y < low, -sign * np.inf, np.where(y > high, sign * np.inf, inside))
 
         def stretch(values: Array) -> Array:
-            y, name = self.backward(values).ravel(), self.node.columns[0]
             with np.errstate(all="ignore"):
-                rise = slope(self.node, lambda _: y, self.design.model.functions, name)
-                return np.where(np.isinf(values), 1.0, 1 / np.abs(rise).reshape(values.shape))
+                return np.where(
+                    np.isinf(values), 1.0, 1 / np.abs(self.slopes(self.backward(values)))
+                )
 
         found: Distribution = Transformed(
             inner, self.backward, to_model, stretch, lambda: central_moments(found), sign < 0

@@ -5,16 +5,33 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from bayeslin.data.columns import row_place
 from bayeslin.design.options import checked_functions
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.expressions import Functions
 from bayeslin.results.analysis import Analysis, Saved
-from bayeslin.storage import comparisons, envelope, format_1, summaries, surveys
+from bayeslin.results.transforms.weighing import Transforms
+from bayeslin.storage import comparisons, envelope, format_1, summaries, surveys, transforms
 
 
-def save(analysis: Analysis, path: str | os.PathLike[str]) -> None:
+def save(state: Analysis | Transforms, path: str | os.PathLike[str]) -> None:
     """Write one JSON file."""
-    envelope.write(path, _encoded(analysis))
+    envelope.write(path, _whole(state))
+
+
+def _whole(state: Analysis | Transforms) -> dict[str, Any]:
+    if isinstance(state, Analysis):
+        return _encoded(state)
+    first, *others = (_encoded(own.analysis) for own in state.members)
+    return first | {"transforms": transforms.encode(state) | {"others": others}}
+
+
+def _restored(content: dict[str, Any], functions: Functions) -> Analysis | Transforms:
+    if (saved := content.get("transforms")) is None:
+        return _decoded(content, functions)
+    return transforms.decode(
+        saved, [_decoded(own, functions) for own in (content, *saved["others"])]
+    )
 
 
 def _encoded(analysis: Analysis) -> dict[str, Any]:
@@ -32,14 +49,14 @@ def _encoded(analysis: Analysis) -> dict[str, Any]:
     return content
 
 
-def load(path: str | os.PathLike[str], functions: Functions | None) -> Analysis:
+def load(path: str | os.PathLike[str], functions: Functions | None) -> Analysis | Transforms:
     """Read one, of any format so far."""
     (version, content), given = envelope.read(path), checked_functions(functions)
     try:
         needed = list(map(str, content["model"]["functions"]))
         if not (lacking := [name for name in needed if name not in given]):
             own = {name: given[name] for name in needed}
-            return _decoded(format_1.migrated(content, own) if version == 1 else content, own)
+            return _restored(format_1.migrated(content, own) if version == 1 else content, own)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{path} is not a valid saved fit ({error}). Fit again.") from None
     raise InputError(
@@ -64,15 +81,17 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
     return replace(analysis, saved=Saved(comparison, log_likelihood, best))
 
 
-def pickled(analysis: Analysis) -> Any:
-    """What a pickle must hold: the summary with its rows, or what was loaded in their place."""
-    return (
-        json.loads(json.dumps(_encoded(analysis)))
-        if analysis.surveys is not None
-        else analysis.summary
-    )
+def pickled(state: Analysis | Transforms) -> Any:
+    """What a pickle must hold: the rows or their summary, or what was loaded in their place."""
+    if isinstance(state, Transforms) and state.batch is not None:
+        return state.model, replace(state.batch, place=row_place)
+    if isinstance(state, Analysis) and state.surveys is None:
+        return state.summary
+    return json.loads(json.dumps(_whole(state)))
 
 
-def unpickled(state: Any, functions: Functions) -> Analysis:
+def unpickled(state: Any, functions: Functions) -> Analysis | Transforms:
     """The inverse of `pickled`."""
-    return _decoded(state, functions) if isinstance(state, dict) else Analysis(state)
+    if isinstance(state, tuple):
+        return Transforms.weighed(*state)
+    return _restored(state, functions) if isinstance(state, dict) else Analysis(state)

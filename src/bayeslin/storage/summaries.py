@@ -54,6 +54,7 @@ def encode(summary: DataSummary) -> dict[str, Any]:
     }
     options |= {name: dict(own) for name in _X_ERRORS if (own := getattr(model, name))}
     options |= {"smooths_as_released": True} if model.smooths_as_released else {}
+    options |= {"unlisted": model.unlisted} if model.is_weighed else {}
     blocks, lags = statistics.group_blocks, statistics.lags
     return {
         "model": options,
@@ -246,6 +247,8 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
     correlated = bool(saved["sigma_is_covariance"])
     model = replace(model, others=others, grouping=grouping, correlated=correlated)
     model = replace(model, smooths_as_released=bool(saved.get("smooths_as_released")))
+    if "unlisted" in saved:
+        model = replace(model, unlisted=tuple(map(int, saved["unlisted"])), is_weighed=True)
     if grouping and (
         grouping not in model.model_space.groupings or not model.keeps_apart(grouping)
     ):

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bayeslin.arrays import COMPLEX_STEP, Array, Indices
+from bayeslin.caching import cached_property
 from bayeslin.numerics.integration import Theta
 
 Curve: TypeAlias = Callable[[Array], Array]
@@ -27,7 +28,7 @@ class Form:
     reads: Array
     has_offset: bool  # whether φ₀ is other than zero
 
-    @property
+    @cached_property
     def others(self) -> Indices:
         """The unknowns that are not linear."""
         return np.setdiff1d(np.arange(self.reads.shape[1]), self.linear)
@@ -36,7 +37,8 @@ class Form:
         """That of one part in one unknown, by the complex step."""
         stepped = values.astype(complex)
         stepped[:, unknown] += 1j * COMPLEX_STEP
-        return np.nan_to_num(self.parts[part](stepped).imag / COMPLEX_STEP, posinf=0, neginf=0)
+        found = self.parts[part](stepped).imag / COMPLEX_STEP
+        return found if np.isfinite(found).all() else np.nan_to_num(found, posinf=0, neginf=0)
 
     def slopes(self, values: Array, unknowns: Indices) -> Array:
         """Those of the whole curve in some of the others; (unknowns, nodes, rows)."""
@@ -105,5 +107,6 @@ class Shaping:
     inputs: Array
     form: Callable[[Collection[int], slice], Form]
     steepness: Curve  # its slope as all the inputs move together
+    angle: Callable[[int, Array, slice | Indices], Array]  # of the sine that has an unknown
     polar: Sequence[tuple[int, int]] = ()  # pairs that are reported as a radius and an angle
     is_equation: bool = False  # a term is known to have no more unknowns than its curve needs

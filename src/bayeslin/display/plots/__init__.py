@@ -29,6 +29,7 @@ from bayeslin.display.plots import (
     heat_maps,
     levels,
     overview,
+    shapes,
     terms,
 )
 from bayeslin.display.plots.choice import Panel, default_panels, one_legend
@@ -61,6 +62,8 @@ KINDS: dict[str, Callable[..., None]] = {
     "histogram": overview.plot_histogram,
     "coefficients": overview.plot_coefficients,
     "effect": effects.plot_effect,
+    "unknowns": shapes.plot_unknown,
+    "components": shapes.plot_components,
     "contour": contours.plot_contour,
     "models": evidence.plot_models,
     "residuals": checks.plot_residuals,
@@ -148,13 +151,17 @@ def _panels(fit: Results, kind: str | None, options: dict[str, Any]) -> list[Pan
     _check_request(kind, options)
     if kind == "effect" and "x" not in options and len(names := effects.smoothed(fit)) > 1:
         return one_legend([Panel(kind, options | {"x": name}) for name in names])
+    if kind == "unknowns" and "name" not in options and (names := fit.unknowns):
+        return [Panel(kind, options | {"name": name}) for name in names[: shapes.MOST_UNKNOWNS]]
     return [Panel(kind, options)]
 
 
 def _arranged(figure: Figure, count: int) -> list[Axes]:
     rows = math.ceil(count / 3)
     columns = math.ceil(count / rows)
-    figure.set_size_inches((6.4, 4.2) if count == 1 else (4.2 * columns, 3.6 * rows))
+    figure.set_size_inches(
+        (6.4, 4.2) if count == 1 else (4.2 * columns, (3.6 if rows < 3 else 2.2) * rows)
+    )
     return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

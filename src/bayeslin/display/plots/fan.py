@@ -33,13 +33,11 @@ def plot_forecast(
     steps = int(np.clip(fit.rows_used // 5, 3, 200)) if steps is None else steps
     observed = given.rows_at_hand(fit)
     try:
-        forecast = fit.forecast(steps, given.data, at=at, scale="model")
+        forecast = fit.forecast(steps, given.data, at=at)
     except InputError:
         if observed is None or observed.sigma is None:
             raise
-        forecast = fit.forecast(
-            steps, given.data, at=at, scale="model", sigma=float(np.median(observed.sigma))
-        )
+        forecast = fit.forecast(steps, given.data, at=at, sigma=float(np.median(observed.sigma)))
     labels = forecast.to_frame().index
     is_dated = labels.dtype.kind == "M"
     times = labels.tz_localize(None).to_numpy() if is_dated else labels.to_numpy()

@@ -77,7 +77,7 @@ def plot_map(fit: Results, ax: Axes, *, n: int = 25, models: int = 50) -> None:
 def _leading_terms(fit: Results, count: int, kind: str) -> pd.Series:
     if fit.inclusion.empty:
         raise InputError(
-            f"plot: the kind {kind!r} shows terms, and the formula has only the intercept. "
+            f"plot: the kind {kind!r} shows terms, and the formula has no ordinary ones. "
             "Put the terms in doubt inside maybe(), as in 'y ~ maybe(a, b)'."
         )
     return fit.inclusion.sort_values(ascending=False, kind="stable").head(count)

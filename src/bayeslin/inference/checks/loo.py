@@ -12,10 +12,12 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, RowSelection, log_sum_exp, slices
 from bayeslin.inference.conditionals.conditional import LeftOut
+from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.truncated import uncut
 from bayeslin.inference.heavy_tails.left_out import left_out
 from bayeslin.inference.heavy_tails.shaped import Shaped
-from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.likelihood import given_others
+from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.inference.posterior.thinning import coarsest
@@ -128,10 +130,19 @@ def _without_each(
         found = at(component, probability, matrix, observations.response[rows], variances)
         yield found._replace(residuals=found.residuals - shaped) if observations.shapes else found
         return
+    if observations.shapes:  # its nodes are draws, each with a curve and a covariance of its own
+        assert isinstance(component.conditional, Gaussians)
+        points, sds = component.conditional.points, np.sqrt(component.conditional.noise)
+        residuals, variances = given_others(
+            observations, Draws(points, sds, component.rule.theta, noise)
+        )
+        log_weights = np.log(probability * component.weights)
+        yield LeftOut(residuals, variances * sds**2, np.inf, log_weights)
+        return
     for theta, part, mass in component.split(noise.names):
-        given_others = noise.covariance(observations, theta).given_others
-        own, variances = given_others(matrix)
-        response = given_others(observations.response[:, None])[0][:, 0]
+        covariance = noise.covariance(observations, theta)
+        own, variances = covariance.given_others(matrix)
+        response = covariance.given_others(observations.response[:, None])[0][:, 0]
         yield at(part, probability * mass, own, response, variances)
 
 

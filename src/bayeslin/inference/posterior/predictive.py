@@ -13,7 +13,7 @@ from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.beyond import Beyond
 from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
-from bayeslin.model.noise import Noise
+from bayeslin.model.noise import AR1, Noise
 from bayeslin.numerics.distributions.distribution import pooled
 from bayeslin.numerics.distributions.selection_t import SelectionT
 from bayeslin.numerics.distributions.student_t import inflation, precision_nodes
@@ -189,6 +189,14 @@ def _continued(
             yield _Part(component, probability, rows, shaped, _beyond(component, noise))
             continue
         new = noise.over_level(float(component.noise_moments.sum()))
+        if noise.shapes:
+            assert isinstance(component.conditional, Gaussians)
+            assert isinstance(model.lead, AR1)
+            added, share = model.lead.carried_by_draws(
+                model, new, component.rule.theta, component.conditional.points, noise.shapes
+            )
+            yield _Part(component, probability, rows, noise.shaped(component) + added, left=share)
+            continue
         if isinstance(component.conditional, Gaussians) and component.recipe is not None:
             yield _all_at_once(component, component.conditional, rows, noise, new)._replace(
                 weight=probability
@@ -348,11 +356,16 @@ def draw_errors(
             noise.over_level(np.mean(draws.sd**2)),
         )
         multipliers = np.column_stack([-draws.coefficients, np.ones(len(means))])
+        if noise.shapes:
+            assert isinstance(model.lead, AR1)
+            given = draws.theta, draws.coefficients, noise.shapes
+            shaped = shaped + model.lead.carried_by_draws(model, new, *given)[0].T
         for node, carried in enumerate(model.lead.carried(model, new, values)):
             own, theta = which == node, taken(values, slice(node, node + 1))
             sds = draws.sd[own, None]
             errors[own] = sds * model.lead.draw_carried(model, new, theta, errors[own] / sds, rng)
-            errors[own] += (carried.follows @ multipliers[own].T).T
+            if not noise.shapes:
+                errors[own] += (carried.follows @ multipliers[own].T).T
     for each in noise.beyond:
         errors += each.draw(draws.theta, len(means), rng) * draws.sd[:, None]
     return errors + shaped

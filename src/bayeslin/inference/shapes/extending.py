@@ -11,9 +11,12 @@ from collections import defaultdict
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
+from bayeslin.inference.shapes.joint import Joint
 from bayeslin.inference.shapes.prior import tabulated
 from bayeslin.inference.shapes.profile import Profile
-from bayeslin.numerics.integration import Accuracy, Rule
+from bayeslin.numerics.integration import Accuracy
+from bayeslin.numerics.integration.modes import Mode
+from bayeslin.numerics.integration.sampler import Normals, Sample
 from bayeslin.numerics.integration.weights import effective_size
 
 _FIRST, _MOST = 4096, 2**17  # draws
@@ -45,40 +48,74 @@ def shared_axes(smaller: Profile, larger: Profile) -> list[tuple[int, int]] | No
 
 
 def extended(
-    smaller: Profile, rule: Rule, z: Array, rss: Array, larger: Profile, rng: np.random.Generator
-) -> tuple[Array, Array, Accuracy] | None:
-    """Points for the larger, the log of each one's share of the ratio of the integrals, and errors.
+    smaller: Joint, known: Sample, larger: Joint, rng: np.random.Generator
+) -> Sample | None:
+    """Weighted points for the larger, from those that are `known` of the smaller."""
+    from scipy.special import ndtr
 
-    The smaller's sample has this `rule`, points and residual sums.
-    """
-    from scipy.stats import qmc
-
-    own, theirs = np.array(shared_axes(smaller, larger), np.intp).reshape(-1, 2).T
-    new = np.setdiff1d(np.arange(len(larger.others)), theirs)
-    laws = [tabulated(larger, axis) for axis in new.tolist()]
-    even, points, logs = (
-        qmc.Sobol(len(new), rng=rng),
-        np.empty((0, len(larger.others))),
-        np.empty(0),
-    )
-    while len(logs) < _MOST:
-        count = max(len(logs), _FIRST)
-        nodes, added = rng.choice(len(z), count, p=rule.weights), np.empty((count, points.shape[1]))
-        added[:, theirs] = z[nodes][:, own]
-        for axis, shares, (grid, below, _) in zip(new, even.random(count).T, laws, strict=True):
+    own, theirs = np.array(shared_axes(smaller.given, larger.given), np.intp).reshape(-1, 2).T
+    size, new = len(larger.given.others), np.setdiff1d(np.arange(len(larger.given.others)), theirs)
+    laws = [tabulated(larger.given, axis) for axis in new.tolist()]
+    before = smaller.log_density(known.points, known.latent) - _log_prior(smaller, known.points)
+    pieces: list[tuple[Array, Array, Array]] = []
+    while (count := sum(len(piece[2]) for piece in pieces)) < _MOST:
+        count = max(count, _FIRST)
+        nodes = rng.choice(len(before), count, p=normalised(known.log_weights))
+        added = np.empty((count, size + len(larger.of_noise)))
+        added[:, theirs] = known.points[nodes][:, own]
+        added[:, size:] = known.points[nodes, len(own) :]
+        even = ndtr(Normals(len(new), rng)(count))
+        for axis, shares, (grid, below, _) in zip(new, even.T, laws, strict=True):
             added[:, axis] = np.interp(shares, below, grid)
-        found = np.concatenate([larger.fits(added[run])[0].rss for run in larger.runs(count)])
-        ratios = smaller.misfit(rss[nodes]) - larger.misfit(found)
-        points, logs = np.vstack([points, added]), np.append(logs, ratios)
-        size = effective_size(normalised(logs))
-        gains = smaller.misfit(rss[nodes]) - smaller.misfit(found)
-        if size > _ENOUGH or gains.max() > _CLEAR or size * _MOST / len(logs) < _FEWEST / 4:
+        normals = rng.standard_normal((count, larger.latent))
+        normals[:, : smaller.latent] = known.latent[nodes]
+        after = larger.log_density(added, normals) - _log_prior(larger, added)
+        pieces.append((added, normals, np.fmax(after - before[nodes], -np.inf)))
+        logs = np.concatenate([piece[2] for piece in pieces])
+        # Less what the further flat coefficients bring, these are the gains in likelihood.
+        gains, effective = logs - np.median(logs), effective_size(normalised(logs))
+        if (
+            effective > _ENOUGH
+            or gains.max() > _CLEAR
+            or effective * _MOST < _FEWEST / 4 * len(logs)
+        ):
             break
-    is_minor = log_sum_exp(gains) - math.log(count) < math.log(smaller.count) / 2 + 1
-    if size < (_FEWEST if is_minor else _ENOUGH):
+    is_minor = log_sum_exp(gains) - math.log(len(logs)) < math.log(smaller.given.count) / 2 + 0.5
+    if not effective > (_FEWEST if is_minor else _ENOUGH):
         return None
     error = math.hypot(
-        rule.accuracy.log_evidence_error, math.sqrt(1 / size - 1 / len(logs) + 1e-12)
+        known.accuracy.log_evidence_error, math.sqrt(1 / effective - 1 / len(logs) + 1e-12)
     )
-    accuracy = Accuracy("importance sampling", error, size**-0.5, len(logs), size)
-    return points, logs - math.log(len(logs)), accuracy
+    points, normals, _ = map(np.concatenate, zip(*pieces, strict=True))
+    return Sample(
+        points,
+        normals,
+        logs - math.log(len(logs)) + log_sum_exp(known.log_weights),
+        Accuracy("importance sampling", error, effective**-0.5, len(logs), effective),
+    )
+
+
+def is_clear(smaller: Profile, before: float, after: Array) -> bool:
+    """Whether only a real part could take the residual sum from one value to another."""
+    return bool(smaller.misfit(np.array([before])) - smaller.misfit(after) > _CLEAR)
+
+
+def misses(joint: Joint, drawn: Sample, mode: Mode, log_total: float) -> bool:
+    """Whether a peak that matters is so narrow that the draws have passed it by."""
+    size, weights = len(mode.point), normalised(drawn.log_weights)
+    gaps = drawn.points[:, :size] - mode.point
+    within = np.vecdot(gaps, np.linalg.solve(mode.covariance, gaps.T).T) < 2 * size + 4
+    top = np.append(mode.point, weights @ drawn.points[:, size:])[None]
+    mass = joint.log_density(top, np.zeros((1, joint.latent)))[0] - log_total
+    mass += np.linalg.slogdet(2 * np.pi * mode.covariance)[1] / 2 - log_sum_exp(drawn.log_weights)
+    if joint.of_noise:
+        mass += np.sum(np.log(math.sqrt(2 * np.pi) * drawn.points[:, size:].std(axis=0)))
+    return bool(within.sum() < 3 and mass > math.log(0.07))
+
+
+def _log_prior(joint: Joint, points: Array) -> Array:
+    """That of the shape, which the draws already follow."""
+    profile, z = joint.given, points[:, : len(joint.given.others)]
+    values = np.zeros((len(z), len(profile.shaping.unknowns)))
+    values[:, profile.others] = profile.theta(z)
+    return joint.prior.log_density(z, values)

@@ -1,19 +1,19 @@
 """The distinct peaks of a shape. Signs and orders that give one curve are folded into one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.inference.shapes.profile import Profile
-from bayeslin.inference.shapes.search import Peaks, costs_at, descended, in_one_column
+from bayeslin.inference.shapes.search import Peaks, costs_at, descended, in_one_column, linearised
 from bayeslin.numerics.integration.modes import Mode
 
 _DEPTH = 12.0  # a peak whose cost is this far above the best is left out
 _MOST_MODES = 256
-_LINKS, _LINK = 10, 0.7  # to each side of a peak, and how many sds apart
+_BLURS = (0.04, 0.15)  # in z
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ def mirrors_of(profile: Profile, peaks: Peaks, rng: np.random.Generator) -> list
     """Those that leave the cost alone at a few points about the best peak, bounds and all."""
     best, sds = peaks.points[0], np.minimum(peaks.precisions[0].diagonal() ** -0.5, 0.3)
     points = np.clip(best + sds * rng.normal(size=(3, len(best))), *profile.limits)
-    fits = profile.fits(points)[0]
+    fits = profile.fits(points)
     found = []
     for mirror in _trials(profile, profile.theta(best), sds * np.cosh(best) * profile.units):
-        images = profile.fits(profile.coordinates(mirror.image(profile.theta(points))))[0]
+        images = profile.fits(profile.coordinates(mirror.image(profile.theta(points))))
         gaps = np.sum((images.residuals - fits.residuals) ** 2, axis=1)
         is_same = (gaps < 1e-12 * fits.rss + 1e6 * profile.floor) & (images.rss < np.inf)
         if is_same.all() and np.allclose(
@@ -100,8 +100,9 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
     Of aliases, and of those that differ only in signs, the gentlest and most positive is kept.
     """
     peaks = peaks.chosen(np.flatnonzero(peaks.costs < peaks.costs[0] + _DEPTH))
-    peaks = descended(profile, folded(profile, mirrors, peaks.points))
-    fits = profile.fits(peaks.points)[0]
+    if mirrors:
+        peaks = descended(profile, folded(profile, mirrors, peaks.points))
+    fits = profile.fits(peaks.points)
     variance = float(profile.variance(fits.rss[:1])[0])
     sizes = np.sum(np.abs(peaks.points), axis=1) + 1e3 * profile.roughness(fits.values)
     sizes += 1e-3 * np.sum(fits.values < 0, axis=1) + 10 * (
@@ -130,38 +131,36 @@ def _stands_apart(profile: Profile, peaks: Peaks, index: int, better: list[int])
     return bool(costs_at(profile, line).max() > peaks.costs[index] + 0.1)
 
 
-def along_the_ridge(profile: Profile, mode: Mode) -> list[Mode]:
-    """Normals that follow a peak's ridge out to either side, if that bends away from its axes."""
-    if len(mode.point) < 2:
-        return []
-    steps = mode.covariance / np.sqrt(mode.covariance.diagonal())[:, None]
-    trials = np.clip(mode.point + 2.5 * np.vstack([steps, -steps]), *profile.limits)
-    rises = costs_at(profile, trials).reshape(2, -1).min(axis=0) + mode.height
-    if rises.max() < 8:  # on a straight one it is about 3
-        return []
-    axis, found = int(rises.argmax()), []
-    for side in 1, -1:
-        last = mode
-        for _ in range(_LINKS):
-            start = (
-                last.point
-                + side
-                * last.covariance[axis]
-                / last.covariance[axis, axis]
-                * _LINK
-                * steps[axis, axis]
-            )
-            link = descended(profile, start[None], held=axis)
-            if not len(link.costs) or link.costs[0] + mode.height > _DEPTH:
-                break
-            link.precisions[0, axis, axis] += (_LINK * steps[axis, axis]) ** -2
-            found.append(last := Mode(link.points[0], -link.costs[0], _inverse(link.precisions[0])))
+def local_covariances(profile: Profile, z: Array, rng: np.random.Generator) -> list[Array]:
+    """By Gauss and Newton. How far a ridge runs straight is not known, so it is cut at random."""
+    lengths = 10 ** rng.uniform(-1.3, 0, len(z))
+    return [_inverse(*pair) for pair in zip(linearised(profile, z, True)[2], lengths, strict=True)]
+
+
+def guesses(profile: Profile, modes: list[Mode]) -> list[Mode]:
+    """Where there may be mass that the peaks' curvatures do not show.
+
+    Two columns that run together make the tip of a wedge, so each peak is blurred. A faint part
+    may be anywhere, so the best peak has each column's unknowns in turn spread over their ranges.
+    """
+    mode, identity = modes[0], np.eye(len(modes[0].point))
+    found = [
+        replace(m, covariance=m.covariance + blur**2 * identity) for m in modes for blur in _BLURS
+    ]
+    low, high = np.clip(profile.limits, mode.point - 4, mode.point + 4)
+    for loose in (
+        each for each in np.unique(profile.form.reads[:, profile.others], axis=0) if each.any()
+    ):
+        covariance = mode.covariance * np.outer(~loose, ~loose) + np.diag(
+            loose * (high - low) ** 2 / 12
+        )
+        found.append(Mode(np.where(loose, (low + high) / 2, mode.point), mode.height, covariance))
     return found
 
 
-def _inverse(precision: Array) -> Array:
-    """A covariance whose sds in z are at most about one."""
-    precision = precision + np.eye(len(precision))
+def _inverse(precision: Array, most: float = 1.0) -> Array:
+    """A covariance whose sds in z are at `most` about so much."""
+    precision = precision + np.eye(len(precision)) / most**2
     scales = np.outer(*[precision.diagonal() ** -0.5] * 2)
     values, vectors = np.linalg.eigh(precision * scales)
     return vectors / np.maximum(values, 1e-12) @ vectors.T * scales

@@ -29,10 +29,15 @@ class ShapePrior:
     """For a profile with the weights that were given."""
 
     profile: Profile
+    most_rows: int = _MOST_ROWS
+
+    @cached_property
+    def _whole(self) -> "ShapePrior":
+        return ShapePrior(self.profile, len(self.profile.roots))
 
     @cached_property
     def _rows(self) -> slice:
-        return slice(None, None, -(-len(self.profile.roots) // _MOST_ROWS))
+        return slice(None, None, -(-len(self.profile.roots) // self.most_rows))
 
     @cached_property
     def _form(self) -> Form:
@@ -73,14 +78,18 @@ class ShapePrior:
             found + self._log_volume(values, *self._basis(values)) if len(self._uniform) else found
         )
 
-    def log_stretch(self, fits: Fits, solved: Profile) -> Array | float:
-        """The density of the linear unknowns, on the orthonormal columns of those `solved`."""
-        if solved is self.profile and len(solved.form.linear) == len(self._form.linear):
-            return 0.0
-        own, theirs = (
-            each.diagonal(0, 1, 2) for each in (self._basis(fits.values)[1], fits.factor)
-        )
-        return np.asarray(np.log(own).sum(axis=1) - np.log(theirs[:, :-1]).sum(axis=1))
+    def log_stretch(self, fits: Fits) -> Array:
+        """The density of all the linear coefficients, on the orthonormal columns of other fits."""
+        own = self.profile.plain[1], self._whole._basis(fits.values)[1]
+        logs = [
+            np.log(np.abs(factor.diagonal(0, 1, 2))).sum(axis=1)
+            for factor in (*own, fits.plain, fits.factor[:, :-1, :-1])
+        ]
+        return np.asarray(logs[0] + logs[1] - logs[2] - logs[3])
+
+    def is_flat_on(self, solved: Profile) -> bool:
+        """Whether that density is one."""
+        return solved is self.profile and len(solved.form.linear) == len(self._form.linear)
 
     def log_total(self, mirrors: list[Mirror], rng: np.random.Generator) -> float:
         """That constant, on the side of the mirrors that is kept."""
@@ -91,7 +100,7 @@ class ShapePrior:
             return np.where(is_kept(profile, mirrors, z) & (found < np.inf), found, -np.inf)
 
         def at(z: Array) -> Array:
-            fits = profile.fits(z)[0]
+            fits = profile.fits(z)
             return np.where(fits.rss < np.inf, self.log_density(z, fits.values), -np.inf)
 
         if len(self._uniform):

@@ -5,6 +5,7 @@ zero. That straightens ridges, and draws in the long tails of what the data boun
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,16 +30,31 @@ class Normals(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """Least squares at some nodes: all the `values`, and what the whitened columns give.
+    """Least squares at some nodes: all the `values`, and the blocks of the whitened columns' R.
 
-    Those are `basis`, (columns, nodes, rows), times the top of `factor`, beyond the ordinary ones.
+    The ordinary columns have `plain`. The others, and then the response, have parts `along` those,
+    (columns, nodes, ordinary), and beyond them the `factor`. Its Q is `basis`, (columns, nodes,
+    rows), which like the `residuals` is kept only where it is needed.
     """
 
     values: Array
-    basis: Array
+    plain: Array
+    along: Array
     factor: Array
-    residuals: Array
     rss: Array
+    basis: Array = np.empty(0)
+    residuals: Array = np.empty(0)
+
+    def at(self, nodes: Indices) -> "Fits":
+        """At some of the nodes, which share their `plain`."""
+        values, factor, rss = (each[nodes] for each in (self.values, self.factor, self.rss))
+        return Fits(values, self.plain, self.along[:, nodes], factor, rss)
+
+    @classmethod
+    def joined(cls, each: Sequence["Fits"]) -> "Fits":
+        """At all the nodes of several such."""
+        values, plain, along, factor, rss, *_ = zip(*each, strict=True)
+        return cls(np.vstack(values), plain[0], np.hstack(along), np.vstack(factor), np.hstack(rss))
 
 
 def orthogonalised(columns: Array) -> Array:
@@ -69,7 +85,8 @@ def back_substituted(factors: Array, right: Array) -> Array:
 class Profile:
     """For the `ordinary` columns and the `response`, with each row times its `roots`.
 
-    They stand for `count` readings, whose sd is `noise_sd` if that is known.
+    They stand for `count` readings, whose sd is `noise_sd` if that is known. A `whitening` takes
+    the place of the roots. Either has the log determinant `log_det`.
     """
 
     shaping: Shaping
@@ -79,6 +96,18 @@ class Profile:
     count: float
     noise_sd: float | None
     normals: Normals
+    log_det: float
+    whitening: Callable[[Array], Array] | None = None
+
+    def whitened(self, columns: Array) -> Array:
+        """Some columns, (any, nodes, rows), which may be overwritten."""
+        if self.whitening is not None:
+            return self.whitening(columns)
+        return columns if self._is_unweighted else np.multiply(columns, self.roots, out=columns)
+
+    @cached_property
+    def _is_unweighted(self) -> bool:
+        return bool((self.roots == 1).all())
 
     @cached_property
     def form(self) -> Form:
@@ -124,42 +153,51 @@ class Profile:
     @cached_property
     def plain(self) -> tuple[Array, Array]:
         """Q and R of the ordinary columns."""
-        basis, factor = np.linalg.qr(self.ordinary * self.roots[:, None])
-        return np.ascontiguousarray(basis), factor
+        basis, factor = np.linalg.qr(self.whitened(self.ordinary.T[:, None].copy())[:, 0].T)
+        return np.ascontiguousarray(basis), factor[None]
 
     @cached_property
     def floor(self) -> float:
         """The residual sum that rounding alone would leave."""
         return max(float(np.sum((_ROUNDING * self.response * self.roots) ** 2)), 1e-300)
 
-    def runs(self, nodes: int) -> list[slice]:
-        """Nodes that are worked on together."""
-        return list(slices(nodes, _CELLS // (len(self.roots) * len(self.form.parts)) + 1))
+    def runs(self, nodes: int, more: int = 0) -> list[slice]:
+        """Nodes that are worked on together, if each has so many `more` columns."""
+        return list(slices(nodes, _CELLS // (len(self.roots) * (len(self.form.parts) + more)) + 1))
 
     def beyond_plain(self, columns: Array) -> Array:
         """Overwrite whitened columns with what the ordinary ones leave; give their parts."""
         along = columns @ (basis := self.plain[0])
         if basis.size:
-            columns -= along @ basis.T
+            columns -= along * basis.T if basis.shape[1] == 1 else along @ basis.T
         return along
 
-    def fits(self, z: Array) -> tuple[Fits, Array]:
-        """At some nodes; and the columns' parts along the ordinary ones. A failure has no rss."""
+    def columns_at(self, z: Array) -> tuple[Array, Array]:
+        """The values with θ filled in; and the linear unknowns' columns, then the response's."""
         form, values = self.form, np.zeros((len(z), len(self.shaping.unknowns)))
         values[:, self.others] = self.theta(z)
         columns = np.array([part(values) for part in form.parts], float)
         np.subtract(self.response, columns[-1], out=columns[-1])
-        columns *= self.roots
-        lengths, along = np.sqrt(np.vecdot(columns, columns)).T, self.beyond_plain(columns)
+        return values, columns
+
+    def fits(self, z: Array) -> Fits:
+        """At some nodes."""
+        values, columns = self.columns_at(z)
+        along = self.beyond_plain(columns := self.whitened(columns))
         factor = orthogonalised(columns)
-        values[:, form.linear] = back_substituted(factor, factor[:, :-1, -1])
-        kept = factor.diagonal(0, 1, 2) > _DEPENDENT * lengths
+        rss = self.solved(z, values, along, factor)
+        return Fits(values, self.plain[1], along, factor, rss, columns[:-1], columns[-1])
+
+    def solved(self, z: Array, values: Array, along: Array, factor: Array) -> Array:
+        """Fill in the linear values, and give the residual sums. A failure's is infinite."""
+        values[:, self.form.linear] = back_substituted(factor, factor[:, :-1, -1])
+        lengths = np.sqrt(np.vecdot(along, along).T + np.vecdot(factor.mT, factor.mT))
+        kept = np.abs(factor.diagonal(0, 1, 2)) > _DEPENDENT * lengths
         is_sound = (kept & (lengths > 1e-140))[:, :-1].all(axis=1) & np.isfinite(lengths).all(
             axis=1
         )
         is_sound &= ((self.limits[0] <= z) & (z <= self.limits[1])).all(axis=1)
-        rss = np.where(is_sound, factor[:, -1, -1] ** 2, np.inf)
-        return Fits(values, columns[:-1], factor, columns[-1], rss), along
+        return np.where(is_sound, factor[:, -1, -1] ** 2, np.inf)
 
     def variance(self, rss: Array) -> Array:
         """σ², as it is known or as the residuals give it."""
@@ -173,18 +211,23 @@ class Profile:
             return self.dof / 2 * np.log(rss + self.floor)
         return rss / (2 * self.noise_sd**2)
 
+    def log_constant(self, dof: float) -> float:
+        """What the log of that likelihood has besides, on so many degrees of freedom."""
+        if self.noise_sd is None:
+            return self.log_det + math.lgamma(dof / 2) - dof / 2 * math.log(math.pi)
+        return self.log_det - dof / 2 * math.log(2 * math.pi * self.noise_sd**2)
+
     def surprises(self, values: Array) -> Array:
         """The standard normals of the prior; (nodes, any)."""
         return (values[:, self.normals.unknowns] - self.normals.mean) @ self.normals.rows.T
 
     def tangents(self, z: Array, fits: Fits) -> Array:
         """The slopes of the curve in z, beyond the linear columns (Kaufman); (nodes, θ, rows)."""
-        slopes = self.form.slopes(fits.values, self.others) * self.roots
+        slopes = self.whitened(self.form.slopes(fits.values, self.others))
         slopes *= (np.cosh(z) * self.units).T[:, :, None]
         self.beyond_plain(slopes)
-        for column in fits.basis:
-            slopes -= np.vecdot(slopes, column)[:, :, None] * column
-        return slopes.swapaxes(0, 1)
+        slopes, basis = slopes.swapaxes(0, 1), fits.basis.swapaxes(0, 1)
+        return np.asarray(slopes - slopes @ basis.mT @ basis)
 
     def roughness(self, values: Array) -> Array:
         """How steep the curve is at the rows, for each of some nodes, as a log."""
@@ -202,7 +245,7 @@ class Profile:
     def tangled(self, values: Array) -> Array:
         """Which unknowns can move together, at one node, and leave the curve as it is."""
         free = np.setdiff1d(np.arange(len(values)), self.normals.unknowns)
-        columns = self.all_tangents(values)[:, free].T * self.roots
+        columns = self.whitened(self.all_tangents(values)[:, free].T[:, None])[:, 0]
         columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), math.ulp(0))
         self.beyond_plain(columns)
         found = np.zeros(len(values), bool)

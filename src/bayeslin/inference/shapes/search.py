@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.errors import InputError
+from bayeslin.inference.shapes.cycles import frequencies
 from bayeslin.inference.shapes.profile import Fits, Profile
 
 _DRAWN, _DESCENDING = 256, 6  # points for each unknown, and those of them that descend
 _SPREAD = 1.7  # of the log of a drawn size
 _MOST_PLACES = 2000
+_RIVAL, _LONG = 20.0, 500  # in cost; and rows, below which the search goes on from such peaks too
 _ROUNDS, _STEPS = 12, 200
-_MOST_CELLS = 2e9  # in a scan of frequencies
 
 
 class Peaks(NamedTuple):
@@ -65,12 +65,12 @@ def _cost(profile: Profile, z: Array, fits: Fits, prior: bool) -> Array:
 def costs_at(profile: Profile, z: Array) -> Array:
     """Minus the log of the density whose peaks are sought."""
     runs = (z[run] for run in profile.runs(len(z)))
-    return np.concatenate([[], *(_cost(profile, run, profile.fits(run)[0], True) for run in runs)])
+    return np.concatenate([[], *(_cost(profile, run, profile.fits(run), True) for run in runs)])
 
 
-def _linearised(profile: Profile, z: Array, prior: bool) -> tuple[Array, Array, Array]:
+def linearised(profile: Profile, z: Array, prior: bool) -> tuple[Array, Array, Array]:
     """The cost, the way down, and Gauss and Newton's curvature."""
-    fits = profile.fits(z)[0]
+    fits = profile.fits(z)
     tangents, variance = profile.tangents(z, fits), profile.variance(fits.rss)[:, None]
     down = np.vecdot(tangents, fits.residuals[:, None]) / variance
     curvature = tangents @ tangents.mT / variance[:, None]
@@ -88,8 +88,11 @@ def _linearised(profile: Profile, z: Array, prior: bool) -> tuple[Array, Array, 
 def descended(profile: Profile, starts: Array, prior: bool = True, held: int = -1) -> Peaks:
     """The minima below some points, perhaps with one axis `held`. Stragglers are given up."""
     z, identity, (low, high) = np.array(starts), np.eye(starts.shape[1]), profile.limits
-    costs, down, curvature = _linearised(profile, z, prior)
-    damping, moving = np.full(len(z), 0.01), np.flatnonzero(costs < np.inf)
+    costs, down, curvature = linearised(profile, z, prior)
+    damping, moving = (
+        np.full(len(z), 0.01 if z.shape[1] > 1 else 1e-4),
+        np.flatnonzero(costs < np.inf),
+    )
     for step in range(_STEPS if z.size else 0):
         if not len(moving):
             break
@@ -101,8 +104,10 @@ def descended(profile: Profile, starts: Array, prior: bool = True, held: int = -
         moves = scales * np.linalg.solve(matrices, (down[moving] * scales)[..., None])[..., 0]
         hoped = np.vecdot(moves, down[moving]) / 2
         moves /= np.maximum(np.abs(moves).max(axis=1, keepdims=True) / 2, 1)
+        if hoped.max() < (1e-4 if prior else 1e-10) and damping[moving].max() < 1e-3:
+            break
         trial = np.clip(z[moving] + moves, low, high)
-        found = _linearised(profile, trial, prior)
+        found = linearised(profile, trial, prior)
         gains = costs[moving] - found[0]
         for kept, new in zip((z, costs, down, curvature), (trial, *found), strict=True):
             kept[moving[gains > 0]] = new[gains > 0]
@@ -136,24 +141,6 @@ def _drawn(profile: Profile, count: int, rng: np.random.Generator) -> Array:
     return np.clip(profile.coordinates(found), *profile.limits)
 
 
-def _frequencies(profile: Profile, axis: int) -> Array:
-    """Values of z that turn a sine through every angle over the rows, up to two rows a cycle."""
-    own, most = profile.unknowns[axis], 2.0
-    for column in profile.shaping.inputs:
-        if len(gaps := np.diff(np.unique(column))):
-            most = max(most, np.pi * gaps.sum() / np.median(gaps))
-    angles = np.arange(1, min(most, 1e7), 1.5)
-    values = own.sizes[0] * np.concatenate([1 / angles[::-1], angles])
-    values = -values if own.high <= 0 else values
-    values = values[(own.low <= values) & (values <= own.high)]
-    if len(values) * len(profile.roots) > _MOST_CELLS:
-        raise InputError(
-            f"{own.name} could take {len(values):,} distinct values, which are too many to try on "
-            f"{len(profile.roots):,} rows. Narrow it with bounds=."
-        )
-    return np.arcsinh(values / profile.units[axis])
-
-
 def _beside(profile: Profile, point: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Good starts that differ from a point in one unknown, or in those of one column.
 
@@ -161,39 +148,64 @@ def _beside(profile: Profile, point: Array, rng: np.random.Generator) -> Iterato
     """
     if len(point) > 2:
         yield np.clip(point + 0.1 * rng.normal(size=(6, len(point))), *profile.limits)
-    sets = [*np.eye(len(point), dtype=bool), *profile.form.reads[:, profile.others]]
+    # A width, which has a plain prior and nothing to hit, is found by descent.
+    is_scanned = [
+        own.log_prior is None or own.cycles or own.places is not None for own in profile.unknowns
+    ]
+    sets = [*np.eye(len(point), dtype=bool)[is_scanned], *profile.form.reads[:, profile.others]]
     for moved in (each for each in np.unique(sets, axis=0) if each.any()):
-        trials = np.where(moved, _drawn(profile, _DRAWN * int(moved.sum()), rng), point)
-        if moved.sum() > 1:
-            yield trials[np.argsort(costs_at(profile, trials))[:3]]
+        if moved.sum() == 1:
+            yield _along(profile, point, int(moved.argmax()), rng)
             continue
-        axis = int(moved.argmax())
-        line = np.append(trials[:, axis], point[axis])
-        if (places := profile.unknowns[axis].places) is not None and profile.unknowns[axis].grain:
-            places = places[:: len(places) // _MOST_PLACES + 1]
-            line = np.append(line, np.arcsinh(places / profile.units[axis]))
-        if profile.unknowns[axis].cycles:
-            line = np.append(line, _frequencies(profile, axis))
-        trials = np.where(moved, np.unique(line)[:, None], point)
-        costs = np.pad(costs_at(profile, trials), 1, constant_values=np.inf)
-        dips = np.flatnonzero((costs[1:-1] < costs[:-2]) & (costs[1:-1] <= costs[2:]))
-        dips = dips[np.argsort(costs[dips + 1])]
-        yield trials[dips[: max(3, min(np.sum(costs[dips + 1] < costs.min() + 12), 256))]]
+        trials = np.where(moved, _drawn(profile, _DRAWN * int(moved.sum()), rng), point)
+        yield trials[np.argsort(costs_at(profile, trials))[:3]]
+
+
+def _along(profile: Profile, point: Array, axis: int, rng: np.random.Generator) -> Array:
+    """The best dips in the cost on a line through a point."""
+    own, is_moved = profile.unknowns[axis], np.arange(len(point)) == axis
+    line, is_screened = frequencies(profile, point, axis) if own.cycles else (np.empty(0), False)
+    if is_screened:
+        return np.where(is_moved, line[:, None], point)
+    line = np.concatenate([line, _drawn(profile, _DRAWN, rng)[:, axis], point[[axis]]])
+    if own.places is not None and own.grain:
+        places = own.places[:: len(own.places) // _MOST_PLACES + 1]
+        line = np.append(line, np.arcsinh(places / profile.units[axis]))
+    trials = np.where(is_moved, np.unique(line)[:, None], point)
+    costs = np.concatenate([[np.inf], costs_at(profile, trials), [np.inf]])
+    dips = np.flatnonzero((costs[1:-1] < costs[:-2]) & (costs[1:-1] <= costs[2:]))
+    dips = dips[np.argsort(costs[dips + 1])]
+    limit = costs.min() + 12
+    if own.cycles and len(dips):  # the scan may pass to one side of a sharp dip
+        least, most = profile.fits(trials[[dips[0], np.argsort(costs[1:-1])[len(trials) // 2]]]).rss
+        limit += np.fmax(np.diff(profile.misfit(np.array([least, 0.8 * least + 0.2 * most]))), 0)[0]
+    count = max(3, min(np.sum(costs[dips + 1] < limit), 256))
+    if len(point) == 1:  # a dip that is no deeper than rounding, far up the side, leads nowhere
+        depths = np.maximum(costs[dips], costs[dips + 2]) - costs[dips + 1]
+        dips = dips[(costs[dips + 1] < limit) | ((depths > 0.01) & (depths < np.inf))]
+    return np.asarray(trials[dips[:count]])
 
 
 def search(profile: Profile, rng: np.random.Generator) -> Peaks:
     """Every minimum that was come upon, some of them many times."""
     if not (size := len(profile.others)):
         return descended(profile, np.zeros((1, 0)))
-    points = _drawn(profile, _DRAWN * size, rng)
+    if size == 1:
+        return descended(profile, _along(profile, _drawn(profile, 1, rng)[0], 0, rng))
+    is_scanned = all(own.cycles for own in profile.unknowns)  # so chance need not find them
+    points = _drawn(profile, (8 if is_scanned else _DRAWN) * size, rng)
     costs, count = costs_at(profile, points), _DESCENDING * min(size, 4)
     starts = np.union1d(np.argsort(costs)[:count], np.flatnonzero(costs < np.inf)[: count // 2])
     peaks, idle = descended(profile, points[starts]), 0
     for _ in range(_ROUNDS if len(peaks.costs) else 0):
-        starts = np.vstack(list(_beside(profile, peaks.points[0], rng)))
+        rivals = (
+            np.flatnonzero(np.diff(peaks.costs[peaks.costs < peaks.costs[0] + _RIVAL]) > 0.05) + 1
+        )
+        leader = rng.choice(rivals) if idle and len(rivals) else 0
+        starts = np.vstack(list(_beside(profile, peaks.points[leader], rng)))
         before, peaks = peaks.costs[0], Peaks.joined([peaks, descended(profile, starts)])
         idle = 0 if peaks.costs[0] < before - 0.1 else idle + 1
-        if size == 1 or idle > (size > 2):
+        if idle > (size > 2) * (3 if len(rivals) and len(profile.roots) < _LONG else 1):
             break
     pairs = combinations(range(size if len(peaks.costs) else 0), 2)
     swaps = [

@@ -1,27 +1,27 @@
-"""The way in for candidates whose curves have learned shapes.
-
-Each has the posterior that it would have alone. For its evidence, the linear coefficients beyond
-those that all share are put on trial under the default prior, given the shape.
-"""
+"""The way in for candidates whose curves have learned shapes."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.inference.comparison import ModelComparison, Models, union
-from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.posterior.posterior import Posterior
-from bayeslin.inference.rebate import rebate_for
 from bayeslin.inference.settings import Settings
+from bayeslin.inference.shapes.evidence import log_marginals
 from bayeslin.inference.shapes.extending import shared_axes
+from bayeslin.inference.shapes.guiding import checked_peaks, guided
+from bayeslin.inference.shapes.joint import Joint
 from bayeslin.inference.shapes.profile import Normals, Profile
-from bayeslin.inference.shapes.solving import ShapeSolver, Solved
-from bayeslin.model.priors import Normal, Prior, ZellnerSiow
+from bayeslin.inference.shapes.search import Peaks
+from bayeslin.inference.shapes.solving import Solved, beyond, least_squares, solve
+from bayeslin.model.noise import Noise
+from bayeslin.model.priors import Normal, Prior
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.parallel import serial_blas
@@ -42,10 +42,9 @@ def _normals(prior: Prior, names: list[str]) -> Normals:
     return Normals(np.array(list(map(names.index, covered)), np.intp), rows, mean)
 
 
-def _solver(span: Span, shaping: Shaping, prior: Prior, settings: Settings) -> ShapeSolver:
-    problem, (noise,) = span.problem, settings.noises
-    rows = problem.observations()
-    profile = Profile(
+def _profile(span: Span, shaping: Shaping, prior: Prior) -> Profile:
+    problem, rows = span.problem, span.problem.observations()
+    return Profile(
         shaping,
         rows.matrix[:, span.columns],
         rows.response,
@@ -53,14 +52,8 @@ def _solver(span: Span, shaping: Shaping, prior: Prior, settings: Settings) -> S
         problem.count,
         problem.noise_sd,
         _normals(prior, [each.name for each in shaping.unknowns]),
+        -float(rows.counts @ np.log(rows.covariates.relative[:, 0])) / 2,
     )
-    unknowns = noise.hyperparameters
-    solver = ShapeSolver(profile, rows, noise, unknowns, span.columns, problem.size, settings.seed)
-    if noise.is_white:
-        return solver
-    left = np.append(np.zeros(problem.width), math.sqrt(solver.least_rss))[None]
-    suited = noise.suited_to(replace(problem, factor=left), np.arange(0))
-    return solver if suited == unknowns else replace(solver, of_noise=suited)  # which searches anew
 
 
 def _check_comparable(profile: Profile) -> None:
@@ -74,65 +67,63 @@ def _check_comparable(profile: Profile) -> None:
             raise InputError(f"To be compared, {own.name} needs a range. Give it positive bounds=.")
 
 
-def _is_needless(larger: ShapeSolver, smaller: ShapeSolver) -> bool:
+def _is_needless(larger: Profile, least_rss: float, smaller: Solved) -> bool:
     """By Schwarz's criterion."""
-    profile = smaller.given
-    more = len(larger.given.shaping.unknowns) - len(profile.shaping.unknowns)
-    before, after = profile.misfit(np.array([smaller.least_rss, larger.least_rss]))
+    profile = smaller.joint.given
+    more = len(larger.shaping.unknowns) - len(profile.shaping.unknowns)
+    before, after = profile.misfit(np.array([smaller.least_rss, least_rss]))
     return bool(more > 0 and before - after < more * math.log(profile.count) / 2 + 2)
 
 
-def _solved(
-    solver: ShapeSolver, earlier: list[tuple[ShapeSolver, Solved]], weighed: bool
-) -> Solved:
-    """From the largest of the earlier candidates that it extends, or else by a search.
+@dataclass(frozen=True)
+class _Solver:
+    """Solves candidates in turn, each under each noise model. Its `peaks` serve them all."""
 
-    One that cannot be sampled has too few rows, if its further parts fit no more than noise would.
-    """
-    smaller = [pair for pair in earlier if shared_axes(pair[0].given, solver.given) is not None]
-    if smaller and (found := solver.beyond(*max(smaller, key=lambda pair: pair[1].z.shape[1]))):
-        return found
-    try:
-        return solver.solve(weighed)
-    except ConvergenceError:
-        if any(_is_needless(solver, other) for other, _ in earlier):
-            raise TooFewRowsError("The rows cannot settle so many parts.") from None
-        raise ConvergenceError(
-            f"The data leave {listed(own.name for own in solver.given.unknowns)} too open for "
-            "their posterior to be mapped, as when the curve has more parts than the data show. "
-            "Use fewer, or a range from none as in peak(x, 0:3); or narrow them with bounds=."
-        ) from None
+    problem: Problem
+    seed: int
+    weighed: bool
+    peaks: dict[int, Peaks] = field(default_factory=dict)
 
+    def solved(self, span: Span, profile: Profile, noise: Noise, earlier: list[Solved]) -> Solved:
+        """From the largest of the earlier ones that it extends, or else by a search.
 
-def _evidence(
-    solver: ShapeSolver, solved: Solved, integral: GPriorIntegral, shared: int
-) -> tuple[float, float]:
-    """The log Bayes factor against the `shared` columns, and the posterior mean of 1/(1 + g)."""
-    profile, logs = solver.given, np.log(solved.rss + solver.given.floor)
-    grid = np.linspace(logs.min(), logs.max(), 200)
-    size = len(solver.columns) + len(profile.form.linear) - shared
-    factors, kept = integral.weighed(np.full(len(grid), size), np.exp(grid))
-    terms = np.interp(logs, grid, factors + profile.misfit(np.exp(grid) - profile.floor))
-    terms += np.log(solved.component.weights) + solved.log_integral
-    kept = np.interp(logs, grid, kept) if size else np.full(len(logs), 1 / profile.count)
-    return float(log_sum_exp(terms)), float(normalised(terms) @ kept)
-
-
-def _weighed(
-    solvers: Sequence[ShapeSolver],
-    each: Sequence[Solved],
-    flat: Span,
-    log_mass: Array,
-    stretch: float,
-) -> tuple[Array, float]:
-    """Each one's log marginal likelihood, and the rebate that is in it."""
-    problem = flat.problem
-    scale = ZellnerSiow().scale_for(problem.readings).times(stretch**2)
-    integral = GPriorIntegral.beyond(problem, flat, scale)
-    found = [_evidence(*pair, integral, flat.rank) for pair in zip(solvers, each, strict=True)]
-    scores, kept = np.transpose(found)
-    rebate = rebate_for(float(normalised(scores + log_mass) @ kept), problem.readings, stretch)
-    return scores + rebate * np.array([problem.count - own.given.dof for own in solvers]), rebate
+        One that cannot be sampled has too few rows, if its further parts fit no more than noise.
+        """
+        problem, rng, index = (
+            self.problem,
+            np.random.default_rng(self.seed),
+            profile.shaping.candidate,
+        )
+        rows, unknowns = problem.observations(), noise.hyperparameters
+        joint = Joint(profile, profile, rows, noise, unknowns, span.columns, problem.size)
+        earlier = [own for own in earlier if own.joint.noise is noise]
+        smaller = [own for own in earlier if shared_axes(own.joint.given, profile) is not None]
+        if index not in self.peaks and any(own.cycles for own in profile.unknowns):
+            self.peaks[index] = checked_peaks(profile, rng)  # chance seldom hits a frequency
+        largest = max(smaller, key=lambda own: own.joint.latent, default=None)
+        if largest and (found := beyond(largest, joint, self.peaks.get(index), rng)):
+            return found
+        if index not in self.peaks:
+            self.peaks[index] = checked_peaks(profile, rng)
+        peaks, is_needless = self.peaks[index], False
+        if earlier or not noise.is_white:
+            rss = least_squares(joint, peaks.points[:3])[1]
+            is_needless = any(_is_needless(profile, rss, own) for own in earlier)
+            left = np.append(np.zeros(problem.width), math.sqrt(rss))[None]
+            joint = replace(
+                joint, of_noise=noise.suited_to(replace(problem, factor=left), np.arange(0))
+            )
+        try:
+            return solve(guided(joint, peaks, rng), self.weighed, not is_needless, rng)
+        except ConvergenceError:
+            if is_needless:
+                raise TooFewRowsError("The rows cannot settle so many parts.") from None
+            raise ConvergenceError(
+                f"The data leave {listed(own.name for own in profile.unknowns)} too open for "
+                "their posterior to be mapped, as when the curve has more parts than the data "
+                "show. Use fewer, or a range from none as in peak(x, 0:3); or narrow them with "
+                "bounds=."
+            ) from None
 
 
 @np.errstate(all="ignore")
@@ -145,51 +136,55 @@ def learn_shapes(
 ) -> ModelComparison:
     """Search each candidate's shape, and weigh them."""
     spans = [Span(problem, columns) for columns in candidates.columns]
-    solvers: dict[int, ShapeSolver] = {}
-    solved: list[Solved] = []
+    profiles = [_profile(*pair, prior) for pair in zip(spans, shapings, strict=True)]
+    offered = np.flatnonzero(candidates.log_mass > -np.inf).tolist()
+    pairs = list(product(offered, range(len(settings.noises))))
+    solver = _Solver(problem, settings.seed, len(pairs) > 1 or settings.is_weighed)
+    solved: dict[tuple[int, int], Solved] = {}
     lacking = []
-    with progress("Searching shapes", len(spans)) as advance, serial_blas():
-        for index, (span, shaping) in enumerate(zip(spans, shapings, strict=True)):
+    with progress("Searching shapes", len(pairs)) as advance, serial_blas():
+        for index, noise in pairs:
+            if solver.weighed:
+                _check_comparable(profiles[index])
             try:
-                solver = _solver(span, shaping, prior, settings)
-                if len(spans) > 1:
-                    _check_comparable(solver.given)
-                solved.append(
-                    _solved(
-                        solver, list(zip(solvers.values(), solved, strict=True)), len(spans) > 1
-                    )
+                solved[index, noise] = solver.solved(
+                    spans[index], profiles[index], settings.noises[noise], list(solved.values())
                 )
-                solvers[index] = solver
             except TooFewRowsError as error:
                 lacking.append(error)
             advance(1)
-        if not solvers:
+        if not solved:
             raise lacking[0]
-        weighed, each = np.array(list(solvers)), list(solvers.values())
+        (weighed, noises), each = np.array(list(solved)).T, list(solved.values())
         scores, rebate, log_mass = np.zeros(1), 0.0, candidates.log_mass[weighed]
-        if len(each) > 1:
-            flat = Span(problem, reduce(np.intersect1d, (own.columns for own in each)))
-            scores, rebate = _weighed(each, solved, flat, log_mass, settings.stretch)
-        rss = np.array([own.least_rss for own in each])
-    ranks = np.array([len(own.columns) + len(own.given.shaping.unknowns) for own in each])
+        if solver.weighed:
+            flat = flat_span(problem, candidates)
+            scores, rebate = log_marginals(each, flat, log_mass, settings.stretch)
+    ranks = np.array([spans[i].rank + len(shapings[i].unknowns) for i in weighed.tolist()])
+    rss: Array = np.array([own.least_rss for own in each])
     shares, chosen = normalised(scores + log_mass), np.zeros((len(each), 0), bool)
-    models = Models(weighed, chosen, 0 * weighed, ranks, rss, scores, shares)[np.argsort(-shares)]
-    members = [(own.component, p) for own, p in zip(solved, shares, strict=True) if p > _NEGLIGIBLE]
+    models = Models(weighed, chosen, noises, ranks, rss, scores, shares)[np.argsort(-shares)]
+    members = [(own.component, p) for own, p in zip(each, shares, strict=True) if p > _NEGLIGIBLE]
     return ModelComparison(
         models=models,
         winner=spans[models.candidate[0]],
         shares=np.bincount(weighed, shares, len(spans)),
         inclusion=np.zeros(0),
-        log_evidence=math.nan,
+        log_evidence=float(log_sum_exp(scores + log_mass) - log_sum_exp(log_mass)),
         find_posterior=lambda: Posterior.of(members),
         sample=lambda: models,
-        used=union([own.columns for own in each]),
+        used=union([own.joint.columns for own in each]),
         redundant=union([span.redundant for span in spans]),
         find_accuracy=lambda: Accuracy.worst(
             replace(own.rule.accuracy, mean_error=own.rule.accuracy.mean_error * p / shares.max())
             for own, p in members
         ),
-        left_out=sorted(set(range(len(spans))) - set(solvers)),
-        fits_exactly=bool(problem.noise_sd is None and models.rss[0] < 10 * each[0].given.floor),
+        left_out=sorted(set(offered) - set(weighed.tolist())),
+        fits_exactly=bool(problem.noise_sd is None and models.rss[0] < 10 * profiles[0].floor),
         rebate=rebate,
     )
+
+
+def flat_span(problem: Problem, candidates: Candidates) -> Span:
+    """That of the ordinary columns which all the candidates have."""
+    return Span(problem, reduce(np.intersect1d, candidates.columns))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from bayeslin.numerics.integration.hyperparameter import node_count, taken
 from bayeslin.summary.clock import Chain, Clock
 from bayeslin.summary.observations import Covariates
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.shapes import Shapes
 from bayeslin.summary.strata import Strata
 from bayeslin.summary.system import LinearSystem, LinkedRows
 
@@ -160,6 +161,9 @@ class AR1(Noise):
             found["span"] = float(steps[chain.previous >= 0].sum())
             last, ends = observations.matrix[chain.ends], rows.taken(chain.ends)
             groups = None if observations.groups is None else observations.groups[chain.ends]
+            found |= (
+                {"inputs": observations.shapes[chain.ends].inputs} if observations.shapes else {}
+            )
             if time and cadence:
                 ends = Covariates(
                     ends.relative, {time: np.full((1, 1), cadence.last), **ends.columns}
@@ -188,10 +192,21 @@ class AR1(Noise):
 
     def correlation(self, rows: Covariates, theta: Theta, variances: Array) -> Correlation:
         """The covariance at one value of ρ."""
+        echoes = self._echoes(taken(theta, slice(1)), self._own_steps(rows))
+        return Scaled(_Markov(self._chain(rows).previous, *echoes), np.sqrt(variances))
+
+    def _own_steps(self, rows: Covariates) -> Array:
         if self not in rows.memo:
             rows.memo[self] = self._steps(rows, self.clock)
-        echoes = self._echoes(taken(theta, slice(1)), rows.memo[self])
-        return Scaled(_Markov(self._chain(rows).previous, *echoes), np.sqrt(variances))
+        return np.asarray(rows.memo[self])
+
+    def decorrelated(self, rows: Covariates, theta: Theta, columns: Array) -> tuple[Array, Array]:
+        """Each entry less its echo of the previous one, over the sd that this leaves."""
+        steps, which = np.unique(self._own_steps(rows), return_inverse=True)
+        echoes, left = (each.T for each in self._echoes(theta, steps[:, None]))
+        earlier = columns.take(self._chain(rows).previous, axis=-1)
+        found = (columns - echoes[:, which] * earlier) / np.sqrt(left)[:, which]
+        return found, -np.log(left) @ np.bincount(which) / 2
 
     def whitening(self, whole: Noise, problem: Problem) -> Whitener:
         """(row - ρᵈ·previous row) / √(1 - ρ²ᵈ), for rows that are each over their sd."""
@@ -258,13 +273,26 @@ class AR1(Noise):
 
     def carried(self, whole: Noise, new: Covariates, theta: Theta) -> Iterator[Carried]:
         """A reading that continues a series carries a part of its last error, y - xβ."""
+        series, echoes, left = self._links(whole, new, theta)
+        last = self._last[series]
+        for node in range(node_count(theta)):
+            yield Carried(rows_times(last, echoes[:, node]), left=left[:, node])
+
+    def carried_by_draws(
+        self, whole: Noise, new: Covariates, theta: Theta, coefficients: Array, shapes: Shapes
+    ) -> tuple[Array, Array]:
+        """For draws of a shaped curve: what is added, and the share left; (rows, draws)."""
+        (series, echoes, left), last = self._links(whole, new, theta), self.survey["last"]
+        curves = last[:, :-1] @ coefficients[:, : last.shape[1] - 1].T
+        curves = curves + replace(shapes, inputs=self.survey["inputs"]).at(coefficients, theta)
+        return echoes * (last[:, -1:] - curves)[series], left
+
+    def _links(self, whole: Noise, new: Covariates, theta: Theta) -> tuple[Indices, Array, Array]:
         series, steps = self._ahead(new)
         ends = Covariates(self.survey["relative"], self.survey["columns"]).taken(series)
         echoes, left = self._echoes(theta, steps[:, None])
         echoes *= np.sqrt(whole.variance(new, theta, None) / whole.variance(ends, theta, None))
-        last = self._last[series]
-        for node in range(node_count(theta)):
-            yield Carried(rows_times(last, echoes[:, node]), left=left[:, node])
+        return series, echoes, left
 
     def draw_carried(
         self, whole: Noise, new: Covariates, theta: Theta, fresh: Array, rng: np.random.Generator

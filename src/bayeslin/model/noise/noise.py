@@ -240,6 +240,21 @@ class Noise:
         values, vectors = observations.principal_axes
         return Spectral(self.variance(Covariates(values[:, None]), theta, None), vectors)
 
+    def whitened(self, rows: Observations, theta: Theta, columns: Array) -> tuple[Array, Array]:
+        """W·columns, which are (any, nodes, rows), and log|W|; for a Gaussian model."""
+        if rows.correlation is not None:
+            values, vectors = rows.principal_axes
+            columns, covariates = columns @ vectors, Covariates(values[:, None])
+        else:
+            covariates = rows.covariates
+        roots = self.variance(covariates, theta, None).T ** -0.5
+        found, log_det = self.lead.decorrelated(covariates, theta, columns * roots)
+        return found * np.sqrt(rows.counts), log_det + np.log(roots) @ rows.counts
+
+    def decorrelated(self, rows: Covariates, theta: Theta, columns: Array) -> tuple[Array, Array]:
+        """The same for its correlation alone."""
+        return columns, np.zeros(1)
+
     def whitener(self, problem: Problem) -> Whitener:
         """Gives the linear system at each node of θ, for a Gaussian model."""
         if self.is_white:

@@ -13,6 +13,8 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.caching import cached_property
 
+_VAST = 1e150  # stands for an infinite value
+
 
 class Distribution(ABC):
     """`size` distributions, which may depend on one another."""
@@ -102,13 +104,32 @@ def mixed_log_density(log_densities: Array, weights: Array) -> Array:
 
 
 def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: Array) -> Array:
-    """The quantiles of one mixture, which lie between those of its members, (shares, members)."""
+    """A mixture's quantiles, which lie between its members', (shares, size, members).
 
-    def curve(values: Array, _: Indices) -> tuple[Array, Array]:
-        return mixture.cdf(values[:, None])[:, 0], np.exp(mixture.logpdf(values[:, None]))[:, 0]
+    They are sought in arsinh of the value, where even an infinite end is a few halvings away.
+    """
+    each = np.clip(each, -_VAST, _VAST).reshape(shares.size, -1)
+    start = each[:, weights.argmax()]
+    unit = np.where(np.abs(each) < _VAST, np.abs(each), 0).max(axis=1) * 1e-3 + 1e-100
+    values, wanted = np.nan_to_num(start), shares.ravel()
+    grain = 1e-4 * (mixture.node_count > 2000)  # the cdf of a sample moves in such jumps
 
-    bracket = each.min(axis=1), each.max(axis=1)
-    return find_quantiles(curve, shares[:, 0], bracket, each @ weights)[:, None]
+    def curve(places: Array, entries: Indices) -> tuple[Array, Array]:
+        values[entries] = np.sinh(places) * unit[entries]
+        with np.errstate(all="ignore"):
+            cdf, logs = (
+                ask(values.reshape(shares.shape)).ravel()[entries]
+                for ask in (mixture.cdf, mixture.logpdf)
+            )
+            cdf = np.where(np.abs(cdf - wanted[entries]) < grain, wanted[entries], cdf)
+            return cdf, 1e-300 + np.exp(np.minimum(logs, 300)) * np.cosh(places) * unit[entries]
+
+    low, high, first = np.arcsinh(np.array([each.min(axis=1), each.max(axis=1), start]) / unit)
+    found = np.sinh(find_quantiles(curve, wanted, (low, high), first)) * unit
+    found = np.where(low == high, start, found)
+    return np.where(np.abs(found) > _VAST / 2, np.copysign(np.inf, found), found).reshape(
+        shares.shape
+    )
 
 
 def central_moments(distribution: Distribution) -> tuple[Array, Array]:

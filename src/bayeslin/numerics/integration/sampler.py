@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, normalised
 from bayeslin.caching import cached_property
-from bayeslin.numerics.integration.accuracy import Accuracy, ConvergenceError
+from bayeslin.numerics.integration.accuracy import Accuracy
 from bayeslin.numerics.integration.annealing import anneal
 from bayeslin.numerics.integration.hyperparameter import Hyperparameter
 from bayeslin.numerics.integration.modes import Mode, climb, find_modes
@@ -49,12 +49,10 @@ def sample(
     least: int,
     rng: np.random.Generator,
     modes: list[Mode] | None = None,
-    anneals: bool = True,
 ) -> Sample:
     """At least `least` weighted draws for exp(log_density(u, normals)), with `latent` normals.
 
     The density's `modes` are sought from any `starts`, unless they are given.
-    Unless it `anneals`, it raises a ConvergenceError sooner than do so.
     """
     size, evaluations = len(hyperparameters), 0
 
@@ -74,7 +72,7 @@ def sample(
         return counted(points[:, :size], latents) + log_prior - proposal.log_density(points)
 
     def draw(proposal: Proposal, count: int) -> _Draws:
-        stream = _Normals(1 + size + latent, rng)
+        stream = Normals(1 + size + latent, rng)
         normals = stream(count)
         return _Draws(proposal, stream, normals, log_weights_of(proposal, normals))
 
@@ -113,8 +111,6 @@ def sample(
     if draws.is_enough(least):
         proposal, normals, accuracy = draws.proposal, draws.normals, draws.accuracy
         log_weights = draws.log_weights - math.log(len(normals))
-    elif not anneals:
-        raise ConvergenceError("Sampling did not converge.")
     else:
         proposal = draws.proposal if most_axes > size else best.proposal
         normals, log_weights, accuracy = anneal(
@@ -125,7 +121,7 @@ def sample(
     return Sample(points[:, :size], latents, log_weights, accuracy)
 
 
-class _Normals:
+class Normals:
     """A stream of standard normal vectors, which fill the space more evenly than random ones."""
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:
@@ -146,7 +142,7 @@ class _Draws:
     """The `normals` that a `stream` has given so far, and their weights under one proposal."""
 
     proposal: Proposal
-    stream: _Normals
+    stream: Normals
     normals: Array
     log_weights: Array
 

@@ -31,7 +31,7 @@ from bayeslin.results.checks.notes import THINLY_LINKED
 from bayeslin.results.checks.spread import changing_spread, discreteness, logarithm
 from bayeslin.results.checks.suspects import Suspects
 from bayeslin.results.note import Note
-from bayeslin.results.shapes import linearised
+from bayeslin.results.shaped.residuals import linearised
 from bayeslin.summary.observations import Observations
 
 _DRAWS = 2000
@@ -121,7 +121,9 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         residuals = residuals_of(best.problem, best.posterior_for_checks, observations)
         ordinary = best.comparison.winner.columns
     else:
-        residuals, ordinary = linearised(best, observations)
+        residuals, tangent = linearised(best, observations)
+        ordinary = np.flatnonzero(dense(tangent.all_rows).any(axis=0))
+        observations = tangent if noise.is_correlated else observations
     quoted = residuals.known and noise.is_white and analysis.model.counts is None
     advice = None  # for outliers that no change of the noise is to explain
     if np.isfinite(noise.tails):

@@ -106,13 +106,13 @@ class Loo(Portable):
             return {label: Loo(each, self._rows) for label, each in analysis.members().items()}
         return {label: Loo(analysis.alone(index), self._rows) for index, label in enumerate(labels)}
 
+    @property
+    def _is_single(self) -> bool:
+        return self._analysis.model.is_single
+
     def table(self) -> dict[str, list[Any]]:
         """The columns of `models`."""
-        every = (
-            self.candidates
-            if self._analysis.model.is_single
-            else {"average": self, **self.candidates}
-        )
+        every = self.candidates if self._is_single else {"average": self, **self.candidates}
         names = "log_density", "standard_error", "rmse", "coverage"
         return {"formula": list(every)} | {
             n: [getattr(each, n) for each in every.values()] for n in names

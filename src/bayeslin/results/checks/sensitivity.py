@@ -12,7 +12,7 @@ from bayeslin.inference.checks.conflict import conflict
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
-from bayeslin.results.shapes import on_shapes
+from bayeslin.results.shaped.notes import on_shapes
 
 _LEARNED = {"fourier": ("period", "sinusoid"), "hinge": ("corner", "hinge")}
 

@@ -19,7 +19,8 @@ from bayeslin.formatting.numbers import to_step
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.describing.formatter import EquationFormatter
 from bayeslin.results.readings import typical_variance
-from bayeslin.results.shapes import best_fit, equation_with_numbers
+from bayeslin.results.shaped.draws import best_fit
+from bayeslin.results.shaped.equation import equation_with_numbers
 
 MOST_TERMS = 24
 _MOST_DIGITS = 11  # beyond these, powers are taken about the middle of the data

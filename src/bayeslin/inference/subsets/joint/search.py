@@ -178,7 +178,7 @@ class JointSearch:
             winner=self._span(candidates.columns_of(models.candidate[0], models.chosen[0])),
             shares=np.bincount(owners, [weights.sum() for weights in sample.weights]),
             inclusion=inclusion,
-            log_evidence=float(log_evidence) if self.prior.is_proper(candidates) else math.nan,
+            log_evidence=float(log_evidence),
             find_posterior=lambda: _posterior(leaders, solutions, nodes),
             sample=lambda: drawn,
             used=self._used,

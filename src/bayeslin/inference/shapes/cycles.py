@@ -1,0 +1,68 @@
+"""The values that are worth a try, for an unknown that sets the frequency of a sine."""
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.errors import InputError
+from bayeslin.inference.shapes.profile import Profile
+from bayeslin.numerics.periodogram import periodogram
+
+_FEW_CELLS, _MOST_CELLS = 1e6, 2e9  # in a scan of frequencies by least squares
+_MOST_SCREENED = 256
+
+
+def _every_turn(profile: Profile, axis: int) -> Array:
+    """Values that turn the sine through every angle over the rows, up to two rows a cycle."""
+    own, most = profile.unknowns[axis], 2.0
+    for column in profile.shaping.inputs:
+        if len(gaps := np.diff(np.unique(column))):
+            most = max(most, np.pi * gaps.sum() / np.median(gaps))
+    angles = np.arange(1, min(most, 1e7), 1.5)
+    values = own.sizes[0] * np.concatenate([1 / angles[::-1], angles])
+    values = -values if own.high <= 0 else values
+    return np.asarray(values[(own.low <= values) & (values <= own.high)])
+
+
+def frequencies(profile: Profile, point: Array, axis: int) -> tuple[Array, bool]:
+    """Some values of z, and whether a periodogram chose them from all that there are."""
+    values = _every_turn(profile, axis)
+    best = (
+        _screened(profile, point, axis, values)
+        if len(values) * len(profile.roots) > _FEW_CELLS
+        else None
+    )
+    if best is None and len(values) * len(profile.roots) > _MOST_CELLS:
+        raise InputError(
+            f"{profile.unknowns[axis].name} could take {len(values):,} distinct values, which are "
+            f"too many to try on {len(profile.roots):,} rows. Narrow it with bounds=."
+        )
+    return np.arcsinh((values if best is None else best) / profile.units[axis]), best is not None
+
+
+def _screened(profile: Profile, point: Array, axis: int, values: Array) -> Array | None:
+    """The tops of the periodogram, if the unknown only scales the angle of a sine of free size."""
+    unknown, fits = int(profile.others[axis]), profile.fits(point[None])
+    reads = profile.form.reads[:, unknown]
+    if reads[-1] or not fits.rss[0] < np.inf:
+        return None
+    (times,) = profile.shaping.angle(unknown, fits.values, slice(None))
+    rows = np.array([times.argmin(), np.abs(times - np.median(times)).argmin(), times.argmax()])
+    trials = np.tile(fits.values, (len(values), 1))
+    trials[:, unknown] = values
+    rates = np.diff(profile.shaping.angle(unknown, trials, rows), axis=1) / np.diff(times[rows])
+    if not np.allclose(rates[::97, 0], rates[::97, 1], rtol=1e-4):
+        return None
+    is_seen = (rates := np.abs(rates[:, 0])) * np.median(np.diff(np.unique(times))) < 1.01 * np.pi
+    if not is_seen.any():
+        return None
+    own = fits.values[0, profile.form.linear] * reads[:-1]
+    left = fits.residuals[0] + fits.factor[0, :-1, :-1] @ own @ fits.basis[:, 0]
+    gains = np.zeros(len(values) + 2)
+    gains[1:-1][is_seen] = periodogram(
+        times, left / profile.roots, profile.roots**2, rates[is_seen]
+    )
+    tops = np.flatnonzero((gains[1:-1] > gains[:-2]) & (gains[1:-1] >= gains[2:]))
+    tops = tops[np.argsort(-gains[tops + 1])[:_MOST_SCREENED]]
+    variance = max(float(left @ left - gains.max()), 0.0) / profile.dof
+    count = np.count_nonzero(gains[tops + 1] > 0.8 * gains.max() - 30 * variance)
+    return np.asarray(values[tops[: max(count, 1)]])

@@ -1,0 +1,29 @@
+"""A source is read for one model, and checked."""
+
+from dataclasses import replace
+
+from bayeslin.data.source import Source
+from bayeslin.design.spec import ModelSpec
+from bayeslin.errors import InputError, listed
+from bayeslin.reading.fold import Arrays, read
+from bayeslin.reading.regrouping import from_rows, on_its_clock, uneven_clock
+from bayeslin.results.analysis import Analysis
+
+
+def analysed(model: ModelSpec, source: Source, arrays: Arrays) -> Analysis:
+    """Read the rows into a summary. The posterior follows when it is first asked for."""
+    summary = read(model, source, arrays)
+    if summary.kept is None and source.repeatable and uneven_clock(summary):
+        summary = read(replace(from_rows(summary.model), grouping=None), source, arrays)
+    summary = on_its_clock(summary)
+    if not summary.read and (layout := source.describe()):
+        raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
+    if not summary.statistics.rows and summary.read and summary.incomplete == summary.read:
+        raise InputError(
+            f"Every row lacks a value in {listed(map(repr, summary.missing))}, so none can be "
+            "used. Check those columns, or take them out of the formula."
+        )
+    analysis = Analysis(summary)
+    if summary.statistics.rows:
+        analysis.check()
+    return analysis

@@ -1,0 +1,1 @@
+"""What is particular to a fit with a learned shape."""

@@ -1,0 +1,121 @@
+"""Notes on a learned shape: its modes, its open ends, its dates and its prior."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin.arrays import Array, Indices
+from bayeslin.data.columns import date_text
+from bayeslin.errors import InputError, listed
+from bayeslin.formatting.numbers import rounded
+from bayeslin.inference.shapes.solving import MODE
+from bayeslin.model.priors import Default, Normal
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.note import Note
+from bayeslin.results.shaped.draws import even_draws, even_nodes
+
+_HEAVY = 15.0  # the 0.5% tail's distance from the median over the quartile's; a normal has 3.8
+
+
+def on_shapes(analysis: Analysis) -> Iterator[Note]:
+    """Several peaks of the posterior, and unknowns that the data bound on one side only."""
+    if not (names := analysis.winning_shapes.names):
+        return
+    values = even_draws(analysis)[:, analysis.winning_shapes.slots]
+    yield from _on_dates(analysis, np.median(values, axis=0))
+    yield from _conflicts(analysis)
+    modes = analysis.of_coefficients.members[0][0].rule.theta[MODE][even_nodes(analysis)]
+    modes = _gathered(values, modes.astype(np.intp))
+    shares = np.bincount(modes) / len(modes)
+    likely = [mode for mode in np.argsort(-shares).tolist() if shares[mode] > 0.025]
+    quartiles = np.array(
+        [np.quantile(values[modes == m], [0.25, 0.5, 0.75], axis=0) for m in likely]
+    )
+    if shares.max() < 0.975 and len(likely) < 2:
+        yield Note("several-modes", "Many shapes fit about as well. Add rows, or give bounds=.")
+    elif len(likely) > 1:
+        widths = quartiles[:, 2] - quartiles[:, 0]
+        own = int(np.argmax(np.ptp(quartiles[:, 1], axis=0) / (widths.min(axis=0) + 1e-300)))
+        each = (
+            f"{rounded(median, 10 * width)} ({shares[mode]:.0%})"
+            for mode, median, width in zip(
+                likely, quartiles[:, 1, own], widths[:, own], strict=True
+            )
+        )
+        yield Note(
+            "several-modes",
+            f"Distinct shapes fit the data, with {names[own]} near {listed(each)}. The figures "
+            "mix them. Add rows that tell them apart, or rule some out with bounds=.",
+        )
+    if likely:
+        ends = np.quantile(values[modes == likely[0]], [0.005, 0.995], axis=0)
+        reaches = np.abs(ends - quartiles[0, 1]) > _HEAVY * np.abs(
+            quartiles[0, ::2] - quartiles[0, 1]
+        )
+        sides = {(True, False): " from below", (False, True): " from above", (True, True): ""}
+        each = (
+            n + sides[own]
+            for n, own in zip(names, map(tuple, reaches.T.tolist()), strict=True)
+            if any(own)
+        )
+        if open_ended := listed(each):
+            yield Note(
+                "unbounded",
+                f"The data hardly bound {open_ended}, so the far end of such an interval comes "
+                "from the prior. Add rows over a wider range, or use a simpler curve.",
+            )
+
+
+def _gathered(values: Array, modes: Indices) -> Indices:
+    """A lesser mode is the tail of the greatest, unless some unknown has a gap between the two."""
+    counts = np.bincount(modes)
+    greatest = int(counts.argmax())
+    low, high = np.quantile(values[modes == greatest], [0.05, 0.95], axis=0)
+    for mode in np.flatnonzero(counts > 0.01 * len(modes)).tolist():
+        lower, middle, upper = np.quantile(values[modes == mode], [0.15, 0.5, 0.85], axis=0)
+        gaps = np.maximum(lower - high, low - upper)
+        if not (gaps > np.where(lower > high, middle - lower, upper - middle)).any():
+            modes = np.where(modes == mode, greatest, modes)
+    return modes
+
+
+def _on_dates(analysis: Analysis, medians: Array) -> Iterator[Note]:
+    shapes, extents = analysis.winning_shapes, analysis.summary.design.extents
+    dated = (t for t in shapes.terms if t.variable and extents[t.variable.text].kind == "date")
+    roles = (pair for term in dated for pair in zip(term.unknowns, term.roles, strict=True))
+    places = (name for name, role in roles if role in ("place", "corner", "gap"))
+    if each := listed(
+        f"{n} is near {date_text(round(medians[shapes.names.index(n)]))}" for n in places
+    ):
+        yield Note("dates", f"Dates count in days since 1970, so {each}.")
+
+
+def _conflicts(analysis: Analysis) -> Iterator[Note]:
+    """Bounds and priors that the winner, fitted without them, lies far from."""
+    model, names = analysis.model, analysis.winning_shapes.names
+    if analysis.saved or not (model.bounds or isinstance(model.prior, Normal)):
+        return
+    alone = analysis.alone(0).summary
+    free = Analysis(alone.narrowed(replace(alone.model, bounds=(), prior=Default())))
+    try:
+        points = even_draws(free)
+    except InputError:  # then it is they that settle the shape
+        return
+    draws = dict(zip(names, points[:, free.winning_shapes.slots].T, strict=True))
+    meant = analysis.winning_shapes.meant_by
+    ranges = [(name, low, high) for given, low, high in model.bounds for name in meant(given)]
+    if isinstance(model.prior, Normal):
+        covered, means, covariance = model.prior.moments(names)
+        reaches = 2 * np.sqrt(covariance.diagonal())
+        reaches = np.maximum(
+            reaches, [0.2 * np.ptp(np.quantile(draws[n], [0.16, 0.84])) for n in covered]
+        )
+        ranges += zip(covered, means - reaches, means + reaches, strict=True)
+    far = (n for n, low, high in ranges if np.mean((low <= draws[n]) & (draws[n] <= high)) < 0.002)
+    if words := listed(dict.fromkeys(far)):
+        yield Note(
+            "prior-conflict",
+            f"The data lie far from the bounds or the prior of {words}, which pull the estimate "
+            "hard. Check them, the units and the curve.",
+        )

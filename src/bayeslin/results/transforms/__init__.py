@@ -1,0 +1,1 @@
+"""Fits to several transforms of one response, weighed and averaged."""
