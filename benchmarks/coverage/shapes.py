@@ -28,7 +28,7 @@ def shaped(rng: Rng, formula: str, rows: int, noise: str = "normal") -> Held:
         rng.standard_t(4, rows + 8) if noise == "student" else rng.normal(size=rows + 8)
     )
     if noise == "ar1":
-        errors = np.append(lfilter([0.8], [1, -0.6], errors[:rows]), errors[rows:])
+        errors[:rows] = lfilter([0.8], [1, -0.6], errors[:rows], zi=errors[:1] / 5)[0]
     if noise == "robust":
         errors *= 0.2 + curve(np.append(x, new)) / 3
     fit = bl.fit(formula, {"x": x, "y": curve(x) + errors[:rows]}, noise=noise)

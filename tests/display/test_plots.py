@@ -20,7 +20,7 @@ from bayeslin.errors import InputError
 matplotlib.use("Agg")
 
 # The others need a category, no predictor at all, two of them, groups, or a clock.
-SPECIAL_KINDS = "levels", "histogram", "contour", "groups", "forecast"
+SPECIAL_KINDS = "unknowns", "components", "levels", "histogram", "contour", "groups", "forecast"
 GENERAL_KINDS = [kind for kind in KINDS if kind not in SPECIAL_KINDS]
 
 

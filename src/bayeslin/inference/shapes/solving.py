@@ -37,6 +37,7 @@ _DRAWS, _EFFECTIVE = 4096, 2800
 _MOST_CELLS = 3e7  # draws times rows
 _LONG = 500  # rows, from which half as many draws are made
 _UNSEEN = 1e-12
+_MOST_ADAPTED = 16
 
 
 @dataclass(frozen=True)
@@ -94,22 +95,27 @@ def _sampled(
         each = local_covariances(guide, points[:, :size], rng)
         return np.array([block_diag(own, of_noise.covariance) for own in each])
 
+    # Where the likelihood depends on a few latent normals, they are adapted to as well.
+    more = joint.latent if not joint.noise.is_gaussian and joint.latent <= _MOST_ADAPTED else 0
+
     def whole(each: list[Mode]) -> list[Mode]:
+        rest = np.append(of_noise.point, np.zeros(more))
+        others = of_noise.covariance, 0.7 * np.eye(more)
         return [
-            Mode(
-                np.append(m.point, of_noise.point),
-                m.height,
-                block_diag(m.covariance, of_noise.covariance),
-            )
+            Mode(np.append(m.point, rest), m.height, block_diag(m.covariance, *others))
             for m in each
         ]
 
     least = _EFFECTIVE if len(guide.roots) < _LONG else _EFFECTIVE // 2
     most = int(np.clip(_MOST_CELLS / len(guide.roots), 2**15, 2**17)) // (1 if persists else 4)
     target = Target(log_density, covariances, joint.latent)
-    return sample_incrementally(
+    width = size + len(joint.of_noise)
+    target = target.with_latent_axes(width) if more else target
+    drawn = sample_incrementally(
         target, whole(modes), whole(guesses(guide, modes)), least, most, rng
     )
+    points, normals = np.hsplit(drawn.points, [width])
+    return replace(drawn, points=points, latent=normals if more else drawn.latent)
 
 
 def beyond(

@@ -82,6 +82,21 @@ class Target(NamedTuple):
     covariances: Callable[[Array], Array]
     latent: int
 
+    def with_latent_axes(self, size: int) -> "Target":
+        """The same, where points have the latent normals too, after so many axes of their own."""
+
+        def log_density(points: Array, _: Array) -> Array:
+            own, normals = np.hsplit(points, [size])
+            log_prior = -np.sum(normals**2 + math.log(2 * math.pi), axis=1) / 2
+            return np.asarray(self.log_density(own, normals) + log_prior)
+
+        def covariances(points: Array) -> Array:
+            found = np.tile(np.eye(points.shape[1]) / 2, (len(points), 1, 1))
+            found[:, :size, :size] = self.covariances(points[:, :size])
+            return found
+
+        return Target(log_density, covariances, 0)
+
 
 def nearest(modes: Sequence[Mode], points: Array) -> Indices:
     """The peak that each point is most likely to be of."""
