@@ -293,3 +293,31 @@ def test_refusals_name_the_cause(formula, options, words):
                 **options,
             )
         )
+
+
+@pytest.mark.parametrize("rows", [150, 1200])
+def test_a_period_below_the_default_range_is_named_and_can_be_allowed(rows):
+    rng = np.random.default_rng(1)
+    t = np.sort(rng.choice(int(2.5 * rows), rows, replace=False) + rng.normal(0.3, 0.08, rows))
+    data = {"t": t, "y": rng.normal(0.5 * np.sin(2 * np.pi * t / 0.567), 0.3)}
+    notes = {note.kind: note.text for note in bl.fit("y ~ sinusoid(t)", data).notes}
+    assert "0.567" in notes["shorter-period"]
+    fit = bl.fit("y ~ sinusoid(t)", data, bounds={"sinusoid(t)[period]": (0.28, None)})
+    assert fit.coefficients["median"]["sinusoid(t)[period]"] == pytest.approx(0.567, abs=1e-3)
+    assert "/0.567" in fit.equation or "/0.566" in fit.equation
+    assert not fit.notes
+
+
+def test_a_sandwich_does_not_depend_on_how_the_curve_is_written():
+    rng, firm = np.random.default_rng(0), np.arange(60) % 12
+    rows = DATA.assign(firm=firm, y=9 - 8 * np.exp(-X / 9) + rng.normal(0, 0.1, 12)[firm] + ERRORS)
+    one, other = (
+        bl.fit(equation, rows.sort_values("firm"), noise=bl.Robust("firm"))
+        for equation in ("y = a + (b - a)*exp(-k*x)", "y = a - b*exp(-x/k)")
+    )
+    # Only their fewest degrees of freedom differ, which widens all the rows alike.
+    ratios = one.curve(rows).sd / other.curve(rows).sd
+    assert np.ptp(ratios) < 0.02
+    assert ratios.mean() == pytest.approx(1, abs=0.05)
+    assert_allclose(one.curve(rows).median, other.curve(rows).median, atol=0.002)
+    assert not one.notes

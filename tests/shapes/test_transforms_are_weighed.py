@@ -139,3 +139,10 @@ def test_an_exact_transform_takes_all():
 def test_refusals_name_the_cause(formula, options, words):
     with pytest.raises(bl.InputError, match=words):
         bl.fit(formula, DATA, **options)
+
+
+def test_a_constant_may_be_added_within_boxcox():
+    shifted, fit = bl.fit("boxcox(y + 9) ~ x", DATA.assign(y=Y - 9)), bl.fit("boxcox(y) ~ x", DATA)
+    assert_allclose(
+        np.add(shifted.predict(DATA[:2]).interval(), 9), fit.predict(DATA[:2]).interval()
+    )

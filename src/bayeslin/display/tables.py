@@ -21,6 +21,11 @@ def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Tab
         "effects": f"Effects, averaged over the rows{' and the models' if compared else ''}",
         "coefficients": f"Coefficients, {which}" if compared else "Coefficients",
     }
+    if fit.left_side != fit.response:
+        titles = {
+            "effects": f"Effects, on {fit.left_side}",
+            "coefficients": f"Coefficients, for {fit.left_side}",
+        }
     return [
         *([_models(columns["models"], models)] if compared else []),
         *([_inclusion(columns["inclusion"], coefficients)] if "inclusion" in columns else []),

@@ -79,6 +79,11 @@ def _nearly(name: str, column: str) -> bool:
     return other in (swapped, one[1:]) or other[1:] in (one, one[1:])
 
 
+def as_unknowns(node: Node) -> Node:
+    """The expression with every name taken for an unknown."""
+    return replace(node, kind="unknown") if node.kind == "name" else node.mapped(as_unknowns)
+
+
 def unknowns_in(node: Node) -> tuple[str, ...]:
     """In the order in which they first appear."""
     return tuple(dict.fromkeys(each.value for each in node.walk() if each.kind == "unknown"))

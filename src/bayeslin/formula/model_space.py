@@ -47,7 +47,7 @@ def expression_in(text: str) -> Node | None:
 def is_boxcox(left: Node, own: Collection[str]) -> bool:
     """Whether a left side is a Box-Cox transform whose power is to be learned."""
     is_call = (left.kind, left.value) == ("call", "boxcox") and "boxcox" not in own
-    return is_call and [part.kind for part in left.parts] == ["name"]
+    return is_call and len(left.parts) == len(left.columns) == 1
 
 
 def transforms_in(formulas: tuple[str, ...], own: Collection[str]) -> tuple[Node, ...]:

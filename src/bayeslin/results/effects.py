@@ -10,6 +10,7 @@ from bayeslin.design.effects import effect_rows
 from bayeslin.design.plan import Plan
 from bayeslin.design.printed import folded, level_indices, names_at
 from bayeslin.errors import InputError, TooFewRowsError
+from bayeslin.inference.shapes.tangent import fewest_dof
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.shaped.draws import sample_of
@@ -110,6 +111,10 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
 def coefficient_table(analysis: Analysis, rows: Matrix) -> dict[str, Array]:
     """The figures of some products with the coefficients, with any sandwich's `dof`."""
     if analysis.model.has_shapes:
-        return Estimate(sample_of(analysis, rows), skewed=True).table()
+        table, sandwich = (
+            Estimate(sample_of(analysis, rows), skewed=True).table(),
+            analysis.sandwich,
+        )
+        return table | ({"dof": np.full(rows.shape[0], fewest_dof(sandwich))} if sandwich else {})
     table = Estimate(analysis.project(rows)).table()
     return table | ({"dof": analysis.dof(rows)} if analysis.sandwich else {})

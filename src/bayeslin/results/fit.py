@@ -312,6 +312,11 @@ class Results:
         return self._summary.model.model_space.response.label
 
     @property
+    def left_side(self) -> str:
+        """What the coefficients are of: that, unless transforms of it are compared."""
+        return self._summary.model.model_space.response.label
+
+    @property
     def predictors(self) -> dict[str, observed.Predictor]:
         """The columns that the terms read, and where each lies."""
         return observed.predictors(self._summary)

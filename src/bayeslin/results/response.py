@@ -9,6 +9,7 @@ from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.design.design import Design
 from bayeslin.errors import InputError, counted, unknown
+from bayeslin.formula.equations import as_unknowns, linear_form
 from bayeslin.formula.expressions import evaluate, slope
 from bayeslin.formula.factors import constant_of
 from bayeslin.formula.tree import Node
@@ -46,10 +47,10 @@ def transform_for(design: Design, scale: str | None, needed_by: str = "") -> "Tr
     return Transform(design, node) if scale == "response" and _is_transformed(node) else None
 
 
-def _from_boxcox(values: Array, unit: float, power: float) -> Array:
+def _from_boxcox(values: Array, power: float) -> Array:
     with np.errstate(all="ignore"):
         logs = np.log1p(np.maximum(power * values, -1)) / power if power else values
-        return np.asarray(unit * np.exp(logs))
+        return np.asarray(np.exp(logs))
 
 
 def _is_transformed(node: Node) -> bool:
@@ -82,7 +83,7 @@ class Transform:
     def _branch(self) -> tuple[float, float, float]:
         """The limits of the response between which it is monotone, and 1 if it rises or else -1."""
         if self._power:
-            return 0.0, np.inf, 1.0
+            return float(self._power[0].backward(np.zeros(1))[0]), np.inf, 1.0
         extent = self.design.extents[quoted(self.node.columns[0])]
         if extent.shape is not None or not extent.finite:
             raise InputError(f'scale="response" needs rows with one number for {self.node.text}.')
@@ -106,8 +107,10 @@ class Transform:
 
     def backward(self, values: Array) -> Array:
         """The response at values of the left side; the limit of its range where there is none."""
+        if self._line:
+            return (values - self._line[0]) / self._line[1] + 0.0
         if self._power:
-            return _from_boxcox(values, *self._power)
+            return self._power[0].backward(_from_boxcox(values, self._power[1]))
         low, high, sign = self._branch
         if self._exact_inverse:
             with np.errstate(over="ignore"):
@@ -132,18 +135,20 @@ class Transform:
         return (Note("scale", words),)
 
     @cached_property
-    def _power(self) -> tuple[float, float] | None:
-        """The unit and the power, if it is boxcox(y/unit, power)."""
+    def _power(self) -> "tuple[Transform, float] | None":
+        """What is raised and the power, if it is a Box-Cox transform of a rising function."""
         if self.node.value != "boxcox" or "boxcox" in self.design.model.functions:
             return None
-        ratio, power = self.node.parts
-        if (
-            ratio.value != ("/",)
-            or [part.kind for part in ratio.parts] != ["name", "number"]
-            or power.columns
-        ):
+        inner, power = Transform(self.design, self.node.parts[0]), self.node.parts[1]
+        return (inner, constant_of(power)) if inner._line and not power.columns else None
+
+    @cached_property
+    def _line(self) -> tuple[float, float] | None:
+        """The value at zero and the slope, if it is a straight line that rises."""
+        if linear_form(as_unknowns(self.node), ()).keys() <= {None}:
             return None
-        return ratio.parts[1].value, constant_of(power)
+        at_zero, rise = self.forward(np.zeros(1))[0], self.slopes(np.ones(1))[0]
+        return (float(at_zero), float(rise)) if rise > 0 else None
 
     def slopes(self, y: Array) -> Array:
         """Those of the left side, at values of the response."""

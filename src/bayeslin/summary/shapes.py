@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +15,8 @@ Curve: TypeAlias = Callable[[Array], Array]
 """Takes values of all the unknowns, (nodes, unknowns), which may be complex, to (nodes, rows)."""
 
 CANDIDATE = "candidate"  # in θ: whose curve a draw is of
+ABOUT = "about "  # in θ, before an index: the coefficients at whose tangent the curve is taken
+_SLIGHT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,13 @@ class Shapes:
     def at(self, coefficients: Array, theta: Theta) -> Array:
         """For some draws of one candidate; (rows, draws)."""
         with np.errstate(all="ignore"):
-            return self.curve(int(theta[CANDIDATE][0]), coefficients, self.inputs).T
+            curve = partial(self.curve, int(theta[CANDIDATE][0]))
+            if f"{ABOUT}0" not in theta:
+                return curve(coefficients, self.inputs).T
+            best = np.array([[theta[f"{ABOUT}{i}"][0] for i in range(coefficients.shape[1])]])
+            steps = _SLIGHT * (coefficients - best)
+            rises = curve(best + steps, self.inputs) - curve(best - steps, self.inputs)
+            return np.asarray(curve(best, self.inputs) + rises / (2 * _SLIGHT)).T
 
 
 @dataclass(frozen=True)

@@ -99,5 +99,12 @@ def plot_components(
             label=style.shorten(name, 32),
             zorder=3.5,
         )
-    ax.plot(where, fit.curve(rows).median, color=style.BLUE, linewidth=1.8, zorder=4, label="curve")
+    if len(parts) > 1:
+        ax.plot(where, fit.curve(rows).median, color=style.BLUE, lw=1.8, zorder=4, label="curve")
     curves.finish(ax, transect, grid, given.rows_at_hand(fit), limits, legend)
+    if held := [
+        f"{n} is {each.typical}"
+        for n, each in fit.predictors.items()
+        if each.levels and not each.grouping
+    ]:
+        style.add_note(ax, f"{ax.get_title('right')}: {style.shorten(', '.join(held), 40)}")

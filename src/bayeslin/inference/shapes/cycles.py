@@ -6,17 +6,26 @@ from bayeslin.arrays import Array
 from bayeslin.errors import InputError
 from bayeslin.inference.shapes.profile import Profile
 from bayeslin.numerics.periodogram import periodogram
+from bayeslin.summary.shapes import Unknown
 
 _FEW_CELLS, _MOST_CELLS = 1e6, 2e9  # in a scan of frequencies by least squares
 _MOST_SCREENED = 256
 
 
-def _every_turn(profile: Profile, axis: int) -> Array:
-    """Values that turn the sine through every angle over the rows, up to two rows a cycle."""
-    own, most = profile.unknowns[axis], 2.0
+def _most_turn(profile: Profile, point: Array, axis: int) -> float:
+    """The angle over the rows at two rows a cycle, or at a bound that allows more."""
+    own, unknown, most = profile.unknowns[axis], int(profile.others[axis]), 2.0
     for column in profile.shaping.inputs:
         if len(gaps := np.diff(np.unique(column))):
             most = max(most, np.pi * gaps.sum() / np.median(gaps))
+    ends = np.zeros((2, len(profile.shaping.unknowns)))
+    ends[:, profile.others], ends[:, unknown] = profile.theta(point), (own.low, own.high)
+    turns = np.ptp(profile.shaping.angle(unknown, ends, slice(None)), axis=1)
+    return float(max(most, *turns[np.isfinite(turns)], 0))
+
+
+def _every_turn(own: Unknown, most: float) -> Array:
+    """Values that turn the sine through every angle up to that."""
     angles = np.arange(1, min(most, 1e7), 1.5)
     values = own.sizes[0] * np.concatenate([1 / angles[::-1], angles])
     values = -values if own.high <= 0 else values
@@ -25,9 +34,9 @@ def _every_turn(profile: Profile, axis: int) -> Array:
 
 def frequencies(profile: Profile, point: Array, axis: int) -> tuple[Array, bool]:
     """Some values of z, and whether a periodogram chose them from all that there are."""
-    values = _every_turn(profile, axis)
+    values = _every_turn(profile.unknowns[axis], most := _most_turn(profile, point, axis))
     best = (
-        _screened(profile, point, axis, values)
+        _screened(profile, point, axis, values, most)
         if len(values) * len(profile.roots) > _FEW_CELLS
         else None
     )
@@ -39,7 +48,9 @@ def frequencies(profile: Profile, point: Array, axis: int) -> tuple[Array, bool]
     return np.arcsinh((values if best is None else best) / profile.units[axis]), best is not None
 
 
-def _screened(profile: Profile, point: Array, axis: int, values: Array) -> Array | None:
+def _screened(
+    profile: Profile, point: Array, axis: int, values: Array, most: float
+) -> Array | None:
     """The tops of the periodogram, if the unknown only scales the angle of a sine of free size."""
     unknown, fits = int(profile.others[axis]), profile.fits(point[None])
     reads = profile.form.reads[:, unknown]
@@ -52,7 +63,7 @@ def _screened(profile: Profile, point: Array, axis: int, values: Array) -> Array
     rates = np.diff(profile.shaping.angle(unknown, trials, rows), axis=1) / np.diff(times[rows])
     if not np.allclose(rates[::97, 0], rates[::97, 1], rtol=1e-4):
         return None
-    is_seen = (rates := np.abs(rates[:, 0])) * np.median(np.diff(np.unique(times))) < 1.01 * np.pi
+    is_seen = (rates := np.abs(rates[:, 0])) * np.ptp(times) < 1.01 * most
     if not is_seen.any():
         return None
     own = fits.values[0, profile.form.linear] * reads[:-1]

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, normalised
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.component import Component
@@ -26,7 +26,8 @@ from bayeslin.inference.shapes.folding import (
 from bayeslin.inference.shapes.guiding import Guided
 from bayeslin.inference.shapes.joint import Drawn, Joint
 from bayeslin.inference.shapes.line import Line
-from bayeslin.inference.shapes.search import Peaks, descended
+from bayeslin.inference.shapes.search import Peaks, costs_at, descended
+from bayeslin.inference.shapes.tangent import evenly
 from bayeslin.numerics.integration import Rule
 from bayeslin.numerics.integration.incremental import Target, nearest, sample_incrementally
 from bayeslin.numerics.integration.modes import Mode
@@ -38,6 +39,7 @@ _MOST_CELLS = 3e7  # draws times rows
 _LONG = 500  # rows, from which half as many draws are made
 _UNSEEN = 1e-12
 _MOST_ADAPTED = 16
+_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,21 @@ def solve(found: Guided, weighed: bool, persists: bool, rng: np.random.Generator
 
     Unless it `persists`, it soon gives up on one that is hard to sample.
     """
-    joint, guide = found.joint, found.joint.guide
-    mirrors = mirrors_of(guide, found.peaks, rng)
-    modes, line = distinct_modes(guide, found.peaks, mirrors), None
-    if guide is joint.given and len(guide.others) == 1 and not guide.unknowns[0].grain:
-        line = Line.mapped(joint, modes, partial(is_kept, guide, mirrors))
-    drawn = line.sample(_DRAWS, rng) if line else _sampled(found, modes, mirrors, persists, rng)
+    joint, guide, peaks = found.joint, found.joint.guide, found.peaks
+    mirrors, line = mirrors_of(guide, peaks, rng), None
+    for _ in range(_TRIES):
+        modes = distinct_modes(guide, peaks, mirrors)
+        if guide is joint.given and len(guide.others) == 1 and not guide.unknowns[0].grain:
+            line = Line.mapped(joint, modes, partial(is_kept, guide, mirrors))
+        drawn = line.sample(_DRAWS, rng) if line else _sampled(found, modes, mirrors, persists, rng)
+        # The draws may have come on a higher peak than the search did.
+        z = drawn.points[evenly(normalised(drawn.log_weights), 8), : len(guide.others)]
+        if not (is_higher := costs_at(guide, z) < peaks.costs[0] - 1).any():
+            break
+        peaks = Peaks.joined([peaks, descended(guide, z[is_higher])])
     total = joint.prior.log_total(mirrors, rng) if weighed else 0.0
     drawn = replace(drawn, log_weights=drawn.log_weights - total)
-    return _solved(joint, drawn, modes, found.peaks, (line or joint).drawn)
+    return _solved(joint, drawn, modes, peaks, (line or joint).drawn)
 
 
 def _sampled(

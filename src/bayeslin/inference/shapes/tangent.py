@@ -10,10 +10,15 @@ from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.sandwich import Sandwich
+from bayeslin.numerics.integration import Rule
 from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.numerics.integration.sampler import Normals
 from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.summary.observations import Covariates, Observations
 from bayeslin.summary.problem import Problem
+from bayeslin.summary.shapes import ABOUT
+
+_DRAWS = 8192
 
 
 def points_of(component: Component) -> Array:
@@ -61,35 +66,39 @@ def tangent(
 
 
 def with_sandwich(component: Component, sandwich: Sandwich, slots: Indices) -> Component:
-    """The draws, stretched about the best fit to the sandwich of its tangent (Shaby, 2014).
+    """Draws from a Student-t with the sandwich of the tangent, whose curves are on that tangent.
 
     The tangent's columns are the coefficients at these `slots`. All share the fewest degrees of
     freedom that any of them has.
     """
-    from scipy.special import chdtri
+    from scipy.special import chdtri, ndtr
 
-    points, noise, size = np.array(points_of(component)), component.conditional.noise, len(slots)
-    to_coefficients = sandwich.survey["inverse"]
-    if len(sandwich.columns) == size:
-        normals = np.linalg.solve(
-            to_coefficients, (points - points[0])[:, slots[sandwich.columns]].T
-        )
-        normals /= np.sqrt(noise)
-    if (
-        len(sandwich.columns) < size
-        or component.weights @ (np.sum(normals**2, axis=0) > 2 * chdtri(size, 0.01)) > 0.1
-    ):
+    points, own = points_of(component), slots[sandwich.columns]
+    if len(own) < len(slots) or _is_far_from_normal(component, sandwich, own):
         raise InputError(
             "A sandwich needs a curve that is nearly straight in its unknowns, as far as the data "
             'leave them open, and this is not. Model the noise with "power", Spread or AR1.'
         )
-    _, lengths, axes = np.linalg.svd(
-        np.vstack([sandwich.survey["seen"], sandwich.survey["hidden"]]), False
+    root, dof = qr_factor(sandwich.root.T), fewest_dof(sandwich)
+    normals = Normals(1 + len(root), np.random.default_rng(0))(_DRAWS)
+    normals[0], nodes = 0, evenly(component.weights, _DRAWS)
+    moved = np.tile(points[0], (_DRAWS, 1))
+    moved[:, own] += normals[:, 1:] @ root * np.sqrt(dof / chdtri(dof, ndtr(normals[:, :1])))
+    about = {f"{ABOUT}{index}": np.full(_DRAWS, value) for index, value in enumerate(points[0])}
+    rule = Rule(
+        {**taken(component.rule.theta, nodes), **about}, np.zeros(_DRAWS), component.rule.accuracy
     )
-    dof = float(sandwich.dof(np.eye(size)).min())
-    shares = (np.arange(len(points)) * (5**0.5 - 1) / 2 + 0.5) % 1  # even, and apart from the draws
-    moves = (
-        to_coefficients @ (axes.T * lengths) @ axes @ normals * np.sqrt(dof / chdtri(dof, shares))
-    )
-    points[:, slots[sandwich.columns]] = points[0, slots[sandwich.columns]] + moves.T
-    return replace(component, conditional=Gaussians.exactly(points, noise))
+    conditional = Gaussians.exactly(moved, component.conditional.noise[nodes])
+    return replace(component, conditional=conditional, rule=rule)
+
+
+def fewest_dof(sandwich: Sandwich) -> float:
+    """Of any coefficient."""
+    return float(sandwich.dof(np.eye(len(sandwich.columns))).min())
+
+
+def _is_far_from_normal(component: Component, sandwich: Sandwich, own: Indices) -> bool:
+    """Whether the likelihood's own posterior puts a fifth of its mass in a far tail."""
+    points, scales = points_of(component), np.linalg.norm(sandwich.survey["inverse"], axis=1)
+    scores = (points - points[0])[:, own] / np.outer(np.sqrt(component.conditional.noise), scales)
+    return bool(component.weights @ (np.abs(scores).max(axis=1) > 4) > 0.2)

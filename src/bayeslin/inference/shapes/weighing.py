@@ -58,9 +58,11 @@ def _profile(span: Span, shaping: Shaping, prior: Prior) -> Profile:
 
 def _check_comparable(profile: Profile) -> None:
     if profile.form.has_offset:
+        names = listed(own.name for own in profile.shaping.unknowns)
         raise InputError(
             "To be compared, each part of an equation needs an unknown that multiplies it, and "
-            "that has no bounds. Add one, or fit each alone and compare their loo()."
+            f"that has no bounds. The one in {names} "
+            "is not so. Mend it, or fit each alone and compare their loo()."
         )
     for own in profile.unknowns:
         if own.cycles and not 0 < own.low < own.high < np.inf:

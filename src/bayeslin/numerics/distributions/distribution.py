@@ -126,7 +126,7 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
 
     low, high, first = np.arcsinh(np.array([each.min(axis=1), each.max(axis=1), start]) / unit)
     found = np.sinh(find_quantiles(curve, wanted, (low, high), first)) * unit
-    found = np.where(low == high, start, found)
+    found = np.where(low == high, start, found * (np.abs(found) > 1e-12 * unit))
     return np.where(np.abs(found) > _VAST / 2, np.copysign(np.inf, found), found).reshape(
         shares.shape
     )

@@ -160,10 +160,12 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
             # So gross an outlier has flattened any smooth or group effect, which would mislead.
             if residuals.pooled and cleaned @ cleaned < residuals.values @ residuals.values / 3:
                 return
+        elif remedy.kind in _allowed_for(noise):
+            continue
         elif analysis.model.has_shapes and remedy.kind in _OF_SHAPE | _OF_ORDER | {"interaction"}:
             finding = remedy.text.partition(". ")[0]
             yield Note(remedy.kind, f"{finding}. The curve may lack a part, or have another form.")
-        elif remedy.kind not in _allowed_for(noise):
+        else:
             yield Note(remedy.kind, remedy.text)
 
 

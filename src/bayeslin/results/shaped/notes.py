@@ -6,20 +6,25 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.data.columns import date_text
+from bayeslin.data.columns import date_text, stored
 from bayeslin.errors import InputError, listed
 from bayeslin.formatting.numbers import rounded
 from bayeslin.inference.shapes.solving import MODE
 from bayeslin.model.priors import Default, Normal
+from bayeslin.numerics.linalg.triangular import orthonormal
+from bayeslin.numerics.periodogram import periodogram
+from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.note import Note
 from bayeslin.results.shaped.draws import even_draws, even_nodes
 
 _HEAVY = 15.0  # the 0.5% tail's distance from the median over the quartile's; a normal has 3.8
+_SHORTER = 10  # times the highest frequency of the range, to which a better one is sought
 
 
 def on_shapes(analysis: Analysis) -> Iterator[Note]:
     """Several peaks of the posterior, and unknowns that the data bound on one side only."""
+    yield from _on_shorter_periods(analysis)
     if not (names := analysis.winning_shapes.names):
         return
     values = even_draws(analysis)[:, analysis.winning_shapes.slots]
@@ -78,6 +83,39 @@ def _gathered(values: Array, modes: Indices) -> Indices:
         if not (gaps > np.where(lower > high, middle - lower, upper - middle)).any():
             modes = np.where(modes == mode, greatest, modes)
     return modes
+
+
+def _on_shorter_periods(analysis: Analysis) -> Iterator[Note]:
+    """Uneven times can show a period that is shorter than those of a sinusoid's own range."""
+    terms = (term for term in analysis.model.model_space.shapes if "period" in term.roles)
+    if (
+        (term := next(terms, None)) is None
+        or term.variable is None
+        or analysis.saved
+        or analysis.model.bounds
+    ):
+        return
+    rows = rows_behind(analysis.summary, None, {})
+    times, matrix = (
+        np.asarray(stored(rows.values[term.variable.text]), float),
+        analysis.problem.observations().matrix,
+    )
+    basis = orthonormal(matrix[:, analysis.comparison.winner.columns])
+    left = matrix[:, -1] - basis @ (basis.T @ matrix[:, -1])
+    gaps = np.diff(np.unique(times))
+    if (limit := np.pi / np.median(gaps)) * (span := gaps.sum()) > 1e5:
+        return
+    rates = np.arange(1, _SHORTER * limit * span) / span
+    gains = periodogram(times, left, np.ones(len(times)), rates)
+    within, most, total = gains[rates <= limit].max(), gains.max(), left @ left
+    ratio = (total - min(1.2 * within, most)) / max(total - most, 0.02 * total)
+    if most < 1.05 * total and len(times) / 2 * np.log(max(ratio, 1)) > np.log(len(rates)) + 5:
+        period, name = 2 * np.pi / rates[gains.argmax()], term.unknowns[term.roles.index("period")]
+        yield Note(
+            "shorter-period",
+            f"A period near {period:.4g} fits far better than any in the default range. "
+            f"To allow it, give bounds={{{name!r}: ({period / 2:.2g}, None)}}.",
+        )
 
 
 def _on_dates(analysis: Analysis, medians: Array) -> Iterator[Note]:

@@ -16,6 +16,7 @@ import numpy as np
 from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.data.columns import Batch
 from bayeslin.data.source import Ready
+from bayeslin.design.computed import values_at
 from bayeslin.design.rows import Rows, numbers_in, usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
@@ -135,15 +136,15 @@ def _fitted(model: ModelSpec, batch: Batch, rows: Rows, listed: Node, left: Node
 
 def _at_power(model: ModelSpec, batch: Batch, rows: Rows, listed: Node, power: float) -> _Fitted:
     """The readings are taken over about their geometric mean, so that no power loses digits."""
-    readings = numbers_in(rows.batch, listed.columns[0]) if rows.size else np.ones(1)
+    readings = values_at(listed.parts[0], rows.batch, model.functions) if rows.size else np.ones(1)
     if not (readings > 0).all():
         place = rows.batch.place(int(readings.argmin()))
         raise InputError(
             f"{listed.text} needs readings above zero, and {place} "
-            f"has {readings.min():g}. Make a column that has a constant added."
+            f"has {readings.min():g}. Add a constant within it."
         )
     middle = float(f"{np.exp(np.log(readings).mean()):.3g}")
-    left = parsed(f"boxcox({listed.parts[0].text}/{middle!r}, {power!r}) ~ 1")[0]
+    left = parsed(f"boxcox(({listed.parts[0].text})/{middle!r}, {power!r}) ~ 1")[0]
     return _fitted(model, batch, rows, listed, left)
 
 
