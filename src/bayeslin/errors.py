@@ -12,6 +12,10 @@ class InputError(ValueError):
     """Something in the data, the formula or the options that the user can mend."""
 
 
+class OptionError(InputError, TypeError):
+    """An option that does not exist."""
+
+
 class TooFewRowsError(InputError):
     """The question has no answer until the fit has more rows."""
 

@@ -32,6 +32,7 @@ def fit(
     counts: Any = None,
     x_sigma: Mapping[str, float | str] | None = None,
     x_ratio: Mapping[str, float] | None = None,
+    where: str | None = None,
     noise: str | Noise | Sequence[str | Noise] = "normal",
     prior: Prior | None = None,
     model_prior: str | None = None,
@@ -40,6 +41,7 @@ def fit(
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
+    **others: Any,
 ) -> Fit:
     """Fit a formula, or compare several, by exact Bayesian linear regression.
 
@@ -54,6 +56,7 @@ def fit(
         counts: how many rows each row stands for.
         x_sigma: the known sds of errors in some predictors, as in {"x": "sx"} or {"x": 0.2}.
         x_ratio: or the ratio of those sds to the response's, as in {"x": 1}.
+        where: a condition on the rows to use, such as "wavelength > 250".
         noise: "normal", "student" or `Student(df)`, "ar1" or `AR1(time, by)`, "scatter", "power",
             `Spread(terms)`, "robust" or `Robust(cluster)`; a sum of those, a list to compare, or
             "auto".
@@ -65,6 +68,7 @@ def fit(
         search: of those subsets: "exact" (to 30 terms), "stochastic", or "auto" (exact to 25).
         seed: of anything random.
         functions: your own basis functions, by the names that the formula calls them.
+        others: are refused, with what to write in their place.
     """
     model, arrays = model_of(
         formula,
@@ -81,6 +85,8 @@ def fit(
         search=search,
         seed=seed,
         functions=functions,
+        where=where,
+        **others,
     )
     if data is None:
         if arrays:

@@ -63,6 +63,7 @@ class Dates:
 
 
 SEVERAL_ZONES = "several zones"
+MISSING = "(missing)"  # the level that stands for gaps, where one is asked for
 
 
 def common_zone(first: str, second: str) -> str | None:
@@ -219,7 +220,8 @@ def date_text(days: float) -> str:
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """Levels in numerical order if all are numbers, else in alphabetical order."""
-    names = sorted(levels)
+    if MISSING in (names := sorted(levels)):
+        return *sorted_levels(name for name in names if name != MISSING), MISSING
     try:
         return tuple(sorted(names, key=lambda name: int(name) if name.isdecimal() else float(name)))
     except ValueError:

@@ -32,7 +32,7 @@ class Files(Source):
 
     def __init__(self, openers: Mapping[Path, Callable[[], Source]]) -> None:
         self._openers, self._first = openers, next(iter(openers.values()))()
-        self.names = self._first.names
+        self.names, self.files = self._first.names, tuple(path.name for path in openers)
 
     def addresses(self) -> dict[str, str]:
         """Those of the first file."""

@@ -18,6 +18,7 @@ class Source(ABC):
 
     names: tuple[str, ...]
     repeatable = True
+    files: tuple[str, ...] = ()  # their names, without their folders
 
     def labels(self, wanted: Wanted) -> Any:
         """The pandas labels of its rows, if it has any."""
@@ -56,8 +57,8 @@ class Source(ABC):
 class Ready(Source):
     """A batch that has already been read."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch, self.names = batch, tuple(batch.columns)
+    def __init__(self, batch: Batch, files: tuple[str, ...] = ()) -> None:
+        self._batch, self.names, self.files = batch, tuple(batch.columns), files
 
     def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:
         """The one batch."""

@@ -76,6 +76,11 @@ def check_width(width: int) -> None:
         )
 
 
+def stem_of_levels(node: Node) -> str:
+    """What the names of a category's coefficients begin with."""
+    return node.parts[0].label if node.kind == "call" and node.value == "C" else node.label
+
+
 def power(node: Node, degree: int) -> FactorColumns:
     """The part for a variable to a power."""
     bare = node.kind in ("name", "call", "index")
@@ -114,7 +119,7 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
     shape = shapes[node.text]
     column = dict(factor.options).get("column")
     if factor.kind == "power" and factor.size == 1 and column is None and isinstance(shape, tuple):
-        stem = node.parts[0].label if node.kind == "call" else node.label
+        stem = stem_of_levels(node)
         atoms = tuple(Atom(node.text, 0, level) for level in shape)
         return [(FactorColumns("levels", node.text, atoms, tuple(f"{stem}[{v}]" for v in shape)),)]
     if (

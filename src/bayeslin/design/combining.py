@@ -28,10 +28,22 @@ def check_noise(model: ModelSpec) -> None:
         return
     if model.has_shapes:
         _check_shapes(model)
+    _check_offset_and_gaps(model)
     if robust := [noise for noise in model.noise if isinstance(noise, Robust)]:
         _check_robust(model, robust[0])
     if model.x_sigma or model.x_ratio:
         _check_errors_in_x(model)
+
+
+def _check_offset_and_gaps(model: ModelSpec) -> None:
+    if not model.filled and not any("offset" in text for text in model.formulas):
+        return
+    if model.model_space.offset and any(noise.depends_on_mean for noise in model.noise):
+        raise InputError('offset() does not combine with noise="power". Use Spread.')
+    for name in (name for name in model.filled if model.predictors.get(name) != "category"):
+        raise InputError(
+            f"{name} has a level for its gaps, so it cannot be a number too. Use C({name}) only."
+        )
 
 
 def _check_spread(spread: ModelSpec) -> None:

@@ -1,4 +1,4 @@
-"""sigma, weights, counts or the sds of a predictor, that are given as arithmetic on the columns."""
+"""Options such as sigma, weights and where, that are given as arithmetic on the columns."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,6 @@ from bayeslin.design.rows import numbers_in
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import Functions, check, evaluate
-from bayeslin.formula.model_space import expression_in
 from bayeslin.formula.tree import MistakeError, Node
 
 
@@ -44,11 +43,14 @@ class Computed:
         """For a table with these columns. A column's name beats reading it as an expression."""
         expressions = {}
         for role, text in model.by_row:
-            if text in names or (node := expression_in(text)) is None:
+            if text in names or (node := model.expression(text)) is None:
                 continue
             if lacking := [name for name in node.columns if name not in names]:
-                wrong = text if len(lacking) == len(node.columns) > 1 else lacking[0]
-                raise InputError(f"In {role}=: " + unknown("column", wrong, names))
+                is_whole = len(lacking) == len(node.columns) > 1 and role != "where"
+                words = unknown("column", text if is_whole else lacking[0], names)
+                raise InputError(
+                    f"In {role}=: {words}" + " A level goes in quotes." * (role == "where")
+                )
             try:
                 expressions[text] = check(node, model.functions)
             except MistakeError as mistake:

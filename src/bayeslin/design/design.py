@@ -41,7 +41,7 @@ class Design:
         """Whether the two make the same inner columns and the same shifted response."""
         if self.plan is not other.plan:
             return False
-        for text in (*self.model.model_space.variables, self.model.model_space.response.text):
+        for text in (*self.model.model_space.variables, self.model.model_space.target.text):
             mine, theirs = self.extents[text], other.extents[text]
             if self.plan.degrees.get(text, 1) > 1:
                 if self.frame(Atom(text, 1)) != other.frame(Atom(text, 1)):
@@ -70,7 +70,7 @@ class Design:
     @property
     def response(self) -> Extent:
         """Where the response lies. The summary holds it less its centre."""
-        return self.extents[self.model.model_space.response.text]
+        return self.extents[self.model.model_space.target.text]
 
     def frame(self, atom: Atom) -> tuple[float, float]:
         """The centre and scale in u = (x - centre) / scale, for a polynomial atom."""

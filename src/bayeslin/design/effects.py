@@ -12,12 +12,13 @@ from functools import partial
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, from_columns, slices
-from bayeslin.design.blocks import Atom, Key, with_degree
+from bayeslin.design.blocks import Atom, Key, stem_of_levels, with_degree
 from bayeslin.design.design import Design
 from bayeslin.design.rows import Rows, numbers_in, taken
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.design.spec import is_category
 from bayeslin.formula.expressions import slope
+from bayeslin.formula.tree import CONDITIONS
 from bayeslin.names import quoted
 from bayeslin.parallel import in_threads
 from bayeslin.summary.statistics import SufficientStatistics
@@ -39,7 +40,7 @@ def summed_from_rows(design: Design) -> list[str]:
     names = {
         name: None
         for text, node in model.model_space.variables.items()
-        if text in curved or (node.kind != "name" and not is_category(node))
+        if text in curved or (node.kind != "name" and design.extents[text].kind != "category")
         for name in node.columns
         if design.extents[quoted(name)].shape is None
     }
@@ -74,7 +75,7 @@ def sums_over(design: Design, rows: Rows) -> Sums:
             moving = {
                 text: slope(node, column, model.functions, name)
                 for text, node in variables.items()
-                if name in node.columns and not is_category(node)
+                if name in node.columns and design.extents[text].kind != "category"
             }
             own = {text: values[text][part] for text in variables}
             steep = [np.isnan(each).reshape(len(each), -1).any(axis=1) for each in moving.values()]
@@ -127,6 +128,11 @@ def effect_rows(
             stepped |= {
                 other for other, each in variables.items() if node.columns[0] in each.columns
             }
+    # A slope would leave out the jump of a comparison, and the part of an offset.
+    jumps = {t for t, node in variables.items() if any(n.kind in CONDITIONS for n in node.walk())}
+    unsloped = {name for text in jumps for name in variables[text].columns}
+    unsloped |= set(offset.columns if (offset := model.model_space.offset) else ())
+    stepped |= {text for text, node in variables.items() if unsloped & set(node.columns)}
     cyclic = _only_in_cycles(design)
     found: dict[str, dict[int, float]] = {}
     for text, node in variables.items():
@@ -134,7 +140,7 @@ def effect_rows(
         if text in model.pooled or text in stepped or text in cyclic or text in plan.absorbed:
             continue
         if isinstance(shape, tuple):
-            found |= {f"{node.columns[0]}[{level}]": rows[text, level] for level in shape[1:]}
+            found |= {f"{stem_of_levels(node)}[{level}]": rows[text, level] for level in shape[1:]}
         elif node.kind == "name" and shape is not None:
             own = (j for j in range(shape) if (text, str(j)) in rows)
             found |= {f"{node.label}[{j}]": rows[text, str(j)] for j in own}

@@ -1,6 +1,7 @@
 """The keywords of `fit` are checked, and become a model and its arrays."""
 
 import numbers
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from bayeslin.design.combining import check_noise
 from bayeslin.design.rows import LARGEST
 from bayeslin.design.spec import PER_ROW, ModelSpec, array_name
-from bayeslin.errors import InputError, positive, unknown
+from bayeslin.errors import InputError, OptionError, positive, unknown
 from bayeslin.formula.factors import term_makers
 from bayeslin.formula.functions import ELEMENTARY
-from bayeslin.formula.model_space import uses
+from bayeslin.formula.model_space import expression_in, uses
+from bayeslin.formula.tree import CONDITIONS
+from bayeslin.habits import OPTIONS_ELSEWHERE
 from bayeslin.model.noise import Noise, noise_of
 from bayeslin.model.priors import Default, Prior
 
@@ -38,6 +41,7 @@ def model_of(
     counts: Any = None,
     x_sigma: Any = None,
     x_ratio: Any = None,
+    where: Any = None,
     noise: Any = "normal",
     prior: Prior | None = None,
     model_prior: str | None = None,
@@ -46,8 +50,14 @@ def model_of(
     search: str = "auto",
     seed: int = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
+    **others: Any,
 ) -> tuple[ModelSpec, dict[str, Any]]:
     """The model that the keywords describe, and the arrays among them."""
+    for name in others:
+        advice = OPTIONS_ELSEWHERE.get(name)
+        raise OptionError(
+            f"There is no {name}=. {advice}" if advice else unknown("option", name, _OPTIONS)
+        )
     formulas = tuple(formula) if isinstance(formula, list | tuple) else (formula,)
     if not formulas or not all(isinstance(text, str) for text in formulas):
         raise InputError('The first argument is a formula such as "y ~ x", or a list of them.')
@@ -88,7 +98,9 @@ def model_of(
         raise InputError(f"The seed must be a whole number, zero or more, not {seed!r}.")
     model = ModelSpec(
         formulas,
-        None if uses(formulas, "dot") or uses(formulas, "equation") else (),
+        None
+        if uses(formulas, "dot") or uses(formulas, "equation") or uses(formulas, "name", "pi")
+        else (),
         x_sigma=_x_errors(x_sigma, "x_sigma"),
         x_ratio=_x_errors(x_ratio, "x_ratio"),
         correlated=np.ndim(sigma) == 2,
@@ -97,6 +109,7 @@ def model_of(
         model_prior=model_prior,
         bounds=_bounds(bounds),
         discount=None if discount is None else positive(discount, "discount"),
+        where=_condition(where),
         search=search,
         seed=int(seed),
         functions=checked_functions(functions),
@@ -105,6 +118,26 @@ def model_of(
     check_noise(model)
     _check_discount(model)
     return model, arrays
+
+
+_OPTIONS = list(model_of.__kwdefaults__ or ())
+
+
+def _condition(given: Any) -> str | None:
+    if given is None:
+        return None
+    if not isinstance(given, str) or not given.strip():
+        raise InputError('where= takes a condition as text, such as "x > 0". Or filter the table.')
+    if re.search("(?<![<>=!])=(?!=)", re.sub(r"`.*?`|\".*?\"|'.*?'", "", given)):
+        raise InputError(f"In where={given!r}, write == to ask whether two things are equal.")
+    node = expression_in(given)
+    if (
+        node
+        and node.kind not in (*CONDITIONS, "name")
+        and not any(n.kind in CONDITIONS for n in node.walk())
+    ):
+        raise InputError(f'where={given!r} is no condition. Compare it, as in "{given} > 0".')
+    return given
 
 
 def _noises(given: Any) -> tuple[Noise, ...]:

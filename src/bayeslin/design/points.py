@@ -10,7 +10,14 @@ from bayeslin.arrays import Array, Matrix, dense, slices
 from bayeslin.data.columns import Batch, Column, Labels, kind_of, stored
 from bayeslin.design.design import Design
 from bayeslin.design.extent import Extent, check_alike, measure
-from bayeslin.design.rows import check_finite, gaps_in, numbers_in, taken, values_of
+from bayeslin.design.rows import (
+    check_finite,
+    gaps_in,
+    numbers_in,
+    taken,
+    values_of,
+    with_missing_levels,
+)
 from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.expressions import slope
@@ -58,7 +65,11 @@ def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
     groups = {text: np.zeros(size, np.intp) for text in texts}
     if not size:
         return Points(np.zeros((0, design.width)), None, np.zeros(0, bool), groups)
-    batch = replace(batch, columns={n: batch.columns[n] for n in design.model.predictors})
+    given = design.model.model_space.variables.keys() & batch.columns.keys()
+    batch = replace(
+        batch, columns={n: batch.columns[n] for n in {*design.model.predictors, *given}}
+    )
+    batch = with_missing_levels(design.model, batch)
     extents = {quoted(name): measure(column) for name, column in batch.columns.items()}
     gaps = [gaps_in(c) for n, c in batch.columns.items() if not extents[quoted(n)].finite]
     if gaps and (absent := np.logical_or.reduce(gaps)).any():
@@ -73,7 +84,7 @@ def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
     variables, functions = design.model.model_space.variables, design.model.functions
     values = values_of(variables.values(), batch, functions)
     outside = np.zeros(size, bool)
-    for text, column in values.items():
+    for text, column in ((t, c) for t, c in values.items() if t in design.extents):
         extent = extents.get(text) or measure(column)
         check_finite(text, column, extent, batch)
         if text not in design.model.pooled:
@@ -90,7 +101,7 @@ def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
             slopes = {
                 text: slope(node, partial(numbers_in, batch), functions, slope_by)
                 for text, node in variables.items()
-                if slope_by in node.columns
+                if slope_by in node.columns and not isinstance(values[text], Labels)
             }
         inner = design.slopes(prepared, slopes, size).T
         steep = np.isnan(inner.sum(axis=1))
@@ -117,6 +128,8 @@ def check_known(text: str, known: Extent, found: Extent, column: Column, batch: 
         raise InputError(
             f"In {batch.place(row)}, {text} has a level that the fit has not seen. "
             + unknown("level", level, known.levels)
+            + f" To predict for a new level, as in cross-validation, pool them: (1 | {text})."
+            * (text in batch.columns)
         )
 
 

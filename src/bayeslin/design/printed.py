@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslin.arrays import Indices
 from bayeslin.design import absorbing
-from bayeslin.design.blocks import coded, is_penalised, width_of
+from bayeslin.design.blocks import coded, is_penalised, stem_of_levels, width_of
 from bayeslin.design.plan import Plan
 
 
@@ -46,7 +46,7 @@ def names_at(plan: Plan, printed: Indices) -> list[str]:
 
 def stem_of(plan: Plan, category: str) -> str:
     """What the names of an absorbed category's coefficients begin with."""
-    return plan.model_space.variables[category].columns[0]
+    return stem_of_levels(plan.model_space.variables[category])
 
 
 def level_indices(plan: Plan, categories: Iterable[str]) -> Indices:

@@ -18,7 +18,7 @@ from bayeslin.design.surfaces import surface_penalty
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.terms import Term
 from bayeslin.model.terms import MARGIN
-from bayeslin.names import quoted
+from bayeslin.names import matched, quoted
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.linalg.tall_qr import stacked
 from bayeslin.numerics.linalg.triangular import qr_factor
@@ -110,7 +110,8 @@ class BasisMap:
     def _bounds(self) -> Bounds | None:
         if not (given := self.design.model.bounds) or self.design.model.has_shapes:
             return None
-        names, labels = self.design.plan.names, [name for name, _, _ in given]
+        names = self.design.plan.names
+        labels = [matched(name, names) for name, _, _ in given]
         for label in labels:
             if label not in names:
                 raise InputError("In bounds=: " + unknown("ordinary coefficient", label, names))

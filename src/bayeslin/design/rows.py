@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, dense, is_sparse
 from bayeslin.data.columns import (
+    MISSING,
     Batch,
     Column,
     Dates,
@@ -20,11 +21,12 @@ from bayeslin.data.columns import (
 )
 from bayeslin.data.convert import convert
 from bayeslin.data.text import interpret
+from bayeslin.design.calendar import labels_of_part, part_of
 from bayeslin.design.conforming import in_zone
 from bayeslin.design.extent import Extent, measure
-from bayeslin.design.spec import ModelSpec, is_category
+from bayeslin.design.spec import ModelSpec, is_calendar, is_category
 from bayeslin.errors import InputError
-from bayeslin.formula.expressions import Against, Functions, evaluate
+from bayeslin.formula.expressions import Against, Functions, PartOf, evaluate
 from bayeslin.formula.tree import Node
 from bayeslin.names import quoted
 from bayeslin.parallel import in_threads
@@ -49,6 +51,7 @@ class Rows:
     positions: Array | None = None
     missing: Counter[str] = field(default_factory=Counter)
     incomplete: int = 0
+    excluded: int = 0  # by where=
 
     @property
     def size(self) -> int:
@@ -70,6 +73,11 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
     """
     if not batch.size:
         return Rows(batch, {}, {})
+    if model.where and (is_out := np.asarray(batch.columns[model.where]) == 0).any():
+        rows = usable_rows(model, taken(batch, within := np.flatnonzero(~is_out)))
+        positions = within if rows.positions is None else within[rows.positions]
+        return replace(rows, positions=positions, excluded=int(is_out.sum()))
+    batch = with_missing_levels(model, batch)
     extents = _measured(batch, sampled)
     gaps = {name: gaps_in(batch.columns[name]) for name in extents if not extents[name].finite}
     dropped = np.logical_or.reduce(list(gaps.values())) if gaps else None
@@ -81,15 +89,15 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
     for name in model.x_sds.values():
         check_positive(batch, "x_sigma", name)
     missing = Counter({name: int(gap.sum()) for name, gap in gaps.items()})
-    positions = None
-    if dropped is not None and dropped.any():
-        positions = np.flatnonzero(~dropped)
+    positions = np.flatnonzero(~dropped) if dropped is not None and dropped.any() else None
+    if positions is not None:
         batch = taken(batch, positions)
         if not batch.size:
             return Rows(batch, {}, {}, None, None, positions, +missing, incomplete)
         extents = _measured(batch, ())
     model_space = model.model_space
-    values = values_of([*model.variables.values(), model_space.response], batch, model.functions)
+    nodes = [*model.variables.values(), model_space.response, model_space.target]
+    values = values_of(nodes, batch, model.functions)
     by_text = {quoted(name): extent for name, extent in extents.items()}
     for name in batch.headings.keys() & extents.keys():
         by_text[quoted(name)] = replace(extents[name], headings=batch.headings[name])
@@ -103,6 +111,17 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
     precision = per_row["sigma"] ** -2.0 if "sigma" in per_row else per_row.get("weights")
     counts = per_row.get("counts")
     return Rows(batch, values, by_text, precision, counts, positions, +missing, incomplete)
+
+
+def with_missing_levels(model: ModelSpec, batch: Batch) -> Batch:
+    """The batch, with a level for the gaps in each category that asks for one."""
+    filled = {}
+    for name in model.filled & batch.columns.keys():
+        if ((column := as_labels(batch.columns[name])).codes < 0).any():
+            levels = tuple(dict.fromkeys([*column.levels, MISSING]))
+            codes = np.where(column.codes < 0, levels.index(MISSING), column.codes)
+            filled[name] = Labels(codes, levels, column.declared)
+    return replace(batch, columns={**batch.columns, **filled}) if filled else batch
 
 
 def _measured(batch: Batch, sampled: Collection[str]) -> dict[str, Extent]:
@@ -174,10 +193,12 @@ def _less_text(batch: Batch, asked: Against) -> Array:
     return np.where(codes < 0, np.nan, codes)
 
 
-def numbers_in(batch: Batch, name: str | Against) -> Array:
+def numbers_in(batch: Batch, name: str | Against | PartOf) -> Array:
     """A column as floats, for arithmetic."""
     if isinstance(name, Against):
         return _less_text(batch, name)
+    if isinstance(name, PartOf):
+        return part_of(batch.columns[name.name], *name)
     column = batch.columns[name]
     if isinstance(column, Labels):
         column = interpret(column, name, "number", batch.place)
@@ -190,7 +211,13 @@ def values_of(nodes: Iterable[Node], batch: Batch, functions: Functions) -> dict
     for node in nodes:
         if node.text in values:
             continue
-        if is_category(node):
+        if node.text in batch.columns and is_calendar(node, functions):  # as a grid may give it
+            values[node.text] = batch.columns[node.text]
+        elif is_calendar(node, functions):
+            values[node.text] = labels_of_part(
+                batch.columns[node.columns[0]], node.columns[0], node.value
+            )
+        elif is_category(node):
             columns = [batch.columns[name] for name in node.columns]
             if any(stored(column).ndim == 2 for column in columns):
                 raise InputError(f"{node.text} needs one column, and this is a matrix.")

@@ -1,12 +1,14 @@
 """Everything that the user asked for, apart from the rows."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from itertools import product
 
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Kind
-from bayeslin.formula.expressions import Functions
+from bayeslin.formula.expressions import CALENDAR, Functions, with_pi
+from bayeslin.formula.factors import keeps_missing
 from bayeslin.formula.model_space import (
     expression_in,
     model_space_of,
@@ -56,7 +58,9 @@ class ModelSpec:
     model_prior: str | None = None
     bounds: tuple[tuple[str, float, float], ...] = ()
     discount: float | None = None
+    where: str | None = None
     grouping: str | None = None
+    knows_pi: bool = False  # whether no column has that name
     search: str = "auto"
     seed: int = 0
     functions: Functions = field(default_factory=dict)
@@ -83,7 +87,9 @@ class ModelSpec:
     def model_space(self) -> ModelSpace:
         """The candidates."""
         others, own = self.others or (), tuple(self.functions)
-        return model_space_of(self.formulas, others, own, self.smooths_as_released, self.unlisted)
+        return model_space_of(
+            self.formulas, others, own, self.smooths_as_released, self.unlisted, self.knows_pi
+        )
 
     @property
     def is_single(self) -> bool:
@@ -156,6 +162,7 @@ class ModelSpec:
                 (f"{self._response.text} ~ {part.terms}",),
                 grouping="",
                 functions=self.functions,
+                knows_pi=self.knows_pi,
             )
             for part in parts
         }
@@ -233,7 +240,21 @@ class ModelSpec:
     @property
     def by_row(self) -> list[tuple[str, str]]:
         """Each option that is a column or an expression, with its text."""
-        return [*self.per_row.items(), *(("x_sigma", text) for text in self.x_sds.values())]
+        sds = (("x_sigma", text) for text in self.x_sds.values())
+        return [*self.per_row.items(), *sds, *([("where", self.where)] if self.where else [])]
+
+    def expression(self, text: str) -> Node | None:
+        """One of those as arithmetic, unless it is just a name."""
+        node = expression_in(text)
+        return with_pi(node) if node and self.knows_pi else node
+
+    @cached_property
+    def filled(self) -> set[str]:
+        """The categories whose gaps are a level."""
+        nodes = (
+            node for text in self.formulas if "missing" in text for node in parsed(text)[1].walk()
+        )
+        return {node.columns[0] for node in nodes if keeps_missing(node)}
 
     @cached_property
     def predictors(self) -> dict[str, Kind | None]:
@@ -268,6 +289,7 @@ class ModelSpec:
     def columns(self) -> dict[str, Kind | None]:
         """Every column that a fit reads."""
         numeric = (*self.model_space.response.columns, *self.per_row.values())
+        numeric += (self.where,) if self.where else ()
         return (
             self.predictors | self.noise_variables | self.places | dict.fromkeys(numeric, "number")
         )
@@ -276,6 +298,11 @@ class ModelSpec:
 def _columns_in(text: str) -> tuple[str, ...]:
     """The column of that name, or those that it reads if it is an expression."""
     return (text, *node.columns) if (node := expression_in(text)) else (text,)
+
+
+def is_calendar(node: Node, own: Collection[str]) -> bool:
+    """Whether the node is the month, the weekday or the hour of a column."""
+    return node.kind == "call" and node.value in CALENDAR and node.value not in own
 
 
 def is_category(node: Node) -> bool:

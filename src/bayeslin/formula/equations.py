@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.formula.expressions import against, check
+from bayeslin.formula.expressions import CALENDAR, against, check, evaluate
 from bayeslin.formula.factors import term_makers
 from bayeslin.formula.terms import ShapeTerm
 from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
@@ -47,6 +47,8 @@ def _unindexed(node: Node) -> Node:
 def _marked(node: Node, columns: Collection[str]) -> Node:
     if node.kind == "index":
         raise MistakeError(node.at, "An equation takes plain columns, and no matrix. Name each.")
+    if node.kind == "call" and node.value in CALENDAR:
+        raise MistakeError(node.at, f"An equation takes no {node.value}(). Make it a column.")
     if node.kind == "by" and [part.value in columns for part in node.parts] != [False, True]:
         raise MistakeError(node.at, "Write an unknown and then a column, as in top[site].")
     if (asked := against(node)) and (asked.is_ordered or asked.name not in columns):
@@ -54,7 +56,7 @@ def _marked(node: Node, columns: Collection[str]) -> Node:
     if node.kind != "name" or node.value in columns:
         return replace(node, parts=tuple(_marked(part, columns) for part in node.parts))
     if node.value == "pi":
-        return Node("number", math.pi, at=node.at)
+        return replace(node, kind="constant")
     for column in (column for column in columns if _nearly(node.value, column)):
         raise MistakeError(
             node.at,
@@ -164,7 +166,7 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
         if not node.parts:
             if node.kind == "first":
                 return axes[-1] * np.nan
-            size = columns[node.value] if node.kind == "name" else node.value
+            size = columns[node.value] if node.kind == "name" else evaluate(node, float, {})
             return axes[-1] * math.log(size or 1.0)
         first, *rest = each = list(map(of, node.parts))
         if node.kind == "product":
@@ -201,8 +203,6 @@ def _number(node: Node) -> float | None:
 
 def with_values(node: Node, values: Mapping[str, float]) -> Node:
     """The expression with numbers for its unknowns, and for the first value of a variable."""
-    if node == Node("number", math.pi):
-        return Node("name", "pi")
     if node.kind not in ("unknown", "first"):
         return replace(node, parts=tuple(with_values(part, values) for part in node.parts))
     value = values[node.value if node.kind == "unknown" else f"first {node.value}"]

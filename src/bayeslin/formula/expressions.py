@@ -1,6 +1,8 @@
 """Arithmetic on columns: the values of log(x) or I(a/b), and their slopes."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +11,23 @@ from bayeslin.arrays import COMPLEX_STEP, Array
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.functions import FUNCTIONS, OPERATORS
 from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
+from bayeslin.habits import FUNCTIONS_ELSEWHERE
 
 Functions = Mapping[str, Callable[..., Any]]
 
-_ARITHMETIC = ("name", "number", "index", "sum", "product", "power", "negate", "call", *CONDITIONS)
+CALENDAR = ("month", "weekday", "hour")
+_ARITHMETIC = (
+    "name",
+    "number",
+    "constant",
+    "index",
+    "sum",
+    "product",
+    "power",
+    "negate",
+    "call",
+    *CONDITIONS,
+)
 
 
 class Against(NamedTuple):
@@ -21,6 +36,18 @@ class Against(NamedTuple):
     name: str
     text: str
     is_ordered: bool
+
+
+class PartOf(NamedTuple):
+    """Stands for the month, the weekday or the hour of a column of dates, as a number."""
+
+    name: str
+    part: str
+
+
+def with_pi(node: Node) -> Node:
+    """The expression, for a table in which no column is named pi."""
+    return replace(node, kind="constant") if node == Node("name", "pi") else node.mapped(with_pi)
 
 
 def against(node: Node) -> Against | None:
@@ -38,7 +65,15 @@ def check(node: Node, own: Collection[str], others: Collection[str] = ()) -> Nod
             raise MistakeError(
                 node.at, f"{node.value}() makes terms. Add it to the formula with +."
             )
+        if node.value in CALENDAR:
+            if [part.kind for part in node.parts] != ["name"]:
+                raise MistakeError(node.at, f"{node.value}() takes the name of a column of dates.")
+            return node
+        if node.value == "offset":
+            raise MistakeError(node.at, "offset() is only added to a formula, with +.")
         if node.value not in FUNCTIONS:
+            if advice := FUNCTIONS_ELSEWHERE.get(node.value):
+                raise MistakeError(node.at, f"There is no {node.value}(). {advice}")
             bare = node.value.rpartition(".")[2]
             message = unknown("function", bare, [*others, *FUNCTIONS, *own])
             if bare in FUNCTIONS:
@@ -64,8 +99,10 @@ def evaluate(node: Node, column: Callable[[Any], Any], own: Functions) -> Any:
         return column(node.value)
     if node.kind == "first":
         return column(f"first {node.value}")
-    if node.kind == "number":
-        return node.value
+    if node.kind in ("number", "constant"):
+        return node.value if node.kind == "number" else math.pi
+    if node.kind == "call" and node.value in CALENDAR and node.value not in own:
+        return column(PartOf(node.parts[0].value, node.value))
     if node.kind == "compare" and (asked := against(node)):
         sides = (column(asked) if part.kind == "name" else 0.0 for part in node.parts)
         return OPERATORS[node.value[0]](*sides)

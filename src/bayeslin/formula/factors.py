@@ -36,11 +36,13 @@ def factor_of(node: Node, own: Collection[str]) -> Factor:
                 )
             return Factor("power", node, node.parts, options=(("trend", True),))
         if node.value in ("C", "factor"):
-            if len(node.parts) != 1 or node.parts[0].kind != "name":
+            if [part.kind for part in node.parts] != ["name"] and not keeps_missing(node):
                 raise MistakeError(
-                    node.at, f"{node.value}() takes the name of one column, as in C(site)."
+                    node.at,
+                    f"{node.value}() takes the name of one column, as in C(site) or "
+                    'C(site, missing="level"). A declared order sets the baseline.',
                 )
-            return Factor("power", node, (Node("call", "C", node.parts, node.at),))
+            return Factor("power", node, (Node("call", "C", node.parts[:1], node.at),))
     if node.kind == "power" and node.parts[0].kind in ("sum", "product", "colon", "dot"):
         raise MistakeError(
             node.at,
@@ -56,6 +58,13 @@ def factor_of(node: Node, own: Collection[str]) -> Factor:
     if inner.kind == "index":
         return Factor("power", inner, inner.parts, options=(("column", inner.value),))
     return Factor("power", node, (node,))
+
+
+def keeps_missing(node: Node) -> bool:
+    """Whether it is C(column, missing="level")."""
+    wanted = Node("keyword", "missing", (Node("string", "level"),))
+    is_category = node.kind == "call" and node.value in ("C", "factor")
+    return is_category and node.parts[1:] == (wanted,) and node.parts[0].kind == "name"
 
 
 def variable(node: Node, own: Collection[str]) -> Node:

@@ -9,9 +9,10 @@ from itertools import product
 from bayeslin.errors import InputError
 from bayeslin.formula.algebra import MAX_TERMS, Algebra
 from bayeslin.formula.equations import equation_term
+from bayeslin.formula.expressions import with_pi
 from bayeslin.formula.factors import variable, whole_number
 from bayeslin.formula.grammar import parse
-from bayeslin.formula.shapes import SHAPES, apart, is_shaped
+from bayeslin.formula.shapes import SHAPES, apart, is_shaped, sum_of
 from bayeslin.formula.smooths import settled
 from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, ShapeTerm, Term
 from bayeslin.formula.tree import MistakeError, Node
@@ -38,10 +39,14 @@ def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool
 def expression_in(text: str) -> Node | None:
     """The text as arithmetic on columns, if it can be read so and is not just a name."""
     try:
-        node = parsed(f"_ ~ {text}")[1]
+        node = parsed(f"_ ~ ({text})")[1]
     except InputError:
         return None
-    return node if node.columns and (node.kind != "name" or node.value != text) else None
+    return (
+        node
+        if node.columns and node.kind != "pair" and (node.kind != "name" or node.value != text)
+        else None
+    )
 
 
 def is_boxcox(left: Node, own: Collection[str]) -> bool:
@@ -73,16 +78,18 @@ def model_space_of(
     own: tuple[str, ...],
     as_released: bool,
     unlisted: tuple[int, ...] = (),
+    knows_pi: bool = False,
 ) -> ModelSpace:
     """The candidates of the formulas.
 
     `others` is what the dot stands for, or the columns that an equation may name, and `own` names
     the user's functions. Each formula has the same prior mass, spread evenly over its ranges,
     unless it is `unlisted`. Smooths in interactions are read as bayeslin 0.1 read them if they are
-    `as_released`. Where transforms of a column are compared, the response is that column.
+    `as_released`. `pi` is the number if it `knows_pi`. Where transforms of a column are compared,
+    the response is that column.
     """
-    sides = _sides(formulas)
-    response = sides[0][0]
+    sides = [(with_pi(a), with_pi(b)) if knows_pi else (a, b) for a, b in _sides(formulas)]
+    response, offsets = sides[0][0], set[Node | None]()
     if is_compared := bool(transforms_in(formulas, own)):
         response = Node("name", response.columns[0])
     algebra = Algebra(others, own)
@@ -99,6 +106,14 @@ def model_space_of(
                     "so their evidence cannot be compared. Fit them separately.",
                 )
             left = response
+            right, offset = _less_offsets(right, own)
+            if len(offsets := offsets | {offset}) > 1 or (offset and is_compared):
+                raise MistakeError(
+                    right.at,
+                    "Formulas that are compared need one left side, and the same offset().",
+                )
+            if offset and set(offset.columns) & set(response.columns):
+                raise MistakeError(offset.at, f"{response.text} is on both sides. Take it out.")
             if right.kind == "equation":
                 _check_shapes(whole := (equation_term(right, others, own),), left, left, own)
                 candidates.append(Candidate((), mass=mass, shapes=whole))
@@ -128,7 +143,27 @@ def model_space_of(
             room -= len(terms) * count
         except MistakeError as mistake:
             raise mistake.within(text) from None
-    return ModelSpace(response, tuple(candidates))
+    return ModelSpace(response, tuple(candidates), offsets.pop())
+
+
+def _less_offsets(right: Node, own: tuple[str, ...]) -> tuple[Node, Node | None]:
+    """A right side without its offset() terms, and their sum."""
+    signs, parts = (("+", *right.value), right.parts) if right.kind == "sum" else ("+", (right,))
+    rest, offsets = [], []
+    for sign, part in zip(signs, parts, strict=True):
+        if (sign, part.kind, part.value, len(part.parts)) == (
+            "+",
+            "call",
+            "offset",
+            1,
+        ) and "offset" not in own:
+            offsets.append(variable(part.parts[0], own))
+        else:
+            rest.append((sign, part))
+    if not offsets:
+        return right, None
+    parts = (Node("number", 1.0), *(part for _, part in rest))
+    return Node("sum", tuple(sign for sign, _ in rest), parts, right.at), sum_of(offsets)
 
 
 def _checked(terms: tuple[Term, ...], response: Node) -> tuple[Term, ...]:

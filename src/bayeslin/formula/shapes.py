@@ -1,6 +1,5 @@
 """Terms whose shape is learned, each written out as an equation in what people quote."""
 
-import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -132,7 +131,7 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
     def written(text: str, ending: str) -> Node:
         def named(name: str) -> Node:
             if name in (
-                known := {"x": x, "first": Node("first", x.text), "pi": Node("number", math.pi)}
+                known := {"x": x, "first": Node("first", x.text), "pi": Node("constant", "pi")}
             ):
                 return known[name]
             label = f"{call.value}({x.label})[{name}{ending}]"

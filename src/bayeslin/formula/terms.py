@@ -130,12 +130,13 @@ class Candidate:
         """The time of its trend(), if it has one."""
         return next(filter(None, (term.trend for term in self.terms)), None)
 
-    def text(self, response: Node) -> str:
+    def text(self, response: Node, offset: Node | None) -> str:
         """The formula for this candidate alone."""
         if self.shapes and self.shapes[0].source.kind == "equation":
             return f"{response.text} = {self.shapes[0].source.text}"
         words = [term.text for term in self.terms if term.factors]
         words += [shape.source.text for shape in self.shapes]
+        words += [f"offset({offset.text})"] if offset else []
         if self.optional:
             words.append(f"maybe({', '.join(term.text for term in self.optional)})")
         if not self.terms or self.terms[0].factors:
@@ -145,10 +146,16 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class ModelSpace:
-    """Every candidate for one response."""
+    """Every candidate for one response. All add the same `offset`, if any."""
 
     response: Node
     candidates: tuple[Candidate, ...]
+    offset: Node | None = None
+
+    @cached_property
+    def target(self) -> Node:
+        """What the terms are fitted to: the response less any offset."""
+        return Node("sum", ("-",), (self.response, self.offset)) if self.offset else self.response
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -165,7 +172,7 @@ class ModelSpace:
         factors = (factor for term in self.terms for factor in term.factors)
         shaped = [Node("name", name) for name in self.shaped]
         shaped += filter(None, (shape.variable for shape in self.shapes))
-        shaped += map(as_category, self.shaped_by)
+        shaped += [*map(as_category, self.shaped_by), *filter(None, [self.offset])]
         return {n.text: n for n in (*(node for f in factors for node in f.variables), *shaped)}
 
     @cached_property
@@ -214,4 +221,4 @@ class ModelSpace:
     @cached_property
     def texts(self) -> tuple[str, ...]:
         """Each candidate's formula."""
-        return tuple(candidate.text(self.response) for candidate in self.candidates)
+        return tuple(candidate.text(self.response, self.offset) for candidate in self.candidates)

@@ -45,7 +45,7 @@ class Node:
         if self.kind in _BINDING:
             return self._operation()
         inner = ", ".join(part.text for part in self.parts)
-        if self.kind in ("name", "unknown", "first"):
+        if self.kind in ("name", "unknown", "first", "constant"):
             return quoted(self.value)
         if self.kind == "number":
             return repr(self.value).removesuffix(".0")

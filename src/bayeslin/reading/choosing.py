@@ -134,7 +134,7 @@ def _is_out_of_order(times: Array, series: Array | None, model: ModelSpec, batch
     if (moves < 0).any():  # a few levels in a random order are an experiment's
         return len(values) > 3 * _FEWEST_TIMES
     # Each time has several rows. They are several series, or else the months of one year.
-    response = usable_rows(model, batch).values[model.model_space.response.text]
+    response = usable_rows(model, batch).values[model.model_space.target.text]
     table = np.asarray(response, float)[np.repeat(counts == most, counts)].reshape(-1, most)
     table = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
     lead = np.mean(table[1:] * table[:-1]) - np.mean(table[:, 1:] * table[:, :-1])
@@ -146,7 +146,7 @@ def _suitable(model: ModelSpec, batch: Batch) -> list[Noise]:
     noises: list[Noise] = [NormalNoise(), Student()]
     categories = dict(_categories(model, batch))
     if model.sigma is None:
-        noises += [Power(), *map(Spread, categories.values())]
+        noises += [*[Power()] * (not model.model_space.offset), *map(Spread, categories.values())]
     else:
         noises.append(Scatter())
     if len(dates := _of_kind(model, batch, "date")) == 1 and model.counts is None:

@@ -1,6 +1,7 @@
 """All that a fit remembers of its rows, and how two such memories become one."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,10 +27,11 @@ from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
 from bayeslin.reading.reabsorbing import reabsorbed
+from bayeslin.reading.typical import Typical, typical_of_rows, typical_of_summary
 from bayeslin.summary.statistics import SufficientStatistics
 
 MAX_CELLS = 12_000**2
-MOST_REMARKS = 20
+MOST_REMARKS = MOST_FILES = 20
 _MORE = Remark("passed-over", "Further files have such notes. `bayeslin columns` gives each one's.")
 
 
@@ -60,6 +62,16 @@ class DataSummary:
     kept_bytes: int = 0
     remarks: tuple[Remark, ...] = ()
     summed: Sums | None = None
+    excluded: int = 0  # by where=
+    files: tuple[str, ...] = ()  # the names of the first that were read
+    known_typical: Mapping[str, Typical] | None = None  # as a file saved them
+
+    @cached_property
+    def typical(self) -> Mapping[str, Typical]:
+        """Each numeric predictor's mean, and whether it has two values."""
+        if self.kept and self.statistics.rows and not self.model.discount:
+            return typical_of_rows(self.design, joined_kept(self.kept, self.model).batch)
+        return {**typical_of_summary(self.design, self.statistics), **(self.known_typical or {})}
 
     @cached_property
     def sums(self) -> Sums | None:
@@ -119,7 +131,7 @@ class DataSummary:
         texts = (
             *map(quoted, model.columns),
             *model.variables,
-            model.model_space.response.text,
+            model.model_space.target.text,
         )
         design = Design(
             model, {text: self.design.extents[text] for text in texts}, self.design.knots
@@ -166,7 +178,11 @@ class DataSummary:
             first, second = self.sums_in(design), later.sums_in(design)
             if first is not None and second is not None:
                 summed = {key: fading * first[key] + second[key] for key in first}
-        return DataSummary(design, statistics, *counts, missing, kept, size, remarks, summed)
+        files = tuple(dict.fromkeys(self.files + later.files))[:MOST_FILES]
+        origins = self.excluded + later.excluded, files
+        return DataSummary(
+            design, statistics, *counts, missing, kept, size, remarks, summed, *origins
+        )
 
 
 def check_size(design: Design, rows: int) -> None:
@@ -217,6 +233,6 @@ def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
 def empty(model: ModelSpec, knots: Knots) -> DataSummary:
     """The summary of no rows, in which every variable is taken for a number."""
     model_space = model.model_space
-    texts = (*map(quoted, model.columns), *model.variables, model_space.response.text)
+    texts = (*map(quoted, model.columns), *model.variables, model_space.target.text)
     design = Design(model, dict.fromkeys(texts, Extent()), knots)
     return DataSummary(design, SufficientStatistics(np.zeros((0, design.width + 1))))

@@ -26,7 +26,7 @@ from bayeslin.model.noise import Robust
 from bayeslin.names import quoted
 from bayeslin.numerics.linalg.triangular import check_covariance, fold_pairwise
 from bayeslin.reading.choosing import with_noise
-from bayeslin.reading.data_summary import DataSummary, empty
+from bayeslin.reading.data_summary import MOST_FILES, DataSummary, empty
 from bayeslin.reading.knots import Survey, knotted, needs_range
 from bayeslin.reading.summarising import summary_of
 
@@ -38,6 +38,8 @@ _FEW_IN_A_SERIES = 30  # effects, which are quicker as plain columns
 
 def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> ModelSpec:
     """The model, with its dot standing for the source's otherwise unused columns."""
+    if "pi" not in source.names and any("pi" in text for text in _texts(model)):
+        model = replace(model, knows_pi="pi" in model.named)
     if model.others is not None:
         _check_not_an_equation(model, source.names)
         return model
@@ -48,15 +50,21 @@ def with_others(model: ModelSpec, source: Source, apart: Sequence[str] = ()) -> 
     }
     if uses(model.formulas, "equation"):
         used = set()
+    elif not uses(model.formulas, "dot"):  # it waited only to learn what pi is
+        used = set(source.names)
     model = replace(model, others=tuple(name for name in source.names if name not in used))
     check_noise(model)
     return model
 
 
+def _texts(model: ModelSpec) -> list[str]:
+    return [*model.formulas, *model.spreads, *(text for _, text in model.by_row)]
+
+
 def _check_not_an_equation(model: ModelSpec, names: Sequence[str]) -> None:
     """Refuse a ~ before arithmetic in several names that are no columns, as R's nls has it."""
     left, right = parsed(model.formulas[0])
-    if len(absent := [name for name in right.columns if name not in names]) < 2:
+    if len(absent := [name for name in right.columns if name not in (*names, "pi")]) < 2:
         return
     calls = (node for node in right.walk() if node.kind == "call" and node.value in ELEMENTARY)
     if any(0 < len(set(call.columns) & set(absent)) < len(call.columns) for call in calls):
@@ -176,7 +184,8 @@ def read(
             raise needs_range(variables[0], "this stream can be read only once")
         survey = over(partial(Survey.of, model), Survey.merged)
         knots = survey.knots(with_grouping(model, survey.sample[0]) if survey.sample else model)
-    return over(partial(_summary, model, knots, before, room), DataSummary.merged)
+    summary: DataSummary = over(partial(_summary, model, knots, before, room), DataSummary.merged)
+    return replace(summary, files=source.files[:MOST_FILES]) if source.files else summary
 
 
 def _on_computed(

@@ -37,7 +37,7 @@ def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Ob
     return Observations(
         some,
         width=len(design.plan.working),
-        response=np.asarray(values[design.model.model_space.response.text], float),
+        response=np.asarray(values[design.model.model_space.target.text], float),
         counts=ones if rows.counts is None else rows.counts,
         covariates=Covariates(relative[:, None], columns),
         groups=values[grouping] if grouping else None,

@@ -87,7 +87,13 @@ def _rules(summary: DataSummary) -> list[Rule]:
     model = summary.model
     nodes = (*model.model_space.variables.values(), model.model_space.response)
     plain = all(node.kind == "name" or node.value == "C" for node in nodes)
-    if not plain or not summary.statistics.rows or model.needs_rows or model.correlated:
+    if (
+        not plain
+        or not summary.statistics.rows
+        or model.needs_rows
+        or model.correlated
+        or model.where
+    ):
         return []
     if any(part.places for part in model.noise_parts):  # a row may come out of step
         return []

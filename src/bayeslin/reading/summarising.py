@@ -60,7 +60,14 @@ def summary_of(
     counts = batch.size, rows.incomplete, rows.missing
     summed = sums_over(summary.design, rows) if kept is None else None
     return DataSummary(
-        summary.design, summary.statistics, *counts, kept, size, batch.remarks, summed
+        summary.design,
+        summary.statistics,
+        *counts,
+        kept,
+        size,
+        batch.remarks,
+        summed,
+        rows.excluded,
     )
 
 
@@ -75,7 +82,7 @@ def _summarised(
 ) -> DataSummary:
     if not rows.size:
         return empty(model, knots)
-    extents, response = dict(rows.extents), model.model_space.response.text
+    extents, response = dict(rows.extents), model.model_space.target.text
     if extents[response].kind == "matrix":
         raise InputError(f"The response {response} is a matrix. Use fit_many for that.")
     if near is not None:
@@ -115,7 +122,7 @@ def _statistics_of(
     """The summary of some rows in a design's columns. `watch` is told of each block."""
     check_size(design, rows.size)
     values = design.prepared(rows.values)
-    response = values[design.model.model_space.response.text]
+    response = values[design.model.model_space.target.text]
     centre = np.reshape(design.response.centre, (-1, 1))
     width = design.width
 

@@ -18,7 +18,9 @@ def analysed(model: ModelSpec, source: Source, arrays: Arrays) -> Analysis:
     summary = on_its_clock(summary)
     if not summary.read and (layout := source.describe()):
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
-    if not summary.statistics.rows and summary.read and summary.incomplete == summary.read:
+    if summary.read and summary.excluded == summary.read:
+        raise InputError(f"No row meets where={model.where!r}. Check its limits and its levels.")
+    if summary.incomplete and summary.incomplete == summary.read - summary.excluded:
         raise InputError(
             f"Every row lacks a value in {listed(map(repr, summary.missing))}, so none can be "
             "used. Check those columns, or take them out of the formula."

@@ -1,6 +1,6 @@
 """What follows from a summary, each piece worked out when it is first asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
 from bayeslin.inference.posterior.absorbed import WithAbsorbed
-from bayeslin.inference.posterior.component import Component
+from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
@@ -28,6 +28,7 @@ from bayeslin.inference.shapes.weighing import learn_shapes
 from bayeslin.inference.weighing import check, compare_models
 from bayeslin.model.noise import Noise, Robust
 from bayeslin.model.noise.noise import Survey
+from bayeslin.names import matched
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.transformed import Transformed
 from bayeslin.numerics.integration import Accuracy
@@ -40,6 +41,7 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.shapes import CANDIDATE
 from bayeslin.summary.span import Span
 
+_SHARED_DRAWS = 8192
 _MATTERS = 0.01  # a model less probable than this cannot move the ends of an interval far
 
 
@@ -167,9 +169,27 @@ class Analysis:
     @cached_property
     def of_coefficients(self) -> Posterior:
         """The posterior; or with shapes the winner's, since unknowns differ in meaning by model."""
-        if not self.model.has_shapes:
+        if not self.model.has_shapes or len(self.posterior.members) == 1:
             return self.posterior
         return Posterior.of([(self._winner(self.posterior), 1.0)])
+
+    @cached_property
+    def shared_draws(self) -> Callable[[Posterior], list[Draws]]:
+        """Gives the draws at which all the answers that need any are worked out."""
+
+        def draws(posterior: Posterior) -> list[Draws]:
+            count = _SHARED_DRAWS // (1 if posterior.size < 300 else 2)
+            return posterior.draws(count, np.random.default_rng(self.model.seed))[0]
+
+        return remembered(draws)
+
+    @cached_property
+    def _generators(self) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.model.seed)
+
+    def fresh_generator(self) -> np.random.Generator:
+        """For the errors of some new readings, which are independent of those asked for before."""
+        return np.random.default_rng(self._generators.spawn(1)[0])
 
     @cached_property
     def selection(self) -> Selection:
@@ -279,7 +299,7 @@ class Analysis:
             formulas=tuple(self.selection.formulas(row)),
             noise=(model.noise[row.noise[0] % len(model.noise)],),
             prior=model.prior.within(self.basis_map.candidates, columns),
-            bounds=tuple(bound for bound in model.bounds if bound[0] in names),
+            bounds=tuple(bound for bound in model.bounds if matched(bound[0], names) in names),
             model_prior=None,
             search="auto",
             unlisted=(),
@@ -428,7 +448,7 @@ class Analysis:
         index = dict(zip(names_at(plan, ordinary), ordinary.tolist(), strict=True))
         if not index.keys() >= set(names):
             index = dict(zip(self.names, self.shown.tolist(), strict=True))
-        for name in names:
+        for name in (names := [matched(name, index) for name in names]):
             if name not in index:
                 raise InputError(unknown("coefficient", name, index))
         return self.basis_map.to_printed[[index[name] for name in names]]

@@ -51,7 +51,7 @@ def batched_least_squares(
         return None
     values = design.prepared(rows.values)
     design.fill(values, slice(None), inner := np.empty((design.width, rows.size)))
-    response = np.asarray(values[model.model_space.response.text], float)
+    response = np.asarray(values[model.model_space.target.text], float)
     counts = np.ones(rows.size) if rows.counts is None else rows.counts
     precision = np.ones(rows.size) if rows.precision is None else rows.precision
     groups = np.zeros(rows.size, np.intp) if codes is None else codes

@@ -2,20 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin.arrays import Array
 from bayeslin.data.alignment import aligned
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, unknown
 from bayeslin.formatting import markup, tables, text
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.mixture import Mixture
+from bayeslin.numerics.distributions.sample import Sample
+from bayeslin.numerics.distributions.selected import Selected
+from bayeslin.numerics.distributions.transformed import Transformed
 from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
+from bayeslin.results.origin import Origin
 from bayeslin.results.portable import Portable
+
+_FEW_UNDEFINED = 0.002  # of the draws
 
 
 class Estimate(Portable):
@@ -25,7 +31,13 @@ class Estimate(Portable):
     Methods take one value, or one for each row; more axes may come before that one. One that is
     `skewed`, by undoing a transform, may have no moments. Its tables lead with the median, and its
     `mean` and `sd` are those of the central 99.9%.
+
+    Arithmetic with numbers is exact. With another estimate of the same fit it keeps their
+    correlation; it is exact for sums of curves or coefficients, and is otherwise by draws.
     """
+
+    _origin: Origin | None = None  # it stays behind when an estimate is pickled
+    __array_ufunc__ = None  # so that an array on the left leaves the arithmetic to us
 
     def __init__(
         self,
@@ -35,9 +47,45 @@ class Estimate(Portable):
         outside: Callable[[], Array] | None = None,
         notes: tuple[Note, ...] = (),
         skewed: bool = False,
+        origin: Origin | None = None,
     ) -> None:
         self._distribution, self._index, self._outside = distribution, index, outside
-        self.notes, self._skewed = notes, skewed
+        self.notes, self._skewed, self._origin = notes, skewed, origin
+
+    @classmethod
+    def of(
+        cls,
+        origin: Origin,
+        index: Any = None,
+        notes: tuple[Note, ...] = (),
+        outside: Callable[[], Array] | None = None,
+    ) -> Self:
+        """Exact if it is a sum of coefficients, and otherwise from the draws."""
+        if origin.linear:
+            skewed = origin.linear.analysis.model.has_shapes
+            return cls(
+                origin.linear.distribution,
+                index=index,
+                outside=outside,
+                notes=notes,
+                skewed=skewed,
+                origin=origin,
+            )
+        with np.errstate(all="ignore"):
+            draws = origin.draws
+        shares = (is_undefined := np.isnan(draws)).mean(axis=0)
+        if shares.any():
+            # A few such draws stand at the middle. With more there is no answer.
+            middles = np.nanmedian(np.where(shares > _FEW_UNDEFINED, 0.0, draws), axis=0)
+            draws = np.where(
+                shares > _FEW_UNDEFINED, np.nan, np.where(is_undefined, middles, draws)
+            )
+        if (partly := shares[(shares > _FEW_UNDEFINED) & (shares < 1)]).size:
+            words = f"This has a chance of up to {partly.max():.0%} of being undefined."
+            notes = (*notes, Note("undefined", words))
+        return cls(
+            Sample(draws), index=index, outside=outside, notes=notes, skewed=True, origin=origin
+        )
 
     def __len__(self) -> int:
         return self._distribution.size
@@ -66,6 +114,149 @@ class Estimate(Portable):
     def component_count(self) -> int:
         """How many distributions are mixed in each row. The cost of a quantile grows with it."""
         return self._distribution.node_count
+
+    @property
+    def monte_carlo_error(self) -> float:
+        """The standard error of a 95% interval's end, in sds; zero unless it is from draws."""
+        return self._distribution.sampling_error
+
+    @property
+    def origin(self) -> Origin:
+        """How it follows from the posterior."""
+        if self._origin is None:
+            raise InputError(
+                "An estimate from invert(), from scales or from a pickle has no draws in common "
+                "with others. It takes arithmetic with numbers only."
+            )
+        return self._origin
+
+    def undone(
+        self, exactly: Callable[[Distribution], Distribution], by_draws: Callable[[Array], Array]
+    ) -> "Estimate":
+        """A monotone function of it, given as what that does to distributions and to draws."""
+        found, origin = exactly(self._distribution), self.origin.mapped(by_draws)
+        return Estimate(
+            found,
+            index=self._index,
+            outside=self._outside,
+            notes=self.notes,
+            skewed=True,
+            origin=origin,
+        )
+
+    def row(self, label: Any) -> "Estimate":
+        """One row, by its label or else by its position."""
+        labels = [] if self._index is None else list(self._index)
+        if label not in labels and not (isinstance(label, int) and -len(self) <= label < len(self)):
+            raise InputError(unknown("row", label, map(str, labels or range(len(self)))))
+        position = labels.index(label) if label in labels else label % len(self)
+        return self._repeated(position, 1, labels[position : position + 1] or None)
+
+    def _repeated(self, position: int, count: int, index: Any) -> "Estimate":
+        from scipy.sparse import csr_array
+
+        matrix = csr_array(
+            (np.ones(count), np.full(count, position), np.arange(count + 1)), (count, len(self))
+        )
+        return Estimate(
+            Selected(self._distribution, position, count),
+            index=index,
+            outside=lambda: np.full(count, self.outside[position]),
+            notes=self.notes,
+            skewed=self._skewed,
+            origin=self._origin and self._origin.times(matrix),
+        )
+
+    def _like(self, size: int, other: "Estimate | None" = None) -> "Estimate":
+        """With so many rows, to go with a number or an estimate that has them."""
+        if len(self) != size and 1 not in (len(self), size):
+            raise InputError(
+                f"There are {len(self):,} rows and {size:,}. Give one, or one for each row."
+            )
+        return (
+            self._repeated(0, size, other._index if other is not None else None)
+            if len(self) < size
+            else self
+        )
+
+    def _scaled(self, units: Any, shifts: Any) -> "Estimate":
+        units, shifts = (self._by_row(each, "The numbers") for each in (units, shifts))
+        if (
+            max(units.ndim, shifts.ndim) > 1
+            or not (np.isfinite(units + shifts) & (units != 0)).all()
+        ):
+            raise InputError("An estimate takes finite numbers, and no factor of zero.")
+        own = self._like(max(units.size, shifts.size))
+        units, shifts = (np.broadcast_to(each, len(own)) for each in (units, shifts))
+        found, origin = (
+            Transformed.scaled(own._distribution, units, shifts),
+            own._origin and own._origin.scaled(units, shifts),
+        )
+        return Estimate(
+            found,
+            index=own._index,
+            outside=own._outside,
+            notes=own.notes,
+            skewed=own._skewed,
+            origin=origin,
+        )
+
+    def _with(self, other: Any, operation: Callable[[Array, Array], Array]) -> "Estimate":
+        if not isinstance(other, Estimate):
+            own = self._like((numbers := self._by_row(other, "The numbers")).size)
+            return Estimate.of(
+                own.origin.mapped(lambda draws: operation(draws, numbers)),
+                own._index,
+                own.notes,
+                own._outside,
+            )
+        one, other = self._like(len(other), other), other._like(len(self), self)
+        notes = tuple(dict.fromkeys(one.notes + other.notes))
+        is_alike = (
+            other._index is None or one._index is None or list(one._index) == list(other._index)
+        )
+        origin = one.origin.joined(other.origin, operation)
+        return Estimate.of(
+            origin, one._index if is_alike else None, notes, lambda: one.outside | other.outside
+        )
+
+    def __neg__(self) -> "Estimate":
+        return self._scaled(-1, 0)
+
+    def __add__(self, other: Any) -> "Estimate":
+        return self._with(other, np.add) if isinstance(other, Estimate) else self._scaled(1, other)
+
+    def __mul__(self, other: Any) -> "Estimate":
+        return (
+            self._with(other, np.multiply)
+            if isinstance(other, Estimate)
+            else self._scaled(other, 0)
+        )
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Any) -> "Estimate":
+        return self + (
+            -other if isinstance(other, Estimate) else -self._by_row(other, "The numbers")
+        )
+
+    def __rsub__(self, other: Any) -> "Estimate":
+        return self._scaled(-1, other)
+
+    def __truediv__(self, other: Any) -> "Estimate":
+        if isinstance(other, Estimate):
+            return self._with(other, np.divide)
+        with np.errstate(divide="ignore"):
+            return self._scaled(1 / self._by_row(other, "The numbers"), 0)
+
+    def __rtruediv__(self, other: Any) -> "Estimate":
+        return self._with(other, lambda own, numbers: numbers / own)
+
+    def __pow__(self, other: Any) -> "Estimate":
+        return self._with(other, np.power)
+
+    def __rpow__(self, other: Any) -> "Estimate":
+        return self._with(other, lambda own, numbers: numbers**own)
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of the central intervals that hold `level` of the mass."""
@@ -105,7 +296,8 @@ class Estimate(Portable):
         """The table of the first rows, with their labels as `name`, at the cost of those alone."""
         first = Estimate(self._distribution.first(rows), skewed=self._skewed).table()
         labels = range(len(self)) if self._index is None else self._index
-        names = [str(label).removesuffix(" 00:00:00") for label in labels[:rows]]
+        parts = (label if isinstance(label, tuple) else (label,) for label in labels[:rows])
+        names = [", ".join(str(part).removesuffix(" 00:00:00") for part in each) for each in parts]
         return {"name": names} | {k: v[:rows] for k, v in first.items()}
 
     def to_frame(self, level: float = 0.95) -> Any:
@@ -129,7 +321,17 @@ class Estimate(Portable):
             return np.empty(values.shape)
         return ask(values.reshape(-1, size)).reshape(values.shape)
 
-    def _first_rows(self, limit: int = 20) -> tables.Table:
+    def remarks(self) -> list[tuple[str, str]]:
+        """What is printed under its table, each with a label."""
+        lines = [("Note", note.text) for note in self.notes]
+        if error := self.monte_carlo_error:
+            lines.append(
+                ("Accuracy", f"From draws. The end of an interval is good to about {error:.1g} sd.")
+            )
+        return lines
+
+    def cells(self, limit: int = 20) -> tables.Table:
+        """Its first rows as text."""
         head, flags = self.head(limit), self.outside[:limit]
         names = [
             f"{name} (outside)" if flag else name
@@ -139,12 +341,11 @@ class Estimate(Portable):
         return tables.Table("", table.headings, table.rows, len(self) - len(table.rows))
 
     def __repr__(self) -> str:
-        notes = (text.hanging("Note: ", note.text) for note in self.notes)
-        return "\n".join([text.table(self._first_rows()), *notes])
+        lines = (text.hanging(f"{label}: ", words) for label, words in self.remarks())
+        return "\n".join([text.table(self.cells()), *lines])
 
     def _repr_html_(self) -> str:
-        notes = markup.labelled(("Note", note.text) for note in self.notes)
-        return markup.fragment(markup.titled(self._first_rows()), notes)
+        return markup.fragment(markup.titled(self.cells()), markup.labelled(self.remarks()))
 
 
 def mixed(each: Sequence[tuple[Estimate, float]]) -> Estimate:
@@ -153,6 +354,13 @@ def mixed(each: Sequence[tuple[Estimate, float]]) -> Estimate:
         return each[0][0]
     first, weights = each[0][0], np.array([weight for _, weight in each])
     found = Mixture([estimate._distribution for estimate, _ in each], weights, is_heavy=True)
+    origins = [estimate._origin for estimate, _ in each if estimate._origin]
+    origin = Origin.mixed(origins, found.weights) if len(origins) == len(each) else None
     return Estimate(
-        found, index=first._index, outside=first._outside, notes=first.notes, skewed=True
+        found,
+        index=first._index,
+        outside=first._outside,
+        notes=first.notes,
+        skewed=True,
+        origin=origin,
     )

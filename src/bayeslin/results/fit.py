@@ -1,38 +1,27 @@
-"""The questions that a fit answers: a thin, immutable face on the modules that do the work."""
+"""What a fit reports: a thin, immutable face on the modules that do the work."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
-from bayeslin.data.columns import Batch
-from bayeslin.data.source import Ready, Wanted
 from bayeslin.design.options import arrays_of
-from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError, TooFewRowsError, unknown
 from bayeslin.numerics.integration import Accuracy
-from bayeslin.reading.data_summary import DataSummary
 from bayeslin.reading.merging import merge
-from bayeslin.reading.stored_rows import rows_behind
-from bayeslin.reading.stream import Stream
 from bayeslin.results import (
     densities,
     effects,
-    forecasting,
-    functionals,
     observed,
-    questions,
 )
-from bayeslin.results.analysing import analysed
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.arguments import checked_count, generator
 from bayeslin.results.arviz import to_tree
+from bayeslin.results.asking import Questions
 from bayeslin.results.checks import diagnosis, notes, sensitivity
 from bayeslin.results.checks.loo import Loo
 from bayeslin.results.describing.equation import equation_of
@@ -40,41 +29,15 @@ from bayeslin.results.describing.method import Method, method_of
 from bayeslin.results.describing.paragraph import paragraph
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.groups import groups_table
-from bayeslin.results.invert import invert
 from bayeslin.results.note import Note
 from bayeslin.results.readings import noise_level
-from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.scales import scales_table
-from bayeslin.results.shaped.components import components
 
 TABLES = ("models", "effects", "coefficients", "scales", "groups", "inclusion")
 
 
-class Results:
+class Results(Questions):
     """A posterior over candidates and their coefficients. What it reports is averaged over them."""
-
-    def __init__(self, state: Analysis | Stream) -> None:
-        self.__dict__["_analysis" if type(state) is Analysis else "_stream"] = state
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("A Fit cannot be changed. Use update(), or fit again.")
-
-    @cached_property
-    def _analysis(self) -> Analysis:
-        return Analysis(self._stream.summary)
-
-    @cached_property
-    def _stream(self) -> Stream:
-        return Stream(self._analysis.summary)
-
-    @cached_property
-    def _state(self) -> Any:
-        """What is saved."""
-        return self._analysis
-
-    @property
-    def _summary(self) -> DataSummary:
-        return self._analysis.summary
 
     @property
     def models(self) -> Any:
@@ -264,9 +227,6 @@ class Results:
             return *found, notes.UNCHECKED
         return *found, *diagnosis.on_residuals(analysis, self._rows(data, arrays))
 
-    def _rows(self, data: Any, arrays: dict[str, Any]) -> Rows:
-        return rows_behind(self._summary, data, arrays_of(**arrays))
-
     def loo(self, data: Any = None, **arrays: Any) -> Loo:
         """Each row as predicted by all the others, for the average and for each model."""
         if self._summary.model.discount:
@@ -329,133 +289,6 @@ class Results:
     def observed(self, data: Any = None, **arrays: Any) -> observed.Observed:
         """The rows used, as arrays. Pass `data` again if the fit does not keep them."""
         return observed.observed(self._summary, self._rows(data, arrays))
-
-    def columns_needed(
-        self,
-        offered: Sequence[str] | None,
-        *,
-        sigma: Any = None,
-        weights: Any = None,
-        curve: bool = False,
-    ) -> Wanted:
-        """The columns that `predict` or `curve` would read, out of any `offered` by new rows."""
-        if curve:
-            return questions.predictor_kinds(self._analysis, offered)
-        return questions.reading_kinds(self._analysis, offered, sigma, weights)
-
-    def curve(self, new: Any, *, scale: str | None = None) -> Estimate:
-        """The noise-free curve at each new row.
-
-        Under a left side such as log(y), `scale="response"` gives the curve of y's median.
-        """
-        return questions.curve(self._analysis, new, scale=scale)
-
-    def predict(
-        self,
-        new: Any,
-        *,
-        sigma: Any = None,
-        weights: Any = None,
-        ahead: Any = None,
-        scale: str | None = None,
-    ) -> Estimate:
-        """A new reading at each new row, with its own `sigma` or `weights` if the fit had them.
-
-        Under AR(1) noise, a row whose time is past the end of its series continues it. `ahead`
-        gives each row's steps past that end instead.
-        """
-        return questions.predict(self._analysis, new, sigma, weights, ahead, scale)
-
-    def forecast(
-        self,
-        steps: int,
-        data: Any = None,
-        *,
-        at: Any = None,
-        sigma: Any = None,
-        weights: Any = None,
-        scale: str | None = None,
-    ) -> Estimate:
-        """A new reading at each of the next `steps` of the calendar, labelled by its time.
-
-        Other predictors are given `at` one value, or one for each step. One that has gone round a
-        cycle, as the name of a month does, goes on so. A fit that keeps no rows needs them as
-        `data` for that, and to find its calendar unless it has a trend or AR(1) noise.
-        """
-        rows = None if data is None else self._rows(data, {})
-        return forecasting.forecast(self._analysis, rows, steps, at, sigma, weights, scale)
-
-    def backtest(
-        self,
-        steps: int,
-        data: Any = None,
-        *,
-        origins: int | None = None,
-        level: float = 0.95,
-        scale: str | None = None,
-        **arrays: Any,
-    ) -> Any:
-        """A frame of how well forecasts did at each horizon, from origins in the later half.
-
-        The model is fitted again at each of 20 `origins`. Errors are forecasts less readings, on
-        the scale of the formula's left side; with `scale="response"`, those of y's median.
-        """
-        import pandas as pd
-
-        rows, refit = self._rows(data, arrays), partial(self._refitted, scale=scale)
-        return pd.DataFrame(
-            forecasting.backtest(self._analysis, rows, steps, origins, level, refit)
-        ).set_index("steps")
-
-    def _refitted(self, batch: Batch, scale: str | None) -> forecasting.Refitted:
-        """The same model on other rows, with its probability; and the scale of its answers."""
-        model = replace(self._summary.model, grouping=None)
-        return [(analysed(model, Ready(batch), {}), 1.0)], scale
-
-    def derivative(self, new: Any, x: str) -> Estimate:
-        """The slope of the curve in the predictor x at each new row; per day, for dates."""
-        return questions.curve(self._analysis, new, numeric_predictor(self._analysis, x))
-
-    def components(self, new: Any) -> dict[str, Estimate]:
-        """The parts of a learned shape at each new row, such as each peak and the baseline."""
-        return components(self._analysis, new)
-
-    @property
-    def unknowns(self) -> list[str]:
-        """The names of the coefficients that belong to a learned shape."""
-        return list(self._analysis.winning_shapes.names) if self._summary.model.has_shapes else []
-
-    def integral(
-        self, x: str, a: Any, b: Any, *, at: Any = None, scale: str | None = None
-    ) -> Estimate:
-        """The area under the curve as x goes from a to b, with other predictors held `at`.
-
-        Under a left side such as log(y), `scale` must be "response" or "model".
-        """
-        return functionals.integral(self._analysis, x, a, b, at, scale)
-
-    def contrast(self, multipliers: Any) -> Estimate:
-        """A sum of coefficients such as {"a": 1, "b": -1}, or one for each mapping in a list."""
-        return functionals.contrast(self._analysis, multipliers)
-
-    def invert(
-        self,
-        y: Any,
-        *,
-        sigma: Any = None,
-        weights: Any = None,
-        x: str | None = None,
-        at: Any = None,
-        range: Any = None,
-        scale: str | None = None,
-    ) -> Estimate:
-        """The x behind each new reading y, with other predictors held `at`.
-
-        The prior of x is flat within `range`, or else far beyond the data. Under a left side such
-        as log(y), `scale` must say whether the readings are of the "response" or the "model".
-        """
-        noise = {"sigma": sigma, "weights": weights}
-        return invert([(self._analysis, 1.0)], y, **noise, x=x, at=at, limits=range, scale=scale)
 
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         """A frame of n independent draws of the coefficients."""

@@ -9,8 +9,9 @@ import numpy as np
 
 from bayeslin.arrays import Array, days_since_1970
 from bayeslin.caching import cached_property
-from bayeslin.data.columns import SEVERAL_ZONES, Batch, Column, Dates, Labels, stored
+from bayeslin.data.columns import Batch, Column, Dates, Labels, stored
 from bayeslin.data.sources import open_source
+from bayeslin.design.calendar import moments
 from bayeslin.design.rows import Rows, taken
 from bayeslin.errors import InputError, TooFewRowsError, listed, unknown
 from bayeslin.model.noise import AR1
@@ -129,7 +130,7 @@ class Calendar:
             times = self.clock.after(last := self._last(held), steps)
             zone = analysis.summary.design.extents[quoted(self.time)].zone
             if zone and self.clock.step > 0.9:  # days keep their hour when the clocks change
-                local = _moments(np.append(last, times), zone).tz_localize(None).to_numpy()
+                local = moments(np.append(last, times), zone).tz_localize(None).to_numpy()
                 offsets = days_since_1970(local) - np.append(last, times)
                 times -= np.round((offsets[1:] - offsets[0]) * 1440) / 1440
             columns[self.time] = Dates(times, zone) if self.clock.is_date else times
@@ -165,7 +166,7 @@ class Calendar:
             found = None
             if isinstance(future, Dates):
                 both = stored(batch.columns[str(self.time)]), future.days
-                past, ahead = (_moments(days, future.zone) for days in both)
+                past, ahead = (moments(days, future.zone) for days in both)
                 found = by_calendar(past, ahead, values)
             if found := found or by_period(when, values, steps, longest):
                 yield name, batch.columns[name][found[0]], found[1]
@@ -182,16 +183,6 @@ class Calendar:
             np.asarray(stored(batch.columns[self.time]), float), return_inverse=True
         )
         return np.append(0.0, np.cumsum(self.clock.between(times[:-1], times[1:])))[which]
-
-
-def _moments(days: Array, zone: str) -> Any:
-    """A pandas index of some dates, to the millisecond."""
-    import pandas as pd
-
-    index = pd.DatetimeIndex(np.rint(days * 86_400e3).astype("datetime64[ms]"))
-    if zone in ("", "UTC", SEVERAL_ZONES):
-        return index.tz_localize("UTC") if zone else index
-    return index.tz_localize("UTC").tz_convert(zone.removeprefix("UTC"))
 
 
 def _checked(steps: Any, what: str = "steps") -> int:
@@ -227,7 +218,7 @@ def forecast(
             np.rint(values).astype(np.int64) if is_whole else values, name=calendar.time
         )
         if isinstance(times, Dates):
-            index = _moments(times.days, times.zone).rename(calendar.time)
+            index = moments(times.days, times.zone).rename(calendar.time)
     role, given = noise_given(analysis, list(batch.columns), sigma, weights)
     ahead = np.arange(1, batch.size + 1) if calendar.time is None else None
     reading = new_readings(analysis, batch, role, given, ahead)

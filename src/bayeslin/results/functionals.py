@@ -9,14 +9,16 @@ from bayeslin.arrays import Array, dense, slices
 from bayeslin.design.points import points_of
 from bayeslin.design.printed import printed_names
 from bayeslin.errors import InputError, unknown
+from bayeslin.inference.posterior.component import Draws
+from bayeslin.names import matched
 from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.origin import Linear, Origin
 from bayeslin.results.questions import inestimable, projection_at
 from bayeslin.results.reference_grid import ReferenceGrid
 from bayeslin.results.response import Transform, transform_for
 
-_DRAWS = 2**15  # so that the end of a 95% interval is good to 0.015 sd
 _MOST_CELLS = 4_000
 
 
@@ -46,9 +48,13 @@ def integral(
     rows = between_ends(_areas(grid, edges))
     rows = analysis.basis_map.rows(rows, middle.codes(analysis.summary.design.plan.kept_apart))
     rows = analysis.basis_map.population(rows, middle.lacking)
+    origin = Origin.of_rows(Linear(analysis, rows, np.zeros(rows.shape[0])))
     found = analysis.project(rows, estimable=True)
-    if is_drawn := transform is not None or analysis.model.has_shapes:
-        found = Sample(between_ends(_drawn_areas(grid, edges, transform)).T)
+    if is_drawn := bool(
+        transform or analysis.model.has_shapes or analysis.model.model_space.offset
+    ):
+        found = Sample(draws := between_ends(_drawn_areas(grid, edges, transform)).T)
+        origin = Origin(analysis.posterior, found.size, lambda: draws)
     unknown = (
         np.isnan(found.quantile(np.full((1, found.size), 0.5))[0])
         if analysis.has_redundancy
@@ -59,6 +65,7 @@ def integral(
         outside=(~within.all(axis=0) | middle.outside | unknown).copy,
         notes=(inestimable(int(unknown.sum())),) if unknown.any() else (),
         skewed=is_drawn,
+        origin=origin,
     )
 
 
@@ -69,23 +76,26 @@ def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform | None)
     """
     nodes, weights = np.polynomial.legendre.leggauss(3)
 
-    def areas(left: Array, right: Array, draws: int) -> Array:
-        half = (right - left)[:, None] / 2
-        curve = projection_at(
-            grid.analysis, grid.batch((left[:, None] + half * (nodes + 1)).ravel())
-        )[0]
-        rng, each = np.random.default_rng(grid.analysis.model.seed), []
-        for part in slices(draws, 2_000_000 // curve.size + 1):
-            heights = curve.draw(part.stop - part.start, rng)
+    analysis = grid.analysis
+    few = analysis.posterior.draws(9, np.random.default_rng(analysis.model.seed))[0]
+
+    def areas(left: Array, right: Array, draws: list[Draws]) -> Array:
+        half, each = (right - left)[:, None] / 2, []
+        # A curve beyond its data has bends of its own, which all its points must share.
+        for part in slices(len(left), len(left) if analysis.summary.design.plan.penalties else 128):
+            x = (left[part, None] + half[part] * (nodes + 1)).ravel()
+            heights = projection_at(analysis, grid.batch(x))[0].at(
+                draws, analysis.fresh_generator()
+            )
             heights = transform.backward(heights) if transform else heights
-            each.append(heights.reshape(len(heights), -1, 3) @ weights * half.T)
-        return np.vstack(each).T
+            each.append(heights.reshape(len(heights), -1, 3) @ weights * half[part].T)
+        return np.hstack(each).T
 
     fine = edges
     for _ in range(40):
         left, right, middle = fine[:-1], fine[1:], (fine[:-1] + fine[1:]) / 2
         whole, *halves = np.split(
-            areas(np.r_[left, left, middle], np.r_[right, middle, right], 9), 3
+            areas(np.r_[left, left, middle], np.r_[right, middle, right], few), 3
         )
         with np.errstate(invalid="ignore"):
             errors = np.median(np.abs(sum(halves) - whole), axis=1)
@@ -95,7 +105,10 @@ def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform | None)
                 + 1e-12 * np.abs(whole).sum(axis=0).min()
             )
         if not rough.any():
-            return np.add.reduceat(areas(left, right, _DRAWS), np.searchsorted(fine, edges[:-1]))
+            return np.add.reduceat(
+                areas(left, right, analysis.shared_draws(analysis.posterior)),
+                np.searchsorted(fine, edges[:-1]),
+            )
         if len(fine := np.union1d(fine, middle[rough])) > _MOST_CELLS:
             break
     raise _diverges(grid, middle[rough][0])
@@ -157,12 +170,12 @@ def contrast(analysis: Analysis, given: Any) -> Estimate:
     for row, each in zip(rows, contrasts, strict=True):
         if not isinstance(each, Mapping) and not hasattr(each, "items"):
             raise InputError('A contrast maps names to multipliers, as in {"a": 1, "b": -1}.')
-        for name, multiplier in each.items():
-            if name not in index:
+        for given_name, multiplier in each.items():
+            if (name := matched(given_name, index)) not in index:
                 raise InputError(unknown("coefficient", name, index))
             if not isinstance(multiplier, int | float | np.number) or not np.isfinite(multiplier):
                 raise InputError(f"The multiplier of {name} must be a number, not {multiplier!r}.")
-            row[index[name]] = multiplier
+            row[index[name]] += multiplier
     rows = np.asarray(rows @ analysis.basis_map.to_printed)
     if analysis.has_redundancy and (unknown_sums := analysis.inestimable(rows)).any():
         raise InputError(
@@ -170,4 +183,4 @@ def contrast(analysis: Analysis, given: Any) -> Estimate:
             "its terms cannot be told from those that `notes` calls redundant. Take those out of "
             "the formula, or add rows in which they differ."
         )
-    return Estimate(analysis.project(rows))
+    return Estimate.of(Origin.of_rows(Linear(analysis, rows, np.zeros(len(rows)))))

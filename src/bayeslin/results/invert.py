@@ -24,7 +24,13 @@ from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
 from bayeslin.results.questions import inestimable, projection_at
-from bayeslin.results.readings import noise_given, reading_at, relative_variances
+from bayeslin.results.readings import (
+    checked_replicates,
+    noise_given,
+    of_replicates,
+    reading_at,
+    relative_variances,
+)
 from bayeslin.results.reference_grid import ReferenceGrid
 from bayeslin.results.response import transform_for
 from bayeslin.results.search_range import SearchRange
@@ -44,6 +50,7 @@ class _Noise:
     targets: Array  # the readings on the scale of the model
     role: str
     given: Any
+    replicates: Array
 
     @cached_property
     def relative(self) -> Array:
@@ -66,7 +73,7 @@ class _Noise:
                 relative_variances(analysis, known, self.role, self.given), nan=LARGEST**0.5
             )
         noise = replace(noise, covariates=Covariates(relative, noise.covariates.columns))
-        return projection_at(analysis, batch, noise)[0]
+        return projection_at(analysis, batch, of_replicates(noise, self.replicates[row]))[0]
 
     def law(self, row: int, edges: Array) -> Callable[[Array], tuple[TMixture, Array]]:
         """Gives that distribution, and the log of the prior of x.
@@ -142,6 +149,7 @@ def invert(
     at: Any,
     limits: Any,
     scale: str | None,
+    replicates: Any = 1,
 ) -> Estimate:
     """The posterior of x for each reading, under a flat prior; for a fit to each transform."""
     analysis = members[0][0]
@@ -162,6 +170,7 @@ def invert(
         aligned(sigma, labels_of(y), "sigma"),
         aligned(weights, labels_of(y), "weights"),
     )
+    counts = checked_replicates(aligned(replicates, labels_of(y), "replicates"), len(given))
     noise = _Averaged([], [], [probability for _, probability in members])
     for own, _ in members:
         other = transform_for(own.summary.design, scale)
@@ -169,7 +178,11 @@ def invert(
         readings = np.where(np.isfinite(targets), readings, np.nan)
         noise.each.append(
             _Noise(
-                replace(grid, analysis=own), given, targets, *noise_given(own, (), sigma, weights)
+                replace(grid, analysis=own),
+                given,
+                targets,
+                *noise_given(own, (), sigma, weights),
+                counts,
             )
         )
         noise.slopes.append(other.slopes(given) if other else np.ones(len(given)))

@@ -28,6 +28,7 @@ class Predictor:
     typical: Any
     grouping: tuple[str, ...] = ()
     groups: tuple[str, ...] = field(default=(), repr=False)
+    is_binary: bool = False  # a number that has only the two values at its limits
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,18 @@ def _text(summary: DataSummary, name: str) -> str:
 def predictors(summary: DataSummary) -> dict[str, Predictor]:
     """Each predictor, by name."""
     extents = {name: summary.design.extents[_text(summary, name)] for name in _inputs(summary)}
-    found = {
-        name: Predictor(
-            e.kind, copy(e.low), copy(e.high), e.levels, e.levels[0] if e.levels else copy(e.centre)
+    found = {}
+    for name, e in extents.items():
+        mean, is_binary = summary.typical.get(name, (e.centre, False))
+        typical = e.levels[0] if e.levels else np.array(mean)[()]
+        found[name] = Predictor(
+            e.kind,
+            copy(e.low),
+            copy(e.high),
+            e.levels,
+            typical,
+            is_binary=is_binary and not e.levels,
         )
-        for name, e in extents.items()
-    }
     model_space = summary.model.model_space
     for text in sorted(model_space.groupings, key=lambda t: -len(model_space.variables[t].columns)):
         columns, labels = model_space.variables[text].columns, summary.design.extents[text].levels

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,9 +15,10 @@ from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.conforming import conformed
 from bayeslin.design.points import Points, points_of
-from bayeslin.design.rows import taken
+from bayeslin.design.rows import numbers_in, taken
 from bayeslin.design.shapes import shapes_at
 from bayeslin.errors import counted, listed
+from bayeslin.formula.expressions import evaluate, slope
 from bayeslin.formula.groups import label_of_groups
 from bayeslin.formula.tree import Node
 from bayeslin.inference.posterior.predictive import PredictiveNoise
@@ -32,6 +34,7 @@ from bayeslin.results.analysis import Analysis
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.extrapolating import beyond_knots
 from bayeslin.results.note import Note
+from bayeslin.results.origin import Origin
 from bayeslin.results.readings import noise_given, reading_at, steps_ahead
 from bayeslin.results.response import on_default_scale, transform_for
 from bayeslin.summary.observations import Covariates
@@ -158,6 +161,7 @@ def projection_at(
             )
             absent = unknown if absent is None else unknown | absent
     projection = Projection(posterior, rows, batch.size, noise, absent)
+    projection.offsets = _offsets(analysis, batch, slope_by)
     projection.unseen = [
         UnseenGroups(
             plan.slots_of(term)[:, -1],
@@ -168,6 +172,20 @@ def projection_at(
         for index, term in plan.group_terms.items()
     ]
     return projection, points
+
+
+def _offsets(analysis: Analysis, batch: Batch, slope_by: str | None) -> Array | None:
+    """The formula's offset at each row, or its slope."""
+    if (node := analysis.model.model_space.offset) is None:
+        return None
+    column, functions = partial(numbers_in, batch), analysis.model.functions
+    with np.errstate(all="ignore"):
+        found = (
+            slope(node, column, functions, slope_by)
+            if slope_by
+            else evaluate(node, column, functions)
+        )
+    return np.nan_to_num(found)
 
 
 def _with_the_curve(
@@ -212,8 +230,21 @@ def at_rows(
     notes += (inestimable(points.inestimable),) if points.inestimable else ()
     notes += tuple(_on_groups(analysis, batch, points, reading is not None))
     notes += transform.on_limits(projection) if transform else ()
+    noise = projection.noise
+    has_new_groups = any(
+        (points.groups[t] < 0).any()
+        for t in design.model.model_space.groupings
+        if reading or t not in points.lacking
+    )
+    is_tied = has_new_groups or bool(
+        noise and (noise.beyond or any(map(noise.continues, analysis.noises)))
+    )
+    origin = Origin.of_projection(
+        analysis, projection, not (noise or is_tied or points.absent is not None), is_tied
+    )
     return Estimate(
         transform.undone(projection) if transform else projection,
+        origin=origin.mapped(transform.backward) if transform else origin,
         index=index,
         outside=points.outside.copy,
         notes=notes,

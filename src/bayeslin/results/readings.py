@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from bayeslin.design.extent import measure
 from bayeslin.design.points import check_known
 from bayeslin.design.rows import LARGEST, check_positive
 from bayeslin.errors import InputError, TooFewRowsError
-from bayeslin.formula.model_space import expression_in
 from bayeslin.formula.tree import Node
 from bayeslin.inference.posterior.predictive import PredictiveNoise
 from bayeslin.model.noise import AR1
+from bayeslin.model.noise.scatter import REPLICATES
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.points import Points
 from bayeslin.results.analysis import Analysis
@@ -97,7 +98,7 @@ def _expression(analysis: Analysis, names: Sequence[str] | None) -> tuple[str, N
     model = analysis.model
     for role in model.per_row.keys() - {"counts"}:
         text = model.per_row[role]
-        if text in (names or ()) or (node := expression_in(text)) is None:
+        if text in (names or ()) or (node := model.expression(text)) is None:
             continue
         response = model.model_space.response.columns
         known = {*model.predictors, *(names or ()), *(response if len(response) == 1 else ())}
@@ -196,3 +197,23 @@ def steps_ahead(analysis: Analysis, batch: Batch, ahead: Any) -> Array:
     ):
         raise InputError("ahead= is each new row's steps past the last row: 1, 2, and so on.")
     return np.broadcast_to(given, batch.size)[:, None]
+
+
+def checked_replicates(given: Any, size: int) -> Array:
+    """How many readings each of so many values is the mean of."""
+    counts = floats_of(given, "The replicates")
+    if counts.shape not in ((), (size,)) or not ((counts >= 1) & (counts % 1 == 0)).all():
+        raise InputError(
+            "replicates= is how many readings each value is the mean of: 1, 2, and so on."
+        )
+    return np.broadcast_to(counts, size)
+
+
+def of_replicates(reading: PredictiveNoise, counts: Array | float) -> PredictiveNoise:
+    """The noise of the mean of so many independent readings."""
+    rows, each = reading.covariates, np.reshape(counts, (-1, 1)) + 0 * reading.covariates.relative
+    if not (each > 1).any():
+        return reading
+    return replace(
+        reading, covariates=Covariates(rows.relative / each, {**rows.columns, REPLICATES: each})
+    )

@@ -48,7 +48,7 @@ class SearchRange:
         limits, bounds = chosen.copy(), chosen.copy()
         for index in np.flatnonzero(np.isnan(chosen)).tolist():
             outwards = starts[index] + _SIDES[index] * (high - low) * np.linspace(0, 1, 65)
-            end = monotone_until(lambda x: np.where(_is_defined(grid, x), x, np.nan), outwards)
+            end = monotone_until(lambda x: np.where(is_defined(grid, x), x, np.nan), outwards)
             limits[index] = _reach(grid, np.linspace(outwards[0], end, 65))
             bounds[index] = _SIDES[index] * np.inf if end == outwards[-1] else end
         if not limits[0] < limits[1]:
@@ -108,7 +108,7 @@ def _reach(grid: ReferenceGrid, outwards: Array) -> float:
     return monotone_until(edge, outwards, direction)
 
 
-def _is_defined(grid: ReferenceGrid, x: Array) -> Array:
+def is_defined(grid: ReferenceGrid, x: Array) -> Array:
     """Where every term has a value, those of the noise too."""
     model = grid.analysis.model
     nodes = [node for node in model.variables.values() if grid.name in node.columns]

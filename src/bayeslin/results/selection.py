@@ -72,7 +72,7 @@ class Selection:
                 *model_space.candidates[index].terms,
                 *(optional[o] for o in chosen.nonzero()[0]),
             )
-            texts.append(Candidate(terms).text(model_space.response))
+            texts.append(Candidate(terms).text(model_space.response, model_space.offset))
         return texts
 
     def substitutes(self) -> Iterator[Note]:

@@ -20,7 +20,9 @@ from bayeslin.model.noise import NOISES, Noise
 from bayeslin.model.noise.sums import summed
 from bayeslin.model.priors import PRIORS
 from bayeslin.model.terms.smooth import Smooth
+from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary, empty
+from bayeslin.reading.typical import Typical
 from bayeslin.storage import absorbed
 from bayeslin.storage.values import between, finite, floats, indices, packed, squarable
 from bayeslin.summary.clock import Cadence
@@ -36,7 +38,7 @@ _MOST_LOG = 1500  # the log of the ratio of any two floats is less
 def functions_used(model: ModelSpec) -> list[str]:
     """The names of the user's functions that the formulas call."""
     texts = [*model.formulas, *(text for own in model.spreads.values() for text in own.formulas)]
-    texts += [f"_ ~ {text}" for _, text in model.by_row if expression_in(text)]
+    texts += [f"_ ~ ({text})" for _, text in model.by_row if expression_in(text)]
     return [name for name in model.functions if uses(tuple(texts), "call", name)]
 
 
@@ -54,6 +56,7 @@ def encode(summary: DataSummary) -> dict[str, Any]:
     }
     options |= {name: dict(own) for name in _X_ERRORS if (own := getattr(model, name))}
     options |= {"smooths_as_released": True} if model.smooths_as_released else {}
+    options |= {name: own for name in ("where", "knows_pi") if (own := getattr(model, name))}
     options |= {"unlisted": model.unlisted} if model.is_weighed else {}
     blocks, lags = statistics.group_blocks, statistics.lags
     return {
@@ -69,13 +72,16 @@ def encode(summary: DataSummary) -> dict[str, Any]:
             | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
             for text, extent in design.extents.items()
         },
+        "typical": {
+            name: [packed(own.mean), bool(own.is_binary)] for name, own in summary.typical.items()
+        },
         "knots": dict(design.knots),
         "rows": {
             "read": summary.read,
             "incomplete": summary.incomplete,
             "missing": dict(summary.missing),
             "used": statistics.rows,
-            **({"remarks": summary.remarks} if summary.remarks else {}),
+            **{n: own for n in ("remarks", "excluded", "files") if (own := getattr(summary, n))},
             **{name: getattr(statistics, name) for name in _TOTALS},
         },
         "statistics": {
@@ -158,12 +164,18 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     missing = Counter({name: int(count) for name, count in rows["missing"].items()})
     counts, nothing = (int(rows["read"]), int(rows["incomplete"]), missing), empty(model, knots)
     remarks = tuple(Remark(str(kind), str(text)) for kind, text in rows.get("remarks", ()))
+    said: dict[str, Any] = {"remarks": remarks, "files": tuple(map(str, rows.get("files", ())))}
+    said["excluded"] = int(rows.get("excluded", 0))
     if not rows["used"]:
-        return DataSummary(nothing.design, nothing.statistics, *counts, remarks=remarks)
+        return DataSummary(nothing.design, nothing.statistics, *counts, **said)
     extents = {text: _extent(content["variables"][text]) for text in nothing.design.extents}
     design = Design(model, extents, knots, absorbs="absorbed" in saved)
     if any(not basis.low < basis.high for basis in design.bases.values()):
         raise ValueError("a basis has no range")
+    said["known_typical"] = {
+        name: Typical(squarable(mean, *np.shape(extents[quoted(name)].centre)), bool(is_binary))
+        for name, (mean, is_binary) in content.get("typical", {}).items()
+    }
     order, summed = _order(saved["columns"], design), None
     if "sums" in saved:
         summed = {
@@ -174,7 +186,7 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     if order != list(range(design.width)):
         moves = from_columns([{index: 1.0} for index in (*order, design.width)], design.width + 1)
         statistics = statistics.mapped(moves).triangular(design.plan.by_group)
-    return DataSummary(design, statistics, *counts, None, remarks=remarks, summed=summed)
+    return DataSummary(design, statistics, *counts, None, summed=summed, **said)
 
 
 def _statistics(
@@ -241,12 +253,13 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
         bounds={name: floats(limits, 2) for name, *limits in saved["bounds"]},
         functions=functions,
         **{name: saved[name] for name in _PLAIN},
-        **{name: saved[name] for name in _X_ERRORS if name in saved},
+        **{name: saved[name] for name in (*_X_ERRORS, "where") if name in saved},
     )
     others = None if saved["dot"] is None else tuple(map(str, saved["dot"]))
     correlated = bool(saved["sigma_is_covariance"])
     model = replace(model, others=others, grouping=grouping, correlated=correlated)
     model = replace(model, smooths_as_released=bool(saved.get("smooths_as_released")))
+    model = replace(model, knows_pi=bool(saved.get("knows_pi")))
     if "unlisted" in saved:
         model = replace(model, unlisted=tuple(map(int, saved["unlisted"])), is_weighed=True)
     if grouping and (

@@ -78,6 +78,7 @@ class Projection(Distribution):
     """Aβ, plus the error of a new reading if its `noise` is given.
 
     `rows` gives any selection of the `size` rows of A. Those marked `absent` come out as NaN.
+    Each row may have its own `offsets` added.
     """
 
     posterior: Posterior
@@ -87,6 +88,7 @@ class Projection(Distribution):
     absent: Array | None = None
     line: Line | None = None
     unseen: Sequence[UnseenGroups] = ()
+    offsets: Array | None = None
 
     def first(self, count: int) -> "Projection":
         """The first `count` rows."""
@@ -99,6 +101,7 @@ class Projection(Distribution):
             len(chosen),
             self.noise and self.noise[chosen],
             None if self.absent is None else self.absent[chosen],
+            offsets=None if self.offsets is None else self.offsets[chosen],
         )
 
     def _masked(self, values: Array) -> Array:
@@ -138,6 +141,8 @@ class Projection(Distribution):
     def _held(self) -> TMixture | None:
         """Every row's law, where the moments need them too and they are few enough to keep."""
         posterior = self.posterior
+        if self.offsets is not None:
+            return None
         if self.noise or self.size * posterior.node_count > _HELD or posterior.pooled is not None:
             return None
         if not self.size or not all(c.conditional.is_conjugate for c, _ in posterior.members):
@@ -177,6 +182,7 @@ class Projection(Distribution):
                 np.sqrt(variances, out=sds[part])
 
         over_rows(work, self.size, posterior.size)
+        means += 0 if self.offsets is None else self.offsets
         return self._masked(means), self._masked(sds)
 
     @cached_property
@@ -200,7 +206,10 @@ class Projection(Distribution):
         posterior, rows = posterior or self._pruned, self.rows(selection)
         if len(posterior.members) > 8 and posterior.size < 3000:
             rows = dense(rows)
-        return mixture_of(posterior, rows, self.noise and self.noise[selection])
+        found = mixture_of(posterior, rows, self.noise and self.noise[selection])
+        if self.offsets is None:
+            return found
+        return replace(found, locations=found.locations + self.offsets[selection, None])
 
     def _parts(self, count: int, posterior: Posterior, cells: int) -> list[slice]:
         """Few enough rows to stay in cache, unless that repeats a long loop over the models."""
@@ -289,14 +298,20 @@ class Projection(Distribution):
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Joint draws; (count, size)."""
-        rows, (each, order) = self.rows(slice(0, self.size)), self.posterior.draws(count, rng)
+        each, order = self.posterior.draws(count, rng)
+        return self.at(each, rng)[order]
+
+    def at(self, each: Sequence[Draws], rng: np.random.Generator) -> Array:
+        """The values at some draws of the posterior, model by model; (draws, size)."""
+        rows = self.rows(slice(0, self.size))
         values = [self._values(draws, rows, rng) for draws in each]
-        return self._masked(np.vstack([np.empty((0, self.size)), *values])[order])
+        found = values[0] if len(values) == 1 else np.vstack([np.empty((0, self.size)), *values])
+        return self._masked(found if self.offsets is None else found + self.offsets)
 
     def _values(self, draws: Draws, rows: Matrix, rng: np.random.Generator) -> Array:
         for each in self.unseen:
             draws.coefficients[:, each.slots] = 0
-        values = np.asarray(rows @ draws.coefficients.T).T
+        values = (rows @ draws.coefficients.T).T if is_sparse(rows) else draws.coefficients @ rows.T
         for each in (each for each in self.unseen if each.block in draws.theta):
             values = values + each.draw(draws, rows, rng)
         return (

@@ -15,6 +15,8 @@ from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.summary.observations import Covariates
 from bayeslin.summary.problem import Problem
 
+REPLICATES = "replicates="  # among the covariates: how many readings a new row is the mean of
+
 
 @dataclass(frozen=True)
 class Scatter(Noise):
@@ -35,7 +37,7 @@ class Scatter(Noise):
 
     def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
         """The quoted variance plus the scatter's."""
-        return rows.relative + np.exp(theta["scatter"])
+        return rows.relative + np.exp(theta["scatter"]) / rows.columns.get(REPLICATES, 1)
 
     def check(self, stated: Stated) -> None:
         """Refuse to go without error bars."""

@@ -10,6 +10,7 @@ from bayeslin.arrays import Array, Indices
 from bayeslin.errors import InputError, listed, unknown
 from bayeslin.model.priors.forms import CoefficientPrior, GaussianPrior, PriorRows
 from bayeslin.model.priors.prior import Prior
+from bayeslin.names import matched
 from bayeslin.numerics.linalg.triangular import check_covariance, log_determinant, solve
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
@@ -56,7 +57,8 @@ class Normal(Prior):
 
     def _covered(self, labels: Sequence[str]) -> list[str]:
         """The coefficients that are not flat, in the order that arrays follow."""
-        named = [list(given) for given in (self.mean, self.sd, self.cov) if isinstance(given, dict)]
+        given = (each for each in (self.mean, self.sd, self.cov) if isinstance(each, dict))
+        named = [[matched(name, labels) for name in each] for each in given]
         for name in (name for names in named for name in names if name not in labels):
             raise InputError("In Normal: " + unknown("coefficient", name, labels))
         if len(named) == 2 and (extra := set(named[0]) - set(named[1])):
@@ -174,7 +176,7 @@ def _numbers(given: Any) -> Array:
 
 def _ordered(given: Any, names: Sequence[str]) -> Array:
     if isinstance(given, dict):
-        return np.array([given.get(name, 0.0) for name in names])
+        return np.array([given.get(matched(name, given), 0.0) for name in names])
     return np.broadcast_to(given, len(names))
 
 

@@ -20,6 +20,7 @@ class Distribution(ABC):
     """`size` distributions, which may depend on one another."""
 
     size: int = 1
+    sampling_error: float = 0.0  # of the end of a 95% interval, in sds, if it is known by draws
     node_count: int = 1  # how many laws are mixed in each, which sets the cost of a quantile
 
     @cached_property

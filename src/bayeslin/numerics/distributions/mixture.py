@@ -24,6 +24,7 @@ class Mixture(Distribution):
         self, members: Sequence[Distribution], weights: Array, is_heavy: bool = False
     ) -> None:
         self.members, self.weights, self._is_heavy = members, weights / weights.sum(), is_heavy
+        self.sampling_error = max(each.sampling_error for each in members)
         self.size, self.node_count = members[0].size, sum(each.node_count for each in members)
 
     def first(self, count: int) -> "Mixture":

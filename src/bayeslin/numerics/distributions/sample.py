@@ -6,6 +6,7 @@ from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import Distribution, central_moments
 
+_TAIL_ERROR = 2.67  # that of a normal's 2.5% point from one draw
 _HALF_WINDOW = 0.005  # of probability, over which a density is measured
 
 
@@ -14,6 +15,7 @@ class Sample(Distribution):
 
     def __init__(self, draws: Array) -> None:
         self._draws, self._sorted, self.size = draws, np.sort(draws, axis=0), draws.shape[1]
+        self.sampling_error = _TAIL_ERROR / len(draws) ** 0.5
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:

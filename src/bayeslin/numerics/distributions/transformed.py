@@ -21,20 +21,26 @@ class Transformed(Distribution):
     backward: Function
     slope: Function
     find_moments: Callable[[], tuple[Array, Array]]
-    falls: bool = False
+    falls: Array | bool = False
 
     def __post_init__(self) -> None:
-        self.size = self.inner.size
+        self.size, self.sampling_error = self.inner.size, self.inner.sampling_error
 
     @classmethod
-    def scaled(cls, inner: Distribution, units: Array) -> "Transformed":
-        """Distributions times positive units, whose squares need not be within floating point."""
+    def scaled(
+        cls, inner: Distribution, units: Array, shifts: Array | float = 0.0
+    ) -> "Transformed":
+        """Distributions times units, whose squares need not be within floating point, and moved."""
         return cls(
             inner,
-            forward=lambda x: x * units,
-            backward=lambda y: y / units,
-            slope=lambda x: units + 0 * x,
-            find_moments=lambda: (inner.moments[0] * units, inner.moments[1] * units),
+            forward=lambda x: x * units + shifts,
+            backward=lambda y: (y - shifts) / units,
+            slope=lambda x: np.abs(units) + np.zeros(x.shape),
+            find_moments=lambda: (
+                inner.moments[0] * units + shifts,
+                inner.moments[1] * np.abs(units),
+            ),
+            falls=units < 0,
         )
 
     @classmethod
@@ -69,7 +75,7 @@ class Transformed(Distribution):
     def cdf(self, values: Array) -> Array:
         """The probability of a value or less."""
         shares = self.inner.cdf(self.backward(values))
-        return 1 - shares if self.falls else shares
+        return np.where(self.falls, 1 - shares, shares)
 
     def logpdf(self, values: Array) -> Array:
         """The log density."""
@@ -78,7 +84,7 @@ class Transformed(Distribution):
 
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
-        return self.forward(self.inner.quantile(1 - shares if self.falls else shares))
+        return self.forward(self.inner.quantile(np.where(self.falls, 1 - shares, shares)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Joint draws; (count, size)."""

@@ -36,6 +36,9 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
     summary = analysis.summary
     yield from (Note(*remark) for remark in summary.remarks)
     yield from _on_text(summary)
+    if (where := summary.model.where) and summary.read:
+        out = f"{counted(summary.excluded, 'row')} of {summary.read:,}"
+        yield Note("where", f"{out} left out for not meeting {where}.")
     if summary.incomplete:
         gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in summary.missing.items())
         yield Note(

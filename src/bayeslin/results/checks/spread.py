@@ -126,7 +126,13 @@ def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterat
     """Taking the log of the response, if that can be done. It may cure the `others` too."""
     model, y, fitted = suspects.design.model, suspects.response, suspects.fitted
     node, is_penalised = model.model_space.response, bool(suspects.design.plan.penalties)
-    if node.kind != "name" or model.sigma is not None or y.min() <= 0 or model.has_shapes:
+    if (
+        node.kind != "name"
+        or model.sigma is not None
+        or y.min() <= 0
+        or model.has_shapes
+        or model.model_space.offset
+    ):
         return
     if is_penalised and not others & {
         "spread",
@@ -161,7 +167,7 @@ def discreteness(left: Unexplained, suspects: Suspects, spreads: bool) -> Remedy
     """A response of two values, or of counts, which no normal noise describes."""
     model, y = suspects.design.model, suspects.response
     node = model.model_space.response
-    if node.kind != "name" or model.sigma is not None or len(y) < 10:
+    if node.kind != "name" or model.sigma is not None or len(y) < 10 or model.model_space.offset:
         return None
     if ((y == y.min()) | (y == y.max())).all():
         words = (

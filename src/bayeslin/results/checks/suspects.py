@@ -8,6 +8,7 @@ from bayeslin.arrays import Array, Indices
 from bayeslin.data.columns import kind_of, stored
 from bayeslin.design.design import Design
 from bayeslin.design.rows import Rows
+from bayeslin.design.spec import is_calendar
 from bayeslin.names import quoted
 
 _MOST = 30  # predictors of each kind
@@ -35,7 +36,10 @@ class Suspects:
         numbers, levels = {}, {}
         for text, node in model.model_space.variables.items():
             if (labels := design.extents[text].levels) and len(node.columns) == 1:
-                levels[quoted(node.columns[0])] = values[text], labels
+                levels[text if is_calendar(node, model.functions) else quoted(node.columns[0])] = (
+                    values[text],
+                    labels,
+                )
         for text in map(quoted, model.predictors):
             if text in levels or kind_of(rows.values[text]) not in ("number", "date"):
                 continue
@@ -45,7 +49,7 @@ class Suspects:
             elif extent.low < extent.high:
                 labels = f"{extent.low:g}", f"{extent.high:g}"
                 levels[text] = (x == extent.high).astype(np.intp), labels
-        response = np.asarray(values[model.model_space.response.text], float)
+        response = np.asarray(values[model.model_space.target.text], float)
         numbers, levels = dict(list(numbers.items())[:_MOST]), dict(list(levels.items())[:_MOST])
         return cls(design, numbers, levels, response, fitted, rows.size)
 

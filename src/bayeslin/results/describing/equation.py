@@ -16,6 +16,7 @@ from bayeslin.arrays import Indices
 from bayeslin.design.blocks import Atom, Key
 from bayeslin.design.design import Design
 from bayeslin.formatting.numbers import to_step
+from bayeslin.formula.tree import CONDITIONS
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.describing.formatter import EquationFormatter
 from bayeslin.results.readings import typical_variance
@@ -48,10 +49,16 @@ def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
     numbers = {key: to_step(value, steps[key]) for key, value in terms.items()}
     shown = {key: number for key, number in numbers.items() if float(number)}
     unwritten = formatter.unwritten(used) + [f"wander in {t}" for t in analysis.model.trends if t]
+    offset = analysis.model.model_space.offset
     pieces = [
         *("*".join([number, *formatter.factors(key)]) for key, number in shown.items()),
         *(f"{{{term}}}" for term in unwritten),
         *(text.replace("+ -", "- ").replace("- -", "+ ") for text in shapes),
+        *(
+            [f"({offset.text})" if offset.kind in ("sum", *CONDITIONS) else offset.text]
+            if offset
+            else []
+        ),
     ]
     right = "".join(
         piece if not index else f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"

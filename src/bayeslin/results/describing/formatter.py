@@ -9,9 +9,12 @@ import numpy as np
 from bayeslin.arrays import Indices
 from bayeslin.caching import cached_property
 from bayeslin.design.blocks import Atom, Key
+from bayeslin.design.calendar import number_of_level
 from bayeslin.design.design import Design
+from bayeslin.design.spec import is_calendar
 from bayeslin.design.working import Working
 from bayeslin.errors import listed
+from bayeslin.formula.tree import Node
 from bayeslin.model.terms.fourier import Fourier
 from bayeslin.names import quoted
 
@@ -62,8 +65,14 @@ class EquationFormatter:
         return [self._factor(atom) for atom in key]
 
     def _factor(self, atom: Atom) -> str:
-        if atom.degree < 1:
-            return self._waves.get(atom) or self._names[atom]
+        if atom.degree < 0:
+            return self._waves[atom]
+        if atom.degree == 0:
+            node = self.design.model.model_space.variables[atom.variable]
+            level = Node("string", atom.label)
+            if is_calendar(node, self.design.model.functions):
+                return f"({node.text} == {number_of_level(node.value, atom.label)})"
+            return f"({Node('compare', ('==',), (Node('name', node.columns[0]), level)).text})"
         base = self._variable(atom.variable) + f"[{atom.label}]" * bool(atom.label)
         if origin := self.origins.get(atom.variable):
             base = f"({base} {'-' if origin > 0 else '+'} {repr(abs(origin)).removesuffix('.0')})"
@@ -111,6 +120,4 @@ class EquationFormatter:
         if dates:
             verb = "is" if len(dates) == 1 else "are"
             remarks.append(f"{listed(dates)} {verb} in days since 1970-01-01")
-        if levels := [atom for atom in atoms if atom.degree == 0]:
-            remarks.append(f"a level such as {self._names[levels[0]]} is 1 in its rows, else 0")
         return remarks

@@ -30,6 +30,8 @@ def _models(analysis: Analysis) -> Iterator[str]:
         f"by Bayesian {'non' * model.has_shapes}linear regression "
         f"(bayeslin {version('bayeslin')}){gaps}."
     )
+    if model.where:
+        yield f"Only rows with {model.where} were used, which left out {summary.excluded:,}."
     kinds = {factor.kind for term in model.model_space.terms for factor in term.factors}
     glossary = ["poly(x, k) has all powers up to degree k"] if "poly" in kinds else []
     glossary += [basis.gloss for kind, basis in BASES.items() if kind in kinds and basis.gloss]

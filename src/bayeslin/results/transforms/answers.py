@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import log_sum_exp
+from bayeslin.arrays import Array, log_sum_exp
 from bayeslin.caching import cached_property
 from bayeslin.data.alignment import labels_of
 from bayeslin.data.columns import Dates, joined_batches, stored
@@ -15,7 +15,6 @@ from bayeslin.data.sources import open_source
 from bayeslin.design.rows import Rows, numbers_in, usable_rows
 from bayeslin.formula.expressions import slope
 from bayeslin.names import quoted
-from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.checks.loo import Loo
 from bayeslin.results.estimate import Estimate
@@ -23,7 +22,6 @@ from bayeslin.results.questions import at_rows, predictor_kinds, whole
 from bayeslin.results.response import transform_for
 from bayeslin.results.transforms.weighing import Member
 
-_DRAWS = 2**13
 _STEP = 1e-5  # of the predictor's range
 
 
@@ -40,13 +38,13 @@ def slopes_of_median(analysis: Analysis, new: Any, x: str) -> Estimate:
     both = joined_batches(
         [replace(batch, columns={**batch.columns, x: c}) for c in columns], batch.columns
     )
-    before, after = np.hsplit(
-        at_rows(analysis, both, scale="response").draw(_DRAWS, analysis.model.seed), 2
-    )
-    with np.errstate(invalid="ignore"):
-        found = Sample((after - before) / (2 * step))
-    outside = at_rows(analysis, batch).outside
-    return Estimate(found, index=labels_of(new), outside=outside.copy, skewed=True)
+
+    def differences(draws: Array) -> Array:
+        before, after = np.hsplit(draws, 2)
+        return np.asarray((after - before) / (2 * step))
+
+    origin = at_rows(analysis, both, scale="response").origin.mapped(differences, batch.size)
+    return Estimate.of(origin, labels_of(new), outside=at_rows(analysis, batch).outside.copy)
 
 
 class LooAcrossTransforms(Loo):

@@ -1,12 +1,11 @@
 """The questions whose answers are on the response's own scale, averaged over its transforms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Batch, joined_batches
 from bayeslin.data.source import Ready
@@ -18,13 +17,12 @@ from bayeslin.errors import InputError, listed, unknown
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
 from bayeslin.reading.fold import batches_of, kinds_in
-from bayeslin.results import forecasting, functionals, observed, questions
-from bayeslin.results.analysis import Analysis
+from bayeslin.results import forecasting, observed
 from bayeslin.results.checks.loo import Loo
+from bayeslin.results.derived.grid import Members
 from bayeslin.results.describing.method import Method
-from bayeslin.results.estimate import Estimate, mixed
+from bayeslin.results.estimate import Estimate
 from bayeslin.results.fit import Results
-from bayeslin.results.invert import invert
 from bayeslin.results.note import Note
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.response import SCALES
@@ -40,7 +38,9 @@ class AcrossTransforms(Results):
     def __init__(self, state: Transforms) -> None:
         self.__dict__.update(_state=state, _analysis=state.members[0].analysis)
 
-    def _checked(self, scale: str | None) -> str:
+    def _scale(self, scale: str | None, sigma: Any = None) -> str:
+        if sigma is not None:
+            raise InputError("The models differ in their left sides, so sigma= has no one meaning.")
         if scale not in (None, *SCALES):
             raise InputError(unknown("scale", scale, SCALES))
         if scale == "model":
@@ -50,9 +50,9 @@ class AcrossTransforms(Results):
             )
         return "response"
 
-    def _mixed(self, ask: Callable[[Analysis], Estimate], scale: str | None = None) -> Estimate:
-        self._checked(scale)
-        return mixed([(ask(own.analysis), own.probability) for own in self._state.members])
+    @property
+    def _members(self) -> Members:
+        return self._state.members
 
     def _table(self, title: str) -> dict[str, Any]:
         if title == "models":
@@ -154,72 +154,12 @@ class AcrossTransforms(Results):
         """Each row as predicted by all the others, for the average and for each transform."""
         return LooAcrossTransforms(self._state.members, self._rows(data, arrays))
 
-    def curve(self, new: Any, *, scale: str | None = None) -> Estimate:
-        """The median of the response at each new row."""
-        return self._mixed(lambda own: questions.curve(own, new, scale="response"), scale)
-
-    def predict(
-        self,
-        new: Any,
-        *,
-        sigma: Any = None,
-        weights: Any = None,
-        ahead: Any = None,
-        scale: str | None = None,
-    ) -> Estimate:
-        """A new reading at each new row."""
-        _check_no_sigma(sigma)
-        return self._mixed(
-            lambda own: questions.predict(own, new, None, weights, ahead, "response"), scale
-        )
-
-    def forecast(
-        self,
-        steps: int,
-        data: Any = None,
-        *,
-        at: Any = None,
-        sigma: Any = None,
-        weights: Any = None,
-        scale: str | None = None,
-    ) -> Estimate:
-        """A new reading at each of the next `steps` of the calendar."""
-        _check_no_sigma(sigma)
-        rows = self._rows(data, {}) if data is not None or self.has_rows else None
-        return self._mixed(
-            lambda own: forecasting.forecast(own, rows, steps, at, None, weights, "response"), scale
-        )
-
     def _refitted(self, batch: Batch, scale: str | None) -> forecasting.Refitted:
-        return Transforms.weighed(self._state.model, batch).members, self._checked(scale)
+        return Transforms.weighed(self._state.model, batch).members, self._scale(scale)
 
     def derivative(self, new: Any, x: str) -> Estimate:
         """The slope of the response's median in the predictor x at each new row."""
         return self._mixed(lambda own: slopes_of_median(own, new, numeric_predictor(own, x)))
-
-    def integral(
-        self, x: str, a: Any, b: Any, *, at: Any = None, scale: str | None = None
-    ) -> Estimate:
-        """The area under the response's median as x goes from a to b."""
-        return self._mixed(lambda own: functionals.integral(own, x, a, b, at, "response"), scale)
-
-    def invert(
-        self,
-        y: Any,
-        *,
-        sigma: Any = None,
-        weights: Any = None,
-        x: str | None = None,
-        at: Any = None,
-        range: Any = None,
-        scale: str | None = None,
-    ) -> Estimate:
-        """The x behind each new reading y, with other predictors held `at`."""
-        _check_no_sigma(sigma)
-        noise = {"sigma": None, "weights": weights}
-        return invert(
-            self._state.members, y, **noise, x=x, at=at, limits=range, scale=self._checked(scale)
-        )
 
     def update(
         self, rows: Any, *, sigma: Any = None, weights: Any = None, counts: Any = None
@@ -249,8 +189,3 @@ class AcrossTransforms(Results):
                 "old and the new rows together."
             )
         return type(self)(Transforms.weighed(model, joined_batches(batches, model.columns)))
-
-
-def _check_no_sigma(sigma: Array | None) -> None:
-    if sigma is not None:
-        raise InputError("The models differ in their left sides, so sigma= has no one meaning.")

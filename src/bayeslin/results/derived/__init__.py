@@ -1,0 +1,1 @@
+"""Questions whose answers are made of other answers."""
