@@ -12,6 +12,8 @@ nav:
   - How to:
       - how-to/choose.md
       - how-to/predict.md
+      - how-to/compare.md
+      - how-to/calibrate.md
       - how-to/check.md
       - how-to/smooths.md
       - how-to/groups.md
@@ -27,6 +29,7 @@ nav:
       - reference/noise.md
       - reference/files.md
       - reference/api.md
+      - reference/plots.md
       - reference/command.md
       - saved-format.md
       - combinations.md

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import bayeslin as bl
-from benchmarks.coverage import noise_models, shapes
+from benchmarks.coverage import derived, noise_models, shapes
 from benchmarks.coverage.cells import Held, Rng, cell, halves, holds, row_holds
 from benchmarks.coverage.notes import markov
 from benchmarks.harness import Row, Target
@@ -393,6 +393,7 @@ CELLS = {
     "on the scale of y under log(y)": cell(logged, trials=200),
     **noise_models.CELLS,
     **shapes.CELLS,
+    **derived.CELLS,
 }
 
 
@@ -420,5 +421,11 @@ def run() -> Iterator[Row]:
     for term in "peak", "sinusoid", "step":
         share = shapes.found_in_noise(term)
         yield Row(f"a {term} in pure noise", share, 0.05, share / 0.05, Target(high=1), "")
+    ours, even = (
+        np.mean([derived.readings_to_find(n, how) for n in range(100)]) for how in (True, False)
+    )
+    yield Row(
+        "readings to find a cubic: suggested, and even", ours, even, ours / even, Target(high=1), ""
+    )
     share = shapes.peaks_counted()
     yield Row("1 to 5 peaks counted rightly", share, 0.9, share / 0.9, Target(low=1), "")

@@ -1,6 +1,7 @@
 """The result of fitting: its questions, with the ways to show it and to save it."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from bayeslin.caching import cached_property
@@ -37,14 +38,26 @@ class Fit(Results):
 
         return plot(self, kind, x, ax, **options)
 
-    def report(self, path: str | os.PathLike[str], data: Any = None, **arrays: Any) -> None:
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        data: Any = None,
+        *,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        answers: Mapping[str, Any] | None = None,
+        **arrays: Any,
+    ) -> None:
         """Write one HTML page that runs no script and fetches nothing.
 
-        A fit that keeps no rows needs `data` again to show them and their residuals.
+        `labels` maps columns to the words on their axes, and `answers` headings to what questions
+        returned. A fit that keeps no rows needs `data` again to show them and their residuals.
         """
         from bayeslin.display.report import page
 
-        write_atomically(path, page(self, data, **arrays))
+        write_atomically(
+            path, page(self, data, title=title, labels=labels, answers=answers, **arrays)
+        )
 
     def __repr__(self) -> str:
         return text.fit(self)

@@ -106,7 +106,9 @@ def fit_source(model: ModelSpec, source: Source, arrays: Arrays) -> Fit:
     if not (model := with_others(model, source)).transforms:
         return Fit(analysed(model, source, arrays))
     batches = list(batches_of(model, source, model.columns, arrays))
-    return FitAcrossTransforms(Transforms.weighed(model, joined_batches(batches, model.columns)))
+    return FitAcrossTransforms(
+        Transforms.weighed(model, joined_batches(batches, model.columns), source.files)
+    )
 
 
 def load(

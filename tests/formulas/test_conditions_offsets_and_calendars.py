@@ -109,7 +109,8 @@ def test_gaps_may_be_a_level(tmp_path):
     ],
 )
 def test_an_equation_can_be_parsed_again(formula):
-    fit = bl.fit(formula, rows := DATA.assign(k=[1.5, 2] * 45))
+    rows = DATA.assign(k=[1.5, 2] * 45, y=DATA["y"] + 10 * abs(DATA["x"] - 4))
+    fit = bl.fit(formula, rows)
     again = bl.fit(f"y ~ offset({fit.equation.partition(' = ')[2]})", rows)
     added = again.curve(rows).mean - again.coefficients["mean"].iloc[0]
     assert (np.abs(added - fit.curve(rows).median) < 0.7 * fit.curve(rows).sd).all()
@@ -128,46 +129,15 @@ def test_the_factors_of_a_name_may_come_in_either_order():
 
 
 def test_a_fold_with_an_unseen_level_is_told_how_to_predict():
-    from sklearn.model_selection import GroupKFold, cross_val_score
+    from sklearn.model_selection import GroupKFold, cross_val_predict
 
     from bayeslin.sklearn import BayesianRegressor
 
     with pytest.raises(bl.InputError, match=r"pool them: \(1 \| g\)"):
         bl.fit("y ~ g", DATA[DATA["g"] != "c"]).predict(DATA)
-    estimator = BayesianRegressor(None, "x + v + (1 | g)")
-    assert (
-        cross_val_score(
-            estimator, DATA[["x", "v", "g"]], DATA["y"], groups=DATA["g"], cv=GroupKFold(3)
-        ).min()
-        > 0.8
+    estimator, folds = BayesianRegressor(None, "x + v + (1 | g)"), GroupKFold(3)
+    found = cross_val_predict(
+        estimator, DATA[["x", "v", "g"]], DATA["y"], groups=DATA["g"], cv=folds
     )
-
-
-@pytest.mark.parametrize(
-    ("formula", "options", "words"),
-    [
-        ("y ~ x", {"where": "g = 'a'"}, "write =="),
-        ("y ~ x", {"where": "g == a"}, "goes in quotes"),
-        ("y ~ x", {"where": "g == 'd'"}, "No row meets"),
-        ("y ~ x", {"where": "x - 3"}, "is no condition"),
-        ("y ~ x", {"where": "g > 'a'"}, "no order"),
-        ("y ~ I(1 < x < 3)", {}, "two things at a time"),
-        (["y ~ x + offset(v)", "y ~ x"], {}, "same offset"),
-        ("y ~ x:offset(v)", {}, "only added"),
-        ("y ~ month(x)", {}, "needs dates"),
-        ('y ~ x + C(x, missing="level")', {}, "cannot be a number too"),
-        ("y ~ s(x)", {}, r"Write smooth\(x\)"),
-        ("y ~ np.log(x)", {}, r"Write log\(\)"),
-        ("y ~ x", {"cluster": "g"}, "robust"),
-        ("y ~ x", {"family": "binomial"}, "no logistic"),
-        ("y ~ x", {"wieghts": "x"}, "Did you mean 'weights'"),
-    ],
-)
-def test_refusals_give_our_spelling(formula, options, words):
-    with pytest.raises(bl.InputError, match=words):
-        bl.fit(formula, DATA, **options)
-
-
-def test_so_do_the_names_of_other_packages_results():
-    with pytest.raises(AttributeError, match="See coefficients"):
-        _ = bl.fit("y ~ x", DATA).params
+    without = bl.fit("y ~ x + v + (1 | g)", DATA[DATA["g"] != "c"])
+    assert_allclose(found[2::3], without.curve(DATA[["x", "v"]][2::3]).mean)

@@ -34,8 +34,8 @@ def test_error_bars_named_in_another_case_reach_predictions():
 
 def test_a_remedy_is_given_as_flags():
     run("fit run.csv y~x --sigma error --save fit.json")
-    assert "sigma= is --sigma and curve() is --curve" in run("predict fit.json new.csv", 2)
-    assert "prior=Ridge() is --prior ridge" in run("fit one.csv y~x", 2)
+    assert "--sigma. For the line without noise, use --curve" in run("predict fit.json new.csv", 2)
+    assert "use --prior ridge" in run("fit one.csv y~x", 2)
 
 
 def test_inverted_dates_are_dates():

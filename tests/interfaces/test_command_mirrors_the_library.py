@@ -49,7 +49,15 @@ def path(tmp_path):
 )
 def test_json_holds_the_librarys_numbers(path, formula, flags, options):
     output, fit = run_json(path, formula, *flags), bl.fit(formula, TABLE, **options)
-    assert set(output) == {"rows_used", "models", "effects", "coefficients", "accuracy", "notes"}
+    assert set(output) == {
+        "rows_used",
+        "models",
+        "effects",
+        "coefficients",
+        "goodness",
+        "accuracy",
+        "notes",
+    }
     assert output["accuracy"]["method"] == fit.accuracy.method
     assert output["rows_used"] == 14
     models = pd.DataFrame(output["models"]).set_index("formula")

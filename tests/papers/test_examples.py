@@ -1,5 +1,6 @@
 """The scripts in examples/ run, draw their figures, and match the published numbers."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from bontekoe import LOG_EVIDENCES, LOG_LIKELIHOODS, WEIGHTS
 
 matplotlib.use("Agg")
 
+ENDS = ("lower", "2.5%"), ("upper", "97.5%")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -87,7 +89,6 @@ def test_sullivan_updates_solve_equations_23_and_25(sullivan):
     [
         ("bontekoe", 5, "Degree 3 wins with probability 0.4345"),
         ("sullivan", 3, "var(slope)"),
-        ("calibration", 1, "A reading of 0.62: 11."),
         ("seasons", 2, "Rise: 2.39"),
     ],
 )
@@ -99,3 +100,28 @@ def test_script_prints_and_draws(name, pictures, printed, tmp_path, monkeypatch,
     files = list(folder.glob("*.png"))
     assert len(files) == pictures
     assert all(imread(file).std() > 0.01 for file in files)
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "truths"),
+    [
+        ("calibration", "Lead (µg/l)", {"tap 1": 4.2, "well A": 27, "well B": 610}),
+        ("factorial", "Harvest (t/ha)", {"irrigated, mineral - none": 1.7, "per cent": 27.8}),
+        ("dose_response", "Dose (µM)", {"IC50": 1.6, "IC90": 1.6 * 9 ** (1 / 1.2)}),
+        ("forecast", "Demand (MWh)", {"2025-01-01": 811}),
+    ],
+)
+def test_a_job_goes_from_its_file_to_a_report_that_holds_the_truth(
+    name, label, truths, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "argv", [script := str(EXAMPLES / f"{name}.py"), str(tmp_path)])
+    runpy.run_path(script, run_name="__main__")
+    page = (tmp_path / f"{name}.html").read_text(encoding="utf-8")
+    assert re.search(f'<img alt="[^"]*{re.escape(label)}', page)
+    assert "No picture" not in page
+    for row, truth in truths.items():
+        before, _, after = page.partition(f'<th scope="row">{row}')
+        headings = re.findall('"col">(.*?)<', before.rpartition("<thead>")[2])[1:]
+        cells = dict(zip(headings, re.findall("<td>(.*?)<", after), strict=False))
+        lower, upper = (cells.get(name) or cells[other] for name, other in ENDS)
+        assert float(lower) < truth < float(upper)

@@ -26,6 +26,9 @@ from support import assert_close
         ("8 studies as groups", 100),
         ("8 studies with scatter", 100),
         ("ARD, 40 × 100", 2),
+        ("standard addition, noisy", 60),
+        ("a surface's maximum", 30),
+        ("unbalanced means under log(y)", 60),
     ],
 )
 def test_a_cell_covers(name, trials):

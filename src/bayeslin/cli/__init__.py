@@ -1,5 +1,6 @@
 """The `bayeslin` command."""
 
-from bayeslin.cli.commands import app, main
+from bayeslin.cli.app import app
+from bayeslin.cli.commands import main
 
 __all__ = ["app", "main"]

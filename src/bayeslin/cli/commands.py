@@ -1,11 +1,11 @@
-"""The commands."""
+"""The commands that make, change and show fits."""
 
 import io
 import os
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from functools import reduce, wraps
+from contextlib import nullcontext
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,11 +13,14 @@ import typer
 
 import bayeslin as bl
 from bayeslin.cli import flags, output
+from bayeslin.cli.app import KnowingHabits, app, command, discard_output
+from bayeslin.cli.asking import files_of
 from bayeslin.cli.cluster import on_cluster
 from bayeslin.cli.columns import as_text, survey
-from bayeslin.cli.mistakes import explained
 from bayeslin.cli.predicting import print_predictions
+from bayeslin.cli.questions import ASKING
 from bayeslin.cli.reading import reads_file
+from bayeslin.cli.records import print_json
 from bayeslin.cli.targets import Targets
 from bayeslin.data.files import paths_of
 from bayeslin.data.source import Source
@@ -27,14 +30,6 @@ from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
 from bayeslin.writing import alone_with
 
-_EXAMPLES = """\b
-Examples:
-  bayeslin demo
-  bayeslin columns run.csv
-  bayeslin fit run.csv "signal ~ poly(dose, 0:4)" --report run.html --save run.json
-  bayeslin predict run.json new.csv
-  bayeslin invert run.json 0.42
-"""
 _FIT_EXAMPLES = """\b
 Examples:
   Which degree?      bayeslin fit run.csv "y ~ poly(x, 0:5)" --plot fit.png
@@ -45,54 +40,11 @@ Examples:
   Spaces in a name   bayeslin fit run.csv '`Mass (g)` ~ length'
 """
 
-app = typer.Typer(
-    help=bl.__doc__,
-    epilog=_EXAMPLES,
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="rich",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
 # The ten readings of Bishop, Pattern Recognition and Machine Learning (2006), figure 1.2.
 _BISHOP = (
     0.349486, 0.830839, 1.007332, 0.971507, 0.133066,
     0.166823, -0.848307, -0.445686, -0.563567, 0.261502,
 )  # fmt: skip
-
-
-Command = Callable[..., None]
-
-
-def command(**settings: Any) -> Callable[[Command], Command]:
-    """Register a command whose user's mistakes end in a message and exit code 2."""
-
-    def register(function: Command) -> Command:
-        @wraps(function)
-        def run(**arguments: Any) -> None:
-            try:
-                function(**arguments)
-                sys.stdout.flush()
-            except BrokenPipeError:  # the reader has all that it wants
-                _discard_output()
-            except (InputError, OSError) as error:
-                with suppress(OSError):
-                    typer.echo(explained(error), err=True)
-                try:
-                    sys.stdout.flush()
-                except OSError:
-                    _discard_output()
-                raise typer.Exit(2) from None
-
-        return app.command(**settings)(run)
-
-    return register
-
-
-def _discard_output() -> None:
-    """Or Python would try again to write it on the way out, and change the exit code."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _version(asked: bool) -> None:
@@ -110,7 +62,7 @@ def _options(
     pass
 
 
-@command(epilog=_FIT_EXAMPLES)
+@command(epilog=_FIT_EXAMPLES, cls=KnowingHabits)
 @reads_file
 def fit(
     file: bl.File,
@@ -123,6 +75,7 @@ def fit(
     x_sigma: flags.XSigma = None,
     x_ratio: flags.XRatio = None,
     discount: flags.Discount = None,
+    where: flags.Where = None,
     prior: flags.PriorName = None,
     prior_sd: flags.PriorSd = None,
     prior_mean: flags.PriorMean = None,
@@ -135,6 +88,9 @@ def fit(
     save: flags.Save = None,
     plot: flags.Plot = None,
     report: flags.Report = None,
+    title: flags.Title = None,
+    label: flags.Label = None,
+    ask: flags.Ask = None,
     as_json: flags.Json = False,
 ) -> None:
     """Fit a formula to a file, or compare several."""
@@ -148,22 +104,25 @@ def fit(
         "x_sigma": flags.x_errors_of(x_sigma, "--x-sigma"),
         "x_ratio": flags.x_errors_of(x_ratio, "--x-ratio"),
         "discount": discount,
+        "where": where,
         "prior": flags.prior_of(prior, prior_sd, prior_mean),
         "model_prior": model_prior,
         "bounds": flags.bounds_of(bounds),
         "search": search,
         "seed": seed,
     }
-    if by and (save or plot or report or scheduler):
+    if by and (save or plot or report or scheduler or ask or title or label):
         raise InputError(
-            "--by makes many fits, so it takes no --save, --plot, --report or --scheduler."
+            "--by makes many fits, so it takes no --save, --plot, --report, --ask or --scheduler."
         )
     if by:
         output.show_many(fits := bl.fit_many(formula, file, by, **options), as_json)
         if not fits:
             raise InputError("No group could be fitted. Each one's reason is given above.")
         return
-    targets = Targets(save, plot, report).apart_from(paths_of(file.path))
+    asked = ASKING.parsed(ask)
+    targets = Targets(save, plot, report, title, flags.by_name(label, "--label"), asked)
+    targets = targets.apart_from([*paths_of(file.path), *files_of(asked)])
     named = model_of(formula, **options)[0].named
     with (
         on_cluster(file, scheduler, named)
@@ -173,7 +132,9 @@ def fit(
         _finish(bl.fit(formula, data, **options), targets, as_json, None if scheduler else data)
 
 
-def _finish(result: bl.Fit, targets: Targets, as_json: bool, source: Source | None = None) -> None:
+def _finish(
+    result: bl.Fit, targets: Targets, as_json: bool, source: Source | Path | None = None
+) -> None:
     """Save first, so that a failure to draw or to print does not cost the reading."""
     if targets.save:
         result.save(targets.save)
@@ -191,21 +152,24 @@ def _revise(make: Callable[[], bl.Fit], targets: Targets, as_json: bool) -> None
             _present(result, targets, as_json)
             sys.stdout.flush()
         except BrokenPipeError:
-            _discard_output()
+            discard_output()
         if targets.save:
             result.save(targets.save)
 
 
-def _present(result: bl.Fit, targets: Targets, as_json: bool, source: Source | None = None) -> None:
+def _present(
+    result: bl.Fit, targets: Targets, as_json: bool, source: Source | Path | None = None
+) -> None:
     try:
         result.table("models")
     except bl.TooFewRowsError as error:
-        if not targets.save or targets.plot or targets.report:
+        if not targets.save or targets.plot or targets.report or targets.asked:
             raise
         typer.echo(printable(f"Saved {targets.save}, which needs more rows. {error}"), err=True)
     else:
-        targets.draw(result, source)
-        output.show(result, as_json)
+        answers = {each.heading: each.answer(result) for each in targets.asked}
+        targets.draw(result, source, {words: each.laid_out() for words, each in answers.items()})
+        output.show(result, as_json, answers)
 
 
 @command()
@@ -222,7 +186,7 @@ def columns(
     source = open_source(file, model_of(formula)[0].named if formula else ())
     found, remarks = survey(source)
     if as_json:
-        output.print_json({"layout": source.describe(), "columns": found, "notes": remarks})
+        print_json({"layout": source.describe(), "columns": found, "notes": remarks})
     else:
         print(printable(as_text(source, found, remarks)))
 
@@ -233,10 +197,44 @@ def show(
     *,
     plot: flags.Plot = None,
     report: flags.Report = None,
+    data: flags.Data = None,
+    title: flags.Title = None,
+    label: flags.Label = None,
+    ask: flags.Ask = None,
     as_json: flags.Json = False,
 ) -> None:
     """Print a saved fit."""
-    _finish(bl.load(model), Targets(None, plot, report).apart_from([model]), as_json)
+    if data and not (plot or report):
+        raise InputError("--data gives the rows to draw, so it goes with --plot or --report.")
+    asked = ASKING.parsed(ask)
+    targets = Targets(None, plot, report, title, flags.by_name(label, "--label"), asked)
+    targets = targets.apart_from([model, *filter(None, [data]), *files_of(asked)])
+    _finish(bl.load(model), targets, as_json, data)
+
+
+@command()
+def plot(
+    model: flags.Model,
+    picture: Annotated[Path, typer.Argument(help="Its ending gives its type, such as png.")],
+    *,
+    kind: Annotated[str | None, typer.Option(help="Such as residuals or contour.")] = None,
+    x: flags.X = None,
+    data: flags.Data = None,
+    log: Annotated[str | None, typer.Option(help="The log axes: x, y, xy or none.")] = None,
+    scale: flags.Scale = None,
+    at: flags.At = None,
+    label: flags.Label = None,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Any other option of that kind.")
+    ] = None,
+) -> None:
+    """Draw any picture of a saved fit."""
+    from bayeslin.display import plots
+
+    Targets(plot=picture).apart_from([model, *filter(None, [data])])
+    options = {"x": x, "data": data, "log": log, "scale": scale, "at": flags.held_at(at)}
+    options |= {"labels": flags.by_name(label, "--label")} | flags.options_of(option)
+    plots.save(bl.load(model), picture, kind, **{k: v for k, v in options.items() if v is not None})
 
 
 @command()
@@ -247,6 +245,9 @@ def predict(
     *,
     sigma: flags.Sigma = None,
     weights: flags.Weights = None,
+    ahead: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Of each row's steps past an AR(1) series.")
+    ] = None,
     curve: Annotated[
         bool, typer.Option("--curve", help="The line itself, not a new reading.")
     ] = False,
@@ -262,98 +263,7 @@ def predict(
         flags.number_or_name(sigma),
         flags.number_or_name(weights),
         scale,
-    )
-
-
-@command(context_settings={"ignore_unknown_options": True})  # so that -1.5 is a reading
-def invert(
-    model: flags.Model,
-    readings: Annotated[list[float], typer.Argument(metavar="Y...", help="New readings.")],
-    *,
-    sigma: Annotated[
-        list[float] | None, typer.Option(help="Their noise sd, or repeat it for each.")
-    ] = None,
-    weights: Annotated[
-        list[float] | None, typer.Option(help="Their weight, or repeat it for each.")
-    ] = None,
-    limits: Annotated[
-        str | None, typer.Option("--range", metavar="LOW:HIGH", help="Limits that x is within.")
-    ] = None,
-    scale: flags.Scale = None,
-    x: Annotated[
-        str | None, typer.Option(help="The predictor to find, if there are several.")
-    ] = None,
-    at: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another predictor.")
-    ] = None,
-    level: flags.Level = 0.95,
-    as_json: flags.Json = False,
-) -> None:
-    """Find the x behind each new reading."""
-    estimate = bl.load(model).invert(
-        readings,
-        sigma=sigma or None,
-        weights=weights or None,
-        x=x,
-        at=flags.held_at(at),
-        range=flags.range_of(limits),
-        scale=scale,
-    )
-    output.show_inverted(readings, estimate, level, as_json)
-
-
-@command()
-def forecast(
-    model: flags.Model,
-    steps: Annotated[int, typer.Argument(help="How many steps of the calendar.")],
-    *,
-    at: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another predictor.")
-    ] = None,
-    rows: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Or a table of them, with a row for each step."),
-    ] = None,
-    data: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The fitted rows, whose calendar and cycles go on."),
-    ] = None,
-    sigma: flags.Sigma = None,
-    weights: flags.Weights = None,
-    scale: flags.Scale = None,
-    level: flags.Level = 0.95,
-    plot: flags.Plot = None,
-    as_json: flags.Json = False,
-) -> None:
-    """Print the next readings of a series as CSV, with mean, sd, lower and upper for each."""
-    if at and rows:
-        raise InputError("Give the other predictors with --at or with --rows, not both.")
-    result, held = bl.load(model), rows or flags.held_at(at)
-    Targets(None, plot, None).apart_from(list(filter(None, [model, rows, data])))
-    noise = {"sigma": flags.number_or_name(sigma), "weights": flags.number_or_name(weights)}
-    estimate = result.forecast(steps, data, at=held, scale=scale, **noise)
-    if plot:
-        from bayeslin.display import plots
-
-        plots.save(result, plot, "forecast", steps=steps, at=held, data=data)
-    output.show_frame(estimate.to_frame(level), estimate.notes, as_json)
-
-
-@command()
-@reads_file
-def backtest(
-    model: flags.Model,
-    file: bl.File,
-    steps: Annotated[int, typer.Argument(help="How many steps of the calendar.")],
-    *,
-    origins: Annotated[int | None, typer.Option(help="How many; 20 if left out.")] = None,
-    scale: flags.Scale = None,
-    level: flags.Level = 0.95,
-    as_json: flags.Json = False,
-) -> None:
-    """Print as CSV how well a fit's model forecasts the later half of its own file."""
-    output.show_frame(
-        bl.load(model).backtest(steps, file, origins=origins, level=level, scale=scale), (), as_json
+        ahead,
     )
 
 

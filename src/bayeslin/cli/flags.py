@@ -1,5 +1,7 @@
 """Flags, and the keywords that they stand for."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,8 +67,13 @@ PriorName = Annotated[
         metavar="NAME",
     ),
 ]
-PriorSd = Annotated[float | None, option("Prior", "The sd of a normal prior on every coefficient.")]
-PriorMean = Annotated[float | None, option("Prior", "The mean of that prior; 0 if left out.")]
+PriorSd = Annotated[
+    list[str] | None,
+    option("Prior", "The sd of a normal prior: for all, or by name as in x=2.", metavar="SD"),
+]
+PriorMean = Annotated[
+    list[str] | None, option("Prior", "Its mean, likewise; 0 if left out.", metavar="MEAN")
+]
 ModelPrior = Annotated[
     Text, option("Prior", "Over maybe() terms: beta-binomial or uniform.", metavar="NAME")
 ]
@@ -86,12 +93,27 @@ Seed = Annotated[int, option("Prior", "Of anything random.")]
 By = Annotated[
     list[str] | None, option("Data", "Fit each group of this column apart.", metavar="COLUMN")
 ]
+Where = Annotated[Text, option("Data", 'The rows to use, as in "x > 0".', metavar="CONDITION")]
+Data = Annotated[Path | None, option("Data", "The rows that were fitted.", metavar="FILE")]
 Scheduler = Annotated[
     Text, option("Data", "Read on the workers of this Dask scheduler.", metavar="ADDRESS")
 ]
 Save = Annotated[Path | None, option("Output", "Save the fit as this JSON file.", metavar="FILE")]
 Plot = Annotated[Path | None, option("Output", "Save a picture of the fit.", metavar="PNG")]
 Report = Annotated[Path | None, option("Output", "Save a page that says it all.", metavar="HTML")]
+Title = Annotated[Text, option("Output", "The report's title.", metavar="TEXT")]
+Label = Annotated[
+    list[str] | None, option("Output", "A column's words on an axis.", metavar="COLUMN=TEXT")
+]
+Ask = Annotated[
+    list[str] | None,
+    option("Output", 'A command to answer too, as in "means dose --pairs".', metavar="QUESTION"),
+]
+X = Annotated[Text, typer.Option(help="Which predictor, if there are several.")]
+At = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another predictor.")]
+Range = Annotated[
+    Text, typer.Option("--range", metavar="LOW:HIGH", help="Limits that x is within.")
+]
 Json = Annotated[bool, option("Output", "Print JSON in place of tables.", "--json")]
 Level = Annotated[
     float, option("Output", "The probability within each interval; 0.95 if left out.")
@@ -117,8 +139,38 @@ def _number(text: str, flag: str) -> float:
     return value
 
 
-def prior_of(given: str | None, sd: float | None, mean: float | None) -> Prior | None:
+def by_name(given: list[str] | None, flag: str) -> dict[str, str] | None:
+    """The values of a flag that is written NAME=VALUE, once for each name."""
+    found: dict[str, str] = {}
+    for each in given or ():
+        name, _, value = each.partition("=")
+        if not (name and value) or name in found:
+            raise InputError(f"{flag} is {each!r}. Write {flag} NAME=VALUE, once for each name.")
+        found[name] = value
+    return found or None
+
+
+def options_of(given: list[str] | None) -> dict[str, Any]:
+    """Those of --option. A value that reads as JSON, such as 5 or [0, 1], is taken so."""
+    found: dict[str, Any] = dict(by_name(given, "--option") or {})
+    for name, text in found.items():
+        with suppress(ValueError):
+            found[name] = json.loads(text)
+    return found
+
+
+def _for_all_or_each(given: list[str] | None, flag: str) -> Any:
+    if not given or (len(given) == 1 and "=" not in given[0]):
+        return _number(given[0], flag) if given else None
+    each = [text.rpartition("=") for text in given]  # a level's name may hold "="
+    if len({name for name, *_ in each} - {""}) < len(each):
+        raise InputError(f"Give {flag} once for all coefficients, or as NAME=NUMBER once for each.")
+    return {name: _number(value, flag) for name, _, value in each}
+
+
+def prior_of(given: str | None, sds: list[str] | None, means: list[str] | None) -> Prior | None:
     """The prior that --prior, --prior-sd and --prior-mean describe."""
+    sd, mean = _for_all_or_each(sds, "--prior-sd"), _for_all_or_each(means, "--prior-mean")
     name, _, value = (given or "default").lower().partition("=")
     if name not in PRIORS:
         raise InputError(unknown("prior", name, PRIORS))
@@ -168,18 +220,21 @@ def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | 
     return bounds
 
 
-def range_of(given: str | None) -> tuple[str | None, str | None] | None:
+def range_of(given: str | None, flag: str = "--range") -> tuple[str | None, str | None] | None:
     """The limits that --range gives, as text, since they may be dates."""
     if given is None:
         return None
     low, _, high = given.partition(".." if ".." in given else ":")
     if ".." not in given and given.count(":") != 1:
-        raise InputError(f"--range is {given!r}. Write LOW:HIGH as in 0:, or LOW..HIGH for times.")
+        raise InputError(f"{flag} is {given!r}. Write LOW:HIGH as in 0:, or LOW..HIGH for times.")
     return low.strip() or None, high.strip() or None
 
 
 def held_at(given: list[str] | None) -> dict[str, Any] | None:
-    """The values that --at gives."""
+    """The values that --at gives. A name that is repeated has a list."""
     if any("=" not in each for each in given or ()):
         raise InputError("Write --at NAME=VALUE.")
-    return dict(each.split("=", 1) for each in given) if given else None
+    found: dict[str, list[str]] = {}
+    for name, value in (each.split("=", 1) for each in given or ()):
+        found.setdefault(name, []).append(value)
+    return {name: each if len(each) > 1 else each[0] for name, each in found.items()} or None

@@ -1,35 +1,18 @@
 """What the command prints."""
 
-import csv
-import json
 import math
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import bayeslin as bl
+from bayeslin.cli.answers import Answer
 from bayeslin.cli.mistakes import in_flags
+from bayeslin.cli.records import notes_json, print_json, records
 from bayeslin.data.columns import date_text
 from bayeslin.display import terminal
 from bayeslin.display.text import fit as fit_text
 from bayeslin.formatting import tables, text
-
-
-def records(table: dict[str, Any]) -> list[dict[str, Any]]:
-    """Columns as a list of records, with null for what JSON has no number for."""
-
-    def strict(cell: Any) -> Any:
-        return None if isinstance(cell, float) and not math.isfinite(cell) else cell
-
-    return [
-        dict(zip(table, map(strict, row), strict=True)) for row in zip(*table.values(), strict=True)
-    ]
-
-
-def notes_json(notes: Iterable[bl.Note]) -> list[dict[str, str]]:
-    """Notes as records."""
-    return [{"kind": note.kind, "text": in_flags(note)} for note in notes]
 
 
 def fit_json(fit: bl.Fit) -> dict[str, Any]:
@@ -37,21 +20,26 @@ def fit_json(fit: bl.Fit) -> dict[str, Any]:
     lists = {title: records(table) for title, table in fit.tables().items()}
     caveats = (bl.Note("accuracy", sentence) for sentence in fit.method.accuracy)
     (accuracy,) = records({name: [value] for name, value in asdict(fit.accuracy).items()})
+    (goodness,) = records({name: [value] for name, value in fit.goodness.items()})
     notes = notes_json([*fit.notes, *caveats])
-    return {"rows_used": fit.rows_used, **lists, "accuracy": accuracy, "notes": notes}
+    return {
+        "rows_used": fit.rows_used,
+        **lists,
+        "goodness": goodness,
+        "accuracy": accuracy,
+        "notes": notes,
+    }
 
 
-def print_json(value: Any) -> None:
-    """Print strict JSON."""
-    print(json.dumps(value, indent=2, allow_nan=False))
-
-
-def show(fit: bl.Fit, as_json: bool = False) -> None:
-    """Print a fit."""
+def show(fit: bl.Fit, as_json: bool = False, answers: Mapping[str, Answer] = {}) -> None:
+    """Print a fit, and the answers to any questions."""
     if as_json:
-        print_json(fit_json(fit))
-    else:
-        terminal.show(fit, in_flags)
+        each = [{"question": words, **answer.as_json()} for words, answer in answers.items()]
+        print_json(fit_json(fit) | ({"answers": each} if each else {}))
+        return
+    terminal.show(fit, in_flags)
+    for words, answer in answers.items():
+        print(f"\n{text.printable(words)}\n{answer.as_text()}")
 
 
 def show_many(fits: bl.Fits, as_json: bool) -> None:
@@ -67,39 +55,6 @@ def show_many(fits: bl.Fits, as_json: bool) -> None:
     for key, status in statuses.items():
         body = fit_text(fits[key], in_flags) if status == "ok" else text.printable(status)
         print(f"== {text.printable(str(key))} ==\n{body}\n")
-
-
-def write_csv(header: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:
-    """Print CSV."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(as_text, header))
-    writer.writerows(rows)
-
-
-def show_frame(frame: Any, notes: Iterable[bl.Note], as_json: bool) -> None:
-    """Print a frame with its index as CSV, and any notes apart; or all as JSON."""
-    index = frame.index.astype(str) if frame.index.dtype.kind == "M" else frame.index
-    table = {name: frame[name].tolist() for name in frame}
-    label = index.name + "_" * (index.name in table)
-    table = {label: index.tolist(), **table}
-    if as_json:
-        print_json({"rows": records(table), "notes": notes_json(notes)})
-        return
-    write_csv(list(table), zip(*table.values(), strict=True))
-    for note in notes:
-        print(f"Note: {text.printable(in_flags(note))}", file=sys.stderr)
-
-
-def as_text(cell: str) -> str:
-    """A cell that a spreadsheet will not run, nor a terminal obey."""
-    cell = text.printable(cell) if sys.stdout.isatty() else cell
-    if not cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
-        return cell
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return "'" + cell
-    return cell
 
 
 def show_inverted(

@@ -10,7 +10,7 @@ import numpy as np
 
 import bayeslin as bl
 from bayeslin.cli.mistakes import in_flags
-from bayeslin.cli.output import as_text, write_csv
+from bayeslin.cli.records import as_text, write_csv
 from bayeslin.data.source import Ready
 from bayeslin.data.sources import open_source
 from bayeslin.errors import InputError, counted
@@ -25,13 +25,15 @@ def print_predictions(
     sigma: Any,
     weights: Any,
     scale: str | None,
+    ahead: str | None,
 ) -> None:
     """Print the file's columns as they were written, then those of the estimate."""
-    if curve and (sigma is not None or weights is not None):
-        raise InputError("--curve is the line without noise, so it takes no --sigma or --weights.")
+    if curve and (sigma is not None or weights is not None or ahead):
+        raise InputError("--curve has no noise, so it takes no --sigma or --weights, nor --ahead.")
     needed = partial(fit.columns_needed, sigma=sigma, weights=weights, curve=curve)
     source = open_source(file, tuple(needed(None)))
-    wanted, headings = needed(source.names), source.addresses()
+    wanted, headings = dict(needed(source.names)), source.addresses()
+    wanted |= {ahead: "number"} if ahead else {}
     ask = fit.curve if curve else partial(fit.predict, sigma=sigma, weights=weights)
     outside, notes, added = 0, dict[str, None](), ["mean", "sd", "lower", "upper"]
 
@@ -41,7 +43,8 @@ def print_predictions(
             notes.update(dict.fromkeys(remark.text for remark in batch.remarks))
             if batch.written is None:
                 continue
-            estimate = ask(Ready(batch), scale=scale)
+            steps = {"ahead": batch.columns[ahead]} if ahead else {}
+            estimate = ask(Ready(batch), scale=scale, **steps)
             outside += int(estimate.outside.sum())
             notes.update(dict.fromkeys(map(in_flags, estimate.notes)))
             cells = (map(as_text, batch.written[name]) for name in headings)

@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 import bayeslin as bl
 from bayeslin.cli.flags import Text, option
+
+Result = TypeVar("Result")
 
 
 def _flag(kind: Any, words: str, metavar: str) -> Any:
@@ -44,13 +46,13 @@ _FLAGS = {
 }
 
 
-def reads_file(function: Callable[..., None]) -> Callable[..., None]:
+def reads_file(function: Callable[..., Result]) -> Callable[..., Result]:
     """Give a command that takes `file: bl.File` a FILE argument and the flags that go with it."""
 
     @wraps(function)
-    def run(file: str, **arguments: Any) -> None:
+    def run(*first: Any, file: str, **arguments: Any) -> Result:
         given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
-        function(file=bl.File(file, **given), **arguments)
+        return function(*first, file=bl.File(file, **given), **arguments)
 
     own = inspect.signature(function).parameters.values()
     parameters = [each.replace(annotation=_FILE) if each.name == "file" else each for each in own]

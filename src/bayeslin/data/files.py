@@ -32,7 +32,7 @@ class Files(Source):
 
     def __init__(self, openers: Mapping[Path, Callable[[], Source]]) -> None:
         self._openers, self._first = openers, next(iter(openers.values()))()
-        self.names, self.files = self._first.names, tuple(path.name for path in openers)
+        self.names = self._first.names
 
     def addresses(self) -> dict[str, str]:
         """Those of the first file."""
@@ -134,4 +134,6 @@ def open_files(file: File, named: Sequence[str]) -> Source:
     if (first := next(iter(paths))) == STANDARD_INPUT or not first.is_file():
         return _copied(first, file, named)
     openers = {p: partial(_open, Unchanged(p), file, named, keys) for p, keys in paths.items()}
-    return openers[first]() if len(openers) == 1 else Files(openers)
+    source = openers[first]() if len(openers) == 1 else Files(openers)
+    source.files = tuple(path.name for path in paths)
+    return source

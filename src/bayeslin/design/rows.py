@@ -75,8 +75,8 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
         return Rows(batch, {}, {})
     if model.where and (is_out := np.asarray(batch.columns[model.where]) == 0).any():
         rows = usable_rows(model, taken(batch, within := np.flatnonzero(~is_out)))
-        positions = within if rows.positions is None else within[rows.positions]
-        return replace(rows, positions=positions, excluded=int(is_out.sum()))
+        used = within if rows.positions is None else within[rows.positions]
+        return replace(rows, positions=used, excluded=int(is_out.sum()))
     batch = with_missing_levels(model, batch)
     extents = _measured(batch, sampled)
     gaps = {name: gaps_in(batch.columns[name]) for name in extents if not extents[name].finite}

@@ -16,7 +16,7 @@ def fit(result: Results) -> str:
     contents = tables.if_solved(result)
     lines = [
         *(tables.equation(result) if contents else ()),
-        *tables.facts(result, bool(contents)),
+        *tables.facts(result, contents),
         *(("Note", note.text) for note in result.notes),
     ]
     return markup.fragment(

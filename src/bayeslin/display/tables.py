@@ -10,6 +10,8 @@ from bayeslin.formatting.tables import Table, estimates
 if TYPE_CHECKING:
     from bayeslin.results.fit import Results
 
+_HEAVY = "With so few rows or groups the tails are too heavy to have one. The interval still holds."
+
 
 def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Table]:
     """The tables of a fit, each cut to so many rows."""
@@ -76,8 +78,11 @@ def _models(table: dict[str, Any], limit: int) -> Table:
 
 def _inclusion(table: dict[str, Any], limit: int) -> Table:
     sampled = any(table["error"])
-    terms = sorted(zip(*table.values(), strict=True), key=lambda term: -term[1])
-    rows = [[name, probability(p), *[f"{error:.4f}"] * sampled] for name, p, error in terms[:limit]]
+    terms = sorted(zip(*table.values(), strict=True), key=lambda term: (term[3], -term[1]))
+    rows = [
+        [name, "forced" if is_forced else probability(p), *[f"{error:.4f}"] * sampled]
+        for name, p, error, is_forced in terms[:limit]
+    ]
     return Table(
         "Inclusion", ["term", "probability", *["error"] * sampled], rows, len(terms) - len(rows)
     )
@@ -98,14 +103,29 @@ def _groups(table: dict[str, Any]) -> Table:
     return Table("Groups", ["", "levels", "intraclass correlation"], rows)
 
 
-def facts(fit: "Results", solved: bool = True) -> list[tuple[str, str]]:
-    """The short statements about a fit, each with its label."""
+def _goodness(found: dict[str, float]) -> str:
+    """R² has enough decimals to show how far it is from one."""
+    parts = []
+    if not math.isnan(share := found["r_squared"]):
+        parts.append(f"R² {plain(share, max(3, 1 - math.floor(math.log10(max(1 - share, 1e-7)))))}")
+    if (dof := found.get("dof", 0)) > 0.5 and (squares := found["chi_squared"]) >= 0:
+        parts.append(f"χ²/dof {squares / dof:.3g}, on {plain(dof, 1).removesuffix('.0')} dof")
+    return "; ".join(parts)
+
+
+def facts(fit: "Results", contents: list[Table]) -> list[tuple[str, str]]:
+    """The short statements about a fit and its tables, each with its label."""
     method = fit.method
     noise = method.noise
-    if solved and fit.rows_used and not method.noise_is_known:
+    if contents and fit.rows_used and not method.noise_is_known:
         mean, _, lower, upper = with_uncertainty(*(v[0] for v in fit.noise_sd.table().values()))
         noise += f"; sd {mean} (95%: {lower} to {upper})"
     lines = [("Prior", method.prior), ("Model prior", method.model_prior), ("Noise", noise)]
+    lines += [("Fit", _goodness(fit.goodness))] if contents else []
+    if any(
+        row[2] == "inf" for each in contents if each.headings[2:3] == ["sd"] for row in each.rows
+    ):
+        lines.append(("Infinite sd", _HEAVY))
     lines += [("Accuracy", sentence) for sentence in method.accuracy]
     return [(label, words) for label, words in lines if words]
 

@@ -49,7 +49,7 @@ def render(fit: Results, console: Console, wording: Callable[[Note], str] = str)
         # Left for the terminal to wrap, so that it is copied as one line.
         console.print(_literal(words), soft_wrap=True)
     notes = [("Note", wording(note)) for note in fit.notes]
-    for lines, style in ((tables.facts(fit, bool(contents)), "bold"), (notes, "bold yellow")):
+    for lines, style in ((tables.facts(fit, contents), "bold"), (notes, "bold yellow")):
         if lines:
             console.print()
             console.print(_labelled(lines, style))

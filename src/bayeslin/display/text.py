@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 def fit(result: "Results", wording: Callable[[Note], str] = str) -> str:
     """The rows used, the models, the coefficients, the equation, the prior and the notes."""
-    blocks = [table(content) for content in tables.if_solved(result)]
+    blocks = list(map(table, contents := tables.if_solved(result)))
     if blocks:
         blocks += [hanging(f"{label}: ", words) for label, words in tables.equation(result)]
-    facts = (hanging(f"{label}: ", words) for label, words in tables.facts(result, bool(blocks)))
+    facts = (hanging(f"{label}: ", words) for label, words in tables.facts(result, contents))
     notes = (hanging("Note: ", wording(note)) for note in result.notes)
     paragraphs = [printable(tables.heading(result)), *blocks, "\n".join(facts), "\n".join(notes)]
     return "\n\n".join(filter(None, paragraphs))

@@ -21,7 +21,7 @@ class Table:
 
 def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95) -> Table:
     """Named estimates with their intervals. A median stands in place of the mean and the sd."""
-    rows, by_median = [], "median" in table
+    rows, by_median, is_signed = [], "median" in table, "positive" in table
     for row, name in enumerate(table["name"][:limit]):
         mean, sd, lower, upper = (table[column][row] for column in _ESTIMATE)
         if by_median:
@@ -29,11 +29,20 @@ def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95
             rows.append([name, median, *ends])
         else:
             rows.append([name, *with_uncertainty(mean, sd, lower, upper)])
+        rows[-1] += [_sign(table["positive"][row], table["negative"][row])] if is_signed else []
         rows[-1] += [plain(table["dof"][row], 1)] if "dof" in table else []
     centre = ["median"] if by_median else ["mean", "sd"]
     headings = ["", *centre, f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
-    headings += ["dof"] * ("dof" in table)
+    headings += ["P(sign)"] * is_signed + ["dof"] * ("dof" in table)
     return Table(title, headings, rows, len(table["name"]) - len(rows))
+
+
+def _sign(positive: float, negative: float) -> str:
+    """The more probable sign, with its probability."""
+    if not (chance := max(positive, negative)) > 0:
+        return "-"
+    figure = ">0.999" if chance > 0.999 else f"{chance:.3f}"
+    return f"{figure}({'+' if positive >= negative else '-'})"
 
 
 def of_loo(table: dict[str, Any]) -> Table:

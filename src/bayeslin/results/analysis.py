@@ -52,6 +52,7 @@ class Saved:
     comparison: ModelComparison
     log_likelihood: Array
     best: "Analysis | None"
+    squares: tuple[float, float] = (np.nan, np.nan)  # about the curve, and about the mean
 
 
 @dataclass(frozen=True)

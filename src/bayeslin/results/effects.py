@@ -50,7 +50,18 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
         used = analysis.basis_map.coefficients_of(analysis.comparison.used)
         unused = np.ravel(abs(rows[:, used]).sum(axis=1)) == 0
         rows = np.where(unused[:, None], np.nan, dense(rows)) if unused.any() else rows
-    return {"name": names, **Estimate(analysis.project(rows, estimable=True)).table()}
+    return {
+        "name": names,
+        **_figures(Estimate(analysis.project(rows, estimable=True)), limit is not None),
+    }
+
+
+def _figures(estimate: Estimate, with_signs: bool) -> dict[str, Array]:
+    """Its table, and if asked the chances of each sign. What they leave is that of zero itself."""
+    if not with_signs:
+        return estimate.table()
+    below, at_most = estimate.cdf([[-1e-300], [1e-300]])
+    return estimate.table() | {"negative": below, "positive": 1 - at_most}
 
 
 def _listed(plan: Plan) -> list[str]:
@@ -104,17 +115,19 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
     ordinary = np.setdiff1d(np.arange(len(plan.names) + len(plan.unknowns)), straight)
     wanted = np.append(ordinary, level_indices(plan, _listed(plan)))
     shown = analysis.shown[np.isin(analysis.shown, wanted)]
-    first = coefficient_table(analysis, analysis.basis_map.to_printed[shown[:limit]])
+    first = coefficient_table(analysis, analysis.basis_map.to_printed[shown[:limit]], True)
     return {"name": names_at(plan, shown), **first}
 
 
-def coefficient_table(analysis: Analysis, rows: Matrix) -> dict[str, Array]:
+def coefficient_table(
+    analysis: Analysis, rows: Matrix, with_signs: bool = False
+) -> dict[str, Array]:
     """The figures of some products with the coefficients, with any sandwich's `dof`."""
     if analysis.model.has_shapes:
         table, sandwich = (
-            Estimate(sample_of(analysis, rows), skewed=True).table(),
+            _figures(Estimate(sample_of(analysis, rows), skewed=True), with_signs),
             analysis.sandwich,
         )
         return table | ({"dof": np.full(rows.shape[0], fewest_dof(sandwich))} if sandwich else {})
-    table = Estimate(analysis.project(rows)).table()
+    table = _figures(Estimate(analysis.project(rows)), with_signs)
     return table | ({"dof": analysis.dof(rows)} if analysis.sandwich else {})

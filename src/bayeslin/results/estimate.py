@@ -1,6 +1,7 @@
 """The answer to any question: a vector of distributions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from numbers import Real
 from typing import Any, Self
 
@@ -143,6 +144,14 @@ class Estimate(Portable):
             skewed=True,
             origin=origin,
         )
+
+    def labelled(self, labels: Iterable[Any]) -> Self:
+        """The same, with a label for each row."""
+        found = copy(self)
+        found._index, found._origin = list(labels), self._origin
+        if len(found._index) != len(self):
+            raise InputError(f"There are {len(self):,} rows. Give one label for each.")
+        return found
 
     def row(self, label: Any) -> "Estimate":
         """One row, by its label or else by its position."""
@@ -292,9 +301,9 @@ class Estimate(Portable):
             return ends | {"mean": self.mean, "sd": self.sd}
         return {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
 
-    def head(self, rows: int) -> dict[str, Any]:
+    def head(self, rows: int, level: float = 0.95) -> dict[str, Any]:
         """The table of the first rows, with their labels as `name`, at the cost of those alone."""
-        first = Estimate(self._distribution.first(rows), skewed=self._skewed).table()
+        first = Estimate(self._distribution.first(rows), skewed=self._skewed).table(level)
         labels = range(len(self)) if self._index is None else self._index
         parts = (label if isinstance(label, tuple) else (label,) for label in labels[:rows])
         names = [", ".join(str(part).removesuffix(" 00:00:00") for part in each) for each in parts]
@@ -330,14 +339,14 @@ class Estimate(Portable):
             )
         return lines
 
-    def cells(self, limit: int = 20) -> tables.Table:
+    def cells(self, limit: int = 20, level: float = 0.95) -> tables.Table:
         """Its first rows as text."""
-        head, flags = self.head(limit), self.outside[:limit]
+        head, flags = self.head(limit, level), self.outside[:limit]
         names = [
             f"{name} (outside)" if flag else name
             for name, flag in zip(head["name"], flags, strict=True)
         ]
-        table = tables.estimates("", {**head, "name": names}, limit)
+        table = tables.estimates("", {**head, "name": names}, limit, level)
         return tables.Table("", table.headings, table.rows, len(self) - len(table.rows))
 
     def __repr__(self) -> str:

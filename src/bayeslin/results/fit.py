@@ -28,6 +28,7 @@ from bayeslin.results.describing.equation import equation_of
 from bayeslin.results.describing.method import Method, method_of
 from bayeslin.results.describing.paragraph import paragraph
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.goodness import goodness
 from bayeslin.results.groups import groups_table
 from bayeslin.results.note import Note
 from bayeslin.results.readings import noise_level
@@ -134,7 +135,7 @@ class Results(Questions):
     def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
         """Those of the tables that apply, as columns of plain lists.
 
-        With a `limit`, they are those of a printout, and only so many rows have figures. It has
+        With a `limit`, they are those of a printout: so many rows have figures and signs. It has
         the ordinary coefficients. Where those are not effects, it has the effects, and the
         coefficients are those of `best`.
         """
@@ -155,6 +156,7 @@ class Results(Questions):
             found["groups"] = self.table("groups")
         if analysis.model.model_space.has_maybe:
             found["inclusion"] = self.table("inclusion")
+            found["inclusion"] |= {} if limit is None else {"forced": analysis.selection.forced}
         return {
             title: {name: np.asarray(column).tolist() for name, column in table.items()}
             for title, table in found.items()
@@ -201,6 +203,21 @@ class Results(Questions):
     def noise_sd(self) -> Estimate:
         """The noise sd of a reading of mean weight, with any extra scatter; a Student-t's scale."""
         return noise_level(self._analysis)
+
+    @property
+    def goodness(self) -> dict[str, float]:
+        """The `r_squared` of the curve; and under `sigma`, `chi_squared` and its `dof`."""
+        return goodness(self._analysis)
+
+    @property
+    def rows_read(self) -> int:
+        """The number of rows that were offered, with those that were left out."""
+        return self._summary.read
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The names of the first 20 files that were read."""
+        return self._summary.files
 
     @property
     def rows_used(self) -> int:

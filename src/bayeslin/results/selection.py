@@ -47,6 +47,12 @@ class Selection:
         return np.minimum(self._by_term(self.comparison.shares, self.comparison.inclusion), 1)
 
     @property
+    def forced(self) -> Array:
+        """Whether every candidate requires each term, so that the data had no say."""
+        candidates = self.plan.model_space.candidates
+        return np.array([all(term in each.terms for each in candidates) for term in self._places])
+
+    @property
     def error(self) -> Array:
         """The Monte Carlo error of each of those."""
         error = (

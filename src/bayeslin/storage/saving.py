@@ -5,13 +5,17 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayeslin.data.columns import row_place
 from bayeslin.design.options import checked_functions
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.expressions import Functions
+from bayeslin.results import goodness
 from bayeslin.results.analysis import Analysis, Saved
 from bayeslin.results.transforms.weighing import Transforms
 from bayeslin.storage import comparisons, envelope, format_1, summaries, surveys, transforms
+from bayeslin.storage.values import packed
 
 
 def save(state: Analysis | Transforms, path: str | os.PathLike[str]) -> None:
@@ -43,6 +47,8 @@ def _encoded(analysis: Analysis) -> dict[str, Any]:
             ]
             if not analysis.model.has_closed_form:
                 content["posterior"] = comparisons.encode(analysis)
+            if squares := goodness.of_rows(analysis):
+                content["squares"] = packed(np.array(squares))
         except TooFewRowsError as error:
             raise TooFewRowsError(f"This noise model is saved as its posterior. {error}") from None
         content["best"] = None if analysis.model.is_single else _encoded(analysis.alone(0))
@@ -78,7 +84,8 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
         return analysis
     comparison, log_likelihood = comparisons.decode(content["posterior"], analysis)
     best = None if analysis.model.is_single else _decoded(content["best"], functions)
-    return replace(analysis, saved=Saved(comparison, log_likelihood, best))
+    left, total = map(float, content.get("squares", ["nan"] * 2))
+    return replace(analysis, saved=Saved(comparison, log_likelihood, best, (left, total)))
 
 
 def pickled(state: Analysis | Transforms) -> Any:

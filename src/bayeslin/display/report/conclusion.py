@@ -53,13 +53,18 @@ def _percent(probability: float) -> str:
 
 
 def _terms(response: str, table: dict[str, Any]) -> str:
-    ranked = sorted(zip(table["name"], table["probability"], strict=True), key=lambda t: -t[1])
+    terms = list(zip(table["name"], table["probability"], table["forced"], strict=True))
+    ranked = sorted(((name, p) for name, p, forced in terms if not forced), key=lambda t: -t[1])
+    given = listed((name for name, _, forced in terms if forced), 5)
     needed = [f"{name} ({_percent(p)})" for name, p in ranked if p >= _CLEAR]
     doubtful = [name for name, p in ranked if 1 - _CLEAR < p < _CLEAR]
     words = (
         f"The terms that probably belong in the model for {response} are: {listed(needed, 6)}"
         if needed
         else f"No single term is clearly needed to explain {response}"
+    )
+    words = (
+        f"Beside {given}, which every model has, {words[0].lower()}{words[1:]}" if given else words
     )
     return words + f". The data leave {listed(doubtful, 5)} in doubt" * bool(doubtful) + "."
 

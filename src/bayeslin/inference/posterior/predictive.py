@@ -363,7 +363,11 @@ def draw_errors(
         for node, carried in enumerate(model.lead.carried(model, new, values)):
             own, theta = which == node, taken(values, slice(node, node + 1))
             sds = draws.sd[own, None]
-            errors[own] = sds * model.lead.draw_carried(model, new, theta, errors[own] / sds, rng)
+            if model.lead.shares_error(new):
+                errors[own] += sds * rng.standard_normal(sds.shape) * np.sqrt(carried.variances)
+            else:
+                fresh = errors[own] / sds
+                errors[own] = sds * model.lead.draw_carried(model, new, theta, fresh, rng)
             if not noise.shapes:
                 errors[own] += (carried.follows @ multipliers[own].T).T
     for each in noise.beyond:

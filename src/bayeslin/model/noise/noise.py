@@ -123,6 +123,10 @@ class Noise:
         """For correlated errors, at each node. It is a part of the noise model `whole`."""
         raise NotImplementedError
 
+    def shares_error(self, new: Covariates) -> bool:
+        """Whether the error in what is carried is one and the same for all these rows."""
+        return False
+
     def draw_carried(
         self, whole: "Noise", new: Covariates, theta: Theta, fresh: Array, rng: np.random.Generator
     ) -> Array:

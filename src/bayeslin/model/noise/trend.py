@@ -198,6 +198,9 @@ class Trend(Noise):
 
     def carried(self, whole: Noise, new: Covariates, theta: Theta) -> Iterator[Carried]:
         """The wander at the new rows' times, or its slope."""
+        rows: Indices | slice = slice(None)
+        if self.shares_error(new):
+            new, rows = new.taken(slice(1)), np.zeros(len(new.relative), np.intp)
         series, is_slope = self._series(new), SLOPE in new.columns
         columns, far = series.columns(self.survey["matrix"]), np.abs(series.beyond)
 
@@ -220,7 +223,11 @@ class Trend(Noise):
             return found
 
         for follows, variances in in_threads(answer, self._runs(theta, columns)):
-            yield from map(Carried, follows, variances)
+            yield from map(Carried, follows[:, rows], variances[:, rows])
+
+    def shares_error(self, new: Covariates) -> bool:
+        """It is if they are at one time."""
+        return bool(len(times := new[self.time]) and (times == times[0]).all())
 
     def draw_carried(
         self, whole: Noise, new: Covariates, theta: Theta, fresh: Array, rng: np.random.Generator

@@ -136,7 +136,7 @@ def calibrate(
         "not detected": median < table["decision"],
         "not quantified": (table["decision"] <= median) & (median < table["quantification"]),
         "above the standards": outside & (median > standards.high),
-        "below the standards": outside & (median < standards.low),
+        "below the standards": outside & (median < standards.low) & ~(median < table["decision"]),
         "replicates disagree": scatter < _DISAGREE,
     }
     return {

@@ -65,7 +65,8 @@ def limits(
     )
 
     def curve(x: Array) -> Array:
-        return mixed([(at_rows(own, grid.batch(x), scale=scale), p) for own, p in members]).median
+        found = mixed([(at_rows(own, grid.batch(x), scale=scale), p) for own, p in members])
+        return found.median if len(members) > 1 or grid.analysis.model.has_shapes else found.mean
 
     def reading(x: Array) -> Estimate:
         each = []

@@ -71,16 +71,16 @@ class Transforms:
     batch: Batch | None
 
     @classmethod
-    def weighed(cls, model: ModelSpec, batch: Batch) -> "Transforms":
+    def weighed(cls, model: ModelSpec, batch: Batch, files: tuple[str, ...] = ()) -> "Transforms":
         """For a model that has several left sides, or boxcox()."""
-        rows, powers = usable_rows(model, batch), None
+        rows, powers, source = usable_rows(model, batch), None, Ready(batch, files)
         each: list[tuple[Node, _Fitted, float]] = []
         for left in model.transforms:
             log_mass = math.log(sum(parsed(text)[0] == left for text in model.formulas))
             if not is_boxcox(left, model.functions):
-                each.append((left, _fitted(model, batch, rows, left, left), log_mass))
+                each.append((left, _fitted(model, source, rows, left, left), log_mass))
                 continue
-            at = partial(_at_power, model, batch, rows, left)
+            at = partial(_at_power, model, source, rows, left)
             powers, shares, fits = _along_the_powers(at)
             each += [(left, fit, log_mass + share) for fit, share in zip(fits, shares, strict=True)]
         logs = np.array([fit.log_evidence + log_mass for _, fit, log_mass in each])
@@ -106,14 +106,14 @@ def _flat(analysis: Analysis) -> Subspace:
     return prior.flat
 
 
-def _fitted(model: ModelSpec, batch: Batch, rows: Rows, listed: Node, left: Node) -> _Fitted:
+def _fitted(model: ModelSpec, source: Ready, rows: Rows, listed: Node, left: Node) -> _Fitted:
     """For the formulas whose left side is `listed`, with `left` in its place."""
     sides = list(map(parsed, model.formulas))
     rights = list(dict.fromkeys(right for _, right in sides))
     formulas = tuple(f"{left.text} {'~='[r.kind == 'equation']} {r.text}" for r in rights)
     unlisted = tuple(index for index, r in enumerate(rights) if (listed, r) not in sides)
     own = replace(model, formulas=formulas, unlisted=unlisted, is_weighed=True)
-    analysis = analysed(own, Ready(batch), {})
+    analysis = analysed(own, source, {})
     comparison, flat, problem = analysis.comparison, _flat(analysis), analysis.problem
     if transform := transform_for(analysis.summary.design, "response"):
         transform.check()
@@ -134,7 +134,7 @@ def _fitted(model: ModelSpec, batch: Batch, rows: Rows, listed: Node, left: Node
     return _Fitted(analysis, offset, problem.readings * stretch)
 
 
-def _at_power(model: ModelSpec, batch: Batch, rows: Rows, listed: Node, power: float) -> _Fitted:
+def _at_power(model: ModelSpec, source: Ready, rows: Rows, listed: Node, power: float) -> _Fitted:
     """The readings are taken over about their geometric mean, so that no power loses digits."""
     readings = values_at(listed.parts[0], rows.batch, model.functions) if rows.size else np.ones(1)
     if not (readings > 0).all():
@@ -145,7 +145,7 @@ def _at_power(model: ModelSpec, batch: Batch, rows: Rows, listed: Node, power: f
         )
     middle = float(f"{np.exp(np.log(readings).mean()):.3g}")
     left = parsed(f"boxcox(({listed.parts[0].text})/{middle!r}, {power!r}) ~ 1")[0]
-    return _fitted(model, batch, rows, listed, left)
+    return _fitted(model, source, rows, listed, left)
 
 
 def _along_the_powers(fit_at: Callable[[float], _Fitted]) -> tuple[Array, Array, list[_Fitted]]:

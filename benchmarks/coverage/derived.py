@@ -1,0 +1,85 @@
+"""Answers that are made of other answers: roots, maxima, ratios, means and samples."""
+
+import numpy as np
+
+import bayeslin as bl
+from benchmarks.coverage.cells import Held, Rng, cell, holds
+
+
+def standard_addition(rng: Rng, rows: int, sd: float) -> Held:
+    x = np.linspace(0, 20, rows)
+    fit = bl.fit("y ~ x", {"x": x, "y": rng.normal(0.03 * (x + 7), sd)})
+    return {"root": holds(fit.root(), -7), "ratio": holds(fit.derive("Intercept / x"), 7)}
+
+
+def optimum(rng: Rng, term: str, rows: int) -> Held:
+    """A hump in calendar years. For a smooth it is no parabola."""
+    x = 2000 + 10 * (np.arange(rows) + rng.random(rows)) / rows
+    hump = np.exp(-((x - 2004) ** 2) / 8) if "smooth" in term else 1 - (x - 2004) ** 2 / 25
+    found = bl.fit(f"y ~ {term}", {"x": x, "y": rng.normal(hump, 0.1)}).maximum()
+    return {"place": holds(found.row("x"), 2004), "height": holds(found.row("y"), 1)}
+
+
+def surface(rng: Rng) -> Held:
+    a, b = np.array(np.meshgrid(*[np.linspace(-1, 1, 4)] * 2)).reshape(2, -1)
+    mean = 5 - (a - 0.2) ** 2 - 2 * (b + 0.3) ** 2 + (a - 0.2) * (b + 0.3)
+    found = bl.fit("y ~ poly(a, b, 2)", {"a": a, "b": b, "y": rng.normal(mean, 0.15)}).maximum()
+    return {"maximum": holds(found, np.array([0.2, -0.3, 5]))}
+
+
+def doses(rng: Rng) -> Held:
+    x = np.repeat(np.arange(8.0), 3)
+    fit = bl.fit("y ~ logistic(x)", {"x": x, "y": rng.normal(10 / (1 + np.exp(4 - x)), 0.4)})
+    return {"root": holds(fit.root(value=2), 4 - np.log(4))}
+
+
+def unbalanced(rng: Rng, left: str) -> Held:
+    cells = np.repeat(np.arange(6), [2, 7, 3, 2, 9, 3])
+    means = np.array([2.0, 2.3, 2.9, 2.2, 3.0, 2.4])
+    y = rng.normal(means[cells], 0.3)
+    a, b = np.array(list("pq"))[cells // 3], np.array(list("uvw"))[cells % 3]
+    undo = np.exp if left != "y" else np.asarray
+    fit = bl.fit(f"{left} ~ a * b", {"a": a, "b": b, "y": undo(y)})
+    found, (u, v, w) = fit.means("b", scale="response"), undo(means.reshape(2, 3).mean(axis=0))
+    return {
+        "pairs": holds(found.pairs(), np.array([u - v, u - w, v - w])),
+        "ratio": holds(found.row("v") / found.row("u"), v / u),
+    }
+
+
+def samples(rng: Rng) -> Held:
+    """Triplicates, with noise of a floor and 4% of the signal."""
+    x, unknown = np.repeat(np.geomspace(1, 1000, 7), 3), 10 ** rng.uniform(0.3, 2.8, 3)
+    every = np.append(x, np.repeat(unknown, 3))
+    y = rng.normal(2 * every, np.hypot(0.3, 0.08 * every))
+    fit = bl.fit("y ~ x", {"x": x, "y": y[:21]}, noise="power")
+    found = fit.calibrate({"id": np.repeat(list("abc"), 3), "y": y[21:]}, sample="id")
+    return {"x": float(np.mean((found["lower"] <= unknown) & (unknown <= found["upper"])))}
+
+
+def readings_to_find(seed: int, suggested: bool, most: int = 80) -> int:
+    """How many it takes, two at a time, to give a faint cubic 75% among degrees one to four."""
+    rng = np.random.default_rng(seed)
+    x, errors = np.linspace(-1, 1, 6), rng.normal(0, 0.1, most)
+    while True:
+        y = 1 + x + 0.3 * x**2 + 0.35 * x**3 + errors[: len(x)]
+        fit = bl.fit("y ~ poly(x, 1:4)", {"x": x, "y": y}, sigma=0.1)
+        table = fit.table("models")
+        if table["probability"][np.asarray(table["size"]) == 4][0] > 0.75 or len(x) == most:
+            return len(x)
+        more = np.linspace(-1, 1, len(x) + 2)
+        x = np.append(x, fit.suggest(2)["x"]) if suggested else more
+
+
+CELLS = {
+    "standard addition, 5 rows": cell(standard_addition, 5, 0.01),
+    "standard addition, noisy": cell(standard_addition, 8, 0.04),
+    "a parabola's maximum": cell(optimum, "poly(x, 2)", 10),
+    "a maximum over degrees": cell(optimum, "poly(x, 1:4)", 15, trials=200),
+    "a smooth's maximum": cell(optimum, "smooth(x)", 60, trials=200),
+    "a surface's maximum": cell(surface, trials=200),
+    "a dose for a response": cell(doses, trials=100),
+    "unbalanced means": cell(unbalanced, "y"),
+    "unbalanced means under log(y)": cell(unbalanced, "log(y)"),
+    "samples in triplicate": cell(samples, trials=100),
+}
