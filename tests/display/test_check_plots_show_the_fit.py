@@ -27,12 +27,44 @@ def test_residuals_are_drawn_and_the_named_rows_marked(formula, x, label):
     data["y"][[2, 17]] = np.nan, 30
     fit = bl.fit(formula, data)
     ax, fitted = draw(fit, "residuals", x=x), fit.curve(data).mean
-    expected = np.column_stack([data.get(label, fitted), data["y"] - fitted])
+    sd = np.hypot(fit.noise_sd.mean, fit.noise_sd.sd)
+    expected = np.column_stack([data.get(label, fitted), (data["y"] - fitted) / sd])
     points, rings = (each.get_offsets() for each in ax.collections)
-    assert ax.get_xlabel() == label
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (label, "standardised residual of y")
     assert_allclose(points, np.delete(expected, 2, axis=0))
     assert_allclose(rings, expected[[17]])
     assert [text.get_text() for text in ax.texts] == ["18"]
+
+
+@pytest.mark.parametrize("given", ["sigma", "weights", "power", "spread", "x_sigma", "ar1", "log"])
+def test_each_residual_is_over_its_own_noise_sd(given):
+    rng = np.random.default_rng(2)
+    x, errors = np.linspace(1, 30, 1200), rng.normal(size=1200)
+    sd = 0.2 * x
+    data = {"x": x, "sd": sd, "y": 3 * x + sd * errors}
+    formula, options = "y ~ x", {"noise": given}
+    if given in ("sigma", "weights"):
+        options = {given: "sd" if given == "sigma" else "1/x^2"}
+    elif given == "spread":
+        options = {"noise": bl.Spread("log(x)")}
+    elif given == "x_sigma":
+        data |= {"x": x + sd / 10 * rng.normal(size=1200), "y": 3 * x + 0.3 * errors}
+        options = {"x_sigma": {"x": "sd/10"}, "sigma": 0.3}
+    elif given == "ar1":
+        data["y"] = x + 7 * (errors + 0.7 * np.roll(errors, 1))
+        options = {"noise": bl.AR1(time=False)}
+    elif given == "log":
+        formula, options, data["y"] = "log(y) ~ x", {}, np.exp(0.1 * x + 0.3 * errors)
+    heights = draw(bl.fit(formula, data, **options), "residuals").collections[0].get_offsets()[:, 1]
+    assert_allclose([third.std() for third in np.split(heights, 3)], 1, atol=0.12)
+    if given == "sigma":
+        fitted = bl.fit(formula, data, **options).curve(data).mean
+        assert_allclose(heights, (data["y"] - fitted) / sd)
+
+
+def test_an_exact_fit_has_residuals_of_zero():
+    ax = draw(bl.fit("y ~ x", {"x": [1, 2, 3, 5], "y": [0.3, 0.6, 0.9, 1.5]}), "residuals")
+    assert not ax.collections[0].get_offsets()[:, 1].any()
 
 
 def test_clean_residuals_have_no_marks():

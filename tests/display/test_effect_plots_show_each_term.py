@@ -29,7 +29,7 @@ def test_a_linear_effect_has_the_band_of_its_slope_alone():
     assert_allclose(effect, slope.mean * (z - middle), atol=1e-10)
     outline = artists["80% for effect"].get_paths()[0].vertices
     ends = np.unique(outline[outline[:, 0] == z[-1], 1]) / (z[-1] - middle)
-    assert_allclose(ends, np.ravel(slope.interval(0.8)), atol=0.05 * slope.sd[0])
+    assert_allclose(ends, np.ravel(slope.interval(0.8)))
     heights = DATA["y"] - fit.curve(DATA).mean + slope.mean * (DATA["z"] - middle)
     points = artists["partial residuals"].get_offsets()
     assert_allclose(points, np.column_stack([DATA["z"], heights]), atol=1e-10)

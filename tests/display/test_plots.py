@@ -42,6 +42,10 @@ def prior():
     return bl.fit("y ~ x", sigma=0.2, prior=bl.Normal(sd=1.5))
 
 
+def terms_for(kind, term):
+    return f"maybe({term})" if kind in ("inclusion", "map") else term
+
+
 def artist(ax, label):
     handles, labels = ax.get_legend_handles_labels()
     return handles[labels.index(label)]
@@ -61,7 +65,10 @@ def test_importing_the_plots_does_not_import_matplotlib():
 @pytest.mark.parametrize("kind", GENERAL_KINDS)
 def test_every_kind_uses_the_given_axes_and_keeps_names_literal(kind, data):
     name = r"$\oops_{$"  # fails to render if taken for mathtext
-    fit = bl.fit(f"`{name}y` ~ `{name}x`", {f"{name}x": data["x"], f"{name}y": data["y"]})
+    fit = bl.fit(
+        f"`{name}y` ~ " + terms_for(kind, f"`{name}x`"),
+        {f"{name}x": data["x"], f"{name}y": data["y"]},
+    )
     ax = Figure().subplots()
     assert fit.plot(kind, ax=ax) is ax
     ax.figure.draw_without_rendering()
@@ -93,6 +100,14 @@ def test_weights_size_the_points(data):
     ax = bl.fit("y ~ x", data, weights="z").plot()
     sizes = artist(ax, "data, sized by weight").get_sizes()
     assert_allclose(sizes / sizes[0], data["z"] / data["z"][0])
+
+
+def test_the_lightest_rows_stay_visible():
+    x = np.geomspace(0.1, 1000, 12)
+    fit = bl.fit("y ~ x", {"x": x, "y": x * (2 + 0.1 * np.cos(x))}, weights="1/x^2")
+    sizes = artist(fit.plot(), "data, sized by weight").get_sizes()
+    assert 9 <= sizes.min() < sizes.max() < 100
+    assert (np.diff(sizes) < 0).all()
 
 
 @pytest.mark.parametrize(("formula", "x"), [("y ~ x + z", "z"), ("y ~ X", "X[1]")])
@@ -209,7 +224,8 @@ def test_likelihood_under_a_flat_prior_is_the_profile(data):
 
 @pytest.mark.parametrize("kind", GENERAL_KINDS)
 def test_one_degree_of_freedom_can_be_drawn(kind):
-    bl.fit("y ~ x", {"x": [1, 2, 4], "y": [1.0, 2.5, 3.9]}).plot(kind).figure.canvas.draw()
+    rows = {"x": [1, 2, 4], "y": [1.0, 2.5, 3.9]}
+    bl.fit(f"y ~ {terms_for(kind, 'x')}", rows).plot(kind).figure.canvas.draw()
 
 
 @pytest.mark.parametrize(

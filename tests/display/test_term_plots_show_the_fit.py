@@ -23,7 +23,7 @@ def test_bars_are_inclusion_probabilities_in_order(fit):
     ax, names = draw(fit, "inclusion")
     widths = [bar.get_width() for bar in ax.patches]
     assert_allclose(widths, fit.inclusion[names])
-    assert_allclose(widths, sorted(fit.inclusion, reverse=True))
+    assert_allclose(widths, sorted(fit.inclusion[["a", "b", "c", "site"]], reverse=True))
     assert not ax.collections
 
 
@@ -45,15 +45,15 @@ def test_the_map_gives_each_model_its_terms_and_its_width(fit):
 @pytest.mark.parametrize("kind", ["inclusion", "map"])
 def test_terms_left_off_are_counted(kind, fit):
     ax, names = draw(fit, kind, n=2)
-    assert names == list(fit.inclusion.nlargest(2).index)
-    assert "2 of 5 terms" in ax.get_title("right")
+    assert names == list(fit.inclusion[["a", "b", "c", "site"]].nlargest(2).index)
+    assert "2 of 4 terms; in every model: d" in ax.get_title("right").replace("\n", " ")
 
 
 @pytest.mark.parametrize(
     ("formula", "kind", "options", "message"),
     [
-        ("y ~ 1", "inclusion", {}, "no ordinary ones"),
-        ("y ~ 1", "map", {}, "no ordinary ones"),
+        ("y ~ a", "inclusion", {}, "inside maybe"),
+        ("y ~ 1", "map", {}, "inside maybe"),
         ("y ~ maybe(a)", "map", {"models": 0}, "models is 0"),
     ],
 )

@@ -2,7 +2,8 @@
 
 A kind of picture is a function ``kind(fit, ax, *, option=default, ...)`` with one line in
 `KINDS`. Its keyword-only parameters are the options that the user may pass. A kind that shows
-the rows takes a third argument, `given`, which gathers the options that supply them.
+the rows takes a third argument, `given`, which gathers the options that supply them. Every
+kind accepts the option `labels`, and one that names columns takes it as `Labels`.
 """
 
 from __future__ import annotations
@@ -20,7 +21,6 @@ import numpy as np
 
 from bayeslin.display.plots import (
     caterpillar,
-    checks,
     contours,
     curves,
     effects,
@@ -29,11 +29,15 @@ from bayeslin.display.plots import (
     heat_maps,
     levels,
     overview,
+    residuals,
+    sensitivity,
     shapes,
     terms,
 )
 from bayeslin.display.plots.choice import Panel, default_panels, one_legend
+from bayeslin.display.plots.fonts import add_fallbacks
 from bayeslin.display.plots.given import ROW_OPTIONS, Given
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.style import wrap_note
 from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
@@ -66,8 +70,8 @@ KINDS: dict[str, Callable[..., None]] = {
     "components": shapes.plot_components,
     "contour": contours.plot_contour,
     "models": evidence.plot_models,
-    "residuals": checks.plot_residuals,
-    "sensitivity": checks.plot_sensitivity,
+    "residuals": residuals.plot_residuals,
+    "sensitivity": sensitivity.plot_sensitivity,
     "inclusion": terms.plot_inclusion,
     "map": terms.plot_map,
     "density": heat_maps.plot_density,
@@ -126,8 +130,14 @@ def file_type(path: Path) -> str:
 
 
 def draw_panel(fit: Results, ax: Axes, panel: Panel) -> None:
-    """Draw one panel whose options have been checked."""
+    """Draw one panel."""
+    from bayeslin.display.plots.ticks import keep_apart
+
+    _check_request(*panel)
     draw, options = KINDS[panel.kind], dict(panel.options)
+    labels = Labels.checked(fit, options.pop("labels", None))
+    if "labels" in inspect.signature(draw).parameters:
+        options["labels"] = labels
     if _shows_rows(panel.kind):
         options["given"] = Given(**{name: options.pop(name, None) for name in ROW_OPTIONS})
     draw(fit, ax, **options)
@@ -137,6 +147,8 @@ def draw_panel(fit: Results, ax: Axes, panel: Panel) -> None:
     for words in (ax.xaxis.label, ax.yaxis.label, *titles, *listed):
         words.set_text(printable(words.get_text()))
     wrap_note(ax)
+    add_fallbacks(ax)
+    keep_apart(ax)
 
 
 def _shows_rows(kind: str) -> bool:
@@ -185,6 +197,7 @@ def _check_request(kind: str, options: dict[str, Any]) -> None:
         )
     parameters = inspect.signature(KINDS[kind]).parameters.values()
     allowed = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    allowed = list(dict.fromkeys([*allowed, "labels"]))
     if _shows_rows(kind):
         allowed[(index := int("x" in allowed)) : index] = ROW_OPTIONS
     for name in options:

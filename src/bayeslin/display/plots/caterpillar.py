@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeslin.display.plots import style
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_count
 from bayeslin.errors import InputError, listed
 
@@ -19,7 +20,13 @@ _MOST_LABELS = 30
 
 
 def plot_groups(
-    fit: Results, ax: Axes, *, effect: str | None = None, n: int = 150, level: float = 0.95
+    fit: Results,
+    ax: Axes,
+    *,
+    effect: str | None = None,
+    n: int = 150,
+    level: float = 0.95,
+    labels: Labels,
 ) -> None:
     """A caterpillar plot of one `effect`, such as "1|site", with central intervals.
 
@@ -48,8 +55,10 @@ def plot_groups(
     means = [every[name] for name in names]
     ax.plot(means, ranks + 1, "o", color=style.BLUE, markersize=1 + thickness)
     if is_labelled:
-        labels = [style.shorten(name[len(effect) + 1 : -1], 24) for name in names]
-        ax.set_yticks(ranks + 1, labels, fontsize="small", **style.LITERAL)
+        levels = [style.shorten(name[len(effect) + 1 : -1], 24) for name in names]
+        ax.set_yticks(ranks + 1, levels, fontsize="small", **style.LITERAL)
     if len(names) < len(ranked):
         style.add_note(ax, f"{len(names)} of {len(ranked):,} groups")
-    style.label_axes(ax, f"{effect}, with {100 * level:g}% interval", "" if is_labelled else "rank")
+    style.label_axes(
+        ax, f"{labels(effect)}, with {100 * level:g}% interval", "" if is_labelled else "rank"
+    )

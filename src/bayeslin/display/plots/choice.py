@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayeslin.display.plots import contours, effects, levels
 from bayeslin.display.plots.given import ROW_OPTIONS
+from bayeslin.display.plots.inside import model_of
+from bayeslin.display.plots.scaling import check_log
+from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect, column_count
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Results
 
 _MOST_PANELS = 6
+_OF_THE_VIEW = ("log", "scale", "labels")
 
 
 class Panel(NamedTuple):
@@ -24,7 +28,8 @@ class Panel(NamedTuple):
 
 def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
     """The panels that say most about a fit, the most telling first."""
-    given = dict(options)
+    given = {k: v for k, v in options.items() if v is not None or k not in _OF_THE_VIEW}
+    wanted = check_log(given.get("log"))
     if not given.keys().isdisjoint(("x", "by", "limits")):
         return [_along(fit, Transect.along(fit, given.get("x")), given)]
     # The rows may be passed without knowing whether the picture will need them.
@@ -35,24 +40,52 @@ def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
         return [Panel("coefficients", rowless)]
     if not count:
         return [Panel("histogram", given) if has_rows else Panel("coefficients", rowless)]
-    if count > 2 and "inclusion" in fit.tables(limit=1):
+    has_axes = not given.keys().isdisjoint(("log", "scale"))  # which bars of terms would lack
+    if count > 2 and model_of(fit).model_space.has_maybe and not has_axes:
         return [Panel("inclusion", rowless)]
-    if given.keys() <= set(ROW_OPTIONS) and (pairs := contours.surfaces(fit)[:_MOST_PANELS]):
-        mapped = {name for pair in pairs for name in pair}
-        others = [
-            Panel("effect", given | {"x": x}) for x in effects.smoothed(fit) if x not in mapped
-        ]
-        return [*(Panel("contour", given | {"x": x, "y": y}) for x, y in pairs), *others]
+    # An effect is a difference on the left side's scale, so it has no other scale and no log.
+    is_additive = not wanted.y and Sketch.of(fit, given.get("scale")).scale is None
+    smoothed, kind = effects.smoothed(fit), "effect" if is_additive else "fit"
+    if given.keys() <= {*ROW_OPTIONS, *_OF_THE_VIEW} and (pairs := contours.surfaces(fit)):
+        maps = [Panel("contour", given | {"x": x, "y": y}) for x, y in pairs[:_MOST_PANELS]]
+        mapped = {name for pair in pairs[:_MOST_PANELS] for name in pair}
+        others = [Panel(kind, given | {"x": x}) for x in smoothed if x not in mapped]
+        return _log_where_possible(fit, maps + others)
     if count > _MOST_PANELS:
-        if 0 < len(smoothed := effects.smoothed(fit)) <= _MOST_PANELS:
-            return one_legend([Panel("effect", given | {"x": name}) for name in smoothed])
-        return [Panel("predicted", given) if has_rows else Panel("coefficients", rowless)]
+        if not 0 < len(smoothed) <= _MOST_PANELS:
+            return [Panel("predicted", given) if has_rows else Panel("coefficients", rowless)]
+        panels = [Panel(kind, given | {"x": name}) for name in smoothed]
+        return one_legend(_log_where_possible(fit, panels))
     by = levels.default_category(fit) if count > 1 else None
     transects = [each for each in Transect.every(fit).values() if each.name != by]
     transects.sort(key=lambda each: each.kind == "category")
-    if by is None and count > 1 and effects.smoothed(fit):
-        return one_legend([Panel("effect", given | {"x": each.label}) for each in transects])
-    return one_legend([_along(fit, each, given | {"x": each.label}) for each in transects])
+    if by is None and count > 1 and smoothed:
+        panels = [Panel(kind, given | {"x": each.label}) for each in transects]
+    else:
+        panels = [_along(fit, each, given | {"x": each.label}) for each in transects]
+    return one_legend(_log_where_possible(fit, panels))
+
+
+def residual_panel(fit: Results, options: Mapping[str, Any]) -> Panel:
+    """The residuals that go with the default picture, with those of its options that they take."""
+    own = {name: value for name, value in options.items() if name in (*ROW_OPTIONS, "labels")}
+    wanted = check_log(options.get("log")).x
+    if wanted is not None and column_count(fit) == 1:
+        own["log"] = "x" if wanted else "none"
+    return Panel("residuals", own)
+
+
+def _log_where_possible(fit: Results, panels: list[Panel]) -> list[Panel]:
+    """A log x axis goes to the panels that can have one. If none can, the first will say why."""
+    wanted, transects = check_log(panels[0].options.get("log")), Transect.every(fit)
+    able = [transects[panel.options["x"]].takes_log for panel in panels] if wanted.x else []
+    if not any(able):
+        return panels
+    linear = {"log": "y" if wanted.y else "none"}
+    return [
+        panel if is_able else Panel(panel.kind, panel.options | linear)
+        for panel, is_able in zip(panels, able, strict=True)
+    ]
 
 
 def _along(fit: Results, transect: Transect, options: dict[str, Any]) -> Panel:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeslin.display.plots import effects, marks, style
-from bayeslin.display.plots.bands import centre_of
 from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.heat_maps import paint
+from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.scaling import check_log
+from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect, column_count
 from bayeslin.errors import InputError
 
@@ -25,7 +28,7 @@ _SHARE = " share of "
 
 def surfaces(fit: Results) -> list[tuple[str, str]]:
     """The two predictors of each smooth surface."""
-    if len(effects.smoothed(fit)) < 2:
+    if all(len(effects.named_in(fit, term)) < 2 for term in effects.smooth_terms(fit)):
         return []
     pairs = []
     for name in fit.table("scales")["name"]:
@@ -45,7 +48,10 @@ def plot_contour(
     y: str | None = None,
     show: str = "mean",
     limits: Any = None,
+    log: str | None = None,
+    scale: str | None = None,
     colorbar: bool = True,
+    labels: Labels,
 ) -> None:
     """A map of the curve over two numeric predictors, with a dot at each fitted row.
 
@@ -55,16 +61,24 @@ def plot_contour(
         show: "mean" for the curve, or "sd" for its uncertainty.
         limits: ``(low, high)`` for both axes, or one such pair for each.
         colorbar: Whether to draw the colour scale.
+
+    The other options are those of `plot_fit`.
     """
     if not isinstance(show, str) or show not in ("mean", "sd"):
         raise InputError(f"plot: show is {show!r}. Choose 'mean' or 'sd'.")
-    axes = across, up = _choose_axes(fit, x, y)
+    sketch, shown = Sketch.of(fit, scale), given.rows_at_hand(fit)
     nested = isinstance(limits, tuple | list | np.ndarray) and len(limits) == 2
     windows = limits if nested and np.ndim(limits[0]) else (limits, limits)
+    each = zip(_choose_axes(fit, x, y), windows, check_log(log), strict=True)
+    axes = across, up = [axis.within(window, shown, wanted) for axis, window, wanted in each]
     ends = [axis.grid(window)[[0, -1]] for axis, window in zip(axes, windows, strict=True)]
-    grids = np.meshgrid(*(np.linspace(low, high, _GRID_POINTS) for low, high in ends))
-    curve = fit.curve(up.placed(across.rows(grids[0].ravel()), grids[1].ravel()))
-    heights = (centre_of(curve) if show == "mean" else curve.sd).reshape(grids[0].shape)
+    lines = (
+        a.scale.spaced(own[0], own[1], _GRID_POINTS) for a, own in zip(axes, ends, strict=True)
+    )
+    grids, others = np.meshgrid(*lines), across.reference([up.name])
+    rows = up.placed(across.rows(grids[0].ravel()), grids[1].ravel())
+    heights = sketch.centre(others, rows) if show == "mean" else sketch.moments(others, rows)[1]
+    heights = heights.reshape(grids[0].shape)
     if not np.isfinite(heights).any():
         raise InputError(
             f"plot: the data do not give the curve's {show} over {across.label} and {up.label}. "
@@ -72,12 +86,16 @@ def plot_contour(
         )
 
     where = [axis.coordinates(grid) for axis, grid in zip(axes, grids, strict=True)]
-    label = fit.response if show == "mean" else f"sd of the curve of {fit.response}"
-    paint(ax, [across.label, up.label], where, heights, label if colorbar else None, floor=None)
+    label = ("" if show == "mean" else "sd of the curve of ") + labels(sketch.name)
+    names = [labels(axis.label) for axis in axes]
+    paint(ax, names, where, heights, label if colorbar else None, floor=None)
+    across.scale.apply(ax, "x")
+    up.scale.apply(ax, "y")
     if np.nanmin(heights) < np.nanmax(heights):
-        lines = ax.contour(*where, heights, colors=style.INK, linewidths=0.7, linestyles="solid")
-        ax.clabel(lines, fontsize="x-small")
-    if (observed := given.rows_at_hand(fit)) is not None:
+        drawn = ax.contour(*where, heights, colors=style.INK, linewidths=0.7, linestyles="solid")
+        ax.clabel(drawn, fontsize="x-small")
+    if shown is not None:
+        observed = shown.observed
         step = len(observed.response) // _MOST_MARKED + 1
         dots = (axis.coordinates(axis.positions(observed.columns)[::step]) for axis in axes)
         ax.plot(*dots, ".", color=style.ORANGE, markersize=4 if step == 1 else 1, label="data")
@@ -85,11 +103,12 @@ def plot_contour(
     ax.set_ylim(*up.coordinates(ends[1]))
     marks.set_ticks(ax, across)
     if column_count(fit) > 2:
-        style.add_note(ax, "; ".join(across.caveats([up.name])))
+        style.add_note(ax, "; ".join(others.caveats()))
 
 
 def _numeric(fit: Results) -> dict[str, Transect]:
-    return {label: each for label, each in Transect.every(fit).items() if each.kind != "category"}
+    lines = (replace(each, is_line=True) for each in Transect.every(fit).values())
+    return {each.label: each for each in lines if each.is_smooth}
 
 
 def _choose_axes(fit: Results, x: str | None, y: str | None) -> tuple[Transect, Transect]:

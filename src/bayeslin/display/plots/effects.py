@@ -3,33 +3,44 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayeslin.display.plots import curves, marks, style
-from bayeslin.display.plots.bands import centre_of
+from bayeslin.arrays import Array, dense
+from bayeslin.display.plots import marks, style
+from bayeslin.display.plots.bands import band
 from bayeslin.display.plots.given import Given
+from bayeslin.display.plots.inside import model_of
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_level
+from bayeslin.display.plots.scaling import Scale, check_log
+from bayeslin.display.plots.scene import Scene
+from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
+from bayeslin.inference.posterior.projection import Projection
+from bayeslin.results.arguments import generator
+from bayeslin.results.estimate import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayeslin.results.estimate import Estimate
     from bayeslin.results.fit import Results
 
-# 20,000 draws place the ends of a 95% band to 0.02 sd, about the width of a line.
-_BATCHES, _DRAWS_PER_BATCH = 20, 1_000
-# A fit with more coefficients than this gets fewer batches, since each draw costs more.
-_MOST_COEFFICIENTS = 2_000
+# 5,000 draws place the ends of a 95% band to 0.04 sd, about the width of a line.
+_BATCHES, _DRAWS_PER_BATCH = 5, 1_000
+
+
+def smooth_terms(fit: Results) -> list[str]:
+    """What is inside each smooth."""
+    terms = (term.label for term in model_of(fit).model_space.terms)
+    return [term.removeprefix("smooth") for term in terms if term.startswith("smooth(")]
 
 
 def smoothed(fit: Results) -> list[str]:
     """The predictors that are inside a smooth term."""
-    insides = " ".join(term[7:] for term in fit.inclusion.index if term.startswith("smooth("))
-    inside = named_in(fit, insides)
+    inside = named_in(fit, " ".join(smooth_terms(fit)))
     return [name for name, each in fit.predictors.items() if name in inside and not each.levels]
 
 
@@ -52,38 +63,50 @@ def plot_effect(
     limits: Any = None,
     level: float = 0.95,
     seed: int = 0,
+    log: str | None = None,
+    scale: str | None = None,
     legend: bool = True,
+    labels: Labels,
 ) -> None:
     """The curve along `x` less its mean over the range, a central band, and partial residuals.
 
-    The band comes from joint draws of that difference, so it leaves out the uncertainty of the
-    overall level. `x` is by default the smooth's predictor. The other options are those of
-    `plot_fit`; `limits` moves the window, and not the range over which the mean is taken.
+    The band is that of the difference, so it leaves out the uncertainty of the overall level. With
+    a category, a trend or a shape it comes from draws. `x` is by default the smooth's predictor.
+    The other options are those of `plot_fit`; `limits` moves the window, and not the range over
+    which the mean is taken.
     """
-    level = check_level(level)
+    level, sketch = check_level(level), Sketch.additive(fit, scale, "effects")
+    check_log(log, "x")
     transect = Transect.along(fit, next(iter(smoothed(fit)), None) if x is None else x)
+    scene = Scene.set(ax, sketch, transect, given.rows_at_hand(fit), limits=limits, log=log)
+    transect = scene.transect
     grid = transect.grid(limits)
-    whole = transect.grid(None) if limits is not None and fit.rows_used else grid
-    positions = grid if whole is grid else np.append(grid, whole)
-    curve = fit.curve(transect.rows(positions))
-    centre = centre_of(curve)
-    baseline = float(centre[-len(whole) :].mean())
-    draws = _draws(fit, curve, seed)
-    effects = draws[:, : len(grid)] - draws[:, -len(whole) :].mean(axis=1, keepdims=True)
-    ends = np.quantile(effects, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    whole = replace(transect, scale=Scale()).grid(None if fit.rows_used else limits)
+    baseline = float(sketch.centre(scene.others, transect.rows(whole)).mean())
+    effect = sketch.centre(scene.others, transect.rows(grid)) - baseline
 
-    where = transect.coordinates(grid)
-    label = f"{100 * level:g}% for effect"
+    where, label = transect.coordinates(grid), f"{100 * level:g}% for effect"
+    ends = _band(scene, grid, whole, level, seed)
     marks.draw_band(ax, transect, where, ends, 12, color=style.MID_BLUE, label=label)
-    effect = centre[: len(grid)] - baseline
     marks.draw_centre(ax, transect, where, effect, linewidth=1.8, label="effect")
     ax.axhline(0, color=style.GREY, linewidth=0.8, linestyle=":", zorder=1.5)
-    observed = given.rows_at_hand(fit)
-    curves.finish(ax, transect, grid, observed, limits, legend, baseline)
-    ax.set_ylabel(f"effect on {fit.response}", **style.LITERAL)
+    replace(scene, log_y=False).finish(effect, labels, legend, baseline)
+    ax.set_ylabel(f"effect on {labels(sketch.name)}", **style.LITERAL)
 
 
-def _draws(fit: Results, curve: Estimate, seed: int) -> NDArray[np.float64]:
-    rng = np.random.default_rng(seed)
-    batches = _BATCHES * _MOST_COEFFICIENTS // max(len(fit.coefficient_means()), _MOST_COEFFICIENTS)
-    return np.vstack([curve.draw(_DRAWS_PER_BATCH, rng) for _ in range(max(batches, 2))])
+def _band(scene: Scene, grid: Array, whole: Array, level: float, seed: int) -> Array:
+    """For the curve at the `grid`, less its mean over the `whole` range."""
+    count, rng = len(grid), generator(seed)
+    curve = scene.sketch.projection(scene.others, scene.transect.rows(np.append(grid, whole)))
+    is_plain = curve.noise is None and curve.offsets is None and not np.any(curve.absent)
+    if not is_plain or not scene.transect.is_smooth:
+        draws = np.vstack([curve.draw(_DRAWS_PER_BATCH, rng) for _ in range(_BATCHES)])
+        effects = draws[:, :count] - draws[:, count:].mean(axis=1, keepdims=True)
+        return np.quantile(effects, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    mean = np.ravel(curve.rows(slice(count, curve.size)).mean(axis=0))
+
+    def ask(table: dict[str, Any]) -> Estimate:
+        rows = dense(table["rows"]) - mean
+        return Estimate(Projection(curve.posterior, rows.__getitem__, len(rows)))
+
+    return band(ask, {"rows": curve.rows(slice(0, count))}, level)

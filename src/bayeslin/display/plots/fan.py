@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from bayeslin.data.columns import label_of
 from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.given import Given
+from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.scaling import check_log, scale_heights
+from bayeslin.display.plots.sketch import Sketch
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,37 +31,46 @@ def plot_forecast(
     *,
     steps: int | None = None,
     at: Any = None,
+    log: str | None = None,
+    scale: str | None = None,
     legend: bool = True,
+    labels: Labels,
 ) -> None:
     """The median and the 80% and 95% bands of `forecast(steps, at=at)`, after the latest rows."""
     steps = int(np.clip(fit.rows_used // 5, 3, 200)) if steps is None else steps
-    observed = given.rows_at_hand(fit)
+    sketch, wanted, shown = Sketch.of(fit, scale), check_log(log, "y").y, given.rows_at_hand(fit)
+    ask = partial(fit.forecast, steps, given.data, at=at, scale=sketch.scale)
     try:
-        forecast = fit.forecast(steps, given.data, at=at)
+        forecast = ask()
     except InputError:
-        if observed is None or observed.sigma is None:
+        if shown is None or shown.observed.sigma is None:
             raise
-        forecast = fit.forecast(steps, given.data, at=at, sigma=float(np.median(observed.sigma)))
-    labels = forecast.to_frame().index
-    is_dated = labels.dtype.kind == "M"
-    times = labels.tz_localize(None).to_numpy() if is_dated else labels.to_numpy()
+        forecast = ask(sigma=float(np.median(shown.observed.sigma)))
+    index = forecast.to_frame().index
+    is_dated = index.dtype.kind == "M"
+    times = index.tz_localize(None).to_numpy() if is_dated else index.to_numpy()
     for level, colour in _BANDS.items():
         ends = forecast.interval(level)
-        ax.fill_between(times, *ends, color=colour, linewidth=0, label=f"{level:.0%} for a reading")
-    ax.plot(times, forecast.median, color=style.BLUE, linewidth=1.5, label="forecast")
-    if observed is not None:
+        marks.shade(ax, times, ends, color=colour, label=f"{level:.0%} for a reading")
+    heights = forecast.median
+    ax.plot(times, heights, color=style.BLUE, linewidth=1.5, label="forecast")
+    if shown is not None:
+        observed = shown.observed
         rows = np.ones(len(observed.response), bool)
         for name in observed.places.keys() & set(() if at is None else at):
             rows &= np.array(list(map(label_of, observed.places[name]))) == label_of(
                 np.ravel(at[name])[0]
             )
-        past = (observed.columns | observed.places).get(labels.name)
+        past = (observed.columns | observed.places).get(index.name)
         past = np.arange(1 - rows.sum(), 1) if past is None else past[rows]
         latest = np.argsort(past, kind="stable")[-max(_HISTORY * steps, 50) :]
         past = np.rint(past * 86_400e3).astype("datetime64[ms]") if is_dated else past
         look: dict[str, Any] = {"color": style.INK, "markersize": 3, "linewidth": 0.6}
-        ax.plot(past[latest], observed.response[rows][latest], ".-", label="data", **look)
-    style.label_axes(ax, labels.name, fit.response)
+        readings = sketch.readings(shown)[rows][latest]
+        ax.plot(past[latest], readings, ".-", label="data", **look)
+        heights = np.append(heights, readings)
+    scale_heights(ax, heights, wanted, sketch.name)
+    style.label_axes(ax, labels(index.name or ""), labels(sketch.name))
     if is_dated:
         marks.date_ticks(ax)
     if legend:

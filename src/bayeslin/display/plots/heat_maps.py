@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslin.display.plots import style
+from bayeslin.display.plots.fonts import add_fallbacks
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_range
 from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
@@ -34,6 +36,7 @@ def plot_density(
     coefficients: Sequence[str] | None = None,
     limits: Any = None,
     colorbar: bool = True,
+    labels: Labels,
 ) -> None:
     """The joint density of two coefficients, with contours that hold 50% and 95% of it.
 
@@ -61,7 +64,13 @@ def plot_density(
     levels = np.quantile(density(draws), 1 - np.array(_CONTOUR_MASSES))
     if heights.min() < levels[0] < levels[1] < heights.max():
         label += "\n(contours hold 50% and 95%)"
-    paint(ax, plane.names, np.moveaxis(points, -1, 0), heights, label if colorbar else None)
+    paint(
+        ax,
+        [*map(labels, plane.names)],
+        np.moveaxis(points, -1, 0),
+        heights,
+        label if colorbar else None,
+    )
     for level, dashes in zip(levels, ("dashed", "solid"), strict=True):
         if heights.min() < level < heights.max():
             look: dict[str, Any] = {"colors": style.INK, "linewidths": 0.7, "linestyles": dashes}
@@ -75,6 +84,7 @@ def plot_likelihood(
     coefficients: Sequence[str] | None = None,
     limits: Any = None,
     colorbar: bool = True,
+    labels: Labels,
 ) -> None:
     """The likelihood over two coefficients, relative to its highest value in the picture.
 
@@ -91,7 +101,13 @@ def plot_likelihood(
     points = plane.grid(limits)
     logs = _evaluate(fit.log_likelihood, plane, points)
     label = "relative likelihood" if colorbar else None
-    paint(ax, plane.names, np.moveaxis(points, -1, 0), np.exp(logs - logs.max()), label)
+    paint(
+        ax,
+        [*map(labels, plane.names)],
+        np.moveaxis(points, -1, 0),
+        np.exp(logs - logs.max()),
+        label,
+    )
     if len(plane.centre) > 2:
         style.add_note(ax, "other coefficients at their conditional means")
 
@@ -255,6 +271,6 @@ def paint(
     if all(each.dtype.kind == "f" for each in where):  # a calendar chooses its own ticks
         ax.locator_params(nbins=5)
     if label is not None:
-        ax.figure.colorbar(mesh, ax=ax).set_label(
-            "\n".join(map(printable, label.split("\n"))), **style.LITERAL
-        )
+        bar = ax.figure.colorbar(mesh, ax=ax)
+        bar.set_label(printable(label), **style.LITERAL)
+        add_fallbacks(bar.ax)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslin.display.plots import style
+from bayeslin.display.plots.scaling import stretched
 from bayeslin.display.plots.transect import Transect
 
 if TYPE_CHECKING:
@@ -17,19 +18,35 @@ if TYPE_CHECKING:
 # Beyond these numbers of rows, error bars and then points merge into a blot.
 _MOST_ERROR_BARS = 1_000
 _MOST_POINTS = 5_000
-_MOST_TICKS = 20
-_LETTERS_ACROSS = 44
+_MOST_TICKS = 40
+_LEAST_AREA, _MOST_AREAS = (
+    9.0,
+    6.0,
+)  # the lightest row's in points squared; the heaviest's over that
+_OFF_THE_PAGE = 100  # times the greatest finite height
 
 
 def draw_band(
     ax: Axes, transect: Transect, where: Any, ends: Any, bar_width: float, **look: Any
 ) -> None:
     """Shade between the lower and upper ends, or give each level of a category a bar."""
-    lower, upper = ends
     if transect.kind == "category":
-        ax.vlines(where, lower, upper, linewidth=bar_width, zorder=1, **look)
+        ax.vlines(where, *ends, linewidth=bar_width, zorder=1, **look)
     else:
-        ax.fill_between(where, lower, upper, linewidth=0, zorder=1, **look)
+        shade(ax, where, ends, **({"zorder": 1} | look))
+
+
+def shade(ax: Axes, where: Any, ends: Any, **look: Any) -> None:
+    """Fill between the lower and upper ends. An infinite one runs off the picture."""
+    ends = np.asarray(ends)
+    is_finite = np.isfinite(ends)
+    ax.fill_between(where, *np.where(np.isinf(ends), np.nan, ends), linewidth=0, **look)
+    if (is_open := np.isinf(ends).any(axis=0)).any() and is_finite.any():
+        far, limits = _OFF_THE_PAGE * np.abs(ends[is_finite]).max(), ax.dataLim.frozen()
+        beside = np.convolve(is_open, np.ones(3))[1:-1] > 0
+        look |= {"label": None, "linewidth": 0}
+        ax.fill_between(where, *np.clip(ends, -far, far), where=beside.tolist(), **look)
+        ax.dataLim.set(limits)
 
 
 def draw_centre(ax: Axes, transect: Transect, where: Any, heights: Any, **look: Any) -> None:
@@ -44,9 +61,6 @@ def set_ticks(ax: Axes, transect: Transect) -> None:
         indices = range(0, len(transect.levels), 1 + (len(transect.levels) - 1) // _MOST_TICKS)
         names = [style.shorten(transect.levels[index], 24) for index in indices]
         ax.set_xticks(indices, names, **style.LITERAL)
-        if len(names) * (max(map(len, names)) + 1) > _LETTERS_ACROSS:
-            for label in ax.get_xticklabels():
-                label.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
         ax.set_xlim(-0.5, len(transect.levels) - 0.5)
     if transect.kind == "date":
         date_ticks(ax)
@@ -62,8 +76,7 @@ def date_ticks(ax: Axes) -> None:
 
 def add_legend(ax: Axes) -> None:
     """Make room above the picture, since bands and data may leave no corner free."""
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + 0.14 * (top - bottom), auto=None)
+    ax.set_ylim(*stretched(ax.yaxis, ax.get_ylim(), 0, 0.14), auto=None)
     look: dict[str, Any] = {"fontsize": "small", "columnspacing": 1, "handlelength": 1.4}
     legend = ax.legend(loc="upper center", ncols=2, frameon=False, reverse=True, **look)
     for line in legend.get_lines():
@@ -83,7 +96,10 @@ def draw_points(
     weights: NDArray[np.float64] | None,
     label: str,
 ) -> None:
-    """Points with their error bars or weights or, if there are too many, their density."""
+    """Points with their error bars or weights or, if there are too many, their density.
+
+    The `bars` are (2, rows), and reach down and up. The axes must have their scales by now.
+    """
     count = len(where)
     if count > _MOST_POINTS:
         _draw_row_density(ax, where, heights, label)
@@ -95,10 +111,22 @@ def draw_points(
         look |= {"markersize": np.sqrt(area), "markeredgewidth": 0, "elinewidth": 0.8}
         ax.errorbar(where, heights, bars, fmt="o", label=f"{label} ± 1 sd", **look)
     elif weights is not None and np.ptp(weights) > 0:
-        areas = area * np.clip(weights, 0.15, 6)
+        # In proportion where that leaves all in sight, and otherwise to a power below 1.
+        ratios = weights / weights.min()
+        power = min(1.0, np.log(_MOST_AREAS) / np.log(ratios.max()))
+        areas = max(area / 2, _LEAST_AREA) * ratios**power
         ax.scatter(where, heights, areas, linewidths=0, label=f"{label}, sized by weight", **look)
     else:
         ax.scatter(where, heights, area, linewidths=0, label=label, **look)
+
+
+def _edges(axis: Any, values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """Those of cells that are equally wide on the page."""
+    transform = axis.get_transform()
+    even = np.histogram_bin_edges(transform.transform(values), count)
+    edges: NDArray[np.float64] = transform.inverted().transform(even)
+    edges[[0, -1]] = values.min(initial=edges[0]), values.max(initial=edges[-1])
+    return edges
 
 
 def _draw_row_density(
@@ -107,7 +135,10 @@ def _draw_row_density(
     """Shade cells by their count of rows, in a translucent ink that lets the bands through."""
     from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
-    counts, across, up = np.histogram2d(where.astype(np.float64), heights, bins=(120, 90))
+    is_finite = np.isfinite(heights)
+    places = where[is_finite].astype(np.float64), heights[is_finite]
+    edges = _edges(ax.xaxis, places[0], 120), _edges(ax.yaxis, places[1], 90)
+    counts, across, up = np.histogram2d(*places, bins=edges)
     shades = LinearSegmentedColormap.from_list("rows", [(0, 0, 0, 0.07), (0, 0, 0, 0.55)])
     mesh = ax.pcolormesh(
         across.astype(where.dtype),

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeslin.display.plots import marks, style
-from bayeslin.display.plots.bands import centre_of, fitted_at
 from bayeslin.display.plots.given import Given
-from bayeslin.display.plots.options import check_count
+from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.options import check_count, check_level
+from bayeslin.display.plots.reference import Reference
+from bayeslin.display.plots.scaling import Scale, check_log
+from bayeslin.display.plots.sketch import Sketch
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,39 +21,73 @@ if TYPE_CHECKING:
     from bayeslin.results.fit import Results
 
 
-def plot_predicted(fit: Results, ax: Axes, given: Given, *, legend: bool = True) -> None:
+def plot_predicted(
+    fit: Results,
+    ax: Axes,
+    given: Given,
+    *,
+    log: str | None = None,
+    scale: str | None = None,
+    legend: bool = True,
+    labels: Labels,
+) -> None:
     """Each reading against its fitted value. The options are those of `plot_fit`."""
-    observed = given.rows(fit)
-    fitted = fitted_at(fit, observed)
-    ends = [fitted.min(), fitted.max()]
-    ax.plot(ends, ends, color=style.BLUE, linewidth=1.8, zorder=4, label="equality")
-    marks.draw_points(ax, fitted, observed.response, observed.sigma, observed.weights, "data")
-    style.label_axes(ax, "fitted value", fit.response)
+    sketch, wanted, shown = Sketch.of(fit, scale), check_log(log), given.rows(fit)
+    fitted, readings = sketch.fitted(shown), sketch.readings(shown)
+    if log is None:  # the axes are alike, so that equality is a straight line
+        across = up = Scale.suiting(np.append(fitted, readings), None, sketch.name)
+    else:
+        across = Scale.suiting(fitted, wanted.x, "the fitted value")
+        up = Scale.suiting(readings, wanted.y, sketch.name, blanks=True)
+    across.apply(ax, "x")
+    up.apply(ax, "y")
+    finite = fitted[np.isfinite(fitted)]
+    line = across.spaced(finite.min(), finite.max(), 100)
+    ax.plot(line, line, color=style.BLUE, linewidth=1.8, zorder=4, label="equality")
+    bars = sketch.error_bars(shown, shown.observed.response)
+    marks.draw_points(ax, fitted, readings, bars, shown.observed.weights, "data")
+    style.label_axes(ax, "fitted value", labels(sketch.name))
     if legend:
         marks.add_legend(ax)
 
 
 def plot_histogram(
-    fit: Results, ax: Axes, given: Given, *, level: float = 0.95, legend: bool = True
+    fit: Results,
+    ax: Axes,
+    given: Given,
+    *,
+    level: float = 0.95,
+    log: str | None = None,
+    scale: str | None = None,
+    legend: bool = True,
+    labels: Labels,
 ) -> None:
     """The readings of a model with no predictor, and their level with its central interval."""
     if fit.predictors:
         raise InputError("plot: the kind 'histogram' is for y ~ 1. Draw the kind 'predicted'.")
-    response = given.rows(fit).response
-    bins = int(np.clip(2 * len(response) ** (1 / 3), 5, 80))
+    level, sketch = check_level(level), Sketch.of(fit, scale)
+    response = sketch.readings(given.rows(fit))
+    across = Scale.suiting(response, check_log(log, "x").x, sketch.name)
+    across.apply(ax, "x")
+    bins: Any = int(np.clip(2 * len(response) ** (1 / 3), 5, 80))
+    if across.is_log and np.ptp(response):
+        bins = across.spaced(response.min(), response.max(), bins + 1)
     ax.hist(response, bins, color=style.PALE_GREY, edgecolor="white", linewidth=0.5, label="data")
-    centre = fit.curve({"rows": [0.0]})
-    lower, upper = (float(end[0]) for end in centre.interval(level))
+    row = {"rows": np.zeros(1)}
+    lower, upper = sketch.band(Reference(fit), row, level, is_smooth=False)[:, 0]
+    (centre,) = sketch.line(Reference(fit), row, is_smooth=False)
     label = f"{100 * level:g}% for level"
     ax.axvspan(lower, upper, 0, 0.85, color=style.MID_BLUE, alpha=0.7, linewidth=0, label=label)
-    ax.axvline(centre_of(centre)[0], 0, 0.85, color=style.BLUE, linewidth=1.8, label="level")
+    ax.axvline(centre, 0, 0.85, color=style.BLUE, linewidth=1.8, label="level")
     ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    style.label_axes(ax, fit.response, "rows")
+    style.label_axes(ax, labels(sketch.name), "rows")
     if legend:
         marks.add_legend(ax)
 
 
-def plot_coefficients(fit: Results, ax: Axes, *, n: int = 20, level: float = 0.95) -> None:
+def plot_coefficients(
+    fit: Results, ax: Axes, *, n: int = 20, level: float = 0.95, labels: Labels
+) -> None:
     """The `n` coefficients furthest from zero for their sd, with central intervals.
 
     The intercept is left out unless it is alone, since it would dwarf the rest.
@@ -68,7 +105,7 @@ def plot_coefficients(fit: Results, ax: Axes, *, n: int = 20, level: float = 0.9
         ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
     ax.hlines(rows, lower, upper, color=style.MID_BLUE, linewidth=4)
     ax.plot([means[name] for name in names], rows, "o", color=style.BLUE, markersize=5)
-    ax.set_yticks(rows, [style.shorten(name, 32) for name in names], **style.LITERAL)
+    ax.set_yticks(rows, [style.shorten(labels(name), 32) for name in names], **style.LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     source = "coefficient" if fit.rows_used else "prior of the coefficient"
     style.label_axes(ax, f"{source}, with {100 * level:g}% interval", "")

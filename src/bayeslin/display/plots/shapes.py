@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin.display.plots import curves, style
+from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.given import Given
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_level
+from bayeslin.display.plots.scaling import Scale, check_log
+from bayeslin.display.plots.scene import Scene
+from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
 from bayeslin.errors import InputError, unknown
 from bayeslin.results.shaped.components import BASELINE
@@ -31,7 +36,9 @@ def _check_shaped(fit: Results, kind: str) -> None:
         )
 
 
-def plot_unknown(fit: Results, ax: Axes, *, name: str | None = None, level: float = 0.95) -> None:
+def plot_unknown(
+    fit: Results, ax: Axes, *, name: str | None = None, level: float = 0.95, log: str | None = None
+) -> None:
     """The posterior of one unknown, with its median and central interval.
 
     One that is positive and spans decades has a log axis.
@@ -45,12 +52,14 @@ def plot_unknown(fit: Results, ax: Axes, *, name: str | None = None, level: floa
         draws, [0.002, (1 - level) / 2, 0.5, (1 + level) / 2, 0.998]
     )
     reach = 2 * (upper - lower) or abs(median) * 1e-9 or 1.0
-    if is_log := 0 < 30 * low < high:
-        ax.set_xscale("log")
-    else:
+    across = Scale(is_log=bool(0 < 30 * low < high))
+    if log is not None:
+        across = Scale.suiting(np.array([low, high]), check_log(log, "x").x, name)
+    across.apply(ax, "x")
+    if not across.is_log:
         low, high = max(low, lower - reach), min(high, upper + reach)
         low, high = (low, high) if low < high else (median - reach, median + reach)
-    edges = (np.geomspace if is_log else np.linspace)(low, high, 33)
+    edges = across.spaced(low, high, 33)
     heights = np.histogram(draws, edges)[0]
     ax.stairs(heights, edges, fill=True, color=style.PALE_BLUE)
     within = (edges[1:] > lower) & (edges[:-1] < upper)
@@ -58,7 +67,7 @@ def plot_unknown(fit: Results, ax: Axes, *, name: str | None = None, level: floa
     ax.axvline(median, color=style.BLUE, linewidth=1.8)
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
-    if not is_log:
+    if not across.is_log:
         ax.locator_params("x", nbins=4)
     style.label_axes(ax, name, "")
     style.add_note(ax, f"median and {100 * level:g}% interval")
@@ -72,7 +81,10 @@ def plot_components(
     x: str | None = None,
     limits: Any = None,
     level: float = 0.95,
+    log: str | None = None,
+    scale: str | None = None,
     legend: bool = True,
+    labels: Labels,
 ) -> None:
     """The data, the curve, and each of its parts with a central band.
 
@@ -80,31 +92,23 @@ def plot_components(
     those of `plot_fit`.
     """
     _check_shaped(fit, "components")
-    level, transect = check_level(level), Transect.along(fit, x)
-    grid = transect.grid(limits)
+    level, sketch = check_level(level), Sketch.of(fit, scale)
+    transect = replace(Transect.along(fit, x), is_line=True)
+    scene = Scene.set(ax, sketch, transect, given.rows_at_hand(fit), limits=limits, log=log)
+    scene = replace(scene, others=replace(scene.others, averages=False))
+    grid = scene.transect.grid(limits)
     rows, where = transect.rows(grid), transect.coordinates(grid)
     parts, floor = fit.components(rows), np.zeros(len(grid))
     if BASELINE in parts:
         floor = parts.pop(BASELINE).median
-        ax.plot(where, floor, color=style.GREY, linewidth=1, linestyle="--", label=BASELINE)
+        look: dict[str, Any] = {"color": style.GREY, "linewidth": 1, "linestyle": "--"}
+        ax.plot(where, sketch.undone(floor), label=BASELINE, **look)
     for (name, part), colour in zip(parts.items(), cycle(style.COLOURS[1:]), strict=False):
-        ax.fill_between(
-            where, *(floor + part.interval(level)), color=colour, alpha=0.25, linewidth=0
-        )
-        ax.plot(
-            where,
-            floor + part.median,
-            color=colour,
-            linewidth=1.2,
-            label=style.shorten(name, 32),
-            zorder=3.5,
-        )
+        ends = sketch.undone(floor + part.interval(level))
+        marks.shade(ax, where, ends, color=colour, alpha=0.25)
+        look = {"color": colour, "linewidth": 1.2, "zorder": 3.5}
+        ax.plot(where, sketch.undone(floor + part.median), label=style.shorten(name, 32), **look)
+    curve = sketch.line(scene.others, rows, transect.is_smooth)
     if len(parts) > 1:
-        ax.plot(where, fit.curve(rows).median, color=style.BLUE, lw=1.8, zorder=4, label="curve")
-    curves.finish(ax, transect, grid, given.rows_at_hand(fit), limits, legend)
-    if held := [
-        f"{n} is {each.typical}"
-        for n, each in fit.predictors.items()
-        if each.levels and not each.grouping
-    ]:
-        style.add_note(ax, f"{ax.get_title('right')}: {style.shorten(', '.join(held), 40)}")
+        ax.plot(where, curve, color=style.BLUE, lw=1.8, zorder=4, label="curve")
+    scene.finish(curve, labels, legend)

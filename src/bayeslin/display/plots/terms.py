@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslin.display.plots import style
+from bayeslin.display.plots.inside import model_of
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_count
 from bayeslin.errors import InputError
 
@@ -23,8 +25,8 @@ _MOST_LARGE_LABELS = 18
 _NARROWEST_RANKED = 0.035
 
 
-def plot_inclusion(fit: Results, ax: Axes, *, n: int = 25) -> None:
-    """The inclusion probabilities of the `n` most probable terms.
+def plot_inclusion(fit: Results, ax: Axes, *, n: int = 25, labels: Labels) -> None:
+    """The inclusion probabilities of the `n` most probable terms that are in doubt.
 
     After a stochastic search, whiskers span two Monte Carlo errors on each side.
     """
@@ -41,11 +43,11 @@ def plot_inclusion(fit: Results, ax: Axes, *, n: int = 25) -> None:
         notes.append("whiskers: ± 2 Monte Carlo errors")
     ax.set_xlim(0, 1)
     style.label_axes(ax, "inclusion probability", "")
-    _label_terms(ax, inclusion, "")
+    _label_terms(ax, inclusion.rename(labels), "")
     style.add_note(ax, "; ".join(notes))
 
 
-def plot_map(fit: Results, ax: Axes, *, n: int = 25, models: int = 50) -> None:
+def plot_map(fit: Results, ax: Axes, *, n: int = 25, models: int = 50, labels: Labels) -> None:
     """Which of the `n` most probable terms are in each of the most probable `models`.
 
     A model is a column, as wide as its probability. A filled cell is a term that it holds.
@@ -68,24 +70,37 @@ def plot_map(fit: Results, ax: Axes, *, n: int = 25, models: int = 50) -> None:
     ax.hlines(bounds[1:-1], 0, edges[-1], color="white", linewidth=1.2)
     ax.set_xlim(0, edges[-1])
     style.label_axes(ax, "cumulative probability of the models", "")
-    _label_terms(ax, inclusion, "inclusion probability")
+    _label_terms(ax, inclusion.rename(labels), "inclusion probability")
     _label_ranks(ax, edges)
     shown = f"the {len(probability):,} most probable models" if len(probability) > 1 else "1 model"
     style.add_note(ax, "; ".join([shown, *_terms_left_off(fit, inclusion)]))
 
 
+def _forced(fit: Results) -> list[str]:
+    """The terms that every candidate has, on which the data have no say."""
+    first, *others = model_of(fit).model_space.candidates
+    return [t.label for t in first.terms if t.factors and all(t in c.terms for c in others)]
+
+
+def _in_doubt(fit: Results) -> pd.Series:
+    return fit.inclusion.drop(_forced(fit), errors="ignore")
+
+
 def _leading_terms(fit: Results, count: int, kind: str) -> pd.Series:
-    if fit.inclusion.empty:
+    if (inclusion := _in_doubt(fit)).empty:
         raise InputError(
-            f"plot: the kind {kind!r} shows terms, and the formula has no ordinary ones. "
-            "Put the terms in doubt inside maybe(), as in 'y ~ maybe(a, b)'."
+            f"plot: the kind {kind!r} shows the terms that are in doubt, and the formula has none. "
+            "Put them inside maybe(), as in 'y ~ maybe(a, b)'."
         )
-    return fit.inclusion.sort_values(ascending=False, kind="stable").head(count)
+    return inclusion.sort_values(ascending=False, kind="stable").head(count)
 
 
 def _terms_left_off(fit: Results, shown: pd.Series) -> list[str]:
-    total = len(fit.inclusion)
-    return [f"{len(shown)} of {total:,} terms"] if len(shown) < total else []
+    total = len(_in_doubt(fit))
+    notes = [f"{len(shown)} of {total:,} terms"] if len(shown) < total else []
+    if forced := _forced(fit):
+        notes.append(f"in every model: {style.shorten(', '.join(forced), 60)}")
+    return notes
 
 
 def _label_terms(ax: Axes, inclusion: pd.Series, heading: str) -> None:

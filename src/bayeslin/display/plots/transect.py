@@ -1,12 +1,13 @@
 """A line through the predictors: one varies, and the others rest at their typical values.
 
-Pooled groups have no typical value. They are left out, which gives the population's curve.
+Pooled groups have no typical value. They are left out, which gives the population's curve. A number
+that has just two values counts as a category.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslin.arrays import days_since_1970, dense
+from bayeslin.caching import cached_property
 from bayeslin.display.plots.options import check_range
+from bayeslin.display.plots.reference import Reference
+from bayeslin.display.plots.scaling import Scale
 from bayeslin.display.plots.style import shorten
-from bayeslin.errors import InputError, listed
+from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
+    from bayeslin.display.plots.given import Shown
     from bayeslin.results.fit import Results
+    from bayeslin.results.observed import Predictor
 
 _GRID_POINTS = 400
+_LINEAR = Scale()
+_UNKNOWN_DECADES = 1e-3  # of the greatest value: the least positive one, where no rows tell it
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Transect:
     fit: Results
     name: str
     column: int | None = None  # which column, when the predictor is a matrix
+    is_line: bool = False  # even if the predictor has just two values
+    scale: Scale = _LINEAR
 
     @classmethod
     def every(cls, fit: Results) -> dict[str, Transect]:
@@ -63,43 +73,66 @@ class Transect:
     def label(self) -> str:
         return self.name if self.column is None else f"{self.name}[{self.column}]"
 
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return self.fit.predictors[self.name]
+
+    @property
+    def _is_two_groups(self) -> bool:
+        return self._predictor.is_binary and not self.is_line
+
     @property
     def kind(self) -> str:
-        return self.fit.predictors[self.name].kind
+        return "category" if self._is_two_groups else self._predictor.kind
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.kind != "category"
 
     @property
     def levels(self) -> tuple[str, ...]:
-        return self.fit.predictors[self.name].levels
+        if self._is_two_groups:
+            return f"{self._predictor.low:.15g}", f"{self._predictor.high:.15g}"
+        return self._predictor.levels
 
     @property
     def holds_others(self) -> bool:
         return column_count(self.fit) > 1
 
     @property
-    def left_out(self) -> list[str]:
-        """The columns of groups, but for any that this one's groups lie within."""
-        predictors = self.fit.predictors
-        needed = predictors[self.name].grouping
-        return [name for name, each in predictors.items() if each.grouping and name not in needed]
+    def takes_log(self) -> bool:
+        """Whether the data allow it a log axis."""
+        if self.kind in ("category", "date") or not self.fit.rows_used:
+            return False
+        return self._observed_range()[0] >= 0
 
-    def caveats(self, varied: Collection[str] = ()) -> list[str]:
-        """What has become of the predictors other than this one and any that are also `varied`."""
-        others = {n: p for n, p in self.fit.predictors.items() if n not in (self.name, *varied)}
-        left_out = [name for name in self.left_out if name in others]
-        notes = [
-            f"{shorten(name, 20)} held at {shorten(each.typical, 20)}"
-            for name, each in others.items()
-            if each.grouping and name not in left_out
-        ]
-        if left_out:
-            notes.append(f"without the effects of {listed(shorten(n, 20) for n in left_out)}")
-        is_matrix = np.size(self.fit.predictors[self.name].typical) > 1
-        if is_matrix or any(not each.grouping for each in others.values()):
-            notes.append("other predictors held at typical values")
-        return notes
+    def reference(self, also: Collection[str] = ()) -> Reference:
+        """The other predictors, but for any that are `also` varied."""
+        return Reference(self.fit, (self.name, *also))
+
+    def within(self, limits: Any, shown: Shown | None, log: bool | None) -> Transect:
+        """With the scale that suits the rows within any `limits`, which also ask for a line."""
+        own = self if limits is None else replace(self, is_line=True)
+        if own.kind in ("category", "date"):
+            if log:
+                raise InputError(
+                    f"plot: {self.label} is a {own.kind}, so it cannot have a log axis. "
+                    "Leave that axis out of log=."
+                )
+            return own
+        low, high = own.grid(limits)[[0, -1]]
+        if shown is not None:
+            values = own.positions(shown.observed.columns)
+        elif low > 0:
+            values = np.ravel(self._predictor.typical)[[self.column or 0]]
+        else:
+            values = np.array([high * _UNKNOWN_DECADES] if log else [])
+        values = np.append(values[(low < values) & (values < high)], [low, high])
+        # Replicates would otherwise count for more than the steps between them.
+        return replace(own, scale=Scale.suiting(np.unique(values), log, self.label))
 
     def grid(self, limits: Any, fine: bool = False) -> NDArray[np.float64]:
-        """Evenly spaced positions within `limits`, by default the range of the data.
+        """Positions evenly spread over the axis within `limits`, by default the range of the data.
 
         A `fine` grid has more of them if there are harmonics, which may go through many cycles.
         """
@@ -112,11 +145,11 @@ class Transect:
         else:
             low, high = check_range(limits, _days if self.kind == "date" else float)
         waves = fine and any("fourier(" in formula for formula in self.fit.method.formulas)
-        return np.linspace(low, high, _GRID_POINTS * (5 if waves else 1))
+        return self.scale.spaced(low, high, _GRID_POINTS * (5 if waves else 1))
 
     def rows(self, positions: NDArray[np.float64]) -> dict[str, Any]:
-        """The table that `Results.curve` takes, with one row for each position."""
-        left_out = self.left_out
+        """The table of predictors, with one row for each position."""
+        left_out = self.reference().left_out
         table = {
             name: np.repeat(np.asarray(predictor.typical)[np.newaxis], len(positions), axis=0)
             for name, predictor in self.fit.predictors.items()
@@ -128,6 +161,8 @@ class Transect:
         """The table, with its rows moved to these positions."""
         if self.column is not None:
             table[self.name][:, self.column] = positions
+        elif self._is_two_groups:
+            table[self.name] = np.where(positions > 0, self._predictor.high, self._predictor.low)
         elif self.kind == "category":
             table[self.name] = np.asarray(self.levels)[positions.astype(int)]
         else:
@@ -144,6 +179,8 @@ class Transect:
         values = table[self.name]
         if self.column is not None:
             values = dense(values[:, [self.column]])
+        elif self._is_two_groups:
+            values = values == self._predictor.high
         elif self.kind == "category":
             index = {level: i for i, level in enumerate(self.levels)}
             values = [index[str(value)] for value in values]
@@ -158,7 +195,7 @@ class Transect:
         return np.round(positions * 86_400e6).astype(np.int64).astype("datetime64[us]")
 
     def _observed_range(self) -> tuple[float, float]:
-        predictor = self.fit.predictors[self.name]
+        predictor = self._predictor
         low, high = (
             float(np.ravel(end)[self.column or 0]) for end in (predictor.low, predictor.high)
         )

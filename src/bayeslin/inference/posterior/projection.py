@@ -185,6 +185,15 @@ class Projection(Distribution):
         means += 0 if self.offsets is None else self.offsets
         return self._masked(means), self._masked(sds)
 
+    @property
+    def means(self) -> Array:
+        """The means alone, which for plain Aβ cost the same however many nodes there are."""
+        if self.noise is not None or not self.size:
+            return self.moments[0]
+        parts = slices(self.size, self._step)
+        means = np.concatenate([self.rows(part) @ self.posterior.mean for part in parts])
+        return self._masked(means if self.offsets is None else means + self.offsets)
+
     @cached_property
     def _trial_rows(self) -> "Projection":
         """Rows from all over, and those that lie furthest out, on which to try a thinning."""

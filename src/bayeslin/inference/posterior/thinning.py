@@ -40,6 +40,20 @@ def pruned(posterior: Posterior) -> Posterior:
     return Posterior.of(members)
 
 
+def subsampled(posterior: Posterior, count: int) -> Posterior:
+    """At most `count` of the nodes, unmerged. A mean is then good to about 1/√count of an sd."""
+    if posterior.node_count <= count:
+        return posterior
+    weights = [p * component.weights for component, p in posterior.members]
+    kept, shares = resampled(np.concatenate(weights), count)
+    starts, members = np.cumsum([0, *map(len, weights)]), []
+    for (component, _), start, stop in zip(posterior.members, starts, starts[1:], strict=False):
+        if (own := (start <= kept) & (kept < stop)).any():
+            thin = component.take(kept[own] - start, shares[own])
+            members.append((thin, float(shares[own].sum())))
+    return Posterior.of(members)
+
+
 def coarsest(
     posterior: Posterior,
     rows: Matrix,

@@ -1,0 +1,97 @@
+"""What pictures along a predictor share: the axes' scales, the rows, the labels and the caption."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.display.plots import marks, style
+from bayeslin.display.plots.given import Shown
+from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.reference import Reference
+from bayeslin.display.plots.scaling import check_log, scale_heights
+from bayeslin.display.plots.sketch import Sketch
+from bayeslin.display.plots.transect import Transect
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Scene:
+    """It is `set` before the curves are drawn, and finished after."""
+
+    ax: Axes
+    sketch: Sketch
+    transect: Transect
+    others: Reference
+    shown: Shown | None
+    window: Array | None
+    log_y: bool | None
+
+    @classmethod
+    def set(
+        cls,
+        ax: Axes,
+        sketch: Sketch,
+        transect: Transect,
+        shown: Shown | None,
+        *,
+        limits: Any,
+        log: str | None,
+    ) -> Scene:
+        """With the horizontal scale chosen, which its `transect` then follows."""
+        wanted = check_log(log)
+        transect = transect.within(limits, shown, wanted.x)
+        transect.scale.apply(ax, "x")
+        window = None if limits is None else transect.grid(limits)[[0, -1]]
+        return cls(ax, sketch, transect, transect.reference(), shown, window, wanted.y)
+
+    def is_inside(self, positions: Array) -> Array:
+        """Rows outside the window would stretch the vertical axis for nothing."""
+        low, high = (-np.inf, np.inf) if self.window is None else self.window
+        return (low <= positions) & (positions <= high)
+
+    def finish(self, curve: Array, labels: Labels, legend: bool, baseline: float = np.nan) -> None:
+        """Add the data, less any `baseline`, the labels and the legend to the drawn `curve`."""
+        if self.shown is None or not self._draw_rows(self.shown, baseline):
+            scale_heights(self.ax, curve, self.log_y, self.sketch.name)
+        self.label(labels)
+        if self.transect.holds_others:
+            lacking = "no curve: the data cannot vary this apart from the other predictors"
+            notes = [lacking] if np.isnan(curve).all() else self.others.caveats()
+            style.add_note(self.ax, "; ".join(notes))
+        if legend:
+            marks.add_legend(self.ax)
+
+    def label(self, labels: Labels) -> None:
+        """Name the axes, and give the horizontal one its range and its ticks."""
+        style.label_axes(self.ax, labels(self.transect.label), labels(self.sketch.name))
+        if self.window is not None:
+            self.ax.set_xlim(*self.transect.coordinates(self.window))
+        marks.set_ticks(self.ax, self.transect)
+
+    def _draw_rows(self, shown: Shown, baseline: float) -> bool:
+        """Whether there were any within the window."""
+        transect, sketch = self.transect, self.sketch
+        positions = transect.positions(shown.observed.columns)
+        if not (inside := self.is_inside(positions)).any():
+            return False
+        left, heights, label = shown.observed.response, sketch.readings(shown), "data"
+        if transect.holds_others:
+            moved = sketch.moved(shown, self.others, transect.rows(positions))
+            if moved is not None:
+                left, heights, label = moved, sketch.undone(moved), "partial residuals"
+        bars, weights = sketch.error_bars(shown, left), shown.observed.weights
+        if not np.isnan(baseline):
+            heights, label = heights - baseline, "partial residuals"
+        if not transect.is_smooth:
+            positions = marks.jittered(positions)
+        scale_heights(self.ax, heights[inside], self.log_y, sketch.name)
+        bars, weights = (None if each is None else each[..., inside] for each in (bars, weights))
+        where = transect.coordinates(positions[inside])
+        marks.draw_points(self.ax, where, heights[inside], bars, weights, label)
+        return True
