@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from bayeslin.errors import InputError
-from bayeslin.formatting.numbers import probability, rounded
+from bayeslin.formatting.numbers import chance, rounded
 from bayeslin.formatting.tables import Table, of_loo
 from bayeslin.results.checks.loo import Loo
 from bayeslin.results.estimate import Estimate
@@ -28,7 +28,7 @@ def laid_out(answer: Any, level: float = 0.95) -> LaidOut:
     if isinstance(answer, Loo):
         return LaidOut(of_loo(answer.table()), [("Note", note.text) for note in answer.notes])
     if isinstance(answer, Real):
-        figure = probability(number) if 0 <= (number := float(answer)) <= 1 else _cell(number)
+        figure = chance(number) if 0 <= (number := float(answer)) <= 1 else _cell(number)
         return LaidOut(Table("", ["", "value"], [["", figure]]))
     if isinstance(answer, Mapping):
         return LaidOut(Table("", ["", "value"], [[str(k), _cell(v)] for k, v in answer.items()]))

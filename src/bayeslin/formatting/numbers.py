@@ -31,6 +31,11 @@ def probability(value: float) -> str:
     return ">0.9999" if 0.99995 <= value < 1 else f"{value:.4f}"
 
 
+def chance(value: float) -> str:
+    """The same to three decimals, for one from draws or rounded sums, which may be 0 or 1."""
+    return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else plain(value, 3)
+
+
 def with_uncertainty(mean: float, sd: float, lower: float, upper: float) -> list[str]:
     """The four columns of an estimate, all to one precision."""
     scale = sd if math.isfinite(sd) else (upper - lower) / 4

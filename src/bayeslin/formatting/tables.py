@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from bayeslin.formatting.numbers import plain, with_uncertainty
+from bayeslin.formatting.numbers import chance, plain, with_uncertainty
 
 _ESTIMATE = ("mean", "sd", "lower", "upper")
 
@@ -39,10 +39,9 @@ def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95
 
 def _sign(positive: float, negative: float) -> str:
     """The more probable sign, with its probability."""
-    if not (chance := max(positive, negative)) > 0:
+    if not (most := max(positive, negative)) > 0:
         return "-"
-    figure = ">0.999" if chance > 0.999 else f"{chance:.3f}"
-    return f"{figure}({'+' if positive >= negative else '-'})"
+    return f"{chance(most)}({'+' if positive >= negative else '-'})"
 
 
 def of_loo(table: dict[str, Any]) -> Table:

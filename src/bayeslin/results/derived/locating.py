@@ -13,7 +13,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices
 from bayeslin.data.columns import Column, Dates, date_text
 from bayeslin.errors import InputError, listed
-from bayeslin.formatting.numbers import probability as as_probability
+from bayeslin.formatting.numbers import chance
 from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.results.derived.grid import Grid, Members, crossed
 from bayeslin.results.estimate import Estimate
@@ -39,10 +39,7 @@ class Located(Estimate):
 
     def remarks(self) -> list[tuple[str, str]]:
         """That probability, and then the notes."""
-        return [
-            (f"Probability of {self._what}", as_probability(self.probability)),
-            *super().remarks(),
-        ]
+        return [(f"Probability of {self._what}", chance(self.probability)), *super().remarks()]
 
 
 def _as_column(grid: Grid, name: str, values: Array) -> Column:
