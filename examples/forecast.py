@@ -23,6 +23,7 @@ def main(folder):
     }
     print(fit, *(f"{heading}\n{answer}" for heading, answer in answers.items()), sep="\n\n")
     labels = {"month": "Month", "demand": "Demand (MWh)"}
+    fit.plot("forecast", steps=12, labels=labels).figure.savefig(folder / "forecast.png", dpi=150)
     fit.report(folder / "forecast.html", title="Demand for power", labels=labels, answers=answers)
 
 

@@ -31,7 +31,9 @@ def assert_quantiles(estimate, draws):
     expected = np.quantile(draws, [0.025, 0.5, 0.975])
     found = estimate.quantile([[0.025], [0.5], [0.975]])[:, 0]
     assert 0 < estimate.monte_carlo_error < 0.05
-    assert_close(found, expected, 1e9, 4e-9 * estimate.monte_carlo_error * np.ptp(expected) / 3)
+    assert found == pytest.approx(
+        expected, abs=4 * estimate.monte_carlo_error * np.ptp(expected) / 3
+    )
 
 
 def test_a_sum_of_coefficients_and_its_probability_are_exact(parabola):
@@ -69,6 +71,13 @@ def test_two_roots_are_named_and_a_range_chooses_one(parabola):
     with np.errstate(invalid="ignore"):
         roots = (-b - np.sqrt(b**2 - 4 * c * (a - 4))) / (2 * c)
     assert_quantiles(parabola.root(value=4, range=(1.2, 6)), roots[(roots > 1.2) & (roots < 6)])
+
+
+def test_precise_data_keep_their_digits_between_the_points_of_the_grid():
+    x = np.linspace(0, 3, 9)
+    fit = bl.fit("y ~ poly(x, 2)", {"x": x, "y": 2 - (x - np.e / 2) ** 2}, sigma=1e-12)
+    assert fit.maximum().median == pytest.approx([np.e / 2, 2], abs=1e-9)
+    assert fit.root(range=(2, 9)).median[0] == pytest.approx(np.e / 2 + 2**0.5, abs=1e-11)
 
 
 def test_a_minimum_on_the_edge_says_so(parabola):
@@ -186,6 +195,13 @@ class TestCalibration:
         assert table.loc["fine", "detection"] == pytest.approx(
             10 * fit.limits(replicates=2)["detection"]
         )
+
+    def test_no_replicate_is_dropped_unless_it_is_missing(self, line):
+        fit = bl.fit("log(y) ~ sqrt(x)", line)
+        table = fit.calibrate({"id": ["a", "a"], "y": [1.5, -0.1]}, sample="id")
+        assert table["flag"].tolist() == ["no x fits"]
+        with pytest.raises(bl.InputError, match="y is infinite"):
+            fit.calibrate({"y": [1.5, np.inf]})
 
     def test_a_falling_curve_has_the_limits_of_its_mirror_image(self, line):
         rising, falling = (

@@ -91,5 +91,5 @@ def test_means_beside_a_trend_have_the_spread_of_the_curve():
     y = np.cumsum(rng.normal(size=61)) + (a == "q") + rng.normal(size=61)
     fit = bl.fit("y ~ a + trend(t)", {"t": t, "a": a, "y": y})
     means, exact = fit.means("a"), fit.curve({"a": ["p", "q"], "t": [30.0, 30.0]})
-    assert_close(ends(means), ends(exact), exact.sd[:, None], 0.1)
+    assert np.abs(ends(means) - ends(exact)).max() < 0.1 * exact.sd.min()
     assert_close(means.pairs().sd, fit.derive("a[q]").sd, tolerance=0.04)

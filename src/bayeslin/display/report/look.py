@@ -25,6 +25,8 @@ thead th { border-bottom: 1px solid #222; }
 th:first-child { text-align: left; white-space: normal; min-width: 7.5rem; }
 tbody th { font-weight: normal; }
 tbody tr:nth-child(even) { background: #f5f5f5; }
+.wide table { font-size: .78rem; }
+.wide th, .wide td { padding: .25rem .3rem; min-width: 0; }
 ul { padding-left: 1.2rem; }
 li { margin: .4rem 0; }
 @media screen and (max-width: 40rem) {

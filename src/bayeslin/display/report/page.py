@@ -25,7 +25,7 @@ _EXPLANATIONS = {
     "Inclusion": "The probability that each term belongs in the model.",
     "Effects": "The slope in each number, and each level's difference from the first, with the "
     "other predictors as they are in the rows. P(sign) is the probability of the sign beside it.",
-    "Coefficients": "The posterior mean, standard deviation and central 95% interval, in the "
+    "Coefficients": "The posterior and its central 95% interval, in the "
     "units of the data. P(sign) is the probability of the sign beside it.",
     "Learned scales": "Edf is the effective number of coefficients that a term uses.",
 }
@@ -81,7 +81,7 @@ def _answers(answers: Mapping[str, Any]) -> Iterator[str]:
     for heading, answer in answers.items():
         content, remarks = answer if type(answer) is LaidOut else laid_out(answer)
         yield markup.element("h2", str(heading))
-        yield f'<div class="table">{markup.table(content)}</div>'
+        yield _table(content)
         yield from (_aside(f"{label}: {words}") for label, words in remarks)
 
 
@@ -119,7 +119,7 @@ def _results(
     by_term = any(content.title == "Inclusion" for content in contents)
     for content in contents:
         yield markup.element("h2", content.title)
-        yield f'<div class="table">{markup.table(content)}</div>'
+        yield _table(content)
         yield _aside(_EXPLANATIONS.get(content.title.partition(",")[0], ""))
         if content.title == "Models" and len(content.rows) > 3 and not by_term:
             yield pictures(fit, [Panel("models", {"n": 12})])
@@ -133,6 +133,12 @@ def _results(
         yield _aside("Each reading less the fit, in noise sds. A pattern is what the model lacks.")
     else:
         yield _aside("The rows were not at hand, so neither they nor their residuals are drawn.")
+
+
+def _table(content: Cells) -> str:
+    return (
+        f'<div class="table{" wide" * (len(content.headings) > 7)}">{markup.table(content)}</div>'
+    )
 
 
 def _aside(words: str) -> str:

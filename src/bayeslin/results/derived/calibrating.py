@@ -69,15 +69,21 @@ def _samples(analysis: Analysis, batch: Batch, own: dict[str, str], sample: str 
                 f"In {batch.place(int(differs.argmax()))}, {name} changes within a sample. Give "
                 "that row a sample of its own."
             )
-    values = np.asarray(batch.columns[response], float)
+    values = read = np.asarray(batch.columns[response], float)
+    if (is_over := np.isinf(read)).any():
+        raise InputError(
+            f"In {batch.place(int(is_over.argmax()))}, {response} is infinite. Mend it, or leave "
+            "the cell empty."
+        )
     if transform := transform_for(analysis.summary.design, "response"):
         values = transform.forward(values)
-    powers, precisions = {"sigma": -2, "weights": 1}, np.isfinite(values).astype(float)
+    powers, precisions = {"sigma": -2, "weights": 1}, (~np.isnan(read)).astype(float)
     for role, name in own.items():
         if not (given := np.asarray(batch.columns[name], float)).min() > 0:
             raise InputError(f"In {batch.place(int(given.argmin()))}, {name} must be above zero.")
         precisions *= given ** powers[role]
-    values = np.where(precisions > 0, values, 0.0)
+    # A reading that the transform cannot take spoils its sample. Dropping it would bias the rest.
+    values = np.where(precisions > 0, np.where(np.isfinite(values), values, np.nan), 0.0)
     counts, totals = np.bincount(codes, precisions > 0), np.bincount(codes, precisions)
     with np.errstate(invalid="ignore"):
         means = np.bincount(codes, precisions * values) / totals
@@ -143,8 +149,9 @@ def calibrate(
         sample or "row": list(samples.names),
         "replicates": samples.counts,
         "reading": samples.readings,
-        **{name: figures * factors for name, figures in table.items()},
+        **{name: table[name] * factors for name in table if name not in LIMITS},
         "flag": ["; ".join(words for words in flags if flags[words][row]) for row in range(size)],
+        **{name: table[name] * factors for name in LIMITS},
     }
 
 
