@@ -57,18 +57,42 @@ def samples(rng: Rng) -> Held:
     return {"x": float(np.mean((found["lower"] <= unknown) & (unknown <= found["upper"])))}
 
 
-def readings_to_find(seed: int, suggested: bool, most: int = 80) -> int:
-    """How many it takes, two at a time, to give a faint cubic 75% among degrees one to four."""
-    rng = np.random.default_rng(seed)
-    x, errors = np.linspace(-1, 1, 6), rng.normal(0, 0.1, most)
+# The rivals, of which the first is true; its curve; and the probability that counts as finding it.
+SEARCHES = {
+    "a root among four forms": (
+        ["y ~ sqrt(x)", "y ~ x", "y ~ log(x)", "y ~ I(x^0.25)"],
+        lambda x: 0.22 * np.sqrt(x),
+        0.95,
+    ),
+    "a faint bend": (
+        ["y ~ poly(x, 2)", "y ~ x"],
+        lambda x: x / 50 + 0.15 * (x / 50 - 1) ** 2,
+        0.95,
+    ),
+    "a cubic among four degrees": (
+        [f"y ~ poly(x, {degree})" for degree in (3, 1, 2, 4)],
+        lambda x: np.polyval([0.35, 0.3, 1, 1], x / 50 - 1),
+        0.75,
+    ),
+}
+
+
+def readings_to_find(name: str, seed: int, suggested: bool, most: int = 150) -> int:
+    """How many it takes, two at a time. Even spacing is laid out afresh for each number of them."""
+    (formulas, truth, enough), x = SEARCHES[name], np.linspace(1, 100, 6)
+    errors = np.random.default_rng(seed).normal(0, 0.1, most)
     while True:
-        y = 1 + x + 0.3 * x**2 + 0.35 * x**3 + errors[: len(x)]
-        fit = bl.fit("y ~ poly(x, 1:4)", {"x": x, "y": y}, sigma=0.1)
+        fit = bl.fit(formulas, {"x": x, "y": truth(x) + errors[: len(x)]}, sigma=0.1)
         table = fit.table("models")
-        if table["probability"][np.asarray(table["size"]) == 4][0] > 0.75 or len(x) == most:
+        if table["probability"][table["formula"].index(formulas[0])] > enough or len(x) == most:
             return len(x)
-        more = np.linspace(-1, 1, len(x) + 2)
-        x = np.append(x, fit.suggest(2)["x"]) if suggested else more
+        x = np.append(x, fit.suggest(2)["x"]) if suggested else np.linspace(1, 100, len(x) + 2)
+
+
+def mean_readings(name: str, trials: int) -> tuple[float, float]:
+    """With suggestions, and with even spacing."""
+    ours, even = ([readings_to_find(name, n, how) for n in range(trials)] for how in (True, False))
+    return float(np.mean(ours)), float(np.mean(even))
 
 
 CELLS = {

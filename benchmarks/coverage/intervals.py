@@ -421,11 +421,8 @@ def run() -> Iterator[Row]:
     for term in "peak", "sinusoid", "step":
         share = shapes.found_in_noise(term)
         yield Row(f"a {term} in pure noise", share, 0.05, share / 0.05, Target(high=1), "")
-    ours, even = (
-        np.mean([derived.readings_to_find(n, how) for n in range(100)]) for how in (True, False)
-    )
-    yield Row(
-        "readings to find a cubic: suggested, and even", ours, even, ours / even, Target(high=1), ""
-    )
+    for name in derived.SEARCHES:
+        ours, even = derived.mean_readings(name, 200)
+        yield Row(f"readings to find {name}", ours, even, ours / even, Target(high=1), "")
     share = shapes.peaks_counted()
     yield Row("1 to 5 peaks counted rightly", share, 0.9, share / 0.9, Target(low=1), "")

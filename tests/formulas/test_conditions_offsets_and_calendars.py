@@ -141,3 +141,11 @@ def test_a_fold_with_an_unseen_level_is_told_how_to_predict():
     )
     without = bl.fit("y ~ x + v + (1 | g)", DATA[DATA["g"] != "c"])
     assert_allclose(found[2::3], without.curve(DATA[["x", "v"]][2::3]).mean)
+
+
+@pytest.mark.parametrize("limit", ["2023-06-15", "2023", "15/06/2023", "20230615"])
+def test_a_date_without_quotes_is_not_taken_for_a_count_of_days(limit):
+    with pytest.raises(bl.InputError, match="in quotes"):
+        bl.fit("y ~ x", DATA, where=f"x > 1 and t >= {limit}")
+    with pytest.raises(bl.InputError, match="in quotes"):
+        bl.fit(f"y ~ I(t < {limit})", DATA)

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 import bayeslin as bl
-from benchmarks.coverage.derived import readings_to_find
+from benchmarks.coverage.derived import mean_readings
 from support import assert_close, kinds, readings
 
 TABLE = readings(n=20)
@@ -137,7 +137,7 @@ def test_a_line_is_best_measured_at_its_ends():
 
 
 def test_suggestions_find_the_model_sooner_than_even_spacing():
-    ours, even = (np.mean([readings_to_find(n, how) for n in range(20)]) for how in (True, False))
+    ours, even = mean_readings("a faint bend", 40)
     assert ours < even
 
 
@@ -217,3 +217,68 @@ class TestCalibration:
             critical = stats.norm(fit.curve({"x": [found["decision"]]}).mean[0], 0.3)
             errors.append([critical.cdf(1), critical.sf(1 + 2 * found["detection"])])
         assert np.mean(errors, axis=0) == pytest.approx([0.1, 0.2], abs=0.025)
+
+    def test_the_noise_is_not_taken_to_vanish_below_the_lowest_standard(self):
+        rng, x, rates = np.random.default_rng(0), np.repeat([1.0, 2, 5, 10, 20, 50, 100], 3), []
+        for _ in range(15):
+            data = {"x": x, "y": rng.normal(2 + 100 * x, np.hypot(8, 3 * x))}
+            fit = bl.fit("y ~ x", data, noise="power")
+            rates.append(stats.norm(2, 8).sf(fit.curve({"x": [fit.limits()["decision"]]}).mean))
+        assert np.mean(rates) == pytest.approx(0.05, abs=0.04)
+        fit = bl.fit("y ~ x", data, weights="1/x^2")
+        assert fit.limits() == pytest.approx(fit.limits(weights=1.0))
+
+    def test_a_logistic_in_log_x_has_a_blank_and_a_line_in_it_has_none(self):
+        x = np.repeat(np.geomspace(0.01, 100, 9), 2)
+        data = {"x": x, "y": np.random.default_rng(0).normal(0.1 + 2 * x / (1 + x), 0.02)}
+        assert bl.fit("y ~ logistic(log(x))", data).limits()["detection"] == pytest.approx(
+            0.04, abs=0.02
+        )
+        with pytest.raises(bl.InputError, match="no value at x = 0"):
+            bl.fit("y ~ log(x)", data).limits()
+
+
+@pytest.mark.parametrize("rest", ["", " + z"])
+def test_a_peak_far_narrower_than_the_range_is_found(rest):
+    rng, w = np.random.default_rng(0), np.arange(400.0, 4001, 2)
+    y = 5 * np.exp(-(((w - 1717.3) / 3) ** 2) / 2) + 2 * np.exp(-(((w - 3000) / 100) ** 2) / 2)
+    fit = bl.fit(
+        f"y ~ peak(w, 2){rest}", {"w": w, "z": rng.random(len(w)), "y": rng.normal(y, 0.05)}
+    )
+    found = fit.maximum()
+    assert (found.row("w").median[0], found.row("y").median[0]) == pytest.approx(
+        (1717.3, 5), abs=0.15
+    )
+    assert fit.root("w", value=4).probability == 1
+
+
+def test_the_highest_hour_of_many_days_is_found():
+    t = pd.date_range("2024-01-01", periods=120 * 24, freq="h")
+    y = np.arange(len(t)) / 500 + 3 * (t.hour == 7) + (t.day_name() == "Wednesday")
+    fit = bl.fit(
+        "y ~ t + weekday(t) + hour(t)", {"t": t, "y": np.random.default_rng(0).normal(y, 0.3)}
+    )
+    assert fit.maximum().median[1] == pytest.approx(fit.curve({"t": t}).mean.max(), abs=0.01)
+    assert (
+        len(
+            set(
+                bl.fit("y ~ weekday(t)", {"t": t[:336], "y": y[:336]}).suggest(7)["t"].dt.day_name()
+            )
+        )
+        == 7
+    )
+
+
+def test_a_ratio_to_a_term_that_may_be_absent_has_no_number():
+    fit = bl.fit("y ~ poly(x, 2) + maybe(z)", TABLE)
+    assert np.isnan((found := fit.derive("x / z")).median[0])
+    assert kinds(found) == ["undefined"]
+    with pytest.raises(bl.InputError, match="undefined with a chance"):
+        fit.probability("x / z > 0")
+
+
+def test_any_estimate_takes_a_function_of_itself(parabola):
+    found = parabola.invert(3, range=(-2, 1))
+    assert (10**found).median == pytest.approx(10**found.median, rel=0.03)
+    with pytest.raises(bl.InputError, match="not of one fit"):
+        found + parabola.noise_sd

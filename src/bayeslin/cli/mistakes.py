@@ -26,6 +26,7 @@ _SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"(?:prior=)?(Ridge|Flat|ARD)\(\)": lambda m: f"--prior {m[1].lower()}",
     r"prior=Normal\(sd=\.\.\.\)": "--prior-sd",
     r"""(at|bounds)=\{["'](.*?)["']: (.*?)\}""": _by_name,
+    r"it, or convert the column with pandas\.\w+; or": "it (for a list, repeat the flag); or",
     r"within= maps .*": "--within takes NAME=LOW:HIGH, for numbers that are not in --at.",
     r'means\("tension", by="wool"\)': "`means MODEL tension --by wool`",
     r"fit_many (?:with|and) by=": "--by",
@@ -44,6 +45,7 @@ _SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
 
 def with_flags(words: str) -> str:
     """The library's advice, in the command's spelling."""
+    words = re.sub(r" \(in Python, bayeslin\.File\(.*?\)\)", "", words)
     for python, flag in _SPELLINGS.items():
         words = re.sub(rf"(?<![\w'`.-])(?<!--at )(?<!--bounds ){python}", flag, words)
     return words

@@ -53,15 +53,16 @@ def derive(
     level: flags.Level = 0.95,
 ) -> Answer:
     """Give any expression of the coefficients."""
-    return Answer(fit.derive(expressions), level)
+    is_one = any(word[-1:] in "+-*/^" or word[:1] in "+*/^" for word in expressions)  # unquoted
+    return Answer(fit.derive(" ".join(expressions) if is_one else expressions), level)
 
 
 @question(negative=True)
 def probability(
-    fit: bl.Fit, condition: Annotated[str, typer.Argument(help='As in "x > 0".')]
+    fit: bl.Fit, condition: Annotated[list[str], typer.Argument(help='As in "x > 0".')]
 ) -> Answer:
     """Give the probability of a condition on the coefficients."""
-    return Answer(fit.probability(condition))
+    return Answer(fit.probability(" ".join(condition)))
 
 
 @question()
@@ -168,7 +169,7 @@ def calibrate(
         str | None, typer.Option(metavar="COLUMN", help="Of the names that replicates share.")
     ] = None,
     dilution: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Of factors for the answers.")
+        str | None, typer.Option(metavar="COLUMN", help="Of factors for the answers; or a number.")
     ] = None,
     alpha: _Alpha = 0.05,
     beta: _Beta = 0.05,
@@ -179,7 +180,14 @@ def calibrate(
     """Print as CSV the x behind each sample in a file of readings, with limits and flags."""
     ends = flags.range_of(limits)
     found = fit.calibrate(
-        file, sample=sample, dilution=dilution, x=x, range=ends, level=level, alpha=alpha, beta=beta
+        file,
+        sample=sample,
+        dilution=flags.number_or_name(dilution),
+        x=x,
+        range=ends,
+        level=level,
+        alpha=alpha,
+        beta=beta,
     )
     return Answer(found, is_csv=True)
 

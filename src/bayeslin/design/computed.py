@@ -2,24 +2,22 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch
 from bayeslin.data.source import Wanted
-from bayeslin.design.rows import numbers_in
+from bayeslin.design.rows import evaluated, numbers_in
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
-from bayeslin.formula.expressions import Functions, check, evaluate
+from bayeslin.formula.expressions import Functions, check
 from bayeslin.formula.tree import MistakeError, Node
 
 
 def values_at(node: Node, batch: Batch, functions: Functions) -> Array:
     """An expression at each row: NaN where a column is missing, and infinite if it is undefined."""
-    with np.errstate(all="ignore"):
-        values = np.asarray(evaluate(node, partial(numbers_in, batch), functions), float)
+    values = np.asarray(evaluated(node, batch, functions), float)
     if values.ndim != 1:
         raise InputError(f"{node.text} must give one number for each row. Index any matrix in it.")
     if not (undefined := np.isnan(values)).any():

@@ -1,9 +1,11 @@
 """A batch becomes rows that are fit to use: complete, finite and of positive weight."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +33,7 @@ from bayeslin.formula.tree import Node
 from bayeslin.names import quoted
 from bayeslin.parallel import in_threads
 
+_LIKE_A_DATE = re.compile(r"(19|2[01])\d\d(\d{4})?|\d+( ?[-/] ?\d+){1,2}")
 LARGEST = 1e150  # beyond this, squares overflow
 
 
@@ -223,9 +226,22 @@ def values_of(nodes: Iterable[Node], batch: Batch, functions: Functions) -> dict
                 raise InputError(f"{node.text} needs one column, and this is a matrix.")
             values[node.text] = combined([as_labels(column) for column in columns])
         else:
-            with np.errstate(all="ignore"):
-                values[node.text] = evaluate(node, partial(numbers_in, batch), functions)
+            values[node.text] = evaluated(node, batch, functions)
     return values
+
+
+def evaluated(node: Node, batch: Batch, functions: Functions) -> Any:
+    """An expression at the rows. Dates count in days, so 2024-01-15 must not be read as a sum."""
+    for each in node.walk() if node.parts else ():
+        sides = {part.text for part in each.parts if each.kind == "compare"}
+        if any(map(_LIKE_A_DATE.fullmatch, sides)) and any(
+            isinstance(batch.columns.get(part.value), Dates)
+            for part in each.parts
+            if part.kind == "name"
+        ):
+            raise InputError(f'In {each.text}, put the date in quotes, as in "2024-01-15".')
+    with np.errstate(all="ignore"):
+        return evaluate(node, partial(numbers_in, batch), functions)
 
 
 def check_finite(text: str, column: Column, extent: Extent, batch: Batch) -> None:

@@ -110,6 +110,7 @@ def _goodness(found: dict[str, float]) -> str:
         parts.append(f"R² {plain(share, max(3, 1 - math.floor(math.log10(max(1 - share, 1e-7)))))}")
     if (dof := found.get("dof", 0)) > 0.5 and (squares := found["chi_squared"]) >= 0:
         parts.append(f"χ²/dof {squares / dof:.3g}, on {plain(dof, 1).removesuffix('.0')} dof")
+        parts[-1] += ", by the given error bars alone"
     return "; ".join(parts)
 
 

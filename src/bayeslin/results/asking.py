@@ -21,13 +21,14 @@ from bayeslin.results import (
 )
 from bayeslin.results.analysing import analysed
 from bayeslin.results.analysis import Analysis
-from bayeslin.results.derived import calibrating, expressions, locating, suggesting
+from bayeslin.results.derived import calibrating, expressions, extrema, roots, suggesting
 from bayeslin.results.derived.grid import Members
 from bayeslin.results.derived.limits import limits
 from bayeslin.results.derived.locating import Located
 from bayeslin.results.derived.means import Means, means
 from bayeslin.results.estimate import Estimate, mixed
 from bayeslin.results.invert import invert
+from bayeslin.results.note import Note
 from bayeslin.results.reference_grid import numeric_predictor
 from bayeslin.results.shaped.components import components
 
@@ -225,7 +226,13 @@ class Questions:
 
     def derive(self, expression: str | Sequence[str]) -> Estimate:
         """Any expression of the coefficients, such as "-Intercept / x", or each of a list."""
-        return expressions.derive(self._analysis, expression)
+        found = expressions.derive(self._analysis, expression)
+        if len(self._members) > 1:
+            left = self._analysis.model.model_space.response.text
+            found.notes += (
+                Note("scale", f"This is for {left} alone, the most probable left side."),
+            )
+        return found
 
     def probability(self, condition: str) -> float:
         """That of a condition on the coefficients, such as "treat > 0"."""
@@ -244,7 +251,7 @@ class Questions:
 
         Other predictors are treated as by `means`. The result has the `probability` of a root.
         """
-        return locating.root(self._members, x, range, at, value, self._scale(scale))
+        return roots.root(self._members, x, range, at, value, self._scale(scale))
 
     def maximum(self, *, within: Any = None, at: Any = None, scale: str | None = None) -> Located:
         """Where the curve is highest: a row for each numeric predictor, and then its value there.
@@ -252,11 +259,11 @@ class Questions:
         It is sought `within` the data's range, or limits such as {"x": (0, 5)}. The result has the
         `probability` that it is not on a limit.
         """
-        return locating.extremum(self._members, 1, within, at, self._scale(scale))
+        return extrema.extremum(self._members, 1, within, at, self._scale(scale))
 
     def minimum(self, *, within: Any = None, at: Any = None, scale: str | None = None) -> Located:
         """Where the curve is lowest, as `maximum` gives where it is highest."""
-        return locating.extremum(self._members, -1, within, at, self._scale(scale))
+        return extrema.extremum(self._members, -1, within, at, self._scale(scale))
 
     def limits(
         self,
@@ -290,7 +297,7 @@ class Questions:
         unknowns: Any,
         *,
         sample: str | None = None,
-        dilution: str | None = None,
+        dilution: str | float | None = None,
         x: str | None = None,
         range: Any = None,
         level: float = 0.95,
@@ -299,7 +306,7 @@ class Questions:
     ) -> Any:
         """A frame of the x behind each sample in a table of readings, with its limits and flags.
 
-        Rows with the same `sample` are replicates. The column `dilution` multiplies the answers.
+        Rows with the same `sample` are replicates. `dilution`, a column or a number, is a factor.
         """
         import pandas as pd
 

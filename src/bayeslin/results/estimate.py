@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from bayeslin.results.note import Note
 from bayeslin.results.origin import Origin
 from bayeslin.results.portable import Portable
 
+_OWN_DRAWS = 8192
 _FEW_UNDEFINED = 0.002  # of the draws
 
 
@@ -74,7 +76,7 @@ class Estimate(Portable):
             )
         with np.errstate(all="ignore"):
             draws = origin.draws
-        shares = (is_undefined := np.isnan(draws)).mean(axis=0)
+        shares = (is_undefined := ~np.isfinite(draws)).mean(axis=0)
         if shares.any():
             # A few such draws stand at the middle. With more there is no answer.
             middles = np.nanmedian(np.where(shares > _FEW_UNDEFINED, 0.0, draws), axis=0)
@@ -82,7 +84,10 @@ class Estimate(Portable):
                 shares > _FEW_UNDEFINED, np.nan, np.where(is_undefined, middles, draws)
             )
         if (partly := shares[(shares > _FEW_UNDEFINED) & (shares < 1)]).size:
-            words = f"This has a chance of up to {partly.max():.0%} of being undefined."
+            words = (
+                f"This is undefined with a chance of {partly.max():.0%}, as a ratio is in a model "
+                "that lacks its divisor."
+            )
             notes = (*notes, Note("undefined", words))
         return cls(
             Sample(draws), index=index, outside=outside, notes=notes, skewed=True, origin=origin
@@ -124,11 +129,8 @@ class Estimate(Portable):
     @property
     def origin(self) -> Origin:
         """How it follows from the posterior."""
-        if self._origin is None:
-            raise InputError(
-                "An estimate from invert(), from scales or from a pickle has no draws in common "
-                "with others. It takes arithmetic with numbers only."
-            )
+        if self._origin is None:  # it then goes with no other estimate
+            self._origin = Origin(self._distribution, len(self), partial(self.draw, _OWN_DRAWS))
         return self._origin
 
     def undone(

@@ -172,8 +172,9 @@ class Origin:
         """For an operation on the rows of both."""
         if self.source != other.source:
             raise InputError(
-                "These estimates are not of one fit, or of one average over its models, so their "
-                "correlation is not known. Combine their draw()s if they are independent."
+                "These estimates are not of one fit's coefficients, as those of invert() are "
+                "not, so "
+                "their correlation is not known. If they are independent, combine their draws."
             )
         if len(tied := self.tied | other.tied) > max(len(self.tied), len(other.tied)):
             raise InputError(

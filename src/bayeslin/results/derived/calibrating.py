@@ -103,7 +103,7 @@ def calibrate(
     unknowns: Any,
     *,
     sample: str | None,
-    dilution: str | None,
+    dilution: str | float | None,
     x: str | None,
     limits: Any,
     level: float,
@@ -114,11 +114,12 @@ def calibrate(
     if len(analysis.model.model_space.response.columns) > 1:
         raise InputError("A calibration has one column of readings. Make the left side a column.")
     x = numeric_predictor(analysis, x)
-    samples = _samples(analysis, *_table(analysis, unknowns, x, sample, dilution), sample)
+    column = dilution if isinstance(dilution, str) else None
+    samples = _samples(analysis, *_table(analysis, unknowns, x, sample, column), sample)
     columns, size = samples.firsts.columns, len(samples.names)
-    factors = np.asarray(columns[dilution], float) if dilution else np.ones(size)
+    factors = np.asarray(columns[column] if column else 1 if dilution is None else dilution, float)
     if not (factors > 0).all():
-        raise InputError(f"{dilution} must be above zero, since it multiplies each answer.")
+        raise InputError("A dilution must be above zero, since it multiplies each answer.")
     held = [columns[name] for name in input_kinds(analysis, list(columns)) if name != x]
     counts = np.maximum(samples.counts, 1)
     alike = combined([as_labels(each) for each in (counts, *samples.noise.values(), *held)]).codes

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -115,4 +116,16 @@ def probability(analysis: Analysis, text: Any) -> float:
             "!=": 1 - equal,
         }
         return max(shares[node.value[0]], 0.0)
-    return float(_origin(analysis, node).draws.mean())
+    if (lacking := 1 - _is_defined(analysis, node).mean()) > 0.002:
+        raise InputError(
+            f"{text!r} is undefined with a chance of {lacking:.0%}, as a ratio is in a model that "
+            "lacks its divisor. Multiply it out, or take that term out of the choice of models."
+        )
+    return float(np.nanmean(_origin(analysis, node).draws))
+
+
+def _is_defined(analysis: Analysis, node: Node) -> Any:
+    """For each draw, whether all that a condition compares is finite."""
+    if node.kind in CONDITIONS:
+        return reduce(np.logical_and, (_is_defined(analysis, part) for part in node.parts))
+    return np.isfinite(_origin(analysis, node).draws) if unknowns_in(node) else np.True_

@@ -32,6 +32,7 @@ Members = Sequence[tuple[Analysis, float]]
 """The fit to each transform of the response, with its probability. Mostly there is one."""
 
 _MOST_ROWS = 1_000_000
+_SKETCHES = 32
 
 
 def size_of(column: Column) -> int:
@@ -227,6 +228,12 @@ class Grid:
             each.append(found.mapped(transform.backward) if transform else found)
         shares: Array = np.array([probability for _, probability in self.members])
         return each[0] if len(each) == 1 else Origin.mixed(each, shares / shares.sum())
+
+    def sketches(self, points: Mapping[str, Column], scale: str | None) -> Array:
+        """A few draws of the same, which are cheap at very many points. One left side gives all."""
+        (batch, weights), design = self._rows(points), self.analysis.summary.design
+        found = (weights @ at_rows(self.analysis, batch).draw(_SKETCHES).T).T
+        return np.asarray(own.backward(found) if (own := transform_for(design, scale)) else found)
 
     def notes(self, varied: Collection[str]) -> Iterator[Note]:
         """What has become of the predictors that the user did not place."""

@@ -1,6 +1,7 @@
 """The limits of decision, detection and quantification of a calibration."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -9,18 +10,39 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.errors import InputError
 from bayeslin.results.derived.grid import Members
-from bayeslin.results.estimate import Estimate, mixed
+from bayeslin.results.estimate import mixed
 from bayeslin.results.questions import at_rows, new_readings
 from bayeslin.results.readings import checked_replicates, noise_given, of_replicates
 from bayeslin.results.reference_grid import ReferenceGrid
 from bayeslin.results.search_range import SearchRange, is_defined
+from bayeslin.summary.observations import Covariates
 
 LIMITS = ("decision", "detection", "quantification")
 _RELATIVE = 1 / 3  # the half-width of the interval over x, at the limit of quantification
 
 
-class _NoNoiseError(InputError):
-    """The model gives a blank no noise, so nothing can be said of what exceeds it."""
+class _NoBlankError(InputError):
+    """The model does not say what a blank reads."""
+
+
+def _blank(grid: ReferenceGrid) -> float:
+    """Zero; or next to it, for a curve in log(x) that levels off there."""
+    if grid.extent.kind != "number" or not grid.extent.high > 0:
+        raise _NoBlankError(
+            f"Limits are counted up from {grid.name} = 0, so it must be a number that rises above "
+            "that."
+        )
+    if is_defined(grid, np.zeros(1))[0]:
+        return 0.0
+    if is_defined(grid, x := grid.extent.high * np.array([1e-20, 1e-40, 1]))[:2].all():
+        near, nearer, top = at_rows(grid.analysis, grid.batch(x)).median
+        if abs(near - nearer) < 1e-4 * abs(top - near):
+            return float(x[0])
+    raise _NoBlankError(
+        f"The curve has no value at {grid.name} = 0, so it gives a blank no reading to set limits "
+        "by. "
+        f'Fit it in {grid.name} itself, with noise="power" if the scatter grows.'
+    )
 
 
 def _first_crossing(gap: Callable[[Array], Array], x: Array) -> float:
@@ -54,62 +76,56 @@ def limits(
         ReferenceGrid.of(members[0][0], x, at, noise=True),
         checked_replicates(replicates, 1),
     )
-    if grid.extent.kind != "number" or not grid.extent.high > 0:
-        raise InputError(
-            f"Limits are counted up from {grid.name} = 0, so it must be a number that rises above "
-            "that."
-        )
-    scale, top = (
-        "response" if len(members) > 1 else "model",
-        SearchRange.of(grid, (0, None)).limits[1],
-    )
+    blank, scale = _blank(grid), "response" if len(members) > 1 else "model"
+    top, lowest = SearchRange.of(grid, (blank, None)).limits[1], grid.extent.low
 
     def curve(x: Array) -> Array:
         found = mixed([(at_rows(own, grid.batch(x), scale=scale), p) for own, p in members])
         return found.median if len(members) > 1 or grid.analysis.model.has_shapes else found.mean
 
-    def reading(x: Array) -> Estimate:
-        each = []
+    def spreads(x: Array, shares: list[float]) -> Array:
+        """How far some quantiles of a reading lie from the curve, (shares, points).
+
+        The standards cannot show that the noise goes on falling below the lowest, so it does not.
+        """
+        each, floored = [], np.maximum(x, lowest)
+        both = np.append(x, floored) if (x < lowest).any() else x
         for own, probability in members:
-            noise = new_readings(own, batch := grid.batch(x), *noise_given(own, (), sigma, weights))
-            if not noise.covariates.relative.all():
-                raise _NoNoiseError(
-                    f"The weights or sigma give a reading no noise at {grid.name} = 0, so there "
-                    "are "
-                    'no limits. Let the fit learn the noise of a blank, with noise="power".'
-                )
+            role, given = noise_given(own, (), sigma, weights)
+            noise = new_readings(own, batch := grid.batch(both), role, given)
+            relative = new_readings(
+                own, grid.batch(np.maximum(both, lowest)), role, given
+            ).covariates.relative
+            noise = replace(noise, covariates=Covariates(relative, noise.covariates.columns))
             each.append(
                 (at_rows(own, batch, of_replicates(noise, count), scale=scale), probability)
             )
-        return mixed(each)
+        gaps = np.abs(mixed(each).quantile(np.array(shares)[:, None]) - curve(both))
+        return np.asarray(gaps.reshape(len(shares), -1, len(x)).max(axis=1))
 
-    scan = np.union1d(np.geomspace(1e-6 * top, top, 13), np.linspace(0, top, 13))
-    sign = 1.0 if np.diff(curve(np.array([0, grid.extent.high])))[0] > 0 else -1.0
-    critical = reading(np.zeros(1)).quantile(0.5 + sign * (0.5 - alpha))[0]
+    scan = np.union1d(np.geomspace(1e-6 * top, top, 13), np.linspace(blank, top, 13))
+    zero, high = curve(np.array([blank, grid.extent.high]))
+    sign = 1.0 if high > zero else -1.0
+    critical = spreads(scan[:1], [0.5 + sign * (0.5 - alpha)])[0, 0]
 
     def is_precise(x: Array) -> Array:
-        (lower, upper), step = reading(x).interval(1 - alpha), 1e-4 * x + 1e-9 * top
+        step = 1e-4 * x + 1e-9 * top
         before, after = np.split(curve(np.append(x, x + step)), 2)
-        return np.asarray(_RELATIVE * x * sign * (after - before) / step - (upper - lower) / 2)
+        slopes = sign * (after - before) / step
+        return np.asarray(
+            _RELATIVE * x * slopes - spreads(x, [alpha / 2, 1 - alpha / 2]).mean(axis=0)
+        )
 
-    gaps = (
-        lambda x: sign * (curve(x) - critical),
-        lambda x: sign * (reading(x).quantile(0.5 - sign * (0.5 - beta)) - critical),
-        is_precise,
-    )
+    def excess(x: Array) -> Array:
+        return np.asarray(sign * (curve(x) - zero) - critical)
+
+    gaps = (excess, lambda x: excess(x) - spreads(x, [0.5 - sign * (0.5 - beta)])[0], is_precise)
     return {name: _first_crossing(gap, scan) for name, gap in zip(LIMITS, gaps, strict=True)}
 
 
 def limits_if_any(members: Members, alpha: float, beta: float, **options: Any) -> dict[str, float]:
-    """None where a blank has no noise, or where the curve is not defined for one."""
-    grid = ReferenceGrid.of(members[0][0], options["x"], options["at"], noise=True)
-    if (
-        grid.extent.kind != "number"
-        or not grid.extent.high > 0
-        or not is_defined(grid, np.zeros(1))[0]
-    ):
-        return {}
+    """None where the curve has no blank."""
     try:
         return limits(members, alpha, beta, **options)
-    except _NoNoiseError:
+    except _NoBlankError:
         return {}

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.errors import InputError
 from bayeslin.results.derived.grid import Grid, Members, crossed, labels_in, size_of
 from bayeslin.results.estimate import Estimate
+from bayeslin.results.questions import inestimable
 
 _MOST_PAIRS = 50_000
 
@@ -44,12 +45,12 @@ class Means(Estimate):
             (len(ends), len(self)),
         )
         outside = (abs(matrix) @ self.outside > 0).copy
-        return Estimate.of(
-            self.origin.times(matrix),
-            index if self._within else index.get_level_values(0),
-            self.notes,
-            outside,
-        )
+        index = index if self._within else index.get_level_values(0)
+        found = Estimate.of(self.origin.times(matrix), index, (), outside)
+        found.notes = tuple(note for note in self.notes if note.kind != "inestimable")
+        if len(found.notes) < len(self.notes) and (count := int(np.isnan(found.median).sum())):
+            found.notes += (inestimable(count),)
+        return found
 
 
 def _names(given: Any) -> list[Any]:

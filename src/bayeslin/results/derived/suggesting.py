@@ -32,11 +32,17 @@ _SETTLED = 0.99  # the probability of a model that leaves none to tell it from
 
 
 class _Rival(NamedTuple):
-    """A model's probability, its curve's draws at the rows, and the variance of their errors."""
+    """A model's probability, its curve's moments at the rows, and the variance of their errors."""
 
     probability: float
-    draws: Array
+    mean: Array
+    covariance: Array
     noise: Array
+
+    def at(self, rows: Array) -> "_Rival":
+        return _Rival(
+            self.probability, self.mean[rows], self.covariance[np.ix_(rows, rows)], self.noise[rows]
+        )
 
 
 def _offered(grid: Grid) -> Batch:
@@ -91,14 +97,21 @@ def _rivals(members: Members, batch: Batch) -> list[_Rival]:
             analysis, batch, new_readings(analysis, batch, *_noise_of(analysis, batch))
         )[0]
         assert reading.noise is not None
-        draws, noise = (
-            curve.draw(_DRAWS, rng),
-            error_variances(alone, reading.rows(slice(0, batch.size)), reading.noise).sum(axis=0),
+        noise = error_variances(alone, reading.rows(slice(0, batch.size)), reading.noise).sum(
+            axis=0
         )
-        if len(members) > 1 and (transform := transform_for(analysis.summary.design, "response")):
-            draws = transform.backward(draws)
-            noise = noise / transform.slopes(np.median(draws, axis=0)) ** 2
-        found.append(_Rival(probability, np.clip(draws, *np.sort(draws, axis=0)[[5, -6]]), noise))
+        if len(members) == 1 and alone.has_variance and not curve.noise and curve.absent is None:
+            mean, covariance = curve.moments[0], alone.covariance(curve.rows(slice(0, batch.size)))
+        else:
+            draws = curve.draw(_DRAWS, rng)
+            if len(members) > 1 and (
+                transform := transform_for(analysis.summary.design, "response")
+            ):
+                draws = transform.backward(draws)
+                noise = noise / transform.slopes(np.median(draws, axis=0)) ** 2
+            draws = np.clip(draws, *np.sort(draws, axis=0)[[5, -6]])
+            mean, covariance = draws.mean(axis=0), np.atleast_2d(np.cov(draws.T))
+        found.append(_Rival(probability, mean, covariance, noise))
     return found
 
 
@@ -119,8 +132,8 @@ def _measure(covariance: Array, noise: Array, row: int) -> None:
 def _chosen(rivals: list[_Rival], count: int, tells_apart: bool) -> list[int]:
     # A model that has fallen behind may still be the true one, so it keeps a say.
     shares = normalised(np.log([each.probability for each in rivals]) / (2 if tells_apart else 1))
-    means = np.array([each.draws.mean(axis=0) for each in rivals])
-    own = [np.atleast_2d(np.cov(each.draws.T)) for each in rivals]
+    means = np.array([each.mean for each in rivals])
+    own = [each.covariance for each in rivals]
     gaps, noise = means - shares @ means, shares @ [each.noise for each in rivals]
     whole_covariance, chosen = gaps.T * shares @ gaps + np.tensordot(shares, own, 1), []
     for _ in range(count):
@@ -174,13 +187,17 @@ def suggest(members: Members, count: Any, among: Any, goal: str | None) -> Any:
             f"among= takes 1 to {_MOST_OFFERED:,} complete rows, and has {len(usable):,}."
         )
     rivals = _rivals(members, taken(batch, usable))
-    is_known = np.isfinite([rival.draws[0] + rival.noise for rival in rivals]).all(axis=0)
+    is_known: Any = np.isfinite([rival.mean + rival.noise for rival in rivals]).all(axis=0)
     if not is_known.any() or (goal == "models" and len(rivals) < 2):
         raise InputError(
             "No row on offer would help: the fit has one model left, or cannot predict them. "
             "Leave out goal=, or give others with among=."
         )
-    rivals = [_Rival(p, draws[:, is_known], noise[is_known]) for p, draws, noise in rivals]
+    if among is None:  # rows that the model cannot tell apart count once
+        figures = [[r.mean, r.covariance[:, is_known.argmax()], r.noise] for r in rivals]
+        firsts = np.unique(np.vstack(figures), axis=1, return_index=True)[1]
+        is_known &= np.isin(np.arange(len(is_known)), firsts)
+    rivals = [rival.at(is_known) for rival in rivals]
     tells_apart = goal == "models" or (goal is None and rivals[0].probability < _SETTLED)
     rows = usable[is_known][_chosen(rivals, int(count), tells_apart)]
     index = None if among is None else among.index[rows] if hasattr(among, "iloc") else rows
