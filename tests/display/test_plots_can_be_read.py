@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findSystemFonts, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
@@ -121,6 +121,7 @@ def test_names_are_turned_or_shrunk_before_any_is_left_out(formula, kind, which,
 
 def is_installed(words):
     files = {font.fname for font in fontManager.ttflist if "Last" not in font.name}
+    files |= {file for file in findSystemFonts() if "Emoji" not in file and "Last" not in file}
     return any(all(FT2Font(file).get_char_index(ord(c)) for c in words) for file in files)
 
 

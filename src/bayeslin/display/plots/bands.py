@@ -16,6 +16,7 @@ _MOST_EXACT = 200_000  # rows times components; their quantiles take about a ten
 _FIRST_POINTS = 17
 # An error is unseen if it is less than the line that would bound the band, or than half a pixel.
 _OF_SD, _OF_HEIGHT = 0.008, 0.0005
+_ROUNDING = 1e-9
 _SPLIT = 0.44  # off centre, so that a cycle cannot hide between evenly spaced points
 
 
@@ -24,14 +25,14 @@ def centre_of(curve: Estimate) -> Array:
     return curve.mean if np.isfinite(curve.mean).all() else curve.quantile(0.5)
 
 
-def band(
-    ask: Callable[[Any], Estimate],
-    rows: dict[str, Any],
-    level: float,
-    guide: tuple[Array, Array] | None = None,
-) -> Array:
+def is_cheap(whole: Estimate) -> bool:
+    """Whether the exact quantiles of all its rows take little time."""
+    return len(whole) <= 4 * _FIRST_POINTS or len(whole) * whole.component_count <= _MOST_EXACT
+
+
+def band(ask: Callable[[Any], Estimate], rows: dict[str, Any], level: float) -> Array:
     """The central intervals of `ask(rows)`, as `quantiles` finds them; (2, rows)."""
-    return quantiles(ask, rows, [(1 - level) / 2, (1 + level) / 2], guide)
+    return quantiles(ask, rows, [(1 - level) / 2, (1 + level) / 2])
 
 
 def quantiles(
@@ -49,7 +50,7 @@ def quantiles(
     """
     whole, column = ask(rows), np.reshape(shares, (-1, 1))
     size = len(whole)
-    if size <= 4 * _FIRST_POINTS or size * whole.component_count <= _MOST_EXACT:
+    if is_cheap(whole):
         return whole.quantile(column)
     mean, sd = guide or (whole.mean, whole.sd)
     if not (np.isfinite(mean) & np.isfinite(sd) & (sd > 0)).all():
@@ -66,7 +67,11 @@ def quantiles(
         known = np.flatnonzero(is_known)
         return np.array([np.interp(indices, known, each[known]) for each in offsets])
 
-    solve(edges := np.linspace(0, size - 1, _FIRST_POINTS).round().astype(np.intp))
+    # The offsets turn where the sd does, which for harmonics may be hundreds of times.
+    rises = np.diff(sd)
+    is_turn = (rises[1:] * rises[:-1] < 0) & (np.abs(np.diff(rises)) > _ROUNDING * sd[1:-1])
+    even = np.linspace(0, size - 1, _FIRST_POINTS).round().astype(np.intp)
+    solve(edges := np.union1d(even, np.flatnonzero(is_turn) + 1))
     if not np.isfinite(offsets[:, edges]).all():
         return whole.quantile(column)
     left, right = edges[:-1], edges[1:]

@@ -11,7 +11,7 @@ from bayeslin.data.columns import label_of
 from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.labels import Labels
-from bayeslin.display.plots.scaling import check_log, scale_heights
+from bayeslin.display.plots.scaling import check_log, keep_in_view, scale_heights
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.errors import InputError
 
@@ -70,6 +70,8 @@ def plot_forecast(
         ax.plot(past[latest], readings, ".-", label="data", **look)
         heights = np.append(heights, readings)
     scale_heights(ax, heights, wanted, sketch.name)
+    if sketch.scale is not None and shown is not None:
+        keep_in_view(ax, heights)
     style.label_axes(ax, labels(index.name or ""), labels(sketch.name))
     if is_dated:
         marks.date_ticks(ax)

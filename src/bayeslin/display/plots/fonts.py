@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -36,13 +37,23 @@ def _fallbacks(words: str, text: Any) -> list[str]:
     for family in text.get_fontfamily():
         (font := text.get_fontproperties().copy()).set_family(family)
         lacking -= _characters(findfont(font))
-    for family, path in _installed():
-        if not lacking:
-            break
-        if shared := lacking & _characters(path):
-            found.append(family)
-            lacking -= shared
+    for listing in (_installed, _installed_since):
+        for family, path in listing() if lacking else ():
+            if lacking and (shared := lacking & _characters(path)):
+                found.append(family)
+                lacking -= shared
     return found
+
+
+@cache
+def _installed_since() -> list[tuple[str, str]]:
+    """The same as `_installed`, once Matplotlib knows the fonts that are newer than its cache."""
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    for path in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
+        with suppress(OSError, RuntimeError):  # as for a font of bitmaps, which it cannot scale
+            fontManager.addfont(path)
+    return _installed()
 
 
 def _installed() -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_level
 from bayeslin.display.plots.reference import Reference
-from bayeslin.display.plots.scaling import scale_heights, stretched
+from bayeslin.display.plots.scaling import stretched
 from bayeslin.display.plots.scene import Scene
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
@@ -121,7 +121,7 @@ def plot_levels(
     if not coloured or len(columns) > 1:
         label = style.shorten(":".join(columns), 20)
         notes.append(f"{len(chosen)} of {len(groups):,} levels of {label}")
-    scale_heights(ax, heights[seen] if seen.any() else np.hstack(lines), scene.log_y, sketch.name)
+    scene.frame(heights[seen], np.hstack(lines))
     scene.label(labels)
     style.add_note(ax, "; ".join(notes))
     if legend and coloured:

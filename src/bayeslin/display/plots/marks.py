@@ -45,7 +45,8 @@ def shade(ax: Axes, where: Any, ends: Any, **look: Any) -> None:
         far, limits = _OFF_THE_PAGE * np.abs(ends[is_finite]).max(), ax.dataLim.frozen()
         beside = np.convolve(is_open, np.ones(3))[1:-1] > 0
         look |= {"label": None, "linewidth": 0}
-        ax.fill_between(where, *np.clip(ends, -far, far), where=beside.tolist(), **look)
+        lower, upper = np.clip(ends, -far, far)
+        ax.fill_between(where, lower, upper, where=beside.tolist(), **look)
         ax.dataLim.set(limits)
 
 

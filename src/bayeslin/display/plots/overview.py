@@ -35,7 +35,8 @@ def plot_predicted(
     sketch, wanted, shown = Sketch.of(fit, scale), check_log(log), given.rows(fit)
     fitted, readings = sketch.fitted(shown), sketch.readings(shown)
     if log is None:  # the axes are alike, so that equality is a straight line
-        across = up = Scale.suiting(np.append(fitted, readings), None, sketch.name)
+        both, blanks = np.append(fitted, readings), bool((readings > 0).all())
+        across = up = Scale.suiting(both, None, sketch.name, blanks)
     else:
         across = Scale.suiting(fitted, wanted.x, "the fitted value")
         up = Scale.suiting(readings, wanted.y, sketch.name, blanks=True)

@@ -14,6 +14,7 @@ from bayeslin.display.plots.inside import members_of, model_of
 from bayeslin.display.plots.style import shorten
 from bayeslin.errors import listed
 from bayeslin.inference.posterior.projection import Projection
+from bayeslin.names import quoted
 from bayeslin.results import questions
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.derived.grid import Grid, size_of
@@ -113,8 +114,9 @@ class Reference:
         if not self.averaged:
             return held
 
-        first = np.zeros(1, np.intp)
-        at = {name: own[first] for name, own in batch.columns.items() if name not in self.averaged}
+        first, model = np.zeros(1, np.intp), analysis.model
+        kept = [*self._sizes, *(name for name in batch.columns if quoted(name) in model.pooled)]
+        at = {name: batch.columns[name][first] for name in kept if name not in self.averaged}
         varied = {name: batch.columns[name] for name in self.varied}
         cells, weights = Grid([(analysis, 1.0)], at)._rows(varied)
         each, _ = questions.projection_at(

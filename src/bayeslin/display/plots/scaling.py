@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _DECADES = 100  # the least ratio, among the central 90% of the values, that calls for a log axis
 _CROWDED = 0.15  # of a linear axis, within which half of the values then lie
 _NEAR_ZERO = 0.01  # of the greatest reading: how far below zero that of a blank may fall
+_REACH = 3  # times the range of the data, by which an undone band may stretch a linear axis
 _BELOW_DATA = 3  # the ratio by which a band may stretch a log axis downwards
 
 
@@ -112,6 +113,17 @@ def scale_heights(ax: Axes, heights: Array, wanted: bool | None, name: str) -> N
     floor = least - scale.threshold if scale.threshold else least / _BELOW_DATA
     ends = [np.clip(ax.dataLim.y0, floor, least), max(ax.dataLim.y1, heights.max())]
     if ends[0] < ends[1]:
+        ax.set_ylim(*stretched(ax.yaxis, ends, 0.05, 0.05))
+
+
+def keep_in_view(ax: Axes, heights: Array) -> None:
+    """Cut a linear axis short, if a band that grows without bound would flatten these heights."""
+    heights = heights[np.isfinite(heights)]
+    if ax.get_yscale() != "linear" or not len(heights) or not (reach := _REACH * np.ptp(heights)):
+        return
+    ends = np.clip(ax.dataLim.intervaly, heights.min() - reach, heights.max() + reach)
+    if (ends != ax.dataLim.intervaly).any():
+        ends = [min(ends[0], heights.min()), max(ends[1], heights.max())]
         ax.set_ylim(*stretched(ax.yaxis, ends, 0.05, 0.05))
 
 

@@ -12,7 +12,7 @@ from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.given import Shown
 from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.reference import Reference
-from bayeslin.display.plots.scaling import check_log, scale_heights
+from bayeslin.display.plots.scaling import check_log, keep_in_view, scale_heights
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
 
@@ -57,8 +57,8 @@ class Scene:
 
     def finish(self, curve: Array, labels: Labels, legend: bool, baseline: float = np.nan) -> None:
         """Add the data, less any `baseline`, the labels and the legend to the drawn `curve`."""
-        if self.shown is None or not self._draw_rows(self.shown, baseline):
-            scale_heights(self.ax, curve, self.log_y, self.sketch.name)
+        if self.shown is None or not self._draw_rows(self.shown, curve, baseline):
+            self.frame(np.empty(0), curve)
         self.label(labels)
         if self.transect.holds_others:
             lacking = "no curve: the data cannot vary this apart from the other predictors"
@@ -67,6 +67,12 @@ class Scene:
         if legend:
             marks.add_legend(self.ax)
 
+    def frame(self, heights: Array, curve: Array) -> None:
+        """Give the vertical axis a scale that suits the rows' `heights`, or else the `curve`."""
+        scale_heights(self.ax, heights if len(heights) else curve, self.log_y, self.sketch.name)
+        if self.sketch.scale is not None and len(heights):
+            keep_in_view(self.ax, heights if self.window is None else np.append(heights, curve))
+
     def label(self, labels: Labels) -> None:
         """Name the axes, and give the horizontal one its range and its ticks."""
         style.label_axes(self.ax, labels(self.transect.label), labels(self.sketch.name))
@@ -74,7 +80,7 @@ class Scene:
             self.ax.set_xlim(*self.transect.coordinates(self.window))
         marks.set_ticks(self.ax, self.transect)
 
-    def _draw_rows(self, shown: Shown, baseline: float) -> bool:
+    def _draw_rows(self, shown: Shown, curve: Array, baseline: float) -> bool:
         """Whether there were any within the window."""
         transect, sketch = self.transect, self.sketch
         positions = transect.positions(shown.observed.columns)
@@ -90,7 +96,7 @@ class Scene:
             heights, label = heights - baseline, "partial residuals"
         if not transect.is_smooth:
             positions = marks.jittered(positions)
-        scale_heights(self.ax, heights[inside], self.log_y, sketch.name)
+        self.frame(heights[inside], curve)
         bars, weights = (None if each is None else each[..., inside] for each in (bars, weights))
         where = transect.coordinates(positions[inside])
         marks.draw_points(self.ax, where, heights[inside], bars, weights, label)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # Rows times draws of a learned shape. The more rows, the less one sd of the curve is on the page.
 _MOST_CELLS, _FEWEST_NODES = 400_000, 32
+_IN_TAILS = 10  # nodes that are kept for each tail's share of the mass: 400 for a 95% band
+_DRAWS = 6_000  # they place the ends of a 95% band to 0.035 sd, about the width of a line
 _ROWS_AT_ONCE = 2_000  # of an average, in which each stands for many
 _UNSEEN = 1e-4  # the probability of a transform that cannot move a line
 
@@ -94,14 +96,15 @@ class Sketch:
         """A member's curve or new reading, on the scale of its left side."""
         return where.projection(members_of(self.fit)[member][0], table, reading)
 
-    def estimate(self, where: Reference, table: Table, reading: Reading | None = None) -> Estimate:
-        """The curve or a new reading, exactly."""
+    def estimate(
+        self, where: Reference, table: Table, reading: Reading | None = None, tail: float = 0.0
+    ) -> Estimate:
+        """The curve or a new reading; exactly, or well enough for quantiles out to a `tail`."""
         each = []
         for member, weight in self._weights.items():
-            found, transform = (
-                self.projection(where, table, reading, member),
-                self.transforms[member],
-            )
+            found = self.projection(where, table, reading, member)
+            found = _for_quantiles(found, tail) if tail else found
+            transform = self.transforms[member]
             each.append((Estimate(transform.undone(found) if transform else found), weight))
         return mixed(each)
 
@@ -137,10 +140,7 @@ class Sketch:
         """The curve to draw: its centre, or the median of an average over transforms."""
         if len(self._weights) == 1:
             return self.centre(where, table)
-        ask = partial(self.estimate, where)
-        if not is_smooth:
-            return ask(table).median
-        return np.asarray(bands.quantiles(ask, table, [0.5], self.moments(where, table))[0])
+        return np.asarray(self._quantiles(where, table, [0.5], is_smooth)[0])
 
     def band(
         self,
@@ -151,13 +151,28 @@ class Sketch:
         reading: Reading | None = None,
     ) -> Array:
         """The central intervals, (2, rows), which are interpolated if the curve `is_smooth`."""
-        if len(self._weights) == 1 and self.transforms[0]:
-            ends = replace(self, transforms=(None,)).band(where, table, level, is_smooth, reading)
-            return np.sort(self.undone(ends), axis=0)
-        ask = partial(self.estimate, where, reading=reading)
-        if not is_smooth:
-            return np.array(ask(table).interval(level))
-        return bands.band(ask, table, level, self.moments(where, table, reading))
+        shares = [(1 - level) / 2, (1 + level) / 2]
+        if len(self._weights) > 1:
+            return self._quantiles(where, table, shares, is_smooth, reading)
+        left = replace(self, transforms=(None,))
+        return np.sort(self.undone(left._quantiles(where, table, shares, is_smooth, reading)), 0)
+
+    def _quantiles(
+        self,
+        where: Reference,
+        table: Table,
+        shares: list[float],
+        is_smooth: bool,
+        reading: Reading | None = None,
+    ) -> Array:
+        whole = self.estimate(where, table, reading)
+        if not is_smooth or bands.is_cheap(whole):
+            return whole.quantile(np.reshape(shares, (-1, 1)))
+        if reading is None and len(self._weights) > 1 and model_of(self.fit).has_shapes:
+            # The cdf of several samples moves in jumps, among which a search is slow.
+            return np.quantile(whole.draw(_DRAWS), shares, axis=0, method="inverted_cdf")
+        ask = partial(self.estimate, where, reading=reading, tail=min(shares[0], 0.025))
+        return bands.quantiles(ask, table, shares, self.moments(where, table, reading))
 
     def fitted(self, shown: Shown) -> Array:
         """The centre of the curve at each fitted row."""
@@ -183,6 +198,17 @@ class Sketch:
         if np.isnan(held).all():
             return None
         return shown.observed.response - self._means(Reference(self.fit), shown.table) + held
+
+
+def _for_quantiles(projection: Projection, tail: float) -> Projection:
+    """With fewer nodes, if most of the spread is within each, as it is not among draws."""
+    if projection.posterior.node_count <= (count := round(_IN_TAILS / tail)):
+        return projection
+    trial = projection.mixture(np.linspace(0, projection.size - 1, 3).astype(np.intp))
+    between = (trial.locations - trial.locations @ trial.weights[:, None]) ** 2 @ trial.weights
+    if not (trial.scales**2 @ trial.weights > between).any():
+        return projection
+    return replace(projection, posterior=subsampled(projection.posterior, count))
 
 
 def _light(projection: Projection, rows: int = 0) -> Projection:

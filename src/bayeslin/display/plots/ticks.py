@@ -43,8 +43,9 @@ class _Decades(LogLocator):
         low = max(vmin, self._threshold)
         if not 0 < low < vmax:
             return np.zeros(1 if self._threshold else 0)
-        is_short = math.log10(vmax / low) < _FEW_DECADES
-        ticks = LogLocator(subs=(1, 2, 5) if is_short else (1,), numticks=12).tick_values(low, vmax)
+        decades = math.log10(vmax / low)
+        subs = range(1, 10) if decades < 0.7 else (1, 2, 5) if decades < _FEW_DECADES else (1,)
+        ticks = LogLocator(subs=subs, numticks=12).tick_values(low, vmax)
         if not self._threshold:
             return ticks
         return np.array([0, *(tick for tick in ticks if tick > 0.7 * self._threshold)])
@@ -58,7 +59,7 @@ class _Decades(LogLocator):
 
 def keep_apart(ax: Axes) -> None:
     """Turn or shrink names that lack room, and from then on leave out any labels that collide."""
-    for each in (ax, *ax.child_axes):  # type: ignore[attr-defined]
+    for each in (ax, *ax.child_axes):
         for axis in (each.xaxis, each.yaxis):
             locator = axis.get_major_locator()
             if isinstance(locator, _Apart | NullLocator):
