@@ -76,3 +76,14 @@ def test_save_follows_the_name_and_leaves_pyplot_alone(tmp_path):
     for name in ("a.docx", "a"):
         with pytest.raises(bl.InputError, match=r"\.png"):
             plots.save(fit, tmp_path / name)
+
+
+def test_a_band_follows_every_cycle_of_a_large_mixture():
+    x = np.arange(72.0)
+    y = np.sin(x * np.pi / 6) + 0.3 * np.cos(x * np.pi / 2) + readings(n=72)["z"] / 20
+    fit = bl.fit("y ~ x + fourier(x, 12, 1:6)", {"x": x, "y": y}, noise=["normal", "ar1"])
+    ax = fit.plot(ax=Figure().subplots())
+    grid = ax.lines[0].get_xdata()
+    lower = ax.collections[1].get_paths()[0].vertices[1 : len(grid) + 1, 1]
+    exact = fit.curve({"x": grid[::13]}).interval()[0]
+    assert_allclose(lower[::13], exact, rtol=0, atol=0.002 * np.ptp(ax.get_ylim()))

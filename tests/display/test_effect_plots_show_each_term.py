@@ -61,3 +61,12 @@ def test_several_smooths_get_a_panel_each():
         drawn(fit)
     with pytest.raises(bl.InputError, match="probability"):
         drawn(fit, x="x", level=95)
+
+
+def test_a_trend_in_another_predictor_cancels_from_the_band():
+    fit = bl.fit("y ~ trend(t) + z", DATA | {"t": np.arange(40)})
+    _, artists = drawn(fit, x="z")
+    z, outline = artists["effect"].get_xdata(), artists["95% for effect"].get_paths()[0].vertices
+    ends = np.unique(outline[outline[:, 0] == z[-1], 1]) / (z[-1] - z.mean())
+    slope = fit.contrast({"z": 1})
+    assert_allclose(ends, np.ravel(slope.interval()), atol=0.01 * slope.sd[0])

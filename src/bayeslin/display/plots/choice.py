@@ -60,7 +60,11 @@ def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
     transects = [each for each in Transect.every(fit).values() if each.name != by]
     transects.sort(key=lambda each: each.kind == "category")
     if by is None and count > 1 and smoothed:
-        panels = [Panel(kind, given | {"x": each.label}) for each in transects]
+        times = model_of(fit).trends  # the band of a trend's effect would take many slow draws
+        panels = [
+            Panel("fit" if each.name in times else kind, given | {"x": each.label})
+            for each in transects
+        ]
     else:
         panels = [_along(fit, each, given | {"x": each.label}) for each in transects]
     return one_legend(_log_where_possible(fit, panels))

@@ -98,7 +98,10 @@ def _band(scene: Scene, grid: Array, whole: Array, level: float, seed: int) -> A
     """For the curve at the `grid`, less its mean over the `whole` range."""
     count, rng = len(grid), generator(seed)
     curve = scene.sketch.projection(scene.others, scene.transect.rows(np.append(grid, whole)))
-    is_plain = curve.noise is None and curve.offsets is None and not np.any(curve.absent)
+    # A trend in another predictor adds the same to every row, and so cancels.
+    is_timed = scene.transect.name in model_of(scene.sketch.fit).trends
+    bends = curve.noise is not None and (curve.noise.beyond or curve.noise.shapes or is_timed)
+    is_plain = not bends and curve.offsets is None and not np.any(curve.absent)
     if not is_plain or not scene.transect.is_smooth:
         draws = np.vstack([curve.draw(_DRAWS_PER_BATCH, rng) for _ in range(_BATCHES)])
         effects = draws[:, :count] - draws[:, count:].mean(axis=1, keepdims=True)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # Rows times draws of a learned shape. The more rows, the less one sd of the curve is on the page.
 _MOST_CELLS, _FEWEST_NODES = 400_000, 32
+# Each node of a trend smooths every column over all the rows, which by their number pin it down.
+_MOST_SMOOTHED, _FEWEST_SMOOTHED = 600_000, 5
 _IN_TAILS = 10  # nodes that are kept for each tail's share of the mass: 400 for a 95% band
 _DRAWS = 6_000  # they place the ends of a 95% band to 0.035 sd, about the width of a line
 _ROWS_AT_ONCE = 2_000  # of an average, in which each stands for many
@@ -94,7 +96,11 @@ class Sketch:
         self, where: Reference, table: Table, reading: Reading | None = None, member: int = 0
     ) -> Projection:
         """A member's curve or new reading, on the scale of its left side."""
-        return where.projection(members_of(self.fit)[member][0], table, reading)
+        found = where.projection(members_of(self.fit)[member][0], table, reading)
+        if not any(model_of(self.fit).trends):
+            return found
+        count = _MOST_SMOOTHED // max(self.fit.rows_used * found.posterior.size, 1)
+        return replace(found, posterior=subsampled(found.posterior, max(count, _FEWEST_SMOOTHED)))
 
     def estimate(
         self, where: Reference, table: Table, reading: Reading | None = None, tail: float = 0.0
