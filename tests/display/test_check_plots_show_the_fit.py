@@ -102,6 +102,11 @@ def test_sensitivity_draws_the_leading_columns(formula):
         assert_allclose(line.get_xydata(), np.column_stack([scales, table[name]]))
 
 
+def test_sensitivity_leaves_out_a_forced_term():
+    ax = draw(bl.fit("y ~ x + maybe(z, error)", readings()), "sensitivity")
+    assert set(ax.get_legend_handles_labels()[1]) == {"z", "error"}
+
+
 def test_models_names_each_noise_model():
     fit = bl.fit(["y ~ 1", "y ~ x"], readings(), noise=["normal", "ar1"])
     ax = draw(fit, "models")

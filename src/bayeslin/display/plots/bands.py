@@ -25,36 +25,34 @@ def centre_of(curve: Estimate) -> Array:
     return curve.mean if np.isfinite(curve.mean).all() else curve.quantile(0.5)
 
 
-def is_cheap(whole: Estimate) -> bool:
-    """Whether the exact quantiles of all its rows take little time."""
-    return len(whole) <= 4 * _FIRST_POINTS or len(whole) * whole.component_count <= _MOST_EXACT
+def is_cheap(rows: int, components: int) -> bool:
+    """Whether the exact quantiles of so many mixtures take little time."""
+    return rows <= 4 * _FIRST_POINTS or rows * components <= _MOST_EXACT
 
 
 def band(ask: Callable[[Any], Estimate], rows: dict[str, Any], level: float) -> Array:
-    """The central intervals of `ask(rows)`, as `quantiles` finds them; (2, rows)."""
-    return quantiles(ask, rows, [(1 - level) / 2, (1 + level) / 2])
+    """The central intervals of `ask(rows)`, by `quantiles` if exact ones are dear; (2, rows)."""
+    if is_cheap(len(whole := ask(rows)), whole.component_count):
+        return np.array(whole.interval(level))
+    return quantiles(ask, rows, [(1 - level) / 2, (1 + level) / 2], (whole.mean, whole.sd))
 
 
 def quantiles(
     ask: Callable[[Any], Estimate],
     rows: dict[str, Any],
     shares: Sequence[float],
-    guide: tuple[Array, Array] | None = None,
+    guide: tuple[Array, Array],
 ) -> Array:
     """Those of `ask(rows)` along an evenly spaced grid; (shares, rows).
 
     A quantile of a large mixture costs far more than its moments, and the offset
     (quantile - mean) / sd changes slowly. So offsets are interpolated between a few exact ones, and
-    each cell is split until the offset at a new point inside it comes as no surprise. Rough means
-    and sds will do, and may be given as the `guide`.
+    each cell is split until the offset at a new point inside it comes as no surprise. The `guide`
+    has the means and sds, of which rough ones will do.
     """
-    whole, column = ask(rows), np.reshape(shares, (-1, 1))
-    size = len(whole)
-    if is_cheap(whole):
-        return whole.quantile(column)
-    mean, sd = guide or (whole.mean, whole.sd)
+    (mean, sd), size, column = guide, len(guide[0]), np.reshape(shares, (-1, 1))
     if not (np.isfinite(mean) & np.isfinite(sd) & (sd > 0)).all():
-        return whole.quantile(column)
+        return ask(rows).quantile(column)
 
     offsets, is_known = np.empty((len(shares), size)), np.zeros(size, bool)
     allowed = np.maximum(_OF_SD, _OF_HEIGHT * _height(mean) / sd)
@@ -73,7 +71,7 @@ def quantiles(
     even = np.linspace(0, size - 1, _FIRST_POINTS).round().astype(np.intp)
     solve(edges := np.union1d(even, np.flatnonzero(is_turn) + 1))
     if not np.isfinite(offsets[:, edges]).all():
-        return whole.quantile(column)
+        return ask(rows).quantile(column)
     left, right = edges[:-1], edges[1:]
     while (wide := right - left > 1).any():
         left, right = left[wide], right[wide]

@@ -8,6 +8,7 @@ from bayeslin.display.plots import style
 from bayeslin.display.plots.inside import model_of
 from bayeslin.display.plots.options import check_count
 from bayeslin.display.plots.scaling import Scale
+from bayeslin.display.plots.terms import forced_terms
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,9 @@ def plot_sensitivity(
     `scales` are multiples of that width. The `n` that reach the highest probability are drawn.
     """
     n = check_count(n)
-    table = fit.sensitivity(scales).sort_index()
+    by_term, table = model_of(fit).model_space.has_maybe, fit.sensitivity(scales).sort_index()
+    if by_term:
+        table = table.drop(columns=forced_terms(fit), errors="ignore")
     leading = table.columns.isin(table.max().nlargest(n).index)
     for index, (name, shares) in enumerate(table.loc[:, leading].items()):
         turn, colour = divmod(index, len(_COLOURS))
@@ -37,7 +40,6 @@ def plot_sensitivity(
     ax.axvline(1, color=style.GREY, linewidth=0.8, linestyle=":", zorder=0)
     Scale(is_log=True).apply(ax, "x")
     ax.set_ylim(-0.02, 1.02)
-    by_term = model_of(fit).model_space.has_maybe
     style.label_axes(
         ax, "multiple of the prior's width", "inclusion probability" if by_term else "probability"
     )

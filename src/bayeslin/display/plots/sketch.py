@@ -28,6 +28,7 @@ _MOST_CELLS, _FEWEST_NODES = 400_000, 32
 # Each node of a trend smooths every column over all the rows, which by their number pin it down.
 _MOST_SMOOTHED, _FEWEST_SMOOTHED = 600_000, 5
 _IN_TAILS = 10  # nodes that are kept for each tail's share of the mass: 400 for a 95% band
+_ACROSS_TRANSFORMS = 10  # how many times dearer a quantile is, when it is sought among them
 _DRAWS = 6_000  # they place the ends of a 95% band to 0.035 sd, about the width of a line
 _ROWS_AT_ONCE = 2_000  # of an average, in which each stands for many
 _UNSEEN = 1e-4  # the probability of a transform that cannot move a line
@@ -172,7 +173,9 @@ class Sketch:
         reading: Reading | None = None,
     ) -> Array:
         whole = self.estimate(where, table, reading)
-        if not is_smooth or bands.is_cheap(whole):
+        nodes = sum(members_of(self.fit)[m][0].posterior.node_count for m in self._weights)
+        effort = nodes * (_ACROSS_TRANSFORMS if len(self._weights) > 1 else 1)
+        if not is_smooth or bands.is_cheap(len(whole), effort):
             return whole.quantile(np.reshape(shares, (-1, 1)))
         if reading is None and len(self._weights) > 1 and model_of(self.fit).has_shapes:
             # The cdf of several samples moves in jumps, among which a search is slow.

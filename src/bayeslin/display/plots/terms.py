@@ -76,14 +76,14 @@ def plot_map(fit: Results, ax: Axes, *, n: int = 25, models: int = 50, labels: L
     style.add_note(ax, "; ".join([shown, *_terms_left_off(fit, inclusion)]))
 
 
-def _forced(fit: Results) -> list[str]:
+def forced_terms(fit: Results) -> list[str]:
     """The terms that every candidate has, on which the data have no say."""
     first, *others = model_of(fit).model_space.candidates
     return [t.label for t in first.terms if t.factors and all(t in c.terms for c in others)]
 
 
 def _in_doubt(fit: Results) -> pd.Series:
-    return fit.inclusion.drop(_forced(fit), errors="ignore")
+    return fit.inclusion.drop(forced_terms(fit), errors="ignore")
 
 
 def _leading_terms(fit: Results, count: int, kind: str) -> pd.Series:
@@ -98,7 +98,7 @@ def _leading_terms(fit: Results, count: int, kind: str) -> pd.Series:
 def _terms_left_off(fit: Results, shown: pd.Series) -> list[str]:
     total = len(_in_doubt(fit))
     notes = [f"{len(shown)} of {total:,} terms"] if len(shown) < total else []
-    if forced := _forced(fit):
+    if forced := forced_terms(fit):
         notes.append(f"in every model: {style.shorten(', '.join(forced), 60)}")
     return notes
 
