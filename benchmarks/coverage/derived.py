@@ -99,8 +99,9 @@ CELLS = {
     "standard addition, 5 rows": cell(standard_addition, 5, 0.01),
     "standard addition, noisy": cell(standard_addition, 8, 0.04),
     "a parabola's maximum": cell(optimum, "poly(x, 2)", 10),
-    "a maximum over degrees": cell(optimum, "poly(x, 1:4)", 15, trials=200),
-    "a smooth's maximum": cell(optimum, "smooth(x)", 60, trials=200),
+    # These allow for a lopsided top, and the true one is not.
+    "a maximum over degrees": cell(optimum, "poly(x, 1:4)", 15, trials=200, no_ceiling=("place",)),
+    "a smooth's maximum": cell(optimum, "smooth(x)", 60, trials=200, no_ceiling=("place",)),
     "a surface's maximum": cell(surface, trials=200),
     "a dose for a response": cell(doses, trials=100),
     "unbalanced means": cell(unbalanced, "y"),

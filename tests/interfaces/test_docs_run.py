@@ -95,7 +95,8 @@ def test_references_name_everything():
     commands = typer.main.get_command(app).commands
     flags = [f for c in commands.values() for p in c.params for f in p.opts if f.startswith("--")]
     for page, names in {
-        "api": [*bl.__all__, *members, *KINDS],
+        "api": [*bl.__all__, *members],
+        "plots": KINDS,
         "command": [*commands, *flags],
         "formulas": filter(str.isidentifier, BASES),
     }.items():

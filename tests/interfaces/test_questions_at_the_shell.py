@@ -49,7 +49,8 @@ QUESTIONS = {
         NEW, sample="id", range=(-2, 1)
     ),
     "limits --at site=q --alpha 0.4": lambda f: pd.DataFrame([f.limits(0.4, at={"site": "q"})]),
-    "probability 'x > 1.5'": lambda f: pd.DataFrame({"probability": [f.probability("x > 1.5")]}),
+    "derive Intercept / x": lambda f: f.derive("Intercept/x"),
+    "probability x > 1.5": lambda f: pd.DataFrame({"probability": [f.probability("x > 1.5")]}),
     "suggest 3": lambda f: f.suggest(3),
     "draw 4 --seed 2": lambda f: f.draw(4, 2),
     "loo rows.csv": lambda f: f.loo().models,
@@ -124,6 +125,8 @@ def test_any_picture_is_drawn(fit, tmp_path):
         ("fit rows.csv 'y ~ x' --title T", "--title goes with --report"),
         ("fit rows.csv 'y ~ x' --prior-sd 1 --prior-sd x=2", "once for all"),
         ("show fit.json --ask 'mean site'", "means"),
+        ("show fit.json --report r.html --label X1=Dose", "no column 'X1'"),
+        ("means fit.json x --at x=0,1,2", "repeat the flag"),
         ("show fit.json --ask 'means site --wrong'", "--wrong"),
         ("show fit.json --ask 'calibrate new.csv' --report new.csv", "would be overwritten"),
     ],

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from bayeslin.display import tables
 from bayeslin.display.answers import LaidOut, laid_out
-from bayeslin.display.plots.choice import Panel, default_panels
+from bayeslin.display.plots.choice import Panel, default_panels, residual_panel
+from bayeslin.display.plots.labels import Labels
 from bayeslin.display.report.conclusion import conclusion
 from bayeslin.display.report.look import POLICY, STYLE
 from bayeslin.display.report.pictures import pictures
@@ -47,7 +48,7 @@ def page(
         )
     notes = fit.notes if data is None and not arrays else fit.check(data, **arrays)
     rows = {} if data is None else {"data": data, **arrays}
-    named = {"labels": labels} if labels else {}
+    named = {"labels": Labels.checked(fit, labels).words} if labels else {}
     body = "\n".join(_body(fit, notes, rows, named, answers or {}))
     subject = markup.escaped(_source(fit, bool(title)))
     title = markup.escaped(title or tables.subject(fit))
@@ -129,7 +130,7 @@ def _results(
         return
     yield "<h2>Residuals</h2>"
     if rows or fit.has_rows:
-        yield pictures(fit, [Panel("residuals", rows | named)])
+        yield pictures(fit, [residual_panel(fit, rows | named)])
         yield _aside("Each reading less the fit, in noise sds. A pattern is what the model lacks.")
     else:
         yield _aside("The rows were not at hand, so neither they nor their residuals are drawn.")

@@ -1,5 +1,6 @@
 """The distribution of Aβ under the posterior, for A of shape (rows, size), a few rows at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -320,7 +321,10 @@ class Projection(Distribution):
     def _values(self, draws: Draws, rows: Matrix, rng: np.random.Generator) -> Array:
         for each in self.unseen:
             draws.coefficients[:, each.slots] = 0
-        values = (rows @ draws.coefficients.T).T if is_sparse(rows) else draws.coefficients @ rows.T
+        if is_sparse(rows) and rows.nnz < 0.2 * math.prod(rows.shape):
+            values = (rows @ draws.coefficients.T).T
+        else:
+            values = draws.coefficients @ dense(rows).T
         for each in (each for each in self.unseen if each.block in draws.theta):
             values = values + each.draw(draws, rows, rng)
         return (

@@ -45,14 +45,15 @@ def _blank(grid: ReferenceGrid) -> float:
     )
 
 
-def _first_crossing(gap: Callable[[Array], Array], x: Array) -> float:
-    """The least x at which a gap turns positive, or infinity."""
+def _first_crossings(gaps_at: Callable[[Array], Array], x: Array) -> list[float]:
+    """For each of some gaps, the least x at which it turns positive, or infinity."""
     for _ in range(3):
-        if not (is_past := (gaps := gap(x)) > 0).any():
-            return np.inf
-        index = max(int(is_past.argmax()), 1)
-        found = float(np.interp(0, gaps[index - 1 : index + 1], x[index - 1 : index + 1]))
-        x = np.linspace(x[index - 1], x[index], 9)
+        found, finer = [], [x[:1]]
+        for gaps in gaps_at(x):
+            cell = max(int((gaps > 0).argmax()), 1) + np.array([-1, 0])
+            found.append(float(np.interp(0, gaps[cell], x[cell])) if (gaps > 0).any() else np.inf)
+            finer.append(np.linspace(x[cell[0]], x[cell[1]], 9))
+        x = np.unique(np.concatenate(finer))
     return found
 
 
@@ -108,19 +109,14 @@ def limits(
     sign = 1.0 if high > zero else -1.0
     critical = spreads(scan[:1], [0.5 + sign * (0.5 - alpha)])[0, 0]
 
-    def is_precise(x: Array) -> Array:
+    def gaps_at(x: Array) -> Array:
         step = 1e-4 * x + 1e-9 * top
-        before, after = np.split(curve(np.append(x, x + step)), 2)
-        slopes = sign * (after - before) / step
-        return np.asarray(
-            _RELATIVE * x * slopes - spreads(x, [alpha / 2, 1 - alpha / 2]).mean(axis=0)
-        )
+        rise, ahead = np.split(sign * (curve(np.append(x, x + step)) - zero), 2)
+        short, lower, upper = spreads(x, [0.5 - sign * (0.5 - beta), alpha / 2, 1 - alpha / 2])
+        precision = _RELATIVE * x * (ahead - rise) / step - (lower + upper) / 2
+        return np.array([rise - critical, rise - short - critical, precision])
 
-    def excess(x: Array) -> Array:
-        return np.asarray(sign * (curve(x) - zero) - critical)
-
-    gaps = (excess, lambda x: excess(x) - spreads(x, [0.5 - sign * (0.5 - beta)])[0], is_precise)
-    return {name: _first_crossing(gap, scan) for name, gap in zip(LIMITS, gaps, strict=True)}
+    return dict(zip(LIMITS, _first_crossings(gaps_at, scan), strict=True))
 
 
 def limits_if_any(members: Members, alpha: float, beta: float, **options: Any) -> dict[str, float]:
