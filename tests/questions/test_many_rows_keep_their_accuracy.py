@@ -53,3 +53,16 @@ def test_loo(monkeypatch):
     assert not thinned.exact
     gaps = (found["log_density"] - fit.loo().rows["log_density"]).abs()
     assert 0 < gaps.max() < 0.005
+
+
+def test_loo_from_few_draws_equals_that_from_all(monkeypatch):
+    """One row is far out in x, and so needs them all."""
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=5999), 90)
+    fit = bl.fit("y ~ x", {"x": x, "y": x + rng.standard_t(4, 6000)}, noise="student")
+    few = fit.loo().rows
+    monkeypatch.setattr("bayeslin.inference.checks.loo._SCREENED_ROWS", 10_000)
+    gaps = (few["log_density"] - fit.loo().rows["log_density"]).abs()
+    assert 0 < np.sqrt((gaps**2).mean()) < 0.002
+    assert gaps.max() < 0.01
+    assert gaps.iloc[-1] < 1e-12

@@ -6,7 +6,7 @@ scales and the model probabilities too. Rows with correlated errors are first re
 others. A posterior with no such closed form is stood for by draws, which have only weights.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,7 +26,8 @@ from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import in_threads
 from bayeslin.summary.observations import Observations
 
-_DRAWS = 8192
+_DRAWS, _LEAST_DRAWS = 8192, 16
+_SCREENED_ROWS, _SETS, _SET_DRAWS = 5000, 8, 32
 _NEGLIGIBLE = 1e-60  # a model this improbable stays so without any one row
 _MANY = 1_000_000  # rows times nodes, past which a posterior that is not exact is thinned
 _MANY_EXACT = 30_000_000  # and one that is
@@ -38,24 +39,30 @@ def leave_one_out(
     posterior: Posterior, observations: Observations, exact: bool
 ) -> tuple[Array, bool]:
     """Each row's log density, residual and cdf, (3, rows); and whether they are still `exact`."""
-    rng, members = np.random.default_rng(0), []
-    conjugate, apart = True, []
+    rng, members, apart = np.random.default_rng(0), [], []
     for component, probability in posterior.members:
         if probability > _NEGLIGIBLE and isinstance(shaped := uncut(component.conditional), Shaped):
             apart.append(_pooled(left_out(component, shaped, observations, rng), with_weight=True))
             apart[-1][0] += np.log(probability)
         elif probability > _NEGLIGIBLE:
-            if (
-                not (component.conditional.is_conjugate and component.noise.is_gaussian)
-                or observations.shapes
-            ):
-                component = component.as_points(max(16, int(_DRAWS * probability)), rng)
-                conjugate = False
             members.append((component, probability))
     if not members:
         return _pooled(np.stack(apart, axis=-1)), False
-    whole = used = Posterior.of(members)
-    count = len(observations)
+
+    def is_closed(component: Component) -> bool:
+        is_conjugate = component.conditional.is_conjugate and component.noise.is_gaussian
+        return is_conjugate and not observations.shapes
+
+    def stood_for(draws: int) -> Posterior:
+        return Posterior.of(
+            [
+                (c if is_closed(c) else c.as_points(max(_LEAST_DRAWS, int(draws * p)), rng), p)
+                for c, p in members
+            ]
+        )
+
+    whole = used = stood_for(_DRAWS)
+    count, conjugate = len(observations), all(is_closed(component) for component, _ in members)
     correlated = any(component.noise.has_covariance(observations) for component, _ in members)
     many = count * whole.node_count > (_MANY_EXACT if exact else _MANY)
     if many and conjugate and not correlated and count > 4 * _TRIAL_ROWS:
@@ -66,13 +73,36 @@ def leave_one_out(
             lambda each: _table(each, observations, [trial])[1],
             _TRIAL_ERROR,
         )
-    step = max(400_000, 500 * len(used.members)) // used.node_count
-    step = count if correlated else max(16, min(block_rows(observations.width + 1), step))
-    table = _table(used, observations, list(slices(count, step)))
+    if correlated:
+        table = _table(used, observations, [slice(0, count)])
+    elif conjugate or count < _SCREENED_ROWS or 2 * _SETS * len(members) * _LEAST_DRAWS > _DRAWS:
+        table = _table(used, observations, _parts(used, observations, count))
+    else:
+        table = _screened(whole, [stood_for(_SET_DRAWS) for _ in range(_SETS)], observations)
     if apart:
         table[0] += np.log(sum(probability for _, probability in members))
         return _pooled(np.stack([table, *apart], axis=-1)), False
     return table[1:], exact and conjugate and used is whole
+
+
+def _parts(posterior: Posterior, observations: Observations, count: int) -> list[slice]:
+    step = max(400_000, 500 * len(posterior.members)) // posterior.node_count
+    return list(slices(count, max(16, min(block_rows(observations.width + 1), step))))
+
+
+def _screened(whole: Posterior, sets: list[Posterior], observations: Observations) -> Array:
+    """From small sets of draws; and from the whole sample, at the rows where those disagree.
+
+    Among very many rows, most say so little that any few draws predict them alike.
+    """
+    each = [_table(own, observations, _parts(own, observations, len(observations))) for own in sets]
+    errors = np.std([own[1] for own in each], axis=0, ddof=1) / len(sets) ** 0.5
+    table = _pooled(np.stack(each, axis=-1), with_weight=True)
+    table[0] -= np.log(len(sets))
+    if len(rows := np.flatnonzero(~(errors < _TRIAL_ERROR / 2))):
+        parts = [rows[part] for part in _parts(whole, observations, len(rows))]
+        table[:, rows] = _table(whole, observations, parts)
+    return table
 
 
 def _trial_rows(
@@ -89,7 +119,9 @@ def _trial_rows(
     return np.unique(np.concatenate([*chosen, rng.choice(len(means), _TRIAL_ROWS // 4)]))
 
 
-def _table(posterior: Posterior, observations: Observations, parts: list[RowSelection]) -> Array:
+def _table(
+    posterior: Posterior, observations: Observations, parts: Sequence[RowSelection]
+) -> Array:
     def work(rows: RowSelection) -> Array:
         matrix = observations.rows(rows)
         with np.errstate(all="ignore"):
