@@ -97,7 +97,7 @@ def row_place(row: int, first: int = 0, where: str = "") -> str:
 class Batch:
     """Columns of one length. `place` names a row for the user: "line 12 of run.csv".
 
-    `correlation` is that between the rows' errors, if they came with a full covariance.
+    If the rows came with a full covariance, their errors' `correlation` is RᵀR for this upper R.
     `headings` name the columns of any matrix that came as a frame, and `units` are those that were
     written beside numbers. `written` has all of a file's cells in these rows, if asked for.
     """

@@ -31,6 +31,7 @@ from bayeslin.errors import InputError
 from bayeslin.formula.expressions import Against, Functions, PartOf, evaluate
 from bayeslin.formula.tree import Node
 from bayeslin.names import quoted
+from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.parallel import in_threads
 
 _LIKE_A_DATE = re.compile(r"(19|2[01])\d\d(\d{4})?|\d+( ?[-/] ?\d+){1,2}")
@@ -138,9 +139,7 @@ def _measured(batch: Batch, sampled: Collection[str]) -> dict[str, Extent]:
 def taken(batch: Batch, positions: Array) -> Batch:
     """Some rows of a batch, each still named by its old place."""
     columns = {name: column[positions] for name, column in batch.columns.items()}
-    correlation = (
-        None if batch.correlation is None else batch.correlation[np.ix_(positions, positions)]
-    )
+    correlation = None if batch.correlation is None else qr_factor(batch.correlation[:, positions])
     place = partial(_place_of, batch.place, positions)
     return replace(
         batch, columns=columns, size=len(positions), place=place, correlation=correlation

@@ -146,13 +146,12 @@ def _in_order(given: Any, source: Source, wanted: Wanted, role: str) -> Any:
 
 
 def _split_covariance(given: Any) -> tuple[Array, Array]:
-    """The standard deviations and the correlation matrix."""
+    """The standard deviations and the factor of the correlation matrix."""
     matrix = np.asarray(dense(given), float)
     if matrix.ndim == 1:
         return matrix, np.eye(len(matrix))
-    check_covariance(matrix, "A sigma with two axes")
-    sds = np.sqrt(matrix.diagonal())
-    return sds, matrix / sds / sds[:, None]
+    factor = check_covariance(matrix, "A sigma with two axes")
+    return np.sqrt(matrix.diagonal()), factor
 
 
 def read(

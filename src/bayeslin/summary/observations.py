@@ -45,7 +45,7 @@ class Observations:
         rows: gives any selection of the rows that apply to the coefficients.
         width: how many of those are columns, after which come the effects by group.
         groups: each row's group, if the groups are kept apart.
-        correlation: that of a covariance given as `sigma`.
+        correlation: that of a covariance given as `sigma`, as its upper Cholesky factor.
         shapes: what any unknowns add to the curve.
     """
 
@@ -81,8 +81,8 @@ class Observations:
     @property
     def covariance(self) -> Array:
         """The covariance that was given, over the variance of a row of mean weight."""
-        sds = np.sqrt(self.covariates.relative)
-        return self.correlation * sds * sds.T
+        root = self.correlation * np.sqrt(self.covariates.relative).T
+        return np.asarray(root.T @ root)
 
     @cached_property
     def principal_axes(self) -> tuple[Array, Array]:

@@ -119,7 +119,8 @@ def statistics_of(
 ) -> SufficientStatistics:
     """The summary of the rows that `fill` writes. None stands for all ones.
 
-    Rows with a `grouping` are taken in `sparse` form if some columns are `indicators`.
+    Rows with a `grouping` are taken in `sparse` form if some columns are `indicators`. A
+    `correlation` comes as its upper Cholesky factor.
     """
     count = float(rows if counts is None else counts.sum())
     counts = None if counts is None or (counts == 1).all() else counts
@@ -138,9 +139,8 @@ def statistics_of(
     totals = rows, count, count if weights is None else float(weights.sum()), log_weight
     if correlation is not None:
         weighted(slice(0, rows), matrix := np.empty((width, rows)))
-        root = np.linalg.cholesky(correlation).T
-        whitened = SufficientStatistics(qr_factor(solve(root, matrix.T, transposed=True)), *totals)
-        return replace(whitened, log_weight=log_weight - 2 * log_determinant(root))
+        whitened = SufficientStatistics(qr_factor(solve(correlation, matrix.T, True)), *totals)
+        return replace(whitened, log_weight=log_weight - 2 * log_determinant(correlation))
     if absorbed is not None:
         factor, levels = split_by_level(fill, width, absorbed, weights)
         return SufficientStatistics(factor, *totals, levels=levels)

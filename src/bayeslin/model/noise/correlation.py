@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, rows_times
-from bayeslin.numerics.linalg.triangular import inverse
+from bayeslin.arrays import Array, Matrix, dense, rows_times
+from bayeslin.numerics.linalg.triangular import inverse, times
 
 
 class Correlation(ABC):
@@ -42,19 +42,19 @@ class Scaled(Correlation):
 
 
 class Factored(Correlation):
-    """Any matrix, through its Cholesky factor."""
+    """Any matrix, given as its upper Cholesky factor."""
 
-    def __init__(self, matrix: Array) -> None:
-        self._root = inverse(np.linalg.cholesky(matrix).T)
+    def __init__(self, factor: Array) -> None:
+        self._root = inverse(factor)
         self._variances = 1 / np.einsum("ij,ij->i", self._root, self._root)[:, None]
 
     def whiten(self, matrix: Matrix) -> Matrix:
         """W·matrix."""
-        return self._root.T @ matrix
+        return times(self._root, dense(matrix), transposed=True)
 
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
-        return self._root @ self.whiten(matrix) * self._variances, self._variances
+        return times(self._root, self.whiten(matrix)) * self._variances, self._variances
 
 
 @dataclass(frozen=True)

@@ -240,7 +240,7 @@ class Noise:
             variances = np.broadcast_to(variances, (len(observations), 1))
             return self.lead.correlation(observations.covariates, theta, variances)
         if self.is_white:
-            return Factored(observations.covariance)
+            return Factored(observations.correlation * np.sqrt(observations.covariates.relative).T)
         values, vectors = observations.principal_axes
         return Spectral(self.variance(Covariates(values[:, None]), theta, None), vectors)
 

@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from bayeslin.arrays import Array
 from bayeslin.errors import InputError
@@ -78,19 +78,26 @@ def solve(factor: Array, right: Array, transposed: bool = False) -> Array:
     return np.asarray(lapack.dtrtrs(factor, right, trans=int(transposed))[0])
 
 
+def times(factor: Array, right: Array, transposed: bool = False) -> Array:
+    """R·b, or Rᵀb, in half the work of a full product."""
+    if not factor.size or not right.size:
+        return np.zeros(right.shape)
+    return np.asarray(blas.dtrmm(1.0, factor, right, trans_a=int(transposed)))
+
+
 def log_determinant(factor: Array) -> float:
     """log |det R|."""
     return float(np.log(np.abs(factor.diagonal())).sum())
 
 
-def check_covariance(matrix: Array, what: str) -> None:
-    """Refuse a matrix that is not symmetric and positive definite."""
+def check_covariance(matrix: Array, what: str) -> Array:
+    """The factor of its correlation, for a matrix that is symmetric and positive definite."""
     square = matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] and np.isfinite(matrix).all()
     if square and (matrix.diagonal() > 0).all():
         unit = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
         factor, failed = lapack.dpotrf(unit)
         if np.abs(unit - unit.T).max() < 1e-8 and not failed and factor.diagonal().min() > 1e-7:
-            return
+            return np.asarray(factor)
     raise InputError(f"{what} must be a covariance: a symmetric, positive definite matrix.")
 
 
