@@ -126,6 +126,22 @@ def invert(fit, frame, folder, again):
     assert 0.3 < lower[0] < 1.5 < upper[0] < 2.7
 
 
+def derived(fit, frame, folder, again):
+    """The truth is a rising line, so each of these can be read off the curve."""
+    held, sigma = _held(fit), 0.15 if fit.method.noise_is_known else None
+    curve = fit.curve({"x": [1.0, 1.5, 2.0], **held})
+    means = fit.means("x", at={"x": [1.0, 1.5, 2.0], **held})
+    assert np.all(np.abs(means.median - curve.median) < 0.1 * curve.sd)
+    root = fit.root("x", value=curve.median[1], range=(1, 2), at=held)
+    assert abs(root.median[0] - 1.5) < 0.1 * root.sd[0]
+    top = fit.maximum(within={"x": (1, 2)}, at=held)
+    assert top.median[0] == 2
+    assert abs(top.median[1] - curve.median[2]) < 0.1 * curve.sd[2]
+    limits = fit.limits(x="x", at=held, sigma=sigma)
+    assert 0.1 < limits["decision"] < limits["detection"] < 2
+    assert fit.suggest(2)["x"].between(0, 3).all()
+
+
 def loo(fit, frame, folder, again):
     result = fit.loo()
     assert result.coverage > 0.8
@@ -155,5 +171,6 @@ def show(fit, frame, folder, again):
 
 
 QUESTIONS = {
-    each.__name__: each for each in (predict, slope_and_area, invert, loo, update, save, plot, show)
+    each.__name__: each
+    for each in (predict, slope_and_area, invert, derived, loo, update, save, plot, show)
 }
