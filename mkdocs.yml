@@ -9,6 +9,7 @@ validation:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
+  - Which model: which-model.md
   - How to:
       - how-to/choose.md
       - how-to/predict.md
