@@ -10,6 +10,7 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - Which model: which-model.md
+  - Gallery: gallery.md
   - How to:
       - how-to/choose.md
       - how-to/predict.md

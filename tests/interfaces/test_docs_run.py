@@ -1,12 +1,14 @@
 """The examples in the README and the manual run, and print what the pages show.
 
-Each page runs from top to bottom, in its own namespace and an empty folder.
+Each page runs from top to bottom, in its own namespace and a folder with only `examples/data`.
 
 - A `python` block is run. What it prints is the `text` block straight after it, or nothing.
 - In a `console` block, `$ cat NAME` makes that file from the lines below it, and `$ bayeslin ...`
   must succeed and print the lines below it, if there are any.
+- A picture `images/NAME` must be saved as NAME by the page's own code. Its pixels are not compared,
+  since they vary with fonts and with Matplotlib's version.
 
-Run this file as a script to rewrite the shown outputs, and then read the diff.
+Run this file as a script to rewrite the shown outputs and pictures, and then read the diff.
 """
 
 import contextlib
@@ -15,6 +17,7 @@ import io
 import re
 import runpy
 import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -23,6 +26,7 @@ import matplotlib
 import pytest
 import typer
 from matplotlib import pyplot
+from PIL import Image
 from typer.testing import CliRunner
 
 import bayeslin as bl
@@ -35,6 +39,8 @@ matplotlib.use("Agg")
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(str(p.relative_to(ROOT)) for p in ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```\n(?:\n```text\n.*?^```\n)?", re.M | re.S)
+PICTURE = re.compile(r"\]\([^)]*images/([^)]+)\)")
+IMAGES = ROOT / "docs" / "images"
 
 
 def read(page):
@@ -70,19 +76,35 @@ def run_console(session):
     return f"```console\n{''.join(lines)}```\n"
 
 
-def with_real_outputs(text):
+def run_page(text):
+    """The page with its real outputs, and the bytes of each picture that it shows, by name."""
     namespace = {}
 
     def run(block):
         return run_python(block[2], namespace) if block[1] == "python" else run_console(block[2])
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        return BLOCK.sub(run, text)
+        shutil.copytree(ROOT / "examples" / "data", "examples/data")
+        text = BLOCK.sub(run, text)
+        return text, {name: Path(name).read_bytes() for name in PICTURE.findall(text)}
+
+
+def store_picture(name, content):
+    # A palette makes the file much smaller.
+    picture = Image.open(io.BytesIO(content)).convert("RGB")
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(IMAGES / name, optimize=True)
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_print_what_the_page_shows(page):
-    assert with_real_outputs(read(page)) == read(page)
+    text, _ = run_page(read(page))
+    assert text == read(page)
+
+
+def test_stored_pictures_are_those_shown_and_are_small():
+    sizes = {path.name: path.stat().st_size for path in IMAGES.glob("*.png")}
+    assert set(sizes) == {name for page in PAGES for name in PICTURE.findall(read(page))}
+    assert max(sizes.values()) < 50_000, sizes
 
 
 def test_readme_links_lead_to_files():
@@ -105,5 +127,8 @@ def test_references_name_everything():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PAGES:
-        (ROOT / name).write_text(with_real_outputs(read(name)), encoding="utf-8")
+    for page in sys.argv[1:] or PAGES:
+        text, pictures = run_page(read(page))
+        (ROOT / page).write_text(text, encoding="utf-8")
+        for name, content in pictures.items():
+            store_picture(name, content)
