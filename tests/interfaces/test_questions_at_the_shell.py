@@ -133,3 +133,8 @@ def test_any_picture_is_drawn(fit, tmp_path):
 )
 def test_mistakes_are_worded_for_the_shell(fit, line, words):
     assert words in run(line, 2).stderr
+
+
+def test_a_censored_reading_is_not_passed_off_as_missing(fit, tmp_path):
+    (tmp_path / "low.csv").write_text("x,y\n1,<2.5\n2,3.1\n3,4.2\n4,4.9\n5,6.1\n")
+    assert "censored" in run("fit low.csv y~x", 2).stderr

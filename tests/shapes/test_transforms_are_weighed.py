@@ -146,3 +146,9 @@ def test_a_constant_may_be_added_within_boxcox():
     assert_allclose(
         np.add(shifted.predict(DATA[:2]).interval(), 9), fit.predict(DATA[:2]).interval()
     )
+
+
+def test_a_learned_power_is_said_to_be_on_a_grid():
+    x = np.arange(1.0, 21)
+    fit = bl.fit("boxcox(y) ~ x", {"x": x, "y": (x + np.sin(3 * x) / 2) ** 2})
+    assert fit.accuracy.method == "grid"

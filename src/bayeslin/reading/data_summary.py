@@ -193,7 +193,8 @@ def check_size(design: Design, rows: int) -> None:
     if width * (min(rows, width) if implicit else width) > MAX_CELLS:
         raise InputError(
             f"{width:,} columns on {rows:,} rows are too many to hold. Pool a category of many "
-            "levels as (1 | name), use fewer terms, or use Ridge() with normal noise on fewer rows."
+            "levels as (1 | name), which one grouping can be at any size; use fewer terms; or "
+            "use Ridge() with normal noise on fewer rows."
             f" {ABSORBING}"
         )
     plan = design.plan

@@ -42,6 +42,12 @@ class Context:
         """What to do about a cell that is not of its column's kind."""
         if "\\x" in cell:
             return f"The file is not UTF-8: name its encoding, as in {flag('encoding', 'cp1252')}."
+        if cell.startswith(("<", ">", "≤", "≥")):
+            return (
+                "It looks censored, which bayeslin cannot model. Give the reading itself if you "
+                "have it. To leave such rows out, which biases the fit, add "
+                f"{flag('na', cell[:60])}."
+            )
         return (
             f"Correct it; or if it means a missing value, add {flag('na', cell[:60])}; "
             f"or if the column is a category, write C({quoted(self.name)})."

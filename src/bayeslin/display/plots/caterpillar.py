@@ -59,6 +59,5 @@ def plot_groups(
         ax.set_yticks(ranks + 1, levels, fontsize="small", **style.LITERAL)
     if len(names) < len(ranked):
         style.add_note(ax, f"{len(names)} of {len(ranked):,} groups")
-    style.label_axes(
-        ax, f"{labels(effect)}, with {100 * level:g}% interval", "" if is_labelled else "rank"
-    )
+    side = labels(effect.rpartition("|")[2]) if is_labelled else "rank"
+    style.label_axes(ax, f"{labels(effect)}, with {100 * level:g}% interval", side)

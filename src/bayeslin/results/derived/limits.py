@@ -26,14 +26,14 @@ class _NoBlankError(InputError):
 
 
 def _blank(grid: ReferenceGrid) -> float:
-    """Zero; or next to it, for a curve in log(x) that levels off there."""
+    """Zero; or next to it, for a learned shape or a curve in log(x) that levels off there."""
     if grid.extent.kind != "number" or not grid.extent.high > 0:
         raise _NoBlankError(
             f"Limits are counted up from {grid.name} = 0, so it must be a number that rises above "
             "that."
         )
     if is_defined(grid, np.zeros(1))[0]:
-        return 0.0
+        return 1e-12 * grid.extent.high * grid.analysis.model.has_shapes  # x^c may have c < 0
     if is_defined(grid, x := grid.extent.high * np.array([1e-20, 1e-40, 1]))[:2].all():
         near, nearer, top = at_rows(grid.analysis, grid.batch(x)).median
         if abs(near - nearer) < 1e-4 * abs(top - near):

@@ -16,6 +16,7 @@ from bayeslin.design.rows import Rows
 from bayeslin.errors import InputError, listed, unknown
 from bayeslin.names import quoted
 from bayeslin.numerics.distributions.tabulated import Curve, Tabulated
+from bayeslin.numerics.integration import Accuracy
 from bayeslin.reading.fold import batches_of, kinds_in
 from bayeslin.results import forecasting, observed
 from bayeslin.results.checks.loo import Loo
@@ -115,6 +116,14 @@ class AcrossTransforms(Results):
             prior=prior,
             model_prior=found.model_prior or several,
         )
+
+    @property
+    def accuracy(self) -> Accuracy:
+        """That of the least accurate transform. A learned power is summed on a grid."""
+        found = [own.analysis.accuracy for own in self._state.members]
+        if (powers := self._state.powers) is not None:
+            found.append(Accuracy("grid", evaluations=len(powers[0])))
+        return Accuracy.worst(found)
 
     @property
     def methods_paragraph(self) -> str:
