@@ -69,6 +69,10 @@ class Asking:
             def run(model: Path, as_json: bool, as_csv: bool, **arguments: Any) -> None:
                 if as_json and as_csv:
                     raise InputError("Give --json or --csv, not both.")
+                if (plot := arguments.get("plot")) and plot.resolve() == model.resolve():
+                    raise InputError(
+                        f"{plot} is the fit, and would be overwritten. Choose another name."
+                    )
                 question(bl.load(model), **arguments).show(as_json, as_csv)
 
             settings = {"context_settings": _NEGATIVE if negative else {}}
@@ -89,8 +93,10 @@ class Asking:
         heading = words = text
         if text.split()[:1] not in ([name] for name in self.questions) and ": " in text:
             heading, words = text.split(": ", 1)
+        lexer = shlex.shlex(words, posix=True)
+        lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # for C:\data
         try:
-            name, *arguments = shlex.split(words) or [""]
+            name, *arguments = list(lexer) or [""]
         except ValueError:
             raise InputError(
                 f"--ask {text!r} has a quotation mark without its pair. Close it."
