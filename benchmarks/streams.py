@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -120,6 +121,21 @@ def groups() -> Row:
     return faster("1,000 groups of 100 rows, statsmodels", *times, by=30)
 
 
+def groups_with_candidates() -> Row:
+    frame = simulated(200_000, 1).assign(g=np.arange(200_000) % 10_000)
+    formula = "y ~ poly(x0, 0:3)"
+
+    def tables(fitted: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return fitted.coefficients, fitted.models
+
+    times = best_times(
+        lambda: tables(bl.fit_many(formula, frame, by="g")),
+        lambda: [tables(bl.fit(formula, rows)) for _, rows in frame.groupby("g")],
+        runs=1,
+    )
+    return faster("10,000 groups of 20 rows, four degrees, a loop of fits", *times, by=20)
+
+
 def updates() -> Iterator[Row]:
     frame = simulated(20_000, 10)
     start, rows = bl.fit("y ~ .", frame[:100]), frame.to_dict("records")
@@ -148,6 +164,7 @@ def updates() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     yield responses()
     yield groups()
+    yield groups_with_candidates()
     yield from updates()
     with tempfile.TemporaryDirectory() as folder:
         yield from large_csv(Path(folder))

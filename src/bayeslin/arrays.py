@@ -80,10 +80,10 @@ def log_sum_exp(values: Array, axis: int = -1) -> Array:
         return np.asarray(np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis))
 
 
-def normalised(log_weights: Array) -> Array:
-    """Probabilities in proportion to exp(log_weights)."""
-    weights = np.exp(log_weights - log_weights.max())
-    return np.asarray(weights / weights.sum())
+def normalised(log_weights: Array, axis: int | None = None) -> Array:
+    """Probabilities in proportion to exp(log_weights), over them all or along an axis."""
+    weights = np.exp(log_weights - log_weights.max(axis=axis, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=axis, keepdims=True))
 
 
 def days_since_1970(dates: Array | np.datetime64) -> Array:

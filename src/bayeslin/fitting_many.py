@@ -28,7 +28,8 @@ from bayeslin.errors import InputError, listed
 from bayeslin.fitting import fit_source
 from bayeslin.many import Fits
 from bayeslin.reading.fold import batches_of, with_others
-from bayeslin.results.batched import BatchedTables, batched_least_squares, can_batch
+from bayeslin.results.batched import BatchedTables, batched_tables, can_batch
+from bayeslin.results.rebatching import batched_groups
 
 
 def fit_many(
@@ -84,7 +85,10 @@ def _by_response(model: ModelSpec, batch: Batch, matrices: list[str]) -> Fits:
     }
     found = _batched(model, replace(batch, columns={**batch.columns, **complete}), None, len(whole))
     return Fits(
-        range(count), ["response"], make, found and replace(found, indices=whole[found.indices])
+        range(count),
+        ["response"],
+        make,
+        [replace(each, indices=whole[each.indices]) for each in found],
     )
 
 
@@ -142,15 +146,19 @@ def _fit_group(model: ModelSpec, batch: Batch, order: Array, starts: Array, inde
 
 def _batched(
     model: ModelSpec, batch: Batch, codes: Array | None, count: int
-) -> BatchedTables | None:
+) -> list[BatchedTables]:
     if not can_batch(model) or not count:
-        return None
+        return []
     try:
         rows = usable_rows(
             model, replace(batch, columns={name: batch.columns[name] for name in model.columns})
         )
+        if not rows.size:
+            return []
+        if codes is None:
+            found = batched_tables(model, rows, None, count)
+            return [found] if found else []
+        codes = codes if rows.positions is None else codes[rows.positions]
+        return list(batched_groups(model, rows, codes, count))
     except InputError:  # a fault in one key's rows must stop no other
-        return None
-    if codes is not None and rows.positions is not None:
-        codes = codes[rows.positions]
-    return batched_least_squares(model, rows, codes, count) if rows.size else None
+        return []

@@ -24,7 +24,7 @@ class Fits(Mapping[Hashable, Fit]):
         keys: Sequence[Hashable],
         names: Sequence[str],
         make: Callable[[int], Fit],
-        batched: BatchedTables | None,
+        batched: Sequence[BatchedTables],
     ) -> None:
         self._keys, self._names, self._make, self._batched = keys, list(names), make, batched
         self._made: dict[int, Fit] = {}
@@ -36,7 +36,7 @@ class Fits(Mapping[Hashable, Fit]):
 
     @cached_property
     def _apart(self) -> list[int]:
-        done = self._batched.indices if self._batched else np.arange(0)
+        done = np.concatenate([np.arange(0), *(batch.indices for batch in self._batched)])
         return np.setdiff1d(np.arange(len(self._keys)), done, assume_unique=True).tolist()
 
     @cached_property
@@ -99,9 +99,9 @@ class Fits(Mapping[Hashable, Fit]):
         import pandas as pd
 
         pieces = []
-        if self._batched is not None:
-            table = self._batched.tables[title]
-            indices = np.repeat(self._batched.indices, np.shape(next(iter(table.values())))[1])
+        for batch in self._batched:
+            table = batch.tables[title]
+            indices = np.repeat(batch.indices, np.shape(next(iter(table.values())))[1])
             pieces.append(
                 {"place": indices} | {name: np.ravel(column) for name, column in table.items()}
             )

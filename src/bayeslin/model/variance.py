@@ -53,8 +53,12 @@ class VariancePrior(ABC):
         """
         step = min(0.35, 0.6 * math.sqrt(2 / (size + 3)))
         low = self.centre - self.below - math.log(size + 1)
-        log_g = np.arange(low, max(self.centre, reach) + self.above, step)
+        log_g = np.arange(low, self.end(reach), step)
         return log_g, self.log_density(log_g) + math.log(step)
+
+    def end(self, reach: float) -> float:
+        """The log g at which those nodes stop."""
+        return max(self.centre, reach) + self.above
 
     @property
     def above(self) -> float:

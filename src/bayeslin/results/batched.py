@@ -1,21 +1,25 @@
-"""The tables of many least-squares fits, worked out in one batch."""
+"""The tables of many fits, worked out in one batch."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, dense, squared_norms
+from bayeslin.arrays import Array, Indices, dense
 from bayeslin.design.design import Design
-from bayeslin.design.maps import rounding
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows
 from bayeslin.design.spec import ModelSpec
-from bayeslin.numerics.linalg.batched import by_group, by_response
+from bayeslin.design.stacked import Stacked
+from bayeslin.inference.batched import compare_many, shared_columns
+from bayeslin.model.priors import Default
+from bayeslin.numerics.linalg.batched import by_response
 from bayeslin.parallel import serial_blas
 from bayeslin.reading.knots import knotted
 
 Columns = dict[str, Any]
+
+_EXTREME = 1e30  # a size whose products and squares may leave floating point
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,13 @@ class BatchedTables:
 
 
 def can_batch(model: ModelSpec) -> bool:
-    """Whether every fit is plain least squares on columns that do not depend on its own rows."""
-    flat = model.is_single and model.prior.is_flat_alone and model.has_white_noise
+    """Whether every fit follows from least squares on columns that do not depend on its rows."""
+    flat = model.is_single and model.prior.is_flat_alone
+    listed = model.prior == Default() and len(model.noise) == 1 and not model.model_space.has_maybe
     special = model.bounds or model.discount or model.correlated or model.model_space.groupings
     return (
-        flat
+        (flat or listed)
+        and model.has_white_noise
         and not special
         and not model.transforms
         and not model.needs_rows
@@ -39,72 +45,81 @@ def can_batch(model: ModelSpec) -> bool:
     )
 
 
-def batched_least_squares(
+def batched_tables(
     model: ModelSpec, rows: Rows, codes: Array | None, count: int
 ) -> BatchedTables | None:
     """For `count` groups with these codes, or without codes for each column of the response."""
-    from scipy.special import stdtrit
-
-    design = Design(model, rows.extents, {})
-    plan, basis_map = design.plan, BasisMap(design)
+    basis_map = BasisMap(Design(model, rows.extents, {}))
+    plan = basis_map.design.plan
     if plan.penalties or plan.absorbed or not 0 < len(plan.working) <= 200:
         return None
-    values = design.prepared(rows.values)
-    design.fill(values, slice(None), inner := np.empty((design.width, rows.size)))
-    response = np.asarray(values[model.model_space.target.text], float)
-    counts = np.ones(rows.size) if rows.counts is None else rows.counts
-    precision = np.ones(rows.size) if rows.precision is None else rows.precision
-    groups = np.zeros(rows.size, np.intp) if codes is None else codes
-    total, weight, log_weight = (
-        np.bincount(groups, counts * each, 1 if codes is None else count)
-        for each in (1, precision, np.log(precision))
+    if model.is_single:
+        return _least_squares(basis_map, Stacked.of(basis_map, rows, codes, count), codes, count)
+    spans = {frozenset(columns.tolist()) for columns in plan.candidates}
+    if codes is None or len(spans) < len(plan.candidates) or not all(spans):
+        return None
+    return _compared(basis_map, Stacked.of(basis_map, rows, codes, count), codes)
+
+
+def _known_variance(model: ModelSpec, mean_weight: Array) -> Array | None:
+    """That of a reading of mean weight, unless it is unknown."""
+    if model.sigma is None:
+        return None
+    if isinstance(model.sigma, str):
+        return 1 / mean_weight
+    return np.full(mean_weight.shape, model.sigma**2)
+
+
+def _log_likelihood(
+    model: ModelSpec, stacked: Stacked, count: int, indices: Indices, rss: Array
+) -> Array:
+    """At the residual sums, (keys, candidates), of those of `count` keys that are at `indices`."""
+    total, mean_weight, log_weight = (
+        np.broadcast_to(each, count)[indices, None]
+        for each in (stacked.total, stacked.mean_weight, stacked.log_weight)
     )
-    mean_weight = weight / np.maximum(total, 1e-300) + (total == 0)
-    roots = np.sqrt(counts * precision / mean_weight[groups])[:, None]
-    lengths = np.append(
-        np.sqrt(squared_norms(inner.T) / rows.size), np.zeros(np.size(design.response.centre))
-    )
-    rounding_error = rounding(design, lengths)
-    rounding_error = np.append(
-        rounding_error[: design.width] @ abs(basis_map.to_inner), rounding_error[-1]
-    )
-    columns, to_printed = basis_map.working(inner.T) * roots, dense(basis_map.to_printed)
-    shift = design.response.centre * (basis_map.candidates.intercept is not None)
+    known = _known_variance(model, mean_weight)
+    variance = rss / total if known is None else known
+    fit = total * np.log(2 * np.pi * variance * mean_weight) + rss / variance
+    return np.asarray((log_weight - fit) / 2)
+
+
+def _least_squares(
+    basis_map: BasisMap, stacked: Stacked, codes: Array | None, count: int
+) -> BatchedTables:
+    from scipy.special import stdtrit
+
+    design, to_printed = basis_map.design, dense(basis_map.to_printed)
+    model, plan = design.model, design.plan
+    centred = basis_map.candidates.intercept is not None
     if codes is None:
-        shift = np.broadcast_to(shift, count)
+        shift = np.broadcast_to(design.response.centre * centred, count)
         with serial_blas():
             solved = by_response(
-                columns,
-                lambda part: (response[:, part] - shift[part]) * roots,
+                stacked.columns,
+                lambda part: (stacked.response[:, part] - shift[part]) * stacked.roots,
                 count,
                 to_printed,
-                rounding_error,
+                stacked.rounding_error,
             )
-        solved.sound[:] &= solved.rss > rows.size * (1e-12 * shift) ** 2
+        solved.sound[:] &= solved.rss > len(stacked.columns) * (1e-12 * shift) ** 2
     else:
-        order = np.argsort(codes, kind="stable")
-        matrix = np.column_stack([columns, (response - shift) * roots[:, 0]])[order]
-        solved = by_group(
-            matrix, np.searchsorted(codes[order], np.arange(count + 1)), to_printed, rounding_error
-        )
+        factors, shift = stacked.by_group(codes, centred)
+        solved = factors.solved(to_printed)
     solved.estimates[:, 0] += shift
     size = len(plan.working)
-    indices = np.flatnonzero(solved.sound & (total > size + 2))
-    total, mean_weight, log_weight = (
-        np.broadcast_to(each, count)[indices, None] for each in (total, mean_weight, log_weight)
+    indices = np.flatnonzero(solved.sound & (stacked.total > size + 2))
+    total, mean_weight = (
+        np.broadcast_to(each, count)[indices, None] for each in (stacked.total, stacked.mean_weight)
     )
     rss, dof = solved.rss[indices, None], total - size
-    if model.sigma is None:
-        variance, likeliest, inflation = rss / dof, rss / total, dof / (dof - 2)
+    if (variance := _known_variance(model, mean_weight)) is None:
+        variance, inflation = rss / dof, dof / (dof - 2)
     else:
-        variance = likeliest = (
-            1 / mean_weight if isinstance(model.sigma, str) else np.full(rss.shape, model.sigma**2)
-        )
         dof, inflation = np.full(rss.shape, 1e18), np.ones(1)
     distinct, which = np.unique(dof, return_inverse=True)
     mean, scale = solved.estimates[indices], np.sqrt(solved.variances[indices] * variance)
     half = scale * stdtrit(distinct, 0.975)[which.reshape(dof.shape)]
-    fit = total * np.log(2 * np.pi * likeliest * mean_weight) + rss / likeliest - log_weight
     coefficients = {
         "name": np.tile(np.array(plan.names, object), (len(indices), 1)),
         "mean": mean,
@@ -115,8 +130,63 @@ def batched_least_squares(
     models = {
         "formula": np.full(rss.shape, model.model_space.texts[0], object),
         "size": np.full(rss.shape, size),
-        "log_likelihood": -fit / 2,
+        "log_likelihood": _log_likelihood(model, stacked, count, indices, rss),
         "log_bayes_factor": np.zeros(rss.shape),
         "probability": np.ones(rss.shape),
+    }
+    return BatchedTables(indices, {"coefficients": coefficients, "models": models})
+
+
+def _is_moderate(sizes: Array) -> Array:
+    return np.asarray((sizes > 1 / _EXTREME) & (sizes < _EXTREME))
+
+
+def _compared(basis_map: BasisMap, stacked: Stacked, codes: Array) -> BatchedTables | None:
+    """For the groups in which the columns of all the candidates together are independent."""
+    model, plan = basis_map.design.model, basis_map.design.plan
+    candidates, to_printed = basis_map.candidates, dense(basis_map.to_printed)
+    if not _is_moderate(np.append(abs(to_printed).sum(axis=1), stacked.sizes)).all():
+        return None
+    shared = shared_columns(candidates.columns)
+    centred = candidates.intercept in shared
+    grouped, shift = stacked.by_group(codes, centred)
+    known = _known_variance(model, stacked.mean_weight)
+    residual = np.abs(grouped.factors[:, -1, -1])
+    unit = residual if known is None else np.sqrt(known)
+    enough = stacked.total > max(len(plan.working), len(shared) + 2)
+    indices = np.flatnonzero(grouped.sound & enough & _is_moderate(unit) & _is_moderate(residual))
+    if not len(indices):
+        return None
+    factors, unit = grouped.factors[indices], unit[indices, None]
+    factors[:, :, -1] /= unit
+    with serial_blas():
+        found = compare_many(
+            factors,
+            stacked.total[indices],
+            candidates.columns,
+            candidates.log_mass,
+            to_printed,
+            known=known is not None,
+            level=0.95,
+        )
+    offset = shift[indices, None] * to_printed[:, candidates.intercept] if centred else 0.0
+    coefficients = {
+        "name": np.tile(np.array(plan.names, object), (len(indices), 1)),
+        "mean": found.mean * unit + offset,
+        "sd": found.sd * unit,
+        "lower": found.lower * unit + offset,
+        "upper": found.upper * unit + offset,
+    }
+    order = np.argsort(-(found.log_marginal + candidates.log_mass), axis=1, kind="stable")
+    rss, log_marginal, probability = (
+        np.take_along_axis(each, order, 1)
+        for each in (found.rss * unit**2, found.log_marginal, found.probability)
+    )
+    models = {
+        "formula": np.array(model.model_space.texts, object)[order],
+        "size": np.array([len(columns) for columns in candidates.columns])[order],
+        "log_likelihood": _log_likelihood(model, stacked, len(stacked.total), indices, rss),
+        "log_bayes_factor": log_marginal - log_marginal[:, :1],
+        "probability": probability,
     }
     return BatchedTables(indices, {"coefficients": coefficients, "models": models})

@@ -23,6 +23,37 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span, Subspace, flat_first
 
 
+def log_terms(
+    nodes: tuple[Array, Array],
+    sizes: Array,
+    rss: Array,
+    flat_rss: Array | float,
+    *,
+    dof: float,
+    noise_sd: float | None,
+) -> tuple[Array, Array]:
+    """1/(1 + g) at some `nodes` in log g, and the log of each one's share of each Bayes factor.
+
+    `sizes` (k), `rss` (S) and `flat_rss` (S₀) broadcast together, and the nodes add a last axis.
+    """
+    log_g, log_weights = nodes
+    log_kept = -np.logaddexp(0, log_g)
+    kept = np.exp(log_kept)
+    rss, flat = rss[..., None], np.asarray(flat_rss)[..., None]
+    gain = np.maximum(flat - rss, 0)
+    if noise_sd is not None:
+        fit = (rss + gain * kept) / (-2 * noise_sd**2)
+    elif (flat > 0).all():
+        # Each form keeps its digits where the other loses them.
+        lost = gain * ((kept - 1) / flat)
+        direct = np.log(np.maximum((rss + gain * kept) / flat, 1e-300))
+        near = np.log1p(np.maximum(lost, -0.5))
+        fit = -dof / 2 * np.where(lost > -0.5, near, direct)
+    else:
+        fit = 0 * gain
+    return kept, fit + (sizes[..., None] / 2 * log_kept + log_weights)
+
+
 @dataclass(frozen=True)
 class GPriorIntegral:
     """A g-prior beyond a flat span that leaves the residual sum `rss` on `dof` degrees."""
@@ -46,21 +77,8 @@ class GPriorIntegral:
         """The nodes 1/(1 + g), and the log of each one's share of each Bayes factor."""
         least = max(float(rss.min()), 1e-32 * self.rss, 1e-300)
         noise = least / max(self.dof, 1) if self.noise_sd is None else self.noise_sd**2
-        log_g, log_weights = self.scale.nodes(int(sizes.max()), math.log1p(self.rss / noise))
-        log_kept = -np.logaddexp(0, log_g)
-        kept = np.exp(log_kept)
-        gain = np.maximum(self.rss - rss, 0)[:, None]
-        if self.noise_sd is not None:
-            fit = (rss[:, None] + gain * kept) / (-2 * self.noise_sd**2)
-        elif self.rss > 0:
-            # Each form keeps its digits where the other loses them.
-            lost = gain * ((kept - 1) / self.rss)
-            direct = np.log(np.maximum((rss[:, None] + gain * kept) / self.rss, 1e-300))
-            near = np.log1p(np.maximum(lost, -0.5))
-            fit = -self.dof / 2 * np.where(lost > -0.5, near, direct)
-        else:
-            fit = 0 * gain
-        return kept, fit + (sizes[:, None] / 2 * log_kept + log_weights)
+        nodes = self.scale.nodes(int(sizes.max()), math.log1p(self.rss / noise))
+        return log_terms(nodes, sizes, rss, self.rss, dof=self.dof, noise_sd=self.noise_sd)
 
     def weighed(self, sizes: Array, rss: Array) -> tuple[Array, Array]:
         """The log Bayes factors against the flat span, and the posterior means of 1/(1 + g).

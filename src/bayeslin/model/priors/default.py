@@ -21,6 +21,10 @@ class Default(Prior):
     is_flat_alone = True
     is_g_type = True
 
+    def scale_for(self, count: float) -> InverseGamma:
+        """The prior of g, given the number of rows."""
+        return InverseGamma(math.log(count))
+
     def coefficient_priors(
         self,
         problem: Problem,
@@ -28,7 +32,7 @@ class Default(Prior):
         spans: Sequence[Span],
     ) -> Sequence[CoefficientPrior]:
         """The prior of each candidate."""
-        shared, scale = shared_by(spans), InverseGamma(math.log(problem.readings))
+        shared, scale = shared_by(spans), self.scale_for(problem.readings)
         return [GPrior(span, shared, scale) for span in spans]
 
     def sentence(self, which: str, compared: bool) -> str:

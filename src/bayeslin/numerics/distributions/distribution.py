@@ -91,10 +91,19 @@ def find_quantiles(
 
 
 def pooled(weights: Array, means: Array, sds: Array) -> tuple[Array, Array]:
-    """The mean and sd of a mixture whose members run down the first axis."""
-    mean = weights @ means
+    """The mean and sd of a mixture whose members run down the first axis.
+
+    There is a weight for each member, or one for each of the `means`.
+    """
+
+    def mixed(values: Array) -> Array:
+        if weights.ndim == 1:
+            return np.asarray(weights @ values)
+        return np.asarray(np.einsum("m...,m...->...", weights, values))
+
+    mean = mixed(means)
     with np.errstate(invalid="ignore"):
-        variance = weights @ (sds**2 + (means - mean) ** 2)
+        variance = mixed(sds**2 + (means - mean) ** 2)
     return mean, np.where(np.isinf(mean), np.inf, np.sqrt(variance))
 
 

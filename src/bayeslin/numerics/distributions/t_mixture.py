@@ -21,7 +21,8 @@ class TMixture:
     """`locations` and `scales` are (rows, nodes); `weights` and `dof` are (nodes,).
 
     A zero scale is a point mass, and an infinite dof a Gaussian. The nodes in `cuts` have been
-    truncated in a variable that is correlated with this one.
+    truncated in a variable that is correlated with this one. Without any, each row may have
+    `weights` of its own, (rows, nodes).
     """
 
     locations: Array
@@ -34,7 +35,7 @@ class TMixture:
         return TMixture(
             self.locations[rows],
             self.scales[rows],
-            self.weights,
+            self.weights if self.weights.ndim == 1 else self.weights[rows],
             self.dof,
             tuple(cut[rows] for cut in self.cuts),
         )
@@ -42,6 +43,11 @@ class TMixture:
     @cached_property
     def _gaussian(self) -> bool:
         return bool(np.isinf(self.dof).all())
+
+    def _mixed(self, by_node: Array) -> Array:
+        if self.weights.ndim == 1:
+            return np.asarray(by_node @ self.weights)
+        return np.asarray(np.einsum("rn,rn->r", by_node, self.weights))
 
     def _standard(self, values: Array) -> Array:
         gap = values[:, None] - self.locations
@@ -62,7 +68,7 @@ class TMixture:
 
     def cdf(self, values: Array) -> Array:
         """The cdf at one value for each row."""
-        return np.asarray(np.minimum(self.node_cdfs(values) @ self.weights, 1))
+        return np.asarray(np.minimum(self._mixed(self.node_cdfs(values)), 1))
 
     def _log_densities(self, values: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -78,11 +84,11 @@ class TMixture:
         struck = ((self.scales == 0) & (self.locations == values[:, None])).any(axis=1)
         return np.where(struck, np.inf, smooth)
 
-    def quantile(self, shares: Array) -> Array:
-        """The quantile at one share for each row."""
+    def quantile(self, shares: Array, start: Array | None = None) -> Array:
+        """The quantile at one share for each row. A `start` near it saves steps."""
         if self.cuts and self._is_bulk(shares):
             return self._by_sway(shares)
-        return self._quantile(shares)
+        return self._quantile(shares, start)
 
     def _is_bulk(self, shares: Array) -> bool:
         many = (
@@ -118,16 +124,17 @@ class TMixture:
         locations, scales, weights, dof = map(np.hstack, zip(*each, strict=True))
         return TMixture(locations, scales, weights, dof)
 
-    def _quantile(self, shares: Array) -> Array:
+    def _quantile(self, shares: Array, start: Array | None = None) -> Array:
         # The upper tail is found as the lower tail of the mirror image, which has more digits.
         sign = np.where(shares > 0.5, -1.0, 1.0)
         cuts = tuple(cut.mirrored(sign) for cut in self.cuts)
         mirrored = TMixture(
             self.locations * sign[:, None], self.scales, self.weights, self.dof, cuts
         )
-        return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares)) + 0.0
+        start = None if start is None else sign * start
+        return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares), start) + 0.0
 
-    def _lower_quantile(self, shares: Array) -> Array:
+    def _lower_quantile(self, shares: Array, start: Array | None = None) -> Array:
         from scipy.special import ndtri, stdtrit
 
         points = ~self.scales.any(axis=1)
@@ -138,7 +145,8 @@ class TMixture:
             return found
         if points.all():
             order = np.argsort(self.locations, axis=1)
-            index = (np.cumsum(self.weights[order], axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
+            weights = np.take_along_axis(np.broadcast_to(self.weights, order.shape), order, 1)
+            index = (np.cumsum(weights, axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
             return np.take_along_axis(self.locations, order, 1)[np.arange(len(shares)), index]
         share = shares[:1, None] if np.ptp(shares) == 0 else shares[:, None]
         dofs, which = np.unique(self.dof, return_inverse=True)
@@ -149,25 +157,28 @@ class TMixture:
             for cut in self.cuts:
                 spread = self.scales[:, cut.nodes] * np.array(cut.bracket(shares))
                 ends[:, :, cut.nodes] = self.locations[:, cut.nodes] + spread
-        elif len(self.weights) == 1:
+        elif len(self.dof) == 1:
             return each[:, 0]
         low, high = below.min(axis=1), above.max(axis=1)
         tabled = each.size > _MANY and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
-        if atoms := not self.scales.all():
-            masses = (self.scales == 0) * self.weights
-            point = self.locations[np.arange(len(shares)), masses.argmax(axis=1)]
-            mass = (masses * (self.locations == point[:, None])).sum(axis=1)
-            reached = self.cdf(point)
-            low = np.where((mass > 0) & (shares > reached - mass), point, low)
-            high = np.where((mass > 0) & (shares <= reached), point, high)
+        atoms = not self.scales.all()
 
         def curve(values: Array, rows: Indices) -> tuple[Array, Array]:
             part = self if len(rows) == len(shares) else self[rows]
             if self.cuts or not tabled:
-                return part.cdf(values), np.exp(part._log_densities(values)) @ self.weights
+                return part.cdf(values), part._mixed(np.exp(part._log_densities(values)))
             spread = np.where(part.scales == 0, np.inf, part.scales) if atoms else part.scales
             z = np.clip(part._standard(values), -1e9, 1e9) if atoms else part._standard(values)
             cdf, density = cdf_and_density(z, float(dofs[0]))
-            return cdf @ self.weights, (density / spread) @ self.weights
+            return part._mixed(cdf), part._mixed(density / spread)
 
-        return find_quantiles(curve, shares, (low, high), each @ self.weights)
+        if atoms:
+            every = np.arange(len(shares))
+            masses = (self.scales == 0) * self.weights
+            point = self.locations[every, masses.argmax(axis=1)]
+            mass = (masses * (self.locations == point[:, None])).sum(axis=1)
+            reached = curve(point, every)[0] if tabled else self.cdf(point)
+            low = np.where((mass > 0) & (shares > reached - mass), point, low)
+            high = np.where((mass > 0) & (shares <= reached), point, high)
+        start = self._mixed(each) if start is None else start
+        return find_quantiles(curve, shares, (low, high), start)

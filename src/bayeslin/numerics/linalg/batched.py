@@ -24,8 +24,29 @@ class Solved:
     sound: Array
 
 
-def by_group(matrix: Array, starts: Indices, rows: Array, rounding_error: Array) -> Solved:
-    """For consecutive runs of the rows of [columns, response], which begin at `starts`."""
+@dataclass(frozen=True)
+class Factors:
+    """Triangular `factors` of [columns, response], with the `inverse` of each one's columns.
+
+    The problems that are not `sound` have no inverse to trust.
+    """
+
+    factors: Array
+    inverse: Array
+    sound: Array
+
+    def solved(self, rows: Array) -> Solved:
+        """Least squares on all the columns."""
+        root = rows @ self.inverse
+        estimates = (root @ self.factors[:, :-1, -1:])[..., 0]
+        return Solved(estimates, np.sum(root**2, axis=2), self.factors[:, -1, -1] ** 2, self.sound)
+
+
+def by_group(matrix: Array, starts: Indices, rounding_error: Array) -> Factors:
+    """For consecutive runs of the rows of [columns, response], which begin at `starts`.
+
+    `rounding_error` is the length of that in each run's columns; (runs, columns + 1).
+    """
     sizes, width = np.diff(starts), matrix.shape[1]
     factors = np.zeros((len(sizes), width, width))
     padded = np.vstack([matrix, np.zeros(width)])
@@ -36,16 +57,10 @@ def by_group(matrix: Array, starts: Indices, rows: Array, rounding_error: Array)
         factors[chosen] = np.linalg.qr(padded[indices], mode="r")
     lengths = np.sqrt(np.sum(factors**2, axis=1))
     pivots = np.abs(np.einsum("gii->gi", factors))
-    sound = (
-        pivots
-        > np.maximum(lengths / _CONDITION**0.5, 1e3 * rounding_error * np.sqrt(sizes)[:, None])
-    ).all(axis=1)
+    sound = (pivots > np.maximum(lengths / _CONDITION**0.5, 1e3 * rounding_error)).all(axis=1)
     inverse = np.linalg.inv(np.where(sound[:, None, None], factors[:, :-1, :-1], np.eye(width - 1)))
     sound &= (np.sum((inverse * lengths[:, :-1, None]) ** 2, axis=2) < _CONDITION).all(axis=1)
-    root = rows @ inverse
-    return Solved(
-        (root @ factors[:, :-1, -1:])[..., 0], np.sum(root**2, axis=2), pivots[:, -1] ** 2, sound
-    )
+    return Factors(factors, inverse, sound)
 
 
 def by_response(
