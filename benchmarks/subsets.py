@@ -142,6 +142,30 @@ def wide(terms: int = 1_000, rows: int = 200, effects: int = 10) -> Iterator[Row
     yield limited(f"{name}, false finds", int(chosen[~real].sum()), 1, "")
 
 
+def houses(rows: int = 2_930) -> pd.DataFrame:
+    """79 terms in 269 columns, like the Ames housing data. Some categories share a level."""
+    rng = np.random.default_rng(0)
+    levels = [28, 17, 16, 10, 9, *[8] * 4, *[7] * 4, *[6] * 10, *[5] * 8, *[4] * 4, *[3] * 4]
+    quality, absent = rng.normal(size=rows), rng.random((2, rows)) < 0.05
+    y, data = rng.normal(size=rows), {}
+    for index, count in enumerate(levels):
+        codes = rng.choice(count, rows, p=(shares := 1 / np.arange(1, count + 1)) / shares.sum())
+        if 9 <= index < 17:  # "no garage" and "no basement" are each a level of four
+            codes = np.where(absent[index % 2], count - 1, codes % (count - 1))
+        data[f"c{index}"] = codes.astype(str)
+        y += rng.normal(0, (0.5, 0.1, 0)[index % 3], count)[codes]
+    for index in range(79 - len(levels)):
+        data[f"x{index}"] = column = quality + rng.normal(size=rows)
+        y += (0.2, 0.04, 0)[index % 3] * column
+    return pd.DataFrame({"y": y} | data)
+
+
+def categories() -> Iterator[Row]:
+    data = houses()
+    (seconds,) = best_times(lambda: repr(bl.fit("y ~ maybe(.)", data)), runs=1)
+    yield limited("79 terms, half of them categories, printed", seconds, 10)
+
+
 def beside_groups(terms: int = 20, groups: int = 12) -> Iterator[Row]:
     rng, data = np.random.default_rng(1), diffuse(terms)
     data["site"] = rng.integers(groups, size=ROWS)
@@ -159,5 +183,6 @@ def run() -> Iterator[Row]:
     yield from against_exhbma(12)
     yield from growth()
     yield from wide()
+    yield from categories()
     yield from beside_groups()
     yield from enumeration(30)

@@ -16,6 +16,7 @@ from bayeslin.inference.subsets.tally import Tally
 from bayeslin.model.noise import Noise, NormalNoise
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.integration import Hyperparameter, Rule, Theta
+from bayeslin.parallel import serial_blas
 from bayeslin.summary.span import Span, flat_first
 
 MOST_IN_FULL = 512  # up to this many models, each keeps all its nodes in g
@@ -63,6 +64,7 @@ class Averaged(Posterior):
         variance = sum(self._shares[i] * tally.noise for i, (_, tally) in self._tallies.items())
         return [(NormalNoise(), {}, np.ones(1), np.array([variance]))]
 
+    @serial_blas()
     def _sampled_members(self) -> Members:
         models, components = self._sample(), []
         for index, chosen in zip(models.candidate, models.chosen, strict=True):

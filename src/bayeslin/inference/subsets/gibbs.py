@@ -17,10 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp, normalised, squared_norms
+from bayeslin.arrays import Array, log_sum_exp, normalised, slices, squared_norms
 from bayeslin.inference.subsets.chosen import keys_of, pruned
-from bayeslin.inference.subsets.neighbours import Around, Neighbours
+from bayeslin.inference.subsets.neighbours import Around, Fits, Neighbours
 from bayeslin.inference.subsets.space import Space
+from bayeslin.inference.subsets.swept import Swept, suits_sweeping
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds, priority_sample
 from bayeslin.numerics.integration.accuracy import MEAN_LIMIT, ConvergenceError
 from bayeslin.parallel import in_threads
@@ -32,6 +33,7 @@ _JUMP_EVERY = 10
 _ARCHIVED = 20_000
 _WIDEST_START = 64  # columns
 _TEMPERING = 0.2
+_IN_CACHE = 4  # large subsets whose moments are taken together
 _TEAMS = 2  # fixed, so that the result does not depend on the number of cores
 
 
@@ -79,6 +81,9 @@ class _Chains:
         terms = len(space.options)
         # A step costs as the terms, and as the square of those that are in.
         self.count = int(np.clip(16_000 // (terms + space.clear_columns**2 / 8), 12, 384))
+        self.sweeps = suits_sweeping(space)
+        # The moments cost more than a step, and change little from one to the next.
+        self.moments_every = 10 if self.sweeps else 3
         self.chosen = self._dispersed()
         self.needs = None
         if any(space.parents):
@@ -110,15 +115,15 @@ class _Chains:
 
     def run(self) -> float:
         """Take a round of steps, and give their median score."""
+        scorer = Swept(self.neighbours, self.chosen) if self.sweeps else self.neighbours
         for step in range(_ROUND):
             if self.archive is not None and step % _JUMP_EVERY == 0:
                 self.archive.jump(self.chosen, self.rng)
-            self.step()
+            self.step(scorer.around(self.chosen))
         return float(np.median([visit.score for visit in self.visits[-_ROUND:]]))
 
-    def step(self) -> None:
+    def step(self, around: Around) -> None:
         space, chosen = self.space, self.chosen
-        around = self.neighbours.around(chosen)
         terms = chosen.sum(axis=1)
         score, *shrinkage = space.scores(around.rank - space.flat.rank, around.rss, moments=True)
         score += space.log_prior[terms]
@@ -141,8 +146,7 @@ class _Chains:
         time = np.exp(log_time)
         self.time += time
         self.inclusion += time[:, None] * included
-        # The moments cost more, and change little from step to step.
-        if self.archive is not None and len(self.visits) % 3 == 0:
+        if self.archive is not None and len(self.visits) % self.moments_every == 0:
             self._add_moments(around, time, *shrinkage)
         bits = np.packbits(chosen, axis=1)
         self.visits.append(_Visits(bits, around.rank, around.rss, score, log_time))
@@ -152,21 +156,31 @@ class _Chains:
     def _add_moments(self, around: Around, time: Array, kept: Array, kept_squared: Array) -> None:
         noise = self.space.scores.noise(around.rss, kept, kept_squared)
         self.noise += np.array(noise) @ time
-        (count, inside), far = around.estimate.shape, np.flatnonzero(self.reference)
-        absent = (around.indices[:, :, None] != far).all(axis=1)
+        if around.fits is not None:
+            self._add_products(around.fits, time, kept, kept_squared, noise[1])
+            return
+        for part in slices(self.count, _IN_CACHE):
+            fits = self.neighbours.fits(self.chosen[part])
+            self._add_products(fits, time[part], kept[part], kept_squared[part], noise[1][part])
+
+    def _add_products(
+        self, fits: Fits, time: Array, kept: Array, kept_squared: Array, shrunk_noise: Array
+    ) -> None:
+        (count, inside), far = fits.estimate.shape, np.flatnonzero(self.reference)
+        absent = (fits.indices[:, :, None] != far).all(axis=1)
         size = inside + len(far)
         # v = (coefficients - reference, 1, κ) is linear in (1, κ), apart from its noise.
         lines = np.zeros((count, size + 2, 2))
-        lines[:, :inside], lines[:, size:] = around.estimate[..., None] * [1, -1], np.eye(2)
+        lines[:, :inside], lines[:, size:] = fits.estimate[..., None] * [1, -1], np.eye(2)
         lines[:, :size, 0] -= np.hstack(
-            [self.reference[around.indices], self.reference[far] * absent]
+            [self.reference[fits.indices], self.reference[far] * absent]
         )
         inner = np.stack([np.ones(count), kept, kept, kept_squared], axis=1).reshape(count, 2, 2)
         products = lines @ (inner * time[:, None, None]) @ lines.transpose(0, 2, 1)
-        spread = around.root @ around.root.transpose(0, 2, 1)
-        products[:, :inside, :inside] += spread * (noise[1] * time)[:, None, None]
+        spread = fits.root @ fits.root.transpose(0, 2, 1)
+        products[:, :inside, :inside] += spread * (shrunk_noise * time)[:, None, None]
         width = len(self.products)
-        indices = np.hstack([around.indices, np.tile([*far, width - 2, width - 1], (count, 1))])
+        indices = np.hstack([fits.indices, np.tile([*far, width - 2, width - 1], (count, 1))])
         cells = indices[:, :, None] * width + indices[:, None, :]
         np.add.at(self.products.ravel(), cells.ravel(), products.ravel())
 
@@ -222,9 +236,9 @@ def _huge_coefficients(neighbours: Neighbours, visits: _Visits) -> Array:
     """Those of the best subset that are so far from zero that their variances would lose digits."""
     terms = len(neighbours.space.options)
     chosen = np.unpackbits(visits.bits[[visits.score.argmax()]], axis=1, count=terms)
-    best, huge = neighbours.around(chosen.astype(bool)), np.zeros(len(neighbours.lengths))
+    best, huge = neighbours.fits(chosen.astype(bool)), np.zeros(len(neighbours.lengths))
     problem = neighbours.space.required.problem
-    variance = problem.noise_sd**2 if problem.noise_sd else best.rss / problem.count
+    variance = problem.noise_sd**2 if problem.noise_sd else np.sum(best.residual**2) / problem.count
     huge[best.indices] = best.estimate * (best.estimate**2 > 1e6 * variance)
     return huge
 
