@@ -55,6 +55,8 @@ def leave_one_out() -> Iterator[Row]:
             "y ~ x", {"x": x, "y": y}, sigma=covariance, noise="scatter"
         ),
     }
+    heavy = bl.fit("y ~ a + b + c", table(100_000, 9), noise="student")
+    yield limited("loo: Student noise, 100,000 rows", *best_times(lambda: heavy.loo().rmse), 3)
     for name, fit in fits.items():
         yield limited(f"loo: {name}", *best_times(lambda fit=fit: fit.loo().log_density), 1)
 
