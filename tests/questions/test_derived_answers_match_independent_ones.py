@@ -1,5 +1,7 @@
 """Ratios, roots, optima and suggestions, against closed forms and published cases."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,8 +227,26 @@ class TestCalibration:
             fit = bl.fit("y ~ x", data, noise="power")
             rates.append(stats.norm(2, 8).sf(fit.curve({"x": [fit.limits()["decision"]]}).mean))
         assert np.mean(rates) == pytest.approx(0.05, abs=0.04)
+
+    @pytest.mark.parametrize("weights", ["1/x^2", "1/y^2"])
+    def test_weights_that_vanish_at_zero_do_not_hide_a_floor(self, weights):
+        rng, x, rates = np.random.default_rng(0), np.repeat([1.0, 2, 5, 10, 20, 50, 100], 3), []
+        for _ in range(120):
+            data = {"x": x, "y": rng.normal(2 + 100 * x, np.hypot(8, 3 * x))}
+            fit = bl.fit("y ~ x", data, weights=weights)
+            rates.append(stats.norm(2, 8).sf(fit.curve({"x": [fit.limits()["decision"]]}).mean))
+        assert np.mean(rates) == pytest.approx(0.05, abs=0.025)
+
+    def test_that_floor_is_saved_and_is_not_guessed_after_an_update(self, tmp_path):
+        x = np.repeat([1.0, 2, 5, 10, 20, 50], 3)
+        data = {"x": x, "y": np.random.default_rng(0).normal(100 * x, np.hypot(20, 3 * x))}
         fit = bl.fit("y ~ x", data, weights="1/x^2")
-        assert fit.limits() == pytest.approx(fit.limits(weights=1.0))
+        fit.save(tmp_path / "fit.json")
+        loaded = bl.load(tmp_path / "fit.json")
+        assert loaded.limits() == pytest.approx(fit.limits())
+        assert copy.deepcopy(loaded).limits() == pytest.approx(fit.limits())
+        with pytest.raises(bl.InputError, match="lowest standards"):
+            loaded.update(data).limits()
 
     def test_a_logistic_in_log_x_has_a_blank_and_a_line_in_it_has_none(self):
         x = np.repeat(np.geomspace(0.01, 100, 9), 2)
@@ -282,3 +302,36 @@ def test_any_estimate_takes_a_function_of_itself(parabola):
     assert (10**found).median == pytest.approx(10**found.median, rel=0.03)
     with pytest.raises(bl.InputError, match="not of one fit"):
         found + parabola.noise_sd
+
+
+class TestProbabilitiesAcrossTransforms:
+    @pytest.fixture
+    def data(self):
+        rng = np.random.default_rng(3)
+        x, z = rng.uniform(0, 1, (2, 25))
+        return {"x": x, "z": z, "y": rng.normal(5 + 0.9 * x, 0.6)}
+
+    def test_a_sign_is_averaged_and_a_left_side_without_the_term_counts_as_zero(self, data):
+        formulas = ["y ~ x", "log(y) ~ x", "sqrt(y) ~ 1"]
+        fit = bl.fit(formulas, data)
+        shares = fit.models.set_index("formula")["probability"]
+        alone = [bl.fit([f, f.replace("~ x", "~ 1")], data) for f in formulas[:2]]
+        given_x = [each.probability("x > 0") / each.probability("x != 0") for each in alone]
+        assert shares.min() > 0.02
+        assert fit.probability("x > 0") == pytest.approx(shares[formulas[:2]] @ given_x, abs=1e-6)
+        assert fit.probability("x == 0") == pytest.approx(shares[formulas[2]], abs=1e-6)
+
+    @pytest.mark.parametrize(
+        ("other", "condition"),
+        [
+            ("log(y)", "x < -1"),
+            ("log(y)", "x*z > z"),
+            ("log(y)", "Intercept > 0"),
+            ("1/y", "x > 0"),
+        ],
+    )
+    def test_a_condition_that_depends_on_the_scale_is_refused(self, data, other, condition):
+        fit = bl.fit(["y ~ x + z", f"{other} ~ x + z"], data)
+        with pytest.raises(bl.InputError, match="no one meaning"):
+            fit.probability(condition)
+        assert 0 <= fit.best.probability(condition) <= 1

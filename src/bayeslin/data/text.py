@@ -37,7 +37,7 @@ def interpret(labels: Labels, name: str, kind: Kind | None, place: Callable[[int
             what, convert = ("an ISO date", "to_datetime") if dates else ("a number", "to_numeric")
             why = (
                 f"which is not {what}. Correct it, or convert the column with pandas.{convert}; "
-                f"or if the column is a category, write C({quoted(name)})."
+                f"or if it is a predictor with levels, fit C({quoted(name)})."
             )
         elif zone is None:
             why = "and only some of the times have a zone. Give each its zone."

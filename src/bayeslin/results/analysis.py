@@ -10,11 +10,12 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix, dense, rows_times
 from bayeslin.caching import cached_property, remembered
 from bayeslin.design.covariates import NoiseDesign
-from bayeslin.design.printed import in_order_of_terms, level_indices, names_at
+from bayeslin.design.printed import in_order_of_terms, names_at
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.shapes import ShapeDesign, check_shapes, shape_designs
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
+from bayeslin.inference.checks.noise_floor import NoiseFloor
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
 from bayeslin.inference.posterior.absorbed import WithAbsorbed
@@ -35,14 +36,13 @@ from bayeslin.numerics.integration import Accuracy
 from bayeslin.reading.data_summary import MAX_CELLS, DataSummary
 from bayeslin.reading.observing import observations_of
 from bayeslin.reading.stored_rows import rows_behind
+from bayeslin.results.redundancy import Redundancy
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.shapes import CANDIDATE
-from bayeslin.summary.span import Span
 
 _SHARED_DRAWS = 8192
-_MATTERS = 0.01  # a model less probable than this cannot move the ends of an interval far
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,14 @@ class Analysis:
     """The comparison and the posterior of a summary, with names attached.
 
     Every sd of the prior is multiplied by `stretch`. A loaded fit has the `surveys` that its noise
-    models made of the rows.
+    models made of the rows, and any `noise_floor` that they showed.
     """
 
     summary: DataSummary
     stretch: float = 1.0
     saved: Saved | None = None
     surveys: Sequence[Survey] | None = None
+    noise_floor: NoiseFloor | None = None
 
     @property
     def model(self) -> ModelSpec:
@@ -378,52 +379,18 @@ class Analysis:
         return self.comparison.redundant
 
     @cached_property
-    def relations(self) -> Array:
-        """Sums of working columns that are zero in every row, one to a column.
-
-        They are those of each candidate that matters, with its optional terms that do.
-        """
-        comparison, candidates, problem = self.comparison, self.basis_map.candidates, self.problem
-        found = [np.zeros((problem.size, 0))]
-        if not len(self.redundant):
-            return found[0]
-        for index in np.flatnonzero(comparison.shares > _MATTERS).tolist():
-            chosen = np.isin(np.arange(len(candidates.options)), candidates.optional[index])
-            columns = candidates.columns_of(index, chosen & (comparison.inclusion > _MATTERS))
-            span = Span(problem, columns[candidates.penalty[columns] < 0])
-            redundant = np.intersect1d(span.redundant, self.redundant)
-            found.append(own := np.zeros((problem.size, len(redundant))))
-            own[span.columns] = -span.inverse @ span.basis.T @ problem.factor[:, redundant]
-            own[redundant, np.arange(len(redundant))] = 1
-        return np.hstack(found)
-
-    @cached_property
-    def redundant_levels(self) -> Indices:
-        """The printed coefficients of absorbed levels that are redundant, as columns would be."""
-        plan, levels = self.summary.design.plan, self.summary.statistics.levels
-        if levels is None:
-            return np.arange(0)
-        return level_indices(plan, list(plan.absorbed)[1:])[levels.cells.redundant - 1]
+    def redundancy(self) -> Redundancy:
+        """The sums of columns, and the absorbed levels, that the rows say nothing of."""
+        return Redundancy(self.summary, self.problem, self.basis_map.candidates, self.comparison)
 
     @property
     def has_redundancy(self) -> bool:
         """Whether some products with the coefficients are `inestimable`."""
-        return bool(self.relations.size or len(self.redundant_levels))
+        return bool(self.redundancy.relations.size or len(self.redundancy.levels))
 
     def inestimable(self, rows: Matrix) -> Array:
-        """Which rows break one of those relations, so that the data cannot say what they give."""
-        relations, levels = self.relations, self.problem.absorbed
-        sizes, apart = abs(rows), np.zeros(rows.shape[0], bool)
-        if levels:
-            apart = levels.across_components(rows)
-            rows, sizes = levels.split(rows)[0], levels.sizes(rows)
-        units = self.problem.rounding_error[:-1]
-        # A relation is known only to within rounding, which is small beside its largest part.
-        noise = 1e-9 * np.outer(
-            1 / np.where(units > 0, units, np.inf), units @ abs(relations[: len(units)])
-        )
-        allowed = sizes @ (1e-6 * abs(relations)) + sizes[:, : len(units)] @ noise
-        return apart | np.any(abs(rows @ relations) > allowed, axis=1)
+        """Which rows the data cannot answer for."""
+        return self.redundancy.inestimable(rows)
 
     @cached_property
     def shown(self) -> Indices:
@@ -434,7 +401,7 @@ class Analysis:
         else:
             used[self.basis_map.coefficients_of(self.comparison.used)] = 1
         shown = abs(self.basis_map.to_printed) @ used
-        shown[self.redundant_levels] = 0
+        shown[self.redundancy.levels] = 0
         return in_order_of_terms(self.summary.design.plan, np.flatnonzero(shown))
 
     @cached_property

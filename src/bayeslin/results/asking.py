@@ -236,7 +236,7 @@ class Questions:
 
     def probability(self, condition: str) -> float:
         """That of a condition on the coefficients, such as "treat > 0"."""
-        return expressions.probability(self._analysis, condition)
+        return expressions.probability(self._members, condition)
 
     def root(
         self,

@@ -101,6 +101,11 @@ class Transform:
         first, last = self.forward(np.array([low, high]))
         return low, high, 1.0 if first < last else -1.0
 
+    @property
+    def rises(self) -> bool:
+        """Whether the left side grows with the response."""
+        return self._branch[2] > 0
+
     def check(self) -> None:
         """Refuse one that cannot be undone."""
         _ = self._branch

@@ -11,11 +11,13 @@ from bayeslin.data.columns import row_place
 from bayeslin.design.options import checked_functions
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.expressions import Functions
+from bayeslin.inference.checks.noise_floor import NoiseFloor
 from bayeslin.results import goodness
 from bayeslin.results.analysis import Analysis, Saved
+from bayeslin.results.derived.limits import noise_floor
 from bayeslin.results.transforms.weighing import Transforms
 from bayeslin.storage import comparisons, envelope, format_1, summaries, surveys, transforms
-from bayeslin.storage.values import packed
+from bayeslin.storage.values import between, packed, shares
 
 
 def save(state: Analysis | Transforms, path: str | os.PathLike[str]) -> None:
@@ -40,6 +42,8 @@ def _restored(content: dict[str, Any], functions: Functions) -> Analysis | Trans
 
 def _encoded(analysis: Analysis) -> dict[str, Any]:
     content = summaries.encode(analysis.summary) | {"posterior": None}
+    if floor := noise_floor(analysis):
+        content["noise_floor"] = {name: packed(value) for name, value in vars(floor).items()}
     if analysis.model.needs_rows and analysis.summary.statistics.rows:
         try:
             content["surveys"] = [
@@ -72,14 +76,14 @@ def load(path: str | os.PathLike[str], functions: Functions | None) -> Analysis 
 
 
 def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
-    analysis = Analysis(summaries.decode(content, functions))
+    analysis = Analysis(summaries.decode(content, functions), noise_floor=_floor(content))
     if not analysis.summary.statistics.rows:
         return analysis
     analysis.check()
     if not analysis.model.needs_rows:
         return analysis
     own = content.get("surveys") or [{"map": {}}] * len(analysis.model.noise_models)
-    analysis = Analysis(analysis.summary, surveys=list(map(surveys.decode, own)))
+    analysis = replace(analysis, surveys=list(map(surveys.decode, own)))
     if analysis.model.has_closed_form:
         return analysis
     comparison, log_likelihood = comparisons.decode(content["posterior"], analysis)
@@ -88,11 +92,19 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
     return replace(analysis, saved=Saved(comparison, log_likelihood, best, (left, total)))
 
 
+def _floor(content: dict[str, Any]) -> NoiseFloor | None:
+    if (saved := content.get("noise_floor")) is None:
+        return None
+    floors = between(0, 1e300, saved["floors"], -1)
+    scales, dof = between(0, 1e150, saved["scales"], len(floors)), between(1, 1e300, saved["dof"])
+    return NoiseFloor(floors, scales, shares(saved["weights"], len(floors)), float(dof))
+
+
 def pickled(state: Analysis | Transforms) -> Any:
     """What a pickle must hold: the rows or their summary, or what was loaded in their place."""
     if isinstance(state, Transforms) and state.batch is not None:
         return state.model, replace(state.batch, place=row_place)
-    if isinstance(state, Analysis) and state.surveys is None:
+    if isinstance(state, Analysis) and state.surveys is None and state.noise_floor is None:
         return state.summary
     return json.loads(json.dumps(_whole(state)))
 

@@ -50,7 +50,7 @@ class Context:
             )
         return (
             f"Correct it; or if it means a missing value, add {flag('na', cell[:60])}; "
-            f"or if the column is a category, write C({quoted(self.name)})."
+            f"or if it is a predictor with levels, fit C({quoted(self.name)})."
         )
 
 

@@ -52,7 +52,7 @@ class Loo(Portable):
             c.noise.is_correlated and p > 0.01 for c, p in analysis.by_likelihood.members
         )
         self.notes = (_SEES_THE_FUTURE,) if is_series else ()
-        self._density, self._residual, self._cdf = table
+        self._density, self._residual, self.cdf = table
         self._counts = np.where(np.isnan(self._density), 0, observations.counts)
 
     def _mean(self, values: Array) -> float:
@@ -78,7 +78,7 @@ class Loo(Portable):
     @property
     def coverage(self) -> float:
         """The share of rows within their central 95% intervals."""
-        return self._mean(np.abs(self._cdf - 0.5) <= 0.475)
+        return self._mean(np.abs(self.cdf - 0.5) <= 0.475)
 
     @property
     def rows(self) -> Any:
@@ -88,9 +88,9 @@ class Loo(Portable):
         """
         import pandas as pd
 
-        table = {"log_density": self._density, "residual": self._residual, "cdf": self._cdf}
+        table = {"log_density": self._density, "residual": self._residual, "cdf": self.cdf}
         return pd.DataFrame(
-            table | {"covered": np.abs(self._cdf - 0.5) <= 0.475}, self._rows.positions
+            table | {"covered": np.abs(self.cdf - 0.5) <= 0.475}, self._rows.positions
         )
 
     @cached_property

@@ -105,7 +105,7 @@ def on_levels(analysis: Analysis) -> Iterator[Note]:
     """What cannot be said, or not exactly, of absorbed levels."""
     plan, levels = analysis.summary.design.plan, analysis.problem.absorbed
     both = listed(term.label for term in plan.absorbed.values())
-    if len(redundant := analysis.redundant_levels):
+    if len(redundant := analysis.redundancy.levels):
         yield Note(
             "redundant",
             f"Redundant in these rows: {listed(names_at(plan, redundant))}. The levels of {both} "

@@ -15,9 +15,11 @@ from bayeslin.formula.grammar import parse
 from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
 from bayeslin.names import matched
 from bayeslin.results.analysis import Analysis
+from bayeslin.results.derived.grid import Members
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.origin import Linear, Origin
 from bayeslin.results.questions import inestimable
+from bayeslin.results.response import transform_for
 
 _NAME_LIKE = ("name", "by", "index", "colon")  # these cannot be arithmetic on coefficients
 
@@ -43,14 +45,14 @@ def _resolved(node: Node, names: Collection[str]) -> Node:
     return node.mapped(lambda part: _resolved(part, names))
 
 
-def _parsed(analysis: Analysis, text: Any) -> Node:
+def _parsed(analysis: Analysis, text: Any, names: Collection[str]) -> Node:
     if not isinstance(text, str):
         raise InputError(
             'Give an expression of the coefficients as text, such as "a/b" or "a > 0".'
         )
     try:
         node = check(
-            _resolved(parse(whole := f"_ ~ ({text})")[1], set(analysis.names)),
+            _resolved(parse(whole := f"_ ~ ({text})")[1], set(names)),
             analysis.model.functions,
         )
     except MistakeError as mistake:
@@ -88,17 +90,59 @@ def _origin(analysis: Analysis, node: Node) -> Origin:
 def derive(analysis: Analysis, given: Any) -> Estimate:
     """One row for an expression, or for each of a list."""
     texts = list(given) if isinstance(given, list | tuple) and given else [given]
-    origin = Origin.stacked([_origin(analysis, _parsed(analysis, text)) for text in texts])
+    origin = Origin.stacked(
+        [_origin(analysis, _parsed(analysis, text, analysis.names)) for text in texts]
+    )
     found = Estimate.of(origin, texts)
     if analysis.has_redundancy and not found.notes and (count := int(np.isnan(found.median).sum())):
         found.notes = (inestimable(count),)
     return found
 
 
-def probability(analysis: Analysis, text: Any) -> float:
-    """Exact for one comparison of sums of coefficients, and otherwise from draws."""
-    if (node := _parsed(analysis, text)).kind not in CONDITIONS:
+def probability(members: Members, text: Any) -> float:
+    """That of a condition, averaged over the left sides."""
+    node = _parsed(members[0][0], text, [name for own, _ in members for name in own.names])
+    if node.kind not in CONDITIONS:
         raise InputError(f'{text!r} is no condition. Compare it, as in "{text} > 0".')
+    if len(members) == 1:
+        return _probability(members[0][0], node, text)
+    if not _is_free_of_scale(members, node):
+        raise InputError(
+            f"The models differ in their left sides, so {text!r} has no one meaning. Compare a "
+            "slope with zero or with another, under transforms that all rise; or ask best."
+        )
+    each = (p * _probability(own, _within(node, set(own.names)), text) for own, p in members)
+    return min(sum(each), 1.0)
+
+
+def _is_free_of_scale(members: Members, node: Node) -> bool:
+    """Whether a condition survives a shift and a stretch of the left side, and none reverses it."""
+    names, functions = unknowns_in(node), members[0][0].model.functions
+    transforms = (transform_for(own.summary.design, "response") for own, _ in members)
+    if len({transform is None or transform.rises for transform in transforms}) > 1:
+        return False
+    if "Intercept" in names or any("Intercept" not in own.names for own, _ in members):
+        return False
+    trials = np.random.default_rng(0).standard_cauchy((len(names), 256))
+    with np.errstate(all="ignore"):
+        tiny, huge = (
+            evaluate(node, dict(zip(names, stretch * trials, strict=True)).__getitem__, functions)
+            for stretch in (2.0**-100, 2.0**100)
+        )
+    return bool(np.array_equal(tiny, huge, equal_nan=True))
+
+
+def _within(node: Node, names: Collection[str]) -> Node:
+    """With zero for each coefficient that is not among those named."""
+    if node.kind == "unknown" and node.value not in names:
+        return Node("number", 0.0)
+    return node.mapped(lambda part: _within(part, names))
+
+
+def _probability(analysis: Analysis, node: Node, text: str) -> float:
+    """Exact for one comparison of sums of coefficients, and otherwise from draws."""
+    if not unknowns_in(node):
+        return float(evaluate(node, float, analysis.model.functions))
     if (
         node.kind == "compare"
         and (gap := _origin(analysis, Node("sum", ("-",), node.parts))).linear

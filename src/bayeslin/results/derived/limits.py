@@ -9,6 +9,10 @@ import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.errors import InputError
+from bayeslin.inference.checks.noise_floor import NoiseFloor
+from bayeslin.reading.stored_rows import rows_behind
+from bayeslin.results.analysis import Analysis
+from bayeslin.results.checks.loo import Loo
 from bayeslin.results.derived.grid import Members
 from bayeslin.results.estimate import mixed
 from bayeslin.results.questions import at_rows, new_readings
@@ -18,6 +22,7 @@ from bayeslin.results.search_range import SearchRange, is_defined
 from bayeslin.summary.observations import Covariates
 
 LIMITS = ("decision", "detection", "quantification")
+_LEAST_TAIL = 1e-12  # a cdf nearer to 1 has too few digits
 _RELATIVE = 1 / 3  # the half-width of the interval over x, at the limit of quantification
 
 
@@ -43,6 +48,34 @@ def _blank(grid: ReferenceGrid) -> float:
         "by. "
         f'Fit it in {grid.name} itself, with noise="power" if the scatter grows.'
     )
+
+
+def _has_variance_function(analysis: Analysis) -> bool:
+    """Whether weights or sigma are an expression in the predictors or the response."""
+    model = analysis.model
+    stated = (model.expression(model.per_row[role]) for role in model.per_row.keys() - {"counts"})
+    inputs = {*model.predictors, *model.model_space.response.columns}
+    return any(node and node.columns and inputs.issuperset(node.columns) for node in stated)
+
+
+def noise_floor(analysis: Analysis) -> NoiseFloor | None:
+    """That under such an expression, if the rows are at hand or a file has saved it."""
+    from scipy.special import ndtri
+
+    summary = analysis.summary
+    if not summary.kept or not _has_variance_function(analysis):
+        return analysis.noise_floor
+    rows = rows_behind(summary, None, {})
+    try:
+        cdf = Loo(analysis, rows).cdf
+    except InputError:  # as for an exact fit, which has no residuals
+        return None
+    assert rows.precision is not None
+    is_known = ~np.isnan(cdf)
+    z = ndtri(np.clip(cdf[is_known], _LEAST_TAIL, 1 - _LEAST_TAIL))
+    variances = summary.statistics.weight / summary.statistics.count / rows.precision[is_known]
+    dof = len(z) - int(analysis.comparison.models.rank[0])
+    return NoiseFloor.learned(z, variances, dof) if dof > 0 and z.any() else None
 
 
 def _first_crossings(gaps_at: Callable[[Array], Array], x: Array) -> list[float]:
@@ -80,6 +113,14 @@ def limits(
     blank, scale = _blank(grid), "response" if len(members) > 1 else "model"
     top, lowest = SearchRange.of(grid, (blank, None)).limits[1], grid.extent.low
 
+    needs_floor = sigma is None and weights is None and _has_variance_function(grid.analysis)
+    floor = noise_floor(grid.analysis) if needs_floor else None
+    if needs_floor and floor is None:
+        raise _NoBlankError(
+            "Under weights or sigma that follow the curve, limits need the residuals of the "
+            "lowest standards, and this fit has none. Fit all the standards at once."
+        )
+
     def curve(x: Array) -> Array:
         found = mixed([(at_rows(own, grid.batch(x), scale=scale), p) for own, p in members])
         return found.median if len(members) > 1 or grid.analysis.model.has_shapes else found.mean
@@ -88,6 +129,7 @@ def limits(
         """How far some quantiles of a reading lie from the curve, (shares, points).
 
         The standards cannot show that the noise goes on falling below the lowest, so it does not.
+        They can show that it stops falling sooner than their weights say, and then it stops.
         """
         each, floored = [], np.maximum(x, lowest)
         both = np.append(x, floored) if (x < lowest).any() else x
@@ -102,6 +144,8 @@ def limits(
                 (at_rows(own, batch, of_replicates(noise, count), scale=scale), probability)
             )
         gaps = np.abs(mixed(each).quantile(np.array(shares)[:, None]) - curve(both))
+        if floor:
+            gaps *= [floor.widening(relative[:, 0], share) for share in shares]
         return np.asarray(gaps.reshape(len(shares), -1, len(x)).max(axis=1))
 
     scan = np.union1d(np.geomspace(1e-6 * top, top, 13), np.linspace(blank, top, 13))

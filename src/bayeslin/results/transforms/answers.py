@@ -60,12 +60,12 @@ class LooAcrossTransforms(Loo):
             if transform := transform_for(analysis.summary.design, "response"):
                 centres = transform.backward(values.values[left.text] - residual)
                 residual = numbers_in(rows.batch, left.columns[0]) - centres
-            cdf = np.where(slopes > 0, own._cdf, 1 - own._cdf)
+            cdf = np.where(slopes > 0, own.cdf, 1 - own.cdf)
             tables.append([np.log(probability) - density, residual, cdf])
         logs, residuals, cdfs = np.transpose(tables, (1, 2, 0))
         weights = np.exp(logs - (total := log_sum_exp(logs))[:, None])
         self._density = np.log(sum(own.probability for own in members)) - total
-        self._residual, self._cdf = np.vecdot(weights, residuals), np.vecdot(weights, cdfs)
+        self._residual, self.cdf = np.vecdot(weights, residuals), np.vecdot(weights, cdfs)
         self._counts, self.notes, self.exact = own._counts, own.notes, False
 
     @cached_property
