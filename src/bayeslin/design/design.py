@@ -1,6 +1,6 @@
 """The inner columns: a plan, with the shifts, scales and knots that the data gave it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,9 @@ from bayeslin.errors import InputError
 from bayeslin.model.terms import BASES, Basis
 
 Knots = Mapping[str, tuple[float, ...]]
+Watch = Callable[[str, Array], None]
+"""Is shown a matrix's name and its columns, (columns, rows), while they are in the cache."""
+
 Values = Mapping[str, Any]
 
 
@@ -117,7 +120,9 @@ class Design:
             if text in self.extents
         }
 
-    def fill(self, values: Values, rows: slice | Array, out: Array) -> None:
+    def fill(
+        self, values: Values, rows: slice | Array, out: Array, watch: Watch | None = None
+    ) -> None:
         """Write the inner columns of some rows of prepared values, shape (width, rows)."""
         made: dict[Any, Array] = {}
         start = 0
@@ -125,11 +130,12 @@ class Design:
             target = out[start : start + width]
             start += width
             if len(block) == 1:
-                self.part_columns(block[0], values, rows, made, target)
+                self.part_columns(block[0], values, rows, made, target, watch)
             elif not block:
                 target[:] = 1
             else:
-                _multiply([self.part_columns(part, values, rows, made) for part in block], target)
+                parts = [self.part_columns(part, values, rows, made, watch=watch) for part in block]
+                _multiply(parts, target)
 
     def slopes(self, values: Values, slopes: Values, size: int) -> Array:
         """The derivatives of the inner columns, given those of the variables; (width, size)."""
@@ -167,6 +173,7 @@ class Design:
         rows: slice | Array,
         made: dict[Any, Array],
         out: Any = None,
+        watch: Watch | None = None,
     ) -> Array:
         """A part's columns for some rows. `made` holds those that other parts have needed."""
         slot = (part.variable, part.size) if part.kind == "power" else id(part)
@@ -181,7 +188,10 @@ class Design:
         elif part.kind == "matrix":
             chosen = columns_chosen(part)
             centre = self.extents[part.variable].centre[chosen, None]
-            np.subtract(dense(x[:, chosen]).T, centre, out=out)
+            out[:] = dense(x[:, chosen]).T
+            if watch:
+                watch(part.variable, out)
+            out -= centre
         elif part.kind in ("levels", "group"):
             out[:] = 0
             out[x, np.arange(len(x))] = 1  # an unseen group has the code -1, and the last column

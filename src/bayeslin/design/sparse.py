@@ -4,7 +4,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, is_sparse
 from bayeslin.design.blocks import Block, FactorColumns, width_of
-from bayeslin.design.design import Design, Values, columns_chosen
+from bayeslin.design.design import Design, Values, Watch, columns_chosen
 
 
 def is_mostly_zeros(design: Design, values: Values) -> bool:
@@ -27,7 +27,9 @@ def indicators_in(design: Design) -> Indices | None:
     return found if len(found) > 20 + 3 * (design.width - len(found)) else None
 
 
-def sparse_rows(design: Design, values: Values, rows: slice | Array, size: int) -> Matrix:
+def sparse_rows(
+    design: Design, values: Values, rows: slice | Array, size: int, watch: Watch | None = None
+) -> Matrix:
     """The inner columns of `size` rows of prepared values; (rows, width)."""
     from scipy import sparse
 
@@ -44,7 +46,7 @@ def sparse_rows(design: Design, values: Values, rows: slice | Array, size: int) 
             if _is_indicator(part):
                 indices = indices * width + values[part.variable][rows, None] % width
             else:
-                own = design.part_columns(part, values, rows, {}).T[:, None]
+                own = design.part_columns(part, values, rows, {}, watch=watch).T[:, None]
                 indices = (indices[..., None] * width + np.arange(width)).reshape(size, -1)
                 entries = (entries[..., None] * own).reshape(size, -1)
         starts = np.arange(size + 1) * indices.shape[1]

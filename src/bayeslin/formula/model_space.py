@@ -36,6 +36,7 @@ def uses(formulas: tuple[str, ...], kind: str, value: str | None = None) -> bool
     return any(node.kind == kind and node.value == value for node in nodes)
 
 
+@lru_cache(256)
 def expression_in(text: str) -> Node | None:
     """The text as arithmetic on columns, if it can be read so and is not just a name."""
     try:

@@ -1,6 +1,5 @@
 """One batch becomes a summary."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from bayeslin.arrays import Array, Matrix
 from bayeslin.data.columns import Batch, bytes_in, stored
 from bayeslin.design.conforming import conformed
-from bayeslin.design.design import Design, Knots
+from bayeslin.design.design import Design, Knots, Watch
 from bayeslin.design.effects import sums_over
 from bayeslin.design.extent import limits
 from bayeslin.design.rows import LARGEST, Rows, usable_rows
@@ -96,17 +95,21 @@ def _summarised(
         extents = {t: e.weighted(stored(rows.values[t]), counts) for t, e in extents.items()}
     seen: dict[str, list[Array]] = {quoted(name): [] for name in large}
 
-    def watch(part: slice) -> None:
-        for text, found in seen.items():
-            found.extend(ends := limits(rows.values[text][part]))
-            if not np.abs(ends).max() < LARGEST:
-                raise _UnfitError
+    def watch(text: str, columns: Array) -> None:
+        if text not in seen:
+            return
+        if not np.abs(ends := limits(columns.T)).max() < LARGEST:
+            raise _UnfitError
+        if len(columns) == extents[text].shape:
+            seen[text].extend(ends)
 
     statistics = _statistics_of(Design(model, extents, knots), rows, watch)
     if model.discount and model.sigma is None:
         squared = _statistics_of(Design(model, extents, knots), twice_faded, watch)
         statistics = replace(statistics, twice_faded=squared.ungrouped().factor)
     for text, found in seen.items():
+        if not found:  # no block had the whole matrix
+            watch(text, rows.values[text].T)
         extents[text] = replace(
             extents[text], low=np.min(found, axis=0), high=np.max(found, axis=0)
         )
@@ -116,10 +119,8 @@ def _summarised(
     return DataSummary(Design(model, extents, knots), statistics)
 
 
-def _statistics_of(
-    design: Design, rows: Rows, watch: Callable[[slice], None]
-) -> SufficientStatistics:
-    """The summary of some rows in a design's columns. `watch` is told of each block."""
+def _statistics_of(design: Design, rows: Rows, watch: Watch) -> SufficientStatistics:
+    """The summary of some rows in a design's columns. `watch` sees their matrices."""
     check_size(design, rows.size)
     values = design.prepared(rows.values)
     response = values[design.model.model_space.target.text]
@@ -127,15 +128,13 @@ def _statistics_of(
     width = design.width
 
     def fill(part: slice, out: Array) -> None:
-        watch(part)
-        design.fill(values, part, out[:width])
+        design.fill(values, part, out[:width], watch)
         np.subtract(response[part].T, centre, out=out[width:])
 
     def sparse(part: slice) -> Matrix:
         from scipy.sparse import csr_array, hstack
 
-        watch(part)
-        inner = sparse_rows(design, values, part, part.stop - part.start)
+        inner = sparse_rows(design, values, part, part.stop - part.start, watch)
         return hstack([inner, csr_array((response[part].T - centre).T)], format="csr")
 
     grouping = indicators = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +38,14 @@ from bayeslin.results.scales import scales_table
 TABLES = ("models", "effects", "coefficients", "scales", "groups", "inclusion")
 
 
+@lru_cache(maxsize=8)
+def _labels(names: tuple[str, ...]) -> Any:
+    """An index. Making two takes pandas a tenth as long as a small fit does."""
+    import pandas as pd
+
+    return pd.Index(names)
+
+
 class Results(Questions):
     """A posterior over candidates and their coefficients. What it reports is averaged over them."""
 
@@ -60,7 +69,11 @@ class Results(Questions):
         """
         import pandas as pd
 
-        return pd.DataFrame(self._coefficients, index=self._analysis.names)
+        table = self._coefficients
+        index, columns = _labels(tuple(self._analysis.names)), _labels(tuple(table))
+        return pd.DataFrame(
+            np.array(list(table.values())).T, index.copy(), columns.copy(), copy=False
+        )
 
     @cached_property
     def _coefficients(self) -> dict[str, Array]:
