@@ -19,14 +19,14 @@ def element(tag: str, words: str) -> str:
 
 def table(content: Table, name_style: str = "") -> str:
     """A table whose first column heads the rows, with an inline style for that column."""
-    look = f' style="{name_style}"' * bool(name_style)
+    look = f' style="{name_style}"' if name_style else ""
     head = "".join(f'<th scope="col">{escaped(each)}</th>' for each in content.headings)
     body = "\n".join(
         f'<tr><th scope="row"{look}>{escaped(name)}</th>'
         f"{''.join(element('td', cell) for cell in cells)}</tr>"
         for name, *cells in content.rows
     )
-    more = element("p", f"… and {content.more:,} more") * bool(content.more)
+    more = element("p", f"… and {content.more:,} more") if content.more else ""
     return f"<table><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table>{more}"
 
 
@@ -37,7 +37,7 @@ def labelled(lines: Iterable[tuple[str, str]]) -> str:
 
 def title(words: str) -> str:
     """A line in bold, or nothing."""
-    return f"<p>{element('b', words)}</p>" * bool(words)
+    return f"<p>{element('b', words)}</p>" if words else ""
 
 
 def titled(content: Table) -> str:
@@ -46,5 +46,5 @@ def titled(content: Table) -> str:
 
 
 def fragment(*pieces: str) -> str:
-    """The classes keep MathJax from reading the dollar signs in labels as mathematics."""
+    """Pieces for a notebook, in which MathJax will not take a label's $ for mathematics."""
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(pieces) + "\n</div>"

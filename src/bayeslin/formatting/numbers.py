@@ -2,6 +2,8 @@
 
 import math
 
+_ROUNDING = 1e-14  # of a value: a spread that arithmetic alone can give to equal draws
+
 
 def rounded(value: float, uncertainty: float) -> str:
     """A value to the third significant digit of its uncertainty."""
@@ -32,8 +34,10 @@ def probability(value: float) -> str:
 
 
 def chance(value: float) -> str:
-    """The same to three decimals, for one from draws or rounded sums, which may be 0 or 1."""
-    return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else plain(value, 3)
+    """A probability to three decimals. It is from draws or rounded sums, so 0 and 1 are bounds."""
+    if value < 0.001:
+        return "<0.001"
+    return ">0.999" if value > 0.999 else plain(value, 3)
 
 
 def with_uncertainty(mean: float, sd: float, lower: float, upper: float) -> list[str]:
@@ -42,6 +46,25 @@ def with_uncertainty(mean: float, sd: float, lower: float, upper: float) -> list
     if not math.isfinite(scale):  # an open interval shows four digits of what it has
         scale = max((abs(v) for v in (mean, lower, upper) if math.isfinite(v)), default=0) / 10
     return [rounded(value, scale) for value in (mean, sd, lower, upper)]
+
+
+def is_pinned(lower: float, upper: float) -> bool:
+    """Whether an interval is one point but for rounding, as that of a maximum on a limit is."""
+    return math.isfinite(lower) and math.isclose(lower, upper, rel_tol=_ROUNDING)
+
+
+def pinned(value: float) -> str:
+    """A value with no spread to set its digits: to six, or as many as keep two decimals."""
+    whole_digits = len(f"{abs(value):.0f}")
+    return f"{value + 0.0:.{min(max(whole_digits + 2, 6), 12)}g}"
+
+
+def median_and_ends(median: float, lower: float, upper: float) -> list[str]:
+    """The three columns of a skewed estimate, all to one precision."""
+    if is_pinned(lower, upper):
+        return [pinned(median)] * 3
+    middle, _, *ends = with_uncertainty(median, math.inf, lower, upper)
+    return [middle, *ends]
 
 
 def to_step(value: float, step: float) -> str:

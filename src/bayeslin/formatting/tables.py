@@ -1,12 +1,10 @@
 """Tables as cells of text, for any medium to lay out."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from bayeslin.formatting.numbers import chance, plain, with_uncertainty
-
-_ESTIMATE = ("mean", "sd", "lower", "upper")
+from bayeslin.formatting.numbers import chance, median_and_ends, plain, with_uncertainty
 
 
 @dataclass(frozen=True)
@@ -21,19 +19,25 @@ class Table:
 
 def estimates(title: str, table: dict[str, Any], limit: int, level: float = 0.95) -> Table:
     """Named estimates with their intervals. A median stands in place of the mean and the sd."""
-    rows, by_median, is_signed = [], "median" in table, "positive" in table
-    for row, name in enumerate(table["name"][:limit]):
-        mean, sd, lower, upper = (table[column][row] for column in _ESTIMATE)
-        if by_median:
-            median, _, *ends = with_uncertainty(table["median"][row], math.inf, lower, upper)
-            rows.append([name, median, *ends])
-        else:
-            rows.append([name, *with_uncertainty(mean, sd, lower, upper)])
-        rows[-1] += [_sign(table["positive"][row], table["negative"][row])] if is_signed else []
-        rows[-1] += [plain(table["dof"][row], 1)] if "dof" in table else []
-    centre = ["median"] if by_median else ["mean", "sd"]
+    written: Callable[..., list[str]]
+    if "median" in table:
+        centre, written = ["median"], median_and_ends
+    else:
+        centre, written = ["mean", "sd"], with_uncertainty
     headings = ["", *centre, f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
-    headings += ["P(sign)"] * is_signed + ["dof"] * ("dof" in table)
+    if "positive" in table:
+        headings.append("P(sign)")
+    if "dof" in table:
+        headings.append("dof")
+
+    rows = []
+    for row, name in enumerate(table["name"][:limit]):
+        cells = [name, *written(*(table[column][row] for column in (*centre, "lower", "upper")))]
+        if "positive" in table:
+            cells.append(_sign(table["positive"][row], table["negative"][row]))
+        if "dof" in table:
+            cells.append(plain(table["dof"][row], 1))
+        rows.append(cells)
     return Table(title, headings, rows, len(table["name"]) - len(rows))
 
 
