@@ -36,6 +36,19 @@ def test_a_surface_is_mapped_by_default():
     assert "typical" in ax.get_title("right")
 
 
+@pytest.mark.parametrize("kind", [None, "contour"])
+def test_the_dots_have_a_legend_clear_of_the_map_and_its_labels(kind):
+    fit = bl.fit("y ~ smooth(x, z, 5)", DATA)
+    ax = drawn(fit, kind)
+    ax.figure.draw_without_rendering()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["data"]
+    box = ax.get_legend().get_texts()[0].get_window_extent()
+    others = [ax, ax.xaxis.label, *ax.get_xticklabels()]
+    assert not any(box.overlaps(each.get_window_extent()) for each in others)
+    bare = drawn(fit, kind, legend=False)
+    assert (bare.get_legend(), bare.get_ylabel()) == (None, "z")
+
+
 def test_names_stay_literal():
     name = r"$\oops_{$"  # fails to render if taken for mathtext
     fit = bl.fit(f"`{name}y` ~ smooth(`{name}x`, `{name}z`, 4)", DATA.add_prefix(name))

@@ -232,7 +232,7 @@ def test_one_degree_of_freedom_can_be_drawn(kind):
     ("formula", "options", "remedy"),
     [
         ("y ~ x", {"kind": "fits"}, "one of fit, draws"),
-        ("y ~ x", {"colour": "red"}, "options are x, data"),
+        ("y ~ x", {"colour": "red"}, "options are x, limits, level, data"),
         ("y ~ x", {"kind": "models", "x": "x"}, "no option x="),
         ("y ~ x", {"x": "z"}, "one of x"),
         ("y ~ x", {"limits": (2, 1)}, "increasing"),

@@ -5,10 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findSystemFonts, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
+from numpy.testing import assert_allclose
 
 import bayeslin as bl
 from bayeslin.display import plots
@@ -117,6 +119,29 @@ def test_tick_labels_do_not_collide(formula, kind, options, size):
 def test_names_are_turned_or_shrunk_before_any_is_left_out(formula, kind, which, count):
     ax = drawn(bl.fit(formula, DATA), kind, (4.6, 3.5))
     assert len(labels_in_view(getattr(ax, which))) == count
+
+
+@pytest.mark.parametrize("size", [(4.6, 3.5), (6.4, 4.2)])
+def test_the_legend_of_many_components_is_above_the_points(size):
+    x = np.linspace(0, 40, 160)
+    peaks = sum(3 * np.exp(-((x - centre) ** 2) / 6) for centre in (10, 20, 30))
+    data = {"x": x, "y": np.random.default_rng(0).normal(x / 40 + peaks, 0.1)}
+    ax = drawn(bl.fit("y ~ x + peak(x, 3)", data), "components", size)
+    box = ax.get_legend().get_window_extent()
+    assert len(ax.get_legend().get_texts()) == 6
+    assert ax.transData.transform((0, data["y"].max()))[1] < box.y0
+    assert ax.bbox.x0 <= box.x0 < box.x1 <= ax.bbox.x1
+
+
+@pytest.mark.parametrize("x", ["x", "site"])
+def test_levels_size_their_points_by_weight_on_one_scale(x):
+    weights = np.where(DATA["g"] == "a", 2, 1) * DATA["x"] ** 0.5
+    ax = drawn(bl.fit(f"y ~ {x} + g", DATA | {"w": weights}, weights="w"), "levels", x=x, by="g")
+    points = [each for each in ax.collections if isinstance(each, PathCollection)]
+    areas = np.concatenate([each.get_sizes() for each in points])
+    in_order = weights[np.argsort(DATA["g"], kind="stable")]
+    assert_allclose(areas / areas.min(), in_order / weights.min())
+    assert "sized by weight" in ax.get_title("right")
 
 
 def is_installed(words):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from bayeslin.display import tables
+from bayeslin.display import statements, tables
 from bayeslin.formatting import markup
 
 if TYPE_CHECKING:
@@ -15,10 +15,12 @@ def fit(result: Results) -> str:
     """All that the plain text says."""
     contents = tables.if_solved(result)
     lines = [
-        *(tables.equation(result) if contents else ()),
-        *tables.facts(result, contents),
+        *(statements.equation(result) if contents else ()),
+        *statements.facts(result, contents),
         *(("Note", note.text) for note in result.notes),
     ]
     return markup.fragment(
-        markup.title(tables.heading(result)), *map(markup.titled, contents), markup.labelled(lines)
+        markup.title(statements.heading(result)),
+        *map(markup.titled, contents),
+        markup.labelled(lines),
     )

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bayeslin.display import tables, text
+from bayeslin.display import statements, tables, text
 from bayeslin.formatting.tables import Table as Cells
 from bayeslin.formatting.text import printable
 from bayeslin.results.note import Note
@@ -36,27 +36,27 @@ def show(fit: Results, wording: Callable[[Note], str] = str) -> None:
 def render(fit: Results, console: Console, wording: Callable[[Note], str] = str) -> None:
     """Write what the plain text says to a Rich console."""
     contents = tables.if_solved(fit)
-    console.print(_literal(tables.heading(fit), "bold"))
+    console.print(_literal(statements.heading(fit), "bold"))
     for content in contents:
         console.print()
         console.print(_literal(content.title, "bold"))
         console.print(_table(content, console.width), crop=False)
         if content.more:
             console.print(_literal(f"... and {content.more:,} more", "dim"))
-    for label, words in tables.equation(fit) if contents else ():
+    for label, words in statements.equation(fit) if contents else ():
         console.print()
         console.print(_literal(label, "bold"))
         # Left for the terminal to wrap, so that it is copied as one line.
         console.print(_literal(words), soft_wrap=True)
     notes = [("Note", wording(note)) for note in fit.notes]
-    for lines, style in ((tables.facts(fit, contents), "bold"), (notes, "bold yellow")):
+    for lines, style in ((statements.facts(fit, contents), "bold"), (notes, "bold yellow")):
         if lines:
             console.print()
             console.print(_labelled(lines, style))
 
 
 def _literal(words: str, style: str = "") -> Text:
-    """Rich reads markup and emoji codes in a str, and none in a Text."""
+    """Words as a Text, since Rich would read markup and emoji codes in a str."""
     from rich.text import Text
 
     return Text(printable(words).replace("\n", "\\n"), style, overflow="fold")

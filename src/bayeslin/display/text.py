@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from bayeslin.display import tables
+from bayeslin.display import statements, tables
 from bayeslin.formatting.text import hanging, printable, table
 from bayeslin.results.note import Note
 
@@ -13,12 +13,18 @@ if TYPE_CHECKING:
 
 def fit(result: "Results", wording: Callable[[Note], str] = str) -> str:
     """The rows used, the models, the coefficients, the equation, the prior and the notes."""
-    blocks = list(map(table, contents := tables.if_solved(result)))
+    contents = tables.if_solved(result)
+    blocks = [table(content) for content in contents]
     if blocks:
-        blocks += [hanging(f"{label}: ", words) for label, words in tables.equation(result)]
-    facts = (hanging(f"{label}: ", words) for label, words in tables.facts(result, contents))
+        blocks += [hanging(f"{label}: ", words) for label, words in statements.equation(result)]
+    facts = (hanging(f"{label}: ", words) for label, words in statements.facts(result, contents))
     notes = (hanging("Note: ", wording(note)) for note in result.notes)
-    paragraphs = [printable(tables.heading(result)), *blocks, "\n".join(facts), "\n".join(notes)]
+    paragraphs = [
+        printable(statements.heading(result)),
+        *blocks,
+        "\n".join(facts),
+        "\n".join(notes),
+    ]
     return "\n\n".join(filter(None, paragraphs))
 
 

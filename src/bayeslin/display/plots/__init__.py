@@ -2,8 +2,8 @@
 
 A kind of picture is a function ``kind(fit, ax, *, option=default, ...)`` with one line in
 `KINDS`. Its keyword-only parameters are the options that the user may pass. A kind that shows
-the rows takes a third argument, `given`, which gathers the options that supply them. Every
-kind accepts the option `labels`, and one that names columns takes it as `Labels`.
+the rows takes a third argument, a `View`, which gathers the options that all such kinds share.
+Every kind accepts the option `labels`, and any other that names columns takes it as `Labels`.
 """
 
 from __future__ import annotations
@@ -32,13 +32,14 @@ from bayeslin.display.plots import (
     residuals,
     sensitivity,
     shapes,
+    smooths,
     terms,
 )
 from bayeslin.display.plots.choice import Panel, default_panels, one_legend
 from bayeslin.display.plots.fonts import add_fallbacks
-from bayeslin.display.plots.given import ROW_OPTIONS, Given
 from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.style import wrap_note
+from bayeslin.display.plots.view import VIEW_OPTIONS, View
 from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
 from bayeslin.writing import write_atomically
@@ -130,29 +131,44 @@ def file_type(path: Path) -> str:
 
 
 def draw_panel(fit: Results, ax: Axes, panel: Panel) -> None:
-    """Draw one panel."""
+    """Draw one panel, and make its words safe and legible."""
     from bayeslin.display.plots.ticks import keep_apart
 
     _check_request(*panel)
     draw, options = KINDS[panel.kind], dict(panel.options)
     labels = Labels.checked(fit, options.pop("labels", None))
-    if "labels" in inspect.signature(draw).parameters:
-        options["labels"] = labels
     if _shows_rows(panel.kind):
-        options["given"] = Given(**{name: options.pop(name, None) for name in ROW_OPTIONS})
+        options["view"] = View.taken_from(options, labels)
+    elif "labels" in inspect.signature(draw).parameters:
+        options["labels"] = labels
     draw(fit, ax, **options)
-    legend = ax.get_legend()
-    titles: Any = (child for child in ax.get_children() if hasattr(child, "set_text"))
-    listed = [*legend.get_texts(), legend.get_title()] if legend else []
-    for words in (ax.xaxis.label, ax.yaxis.label, *titles, *listed):
-        words.set_text(printable(words.get_text()))
+    _make_printable(ax)
     wrap_note(ax)
     add_fallbacks(ax)
     keep_apart(ax)
 
 
+def _make_printable(ax: Axes) -> None:
+    """Spell out any control characters in the titles, the axes' labels and the legend."""
+    from matplotlib.text import Text
+
+    texts = [ax.xaxis.label, ax.yaxis.label]
+    texts += [child for child in ax.get_children() if isinstance(child, Text)]
+    if legend := ax.get_legend():
+        texts += [*legend.get_texts(), legend.get_title()]
+    for text in texts:
+        text.set_text(printable(text.get_text()))
+
+
 def _shows_rows(kind: str) -> bool:
-    return "given" in inspect.signature(KINDS[kind]).parameters
+    return "view" in inspect.signature(KINDS[kind]).parameters
+
+
+def _options_of(kind: str) -> list[str]:
+    parameters = inspect.signature(KINDS[kind]).parameters.values()
+    own = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    shared = VIEW_OPTIONS if _shows_rows(kind) else ("labels",)
+    return list(dict.fromkeys([*own, *shared]))
 
 
 def _panels(fit: Results, kind: str | None, options: dict[str, Any]) -> list[Panel]:
@@ -161,7 +177,7 @@ def _panels(fit: Results, kind: str | None, options: dict[str, Any]) -> list[Pan
         _check_request(*panels[0])
         return panels
     _check_request(kind, options)
-    if kind == "effect" and "x" not in options and len(names := effects.smoothed(fit)) > 1:
+    if kind == "effect" and "x" not in options and len(names := smooths.smoothed(fit)) > 1:
         return one_legend([Panel(kind, options | {"x": name}) for name in names])
     if kind == "unknowns" and "name" not in options and (names := fit.unknowns):
         return [Panel(kind, options | {"name": name}) for name in names[: shapes.MOST_UNKNOWNS]]
@@ -195,11 +211,7 @@ def _check_request(kind: str, options: dict[str, Any]) -> None:
             f"plot: there is no kind {kind!r}. Choose one of {', '.join(KINDS)}; "
             "to choose the predictor, pass x=."
         )
-    parameters = inspect.signature(KINDS[kind]).parameters.values()
-    allowed = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
-    allowed = list(dict.fromkeys([*allowed, "labels"]))
-    if _shows_rows(kind):
-        allowed[(index := int("x" in allowed)) : index] = ROW_OPTIONS
+    allowed = _options_of(kind)
     for name in options:
         if name not in allowed:
             raise InputError(

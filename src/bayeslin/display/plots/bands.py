@@ -20,11 +20,6 @@ _ROUNDING = 1e-9
 _SPLIT = 0.44  # off centre, so that a cycle cannot hide between evenly spaced points
 
 
-def centre_of(curve: Estimate) -> Array:
-    """The mean, or the median where the tails are too heavy for one."""
-    return curve.mean if np.isfinite(curve.mean).all() else curve.quantile(0.5)
-
-
 def is_cheap(rows: int, components: int) -> bool:
     """Whether the exact quantiles of so many mixtures take little time."""
     return rows <= 4 * _FIRST_POINTS or rows * components <= _MOST_EXACT
@@ -32,7 +27,8 @@ def is_cheap(rows: int, components: int) -> bool:
 
 def band(ask: Callable[[Any], Estimate], rows: dict[str, Any], level: float) -> Array:
     """The central intervals of `ask(rows)`, by `quantiles` if exact ones are dear; (2, rows)."""
-    if is_cheap(len(whole := ask(rows)), whole.component_count):
+    whole = ask(rows)
+    if is_cheap(len(whole), whole.component_count):
         return np.array(whole.interval(level))
     return quantiles(ask, rows, [(1 - level) / 2, (1 + level) / 2], (whole.mean, whole.sd))
 
@@ -43,7 +39,7 @@ def quantiles(
     shares: Sequence[float],
     guide: tuple[Array, Array],
 ) -> Array:
-    """Those of `ask(rows)` along an evenly spaced grid; (shares, rows).
+    """The quantiles of `ask(rows)` along an evenly spaced grid; (shares, rows).
 
     A quantile of a large mixture costs far more than its moments, and the offset
     (quantile - mean) / sd changes slowly. So offsets are interpolated between a few exact ones, and
@@ -69,7 +65,8 @@ def quantiles(
     rises = np.diff(sd)
     is_turn = (rises[1:] * rises[:-1] < 0) & (np.abs(np.diff(rises)) > _ROUNDING * sd[1:-1])
     even = np.linspace(0, size - 1, _FIRST_POINTS).round().astype(np.intp)
-    solve(edges := np.union1d(even, np.flatnonzero(is_turn) + 1))
+    edges = np.union1d(even, np.flatnonzero(is_turn) + 1)
+    solve(edges)
     if not np.isfinite(offsets[:, edges]).all():
         return ask(rows).quantile(column)
     left, right = edges[:-1], edges[1:]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,23 +33,19 @@ def plot_groups(
 
     Of more than `n` groups, that many are shown, evenly spaced in rank from least to greatest.
     """
-    every, groups = fit.coefficient_means(), tuple(f"|{g}" for g in fit.table("groups")["name"])
-    stems = {
-        name[: name.index(f"{group}[") + len(group)]: None
-        for group in groups
-        for name in every
-        if f"{group}[" in name
-    }
-    if not stems:
+    every = fit.coefficient_means()
+    effects = _effects(fit, every)
+    if not effects:
         raise InputError("plot: the kind 'groups' needs effects by group. Add (1 | group).")
-    if (effect := next(iter(stems)) if effect is None else effect) not in stems:
-        raise InputError(f"plot: there is no effect {effect!r}. Choose from {listed(stems)}.")
-    ranked = sorted(
-        (name for name in every if name.startswith(f"{effect}[")), key=every.__getitem__
-    )
+    if effect is None:
+        effect = effects[0]
+    if effect not in effects:
+        raise InputError(f"plot: there is no effect {effect!r}. Choose from {listed(effects)}.")
+    ranked = [name for name in every if name.startswith(f"{effect}[")]
+    ranked.sort(key=every.__getitem__)
     ranks = np.unique(np.linspace(0, len(ranked) - 1, check_count(n)).round().astype(int))
     names, is_labelled = [ranked[rank] for rank in ranks], len(ranked) <= _MOST_LABELS
-    ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
+    ax.axvline(0, **style.DOTTED)
     thickness = min(3.0, 130 / len(names))
     lower, upper = fit.coefficient_intervals(names, level)
     ax.hlines(ranks + 1, lower, upper, color=style.MID_BLUE, linewidth=thickness)
@@ -61,3 +58,14 @@ def plot_groups(
         style.add_note(ax, f"{len(names)} of {len(ranked):,} groups")
     side = labels(effect.rpartition("|")[2]) if is_labelled else "rank"
     style.label_axes(ax, f"{labels(effect)}, with {100 * level:g}% interval", side)
+
+
+def _effects(fit: Results, coefficients: Collection[str]) -> list[str]:
+    """The names of the effects by group: "1|site" for the coefficient "1|site[north]"."""
+    found = []
+    for group in fit.table("groups")["name"]:
+        for name in coefficients:
+            term, separator, _ = name.partition(f"|{group}[")
+            if separator:
+                found.append(f"{term}|{group}")
+    return list(dict.fromkeys(found))

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bayeslin.display.plots import contours, effects, levels
+from bayeslin.display.plots import levels, smooths
 from bayeslin.display.plots.given import ROW_OPTIONS
 from bayeslin.display.plots.inside import model_of
 from bayeslin.display.plots.scaling import check_log
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect, column_count
+from bayeslin.display.plots.view import VIEW_OPTIONS
 
 if TYPE_CHECKING:
     from bayeslin.results.fit import Results
 
 _MOST_PANELS = 6
-_OF_THE_VIEW = ("log", "scale", "labels")
+_UNSET_BY_NONE = ("log", "scale", "labels")
 
 
 class Panel(NamedTuple):
@@ -28,7 +29,7 @@ class Panel(NamedTuple):
 
 def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
     """The panels that say most about a fit, the most telling first."""
-    given = {k: v for k, v in options.items() if v is not None or k not in _OF_THE_VIEW}
+    given = {k: v for k, v in options.items() if v is not None or k not in _UNSET_BY_NONE}
     wanted = check_log(given.get("log"))
     if not given.keys().isdisjoint(("x", "by", "limits")):
         return [_along(fit, Transect.along(fit, given.get("x")), given)]
@@ -45,8 +46,8 @@ def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
         return [Panel("inclusion", rowless)]
     # An effect is a difference on the left side's scale, so it has no other scale and no log.
     is_additive = not wanted.y and Sketch.of(fit, given.get("scale")).scale is None
-    smoothed, kind = effects.smoothed(fit), "effect" if is_additive else "fit"
-    if given.keys() <= {*ROW_OPTIONS, *_OF_THE_VIEW} and (pairs := contours.surfaces(fit)):
+    smoothed, kind = smooths.smoothed(fit), "effect" if is_additive else "fit"
+    if given.keys() <= set(VIEW_OPTIONS) and (pairs := smooths.surfaces(fit)):
         maps = [Panel("contour", given | {"x": x, "y": y}) for x, y in pairs[:_MOST_PANELS]]
         mapped = {name for pair in pairs[:_MOST_PANELS] for name in pair}
         others = [Panel(kind, given | {"x": x}) for x in smoothed if x not in mapped]

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin.display.plots import marks, style
-from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.inside import scale_of
-from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_count, check_level
 from bayeslin.display.plots.reference import Reading
 from bayeslin.display.plots.scene import Scene
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.view import View
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,37 +26,29 @@ if TYPE_CHECKING:
 def plot_fit(
     fit: Results,
     ax: Axes,
-    given: Given,
+    view: View,
     *,
     x: str | None = None,
     limits: Any = None,
     level: float = 0.95,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
 ) -> None:
     """The data, the curve, and central bands for the curve and for a new reading.
 
     Args:
         x: The predictor to draw along; ``"X[2]"`` names a column of a matrix. Any others are
             treated as by `means`, and the data are then shown as partial residuals.
-        given: The fitted rows, for a fit that keeps none. Without them no data are shown.
         limits: The range of `x`, as ``(low, high)``.
         level: The probability within each band.
-        log: The axes that are logarithmic: "x", "y", "xy" or "none". By default the data decide.
-        scale: "response" to undo a left side such as log(y), as by default, or "model".
-        legend: Whether to draw a legend.
-        labels: The words for any of the columns.
 
     A single number as `sigma` is the error bar of a new reading. After per-row error bars the
     default is their median, and that band is left out if the rows are not at hand.
     """
-    level, sketch = check_level(level), Sketch.of(fit, scale)
+    level, sketch = check_level(level), Sketch.of(fit, view.scale)
     transect = Transect.along(fit, x)
-    sigma = None if np.ndim(given.sigma) else given.sigma
-    shown = (given if sigma is None else replace(given, sigma=None)).rows_at_hand(fit)
-    scene = Scene.set(ax, sketch, transect, shown, limits=limits, log=log)
+    sigma = None if np.ndim(view.given.sigma) else view.given.sigma
+    if sigma is not None:
+        view = replace(view, given=replace(view.given, sigma=None))
+    scene = Scene.set(ax, sketch, transect, view, limits)
     transect, others = scene.transect, scene.others
     grid = transect.grid(limits, fine=True)
     rows, where = transect.rows(grid), transect.coordinates(grid)
@@ -65,8 +56,10 @@ def plot_fit(
     room = min(1, 10 / len(grid))  # the bars of many levels must not overlap
     bands: list[tuple[Reading | None, str, str, int]] = [(None, "curve", style.MID_BLUE, 12)]
     if new := _new_reading(scene, rows, sigma):
-        name = new[1] + (" in a new group" if others.left_out else "")
-        bands.insert(0, (new[0], name, style.PALE_BLUE, 22))
+        new_reading, name = new
+        if others.left_out:
+            name += " in a new group"
+        bands.insert(0, (new_reading, name, style.PALE_BLUE, 22))
     for reading, name, colour, width in bands:
         ends = sketch.band(others, rows, level, transect.is_smooth, reading)
         label = f"{100 * level:g}% for {name}"
@@ -74,30 +67,23 @@ def plot_fit(
     look = {"linewidth": 1.8 if len(grid) < 1000 else 0.8, "markersize": max(6 * room**0.5, 1.5)}
     line = sketch.line(others, rows, transect.is_smooth)
     marks.draw_centre(ax, transect, where, line, label="curve", **look)
-    scene.finish(line, labels, legend)
+    scene.finish(line)
 
 
 def plot_draws(
     fit: Results,
     ax: Axes,
-    given: Given,
+    view: View,
     *,
     x: str | None = None,
     limits: Any = None,
     n: int = 20,
     seed: int = 0,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
 ) -> None:
-    """The data and `n` curves drawn from the posterior, or from the prior of an empty fit.
-
-    The other options are those of `plot_fit`.
-    """
-    n, sketch = check_count(n), Sketch.of(fit, scale)
+    """The data and `n` curves drawn from the posterior, or from the prior of an empty fit."""
+    n, sketch = check_count(n), Sketch.of(fit, view.scale)
     transect = Transect.along(fit, x)
-    scene = Scene.set(ax, sketch, transect, given.rows_at_hand(fit), limits=limits, log=log)
+    scene = Scene.set(ax, sketch, transect, view, limits)
     transect = scene.transect
     grid = transect.grid(limits)
     draws = sketch.estimate(scene.others, transect.rows(grid)).draw(n, seed=seed)
@@ -113,7 +99,7 @@ def plot_draws(
     )
     source = "posterior" if fit.rows_used else "prior"
     lines[0].set_label(f"{n} {source} draw{'s' if n > 1 else ''}")
-    scene.finish(draws.ravel(), labels, legend)
+    scene.finish(draws.ravel())
 
 
 def _new_reading(scene: Scene, rows: dict[str, Any], sigma: Any) -> tuple[Reading, str] | None:

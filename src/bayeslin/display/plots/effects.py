@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +10,14 @@ import numpy as np
 from bayeslin.arrays import Array, dense
 from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.bands import band
-from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.inside import model_of
-from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_level
 from bayeslin.display.plots.scaling import Scale, check_log
 from bayeslin.display.plots.scene import Scene
 from bayeslin.display.plots.sketch import Sketch
+from bayeslin.display.plots.smooths import smoothed
 from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.view import View
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.results.arguments import generator
 from bayeslin.results.estimate import Estimate
@@ -32,53 +31,26 @@ if TYPE_CHECKING:
 _BATCHES, _DRAWS_PER_BATCH = 5, 1_000
 
 
-def smooth_terms(fit: Results) -> list[str]:
-    """What is inside each smooth."""
-    terms = (term.label for term in model_of(fit).model_space.terms)
-    return [term.removeprefix("smooth") for term in terms if term.startswith("smooth(")]
-
-
-def smoothed(fit: Results) -> list[str]:
-    """The predictors that are inside a smooth term."""
-    inside = named_in(fit, " ".join(smooth_terms(fit)))
-    return [name for name, each in fit.predictors.items() if name in inside and not each.levels]
-
-
-def named_in(fit: Results, text: str) -> list[str]:
-    """The predictors that some of a formula names, in its order."""
-    found = {
-        name: match.start()
-        for name in fit.predictors
-        if (match := re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(=])", text))
-    }
-    return sorted(found, key=found.__getitem__)
-
-
 def plot_effect(
     fit: Results,
     ax: Axes,
-    given: Given,
+    view: View,
     *,
     x: str | None = None,
     limits: Any = None,
     level: float = 0.95,
     seed: int = 0,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
 ) -> None:
     """The curve along `x` less its mean over the range, a central band, and partial residuals.
 
     The band is that of the difference, so it leaves out the uncertainty of the overall level. With
     a category, a trend or a shape it comes from draws. `x` is by default the smooth's predictor.
-    The other options are those of `plot_fit`; `limits` moves the window, and not the range over
-    which the mean is taken.
+    `limits` moves the window, and not the range over which the mean is taken.
     """
-    level, sketch = check_level(level), Sketch.additive(fit, scale, "effects")
-    check_log(log, "x")
+    level, sketch = check_level(level), Sketch.additive(fit, view.scale, "effects")
+    check_log(view.log, "x")
     transect = Transect.along(fit, next(iter(smoothed(fit)), None) if x is None else x)
-    scene = Scene.set(ax, sketch, transect, given.rows_at_hand(fit), limits=limits, log=log)
+    scene = Scene.set(ax, sketch, transect, view, limits)
     transect = scene.transect
     grid = transect.grid(limits)
     whole = replace(transect, scale=Scale()).grid(None if fit.rows_used else limits)
@@ -89,13 +61,13 @@ def plot_effect(
     ends = _band(scene, grid, whole, level, seed)
     marks.draw_band(ax, transect, where, ends, 12, color=style.MID_BLUE, label=label)
     marks.draw_centre(ax, transect, where, effect, linewidth=1.8, label="effect")
-    ax.axhline(0, color=style.GREY, linewidth=0.8, linestyle=":", zorder=1.5)
-    replace(scene, log_y=False).finish(effect, labels, legend, baseline)
-    ax.set_ylabel(f"effect on {labels(sketch.name)}", **style.LITERAL)
+    ax.axhline(0, **style.DOTTED, zorder=1.5)
+    replace(scene, log_y=False).finish(effect, baseline)
+    ax.set_ylabel(f"effect on {view.labels(sketch.name)}", **style.LITERAL)
 
 
 def _band(scene: Scene, grid: Array, whole: Array, level: float, seed: int) -> Array:
-    """For the curve at the `grid`, less its mean over the `whole` range."""
+    """Central intervals of the curve at the `grid` less its mean over the `whole` range."""
     count, rng = len(grid), generator(seed)
     curve = scene.sketch.projection(scene.others, scene.transect.rows(np.append(grid, whole)))
     # A trend in another predictor adds the same to every row, and so cancels.

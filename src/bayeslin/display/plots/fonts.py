@@ -35,10 +35,13 @@ def _fallbacks(words: str, text: Any) -> list[str]:
 
     lacking, found = {ord(letter) for letter in words if not letter.isascii()}, []
     for family in text.get_fontfamily():
-        (font := text.get_fontproperties().copy()).set_family(family)
+        font = text.get_fontproperties().copy()
+        font.set_family(family)
         lacking -= _characters(findfont(font))
     for listing in (_installed, _installed_since):
-        for family, path in listing() if lacking else ():
+        if not lacking:
+            break
+        for family, path in listing():
             if lacking and (shared := lacking & _characters(path)):
                 found.append(family)
                 lacking -= shared

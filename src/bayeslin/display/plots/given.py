@@ -28,7 +28,7 @@ class Shown:
 
     @property
     def table(self) -> dict[str, Any]:
-        """Their predictors. The response gives the number of rows to a formula that has none."""
+        """Their predictors or, for a formula with none, a column that gives the number of rows."""
         return self.observed.columns or {"rows": self.observed.response}
 
     @property
@@ -39,7 +39,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Given:
-    """The options that every picture of the rows takes.
+    """The options that supply the fitted rows.
 
     Attributes:
         data: The fitted rows, for a fit that keeps none.

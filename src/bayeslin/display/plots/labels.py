@@ -22,7 +22,7 @@ class Labels:
 
     @classmethod
     def checked(cls, fit: Results, given: object) -> Labels:
-        """From the option."""
+        """The option `labels`, which must map columns of the fit to text."""
         if given is None:
             return cls({})
         if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
@@ -30,8 +30,9 @@ class Labels:
                 f"plot: labels is {given!r}. Map columns to text, as in {{'dose': 'Dose (mg)'}}."
             )
         columns = model_of(fit).columns
-        for name in (name for name in given if name not in columns):
-            raise InputError("plot: in labels=: " + unknown("column", name, columns))
+        for name in given:
+            if name not in columns:
+                raise InputError("plot: in labels=: " + unknown("column", name, columns))
         return cls(dict(given))
 
     def __call__(self, text: str) -> str:

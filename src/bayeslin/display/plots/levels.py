@@ -5,18 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslin.arrays import Array
 from bayeslin.data.columns import separated
 from bayeslin.display.plots import marks, style
-from bayeslin.display.plots.given import Given
-from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.legends import add_legend_of
 from bayeslin.display.plots.options import check_level
 from bayeslin.display.plots.reference import Reference
-from bayeslin.display.plots.scaling import stretched
 from bayeslin.display.plots.scene import Scene
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.view import View
 from bayeslin.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -35,12 +35,13 @@ def default_category(fit: Results, beside: str | None = None) -> str | None:
     One whose levels mean something only within other groups comes last.
     """
     predictors = fit.predictors
-    ranks = {
-        name: (len(predictors[name].grouping) > 1, max(count, len(style.COLOURS)), count == 0)
-        for name in _categories(fit, beside)
-        for count in [len(predictors[name].levels)]
-    }
-    return min(ranks, key=ranks.__getitem__, default=None)
+
+    def rank(name: str) -> tuple[bool, int, bool]:
+        count = len(predictors[name].levels)
+        is_nested, is_number = len(predictors[name].grouping) > 1, count == 0
+        return is_nested, max(count, len(style.COLOURS)), is_number
+
+    return min(_categories(fit, beside), key=rank, default=None)
 
 
 def _categories(fit: Results, beside: str | None) -> list[str]:
@@ -51,16 +52,12 @@ def _categories(fit: Results, beside: str | None) -> list[str]:
 def plot_levels(
     fit: Results,
     ax: Axes,
-    given: Given,
+    view: View,
     *,
     x: str | None = None,
     by: str | None = None,
     limits: Any = None,
     level: float = 0.95,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
 ) -> None:
     """The curve along `x` and its band, for each level of the category `by`, over its own rows.
 
@@ -69,67 +66,101 @@ def plot_levels(
     If the levels lie within other groups, as b's do in a/b, each actual group has a curve.
     The other options are those of `plot_fit`.
     """
-    level, sketch, shown = check_level(level), Sketch.of(fit, scale), given.rows_at_hand(fit)
-    scene = Scene.set(ax, sketch, Transect.along(fit, x, by), shown, limits=limits, log=log)
+    level, sketch = check_level(level), Sketch.of(fit, view.scale)
+    scene = Scene.set(ax, sketch, Transect.along(fit, x, by), view, limits)
     transect = scene.transect
     across = Transect(fit, _checked(fit, by, transect.name))
     names, grid = across.levels, transect.grid(limits, fine=True)
-    coloured = len(names) <= len(style.COLOURS)
+    is_coloured = len(names) <= len(style.COLOURS)
+    is_pooled = bool(fit.predictors[across.name].grouping)
     columns, groups = _groups(across, transect.name)
     others = transect.reference(columns)
     chosen = np.unique(np.linspace(0, len(groups) - 1, _MOST_LINES).round().astype(int))
-    notes, is_pooled = others.caveats(), bool(fit.predictors[across.name].grouping)
+
     positions, codes, heights = _points(scene, across, others, groups)
-    seen = np.isin(codes, chosen) & scene.is_inside(positions)
-    if (count := int(seen.sum())) > _MOST_POINTS:
-        seen &= np.random.default_rng(0).random(len(seen)) < _MOST_POINTS / count
-        notes.append(f"{seen.sum():,} of {count:,} rows")
-    area, handles, lines = float(np.clip(200 / np.sqrt(seen.sum() + 1), 4, 22)), {}, []
-    for code in chosen:
-        group, colour, marker = dict(zip(columns, groups[code], strict=True)), style.BLUE, "o"
-        if coloured:
-            index = names.index(group[across.name])
-            colour, marker = style.COLOURS[index], _MARKERS[index]
-        own, span, spots = positions[codes == code], grid, positions[seen & (codes == code)]
-        if not transect.is_smooth:
-            span = np.unique(own) if len(own) else grid
-        elif limits is None and len(own) and np.ptp(own) > 0:
-            span = transect.scale.spaced(own.min(), own.max(), len(grid))
+    seen, sampling = _sampled(np.isin(codes, chosen) & scene.is_inside(positions))
+    areas, sizing = _areas(scene, seen)
+    notes = [*others.caveats(), *sampling, *sizing]
+
+    handles, lines = {}, []
+    for rank, code in enumerate(chosen):
+        group = dict(zip(columns, groups[code], strict=True))
+        index = names.index(group[across.name])
+        colour, marker = (
+            (style.COLOURS[index], _MARKERS[index]) if is_coloured else (style.BLUE, "o")
+        )
+        span = _span(scene, grid, positions[codes == code])
         rows = transect.rows(span) | {n: np.full(len(span), each) for n, each in group.items()}
-        rows = across.placed(rows, np.full(len(span), names.index(group[across.name])))
-        lines.append(line := sketch.line(others, rows, transect.is_smooth))
-        if not transect.is_smooth:
+        rows = across.placed(rows, np.full(len(span), index))
+        line = sketch.line(others, rows, transect.is_smooth)
+        lines.append(line)
+        own = seen & (codes == code)
+        spots = positions[own]
+        if transect.is_smooth:
+            where = transect.coordinates(span)
+            if is_coloured and not is_pooled:
+                ends = sketch.band(others, rows, level, is_smooth=True)
+                marks.shade(ax, where, ends, color=colour, alpha=0.22)
+            ax.plot(where, line, color=colour, lw=1.8 if len(groups) <= len(style.COLOURS) else 0.7)
+        else:  # the groups stand side by side at each level of x
             step = 0.7 / len(chosen)
-            shift = step * (np.searchsorted(chosen, code) + 0.5) - 0.35
+            shift = step * (rank + 0.5) - 0.35
             spots = spots + shift + step * np.random.default_rng(0).uniform(-0.3, 0.3, len(spots))
             ends = sketch.band(others, rows, level, is_smooth=False)
             ax.vlines(span + shift, *ends, color=colour, linewidth=2.5, zorder=4)
             ax.plot(span + shift, line, marker, color=colour, mec="k", zorder=5)
-        else:
-            where = transect.coordinates(span)
-            if coloured and not is_pooled:
-                ends = sketch.band(others, rows, level, is_smooth=True)
-                marks.shade(ax, where, ends, color=colour, alpha=0.22)
-            width = 1.8 if len(groups) <= len(style.COLOURS) else 0.7
-            ax.plot(where, line, color=colour, lw=width)
         look: dict[str, Any] = {"color": colour, "marker": marker}
-        up = heights[seen & (codes == code)]
-        ax.scatter(transect.coordinates(spots), up, area, alpha=0.55, linewidths=0, **look)
-        (handles[group[across.name]],) = ax.plot([], [], markersize=4, **look)
+        where = transect.coordinates(spots)
+        ax.scatter(where, heights[own], areas[own], alpha=0.55, linewidths=0, **look)
+        (handles[names[index]],) = ax.plot([], [], markersize=4, **look)
+
     if is_pooled and transect.is_smooth:
         notes.append(_add_population(scene, grid, level))
-    if not coloured or len(columns) > 1:
+    if not is_coloured or len(columns) > 1:
         label = style.shorten(":".join(columns), 20)
         notes.append(f"{len(chosen)} of {len(groups):,} levels of {label}")
     scene.frame(heights[seen], np.hstack(lines))
-    scene.label(labels)
+    scene.label()
     style.add_note(ax, "; ".join(notes))
-    if legend and coloured:
-        drawn = tuple(name for name in names if name in handles)
-        title = labels(across.name)
+    if view.legend and is_coloured:
+        drawn = [name for name in names if name in handles]
+        title = view.labels(across.name)
         if not is_pooled or not transect.is_smooth:
             title += f" ({100 * level:g}% for curve)"
-        _add_legend(ax, [handles[name] for name in drawn], drawn, title)
+        words = [style.shorten(name, 24) for name in drawn]
+        add_legend_of(ax, [handles[name] for name in drawn], words, title=title)
+
+
+def _sampled(rows: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], list[str]]:
+    """The rows, or a sample of them if they are too many, and any words for the caption."""
+    count = int(rows.sum())
+    if count <= _MOST_POINTS:
+        return rows, []
+    kept = rows & (np.random.default_rng(0).random(len(rows)) < _MOST_POINTS / count)
+    return kept, [f"{kept.sum():,} of {count:,} rows"]
+
+
+def _areas(scene: Scene, seen: NDArray[np.bool_]) -> tuple[Array, list[str]]:
+    """The area of each row's point, on one scale for all levels, and any words for the caption."""
+    area = float(np.clip(200 / np.sqrt(seen.sum() + 1), 4, 22))
+    areas = np.full(len(seen), area)
+    weights = None if scene.shown is None else scene.shown.observed.weights
+    weighted = None if weights is None else marks.weighted_areas(area, weights[seen])
+    if weighted is None:
+        return areas, []
+    areas[seen] = weighted
+    return areas, ["points sized by weight"]
+
+
+def _span(scene: Scene, grid: Array, own: Array) -> Array:
+    """Where a group's curve is drawn: over its `own` rows, unless the user gave limits."""
+    if not len(own):
+        return grid
+    if not scene.transect.is_smooth:
+        return np.unique(own)
+    if scene.window is None and np.ptp(own) > 0:
+        return scene.transect.scale.spaced(own.min(), own.max(), len(grid))
+    return grid
 
 
 def _groups(across: Transect, along: str) -> tuple[list[str], list[tuple[str, ...]]]:
@@ -180,17 +211,3 @@ def _points(
     index = {group: code for code, group in enumerate(groups)}
     codes = [index.get(each, -1) for each in zip(*(map(str, columns[n]) for n in by), strict=True)]
     return positions, np.array(codes, np.float64), heights
-
-
-def _add_legend(ax: Axes, handles: list[Any], names: tuple[str, ...], title: str) -> None:
-    labels = [style.shorten(name, 24) for name in names]
-    columns = min(4, max(1, 44 // (max(map(len, labels)) + 5)))
-    room = 0.09 * (2 + (len(names) - 1) // columns)
-    ax.set_ylim(*stretched(ax.yaxis, ax.get_ylim(), 0, room))
-    look: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "columnspacing": 1}
-    # Matplotlib would drop a label that begins with an underscore, so the words are set later.
-    blanks = ["level"] * len(labels)
-    box = ax.legend(handles, blanks, loc="upper center", ncols=columns, frameon=False, **look)
-    box.set_title(title)
-    for text, words in zip([box.get_title(), *box.get_texts()], [title, *labels], strict=True):
-        text.update({"text": words, **style.LITERAL})

@@ -1,4 +1,4 @@
-"""Points, bands, ticks and legends, which several kinds of picture share."""
+"""Points, bands, ticks and heat maps, which several kinds of picture share."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslin.arrays import Array
 from bayeslin.display.plots import style
-from bayeslin.display.plots.scaling import stretched
+from bayeslin.display.plots.fonts import add_fallbacks
 from bayeslin.display.plots.transect import Transect
+from bayeslin.formatting.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,10 +21,8 @@ if TYPE_CHECKING:
 _MOST_ERROR_BARS = 1_000
 _MOST_POINTS = 5_000
 _MOST_TICKS = 40
-_LEAST_AREA, _MOST_AREAS = (
-    9.0,
-    6.0,
-)  # the lightest row's in points squared; the heaviest's over that
+_LEAST_AREA = 9.0  # of the lightest row's point, in points squared
+_MOST_AREA_RATIO = 6.0  # of the heaviest row's point to the lightest's
 _OFF_THE_PAGE = 100  # times the greatest finite height
 
 
@@ -75,16 +75,7 @@ def date_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_formatter(formatter)
 
 
-def add_legend(ax: Axes) -> None:
-    """Make room above the picture, since bands and data may leave no corner free."""
-    ax.set_ylim(*stretched(ax.yaxis, ax.get_ylim(), 0, 0.14), auto=None)
-    look: dict[str, Any] = {"fontsize": "small", "columnspacing": 1, "handlelength": 1.4}
-    legend = ax.legend(loc="upper center", ncols=2, frameon=False, reverse=True, **look)
-    for line in legend.get_lines():
-        line.set_linewidth(min(line.get_linewidth(), 6))
-
-
-def jittered(positions: NDArray[np.float64]) -> NDArray[np.float64]:
+def jittered(positions: Array) -> Array:
     """The levels of a category, spread a little so that their rows can be told apart."""
     return positions + np.random.default_rng(0).uniform(-0.15, 0.15, len(positions))
 
@@ -92,9 +83,9 @@ def jittered(positions: NDArray[np.float64]) -> NDArray[np.float64]:
 def draw_points(
     ax: Axes,
     where: NDArray[Any],
-    heights: NDArray[np.float64],
-    bars: NDArray[np.float64] | None,
-    weights: NDArray[np.float64] | None,
+    heights: Array,
+    bars: Array | None,
+    weights: Array | None,
     label: str,
 ) -> None:
     """Points with their error bars or weights or, if there are too many, their density.
@@ -111,28 +102,34 @@ def draw_points(
     if bars is not None and count <= _MOST_ERROR_BARS:
         look |= {"markersize": np.sqrt(area), "markeredgewidth": 0, "elinewidth": 0.8}
         ax.errorbar(where, heights, bars, fmt="o", label=f"{label} ± 1 sd", **look)
-    elif weights is not None and np.ptp(weights) > 0:
-        # In proportion where that leaves all in sight, and otherwise to a power below 1.
-        ratios = weights / weights.min()
-        power = min(1.0, np.log(_MOST_AREAS) / np.log(ratios.max()))
-        areas = max(area / 2, _LEAST_AREA) * ratios**power
+    elif (areas := weighted_areas(area, weights)) is not None:
         ax.scatter(where, heights, areas, linewidths=0, label=f"{label}, sized by weight", **look)
     else:
         ax.scatter(where, heights, area, linewidths=0, label=label, **look)
 
 
-def _edges(axis: Any, values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
-    """Those of cells that are equally wide on the page."""
+def weighted_areas(area: float, weights: Array | None) -> Array | None:
+    """Each point's area in place of the usual `area`, or None unless the weights differ.
+
+    They are in proportion to the weights if that leaves all in sight, or else to a power below 1.
+    """
+    if weights is None or not len(weights) or not np.ptp(weights):
+        return None
+    ratios = weights / weights.min()
+    power = min(1.0, np.log(_MOST_AREA_RATIO) / np.log(ratios.max()))
+    return np.asarray(max(area / 2, _LEAST_AREA) * ratios**power)
+
+
+def _edges(axis: Any, values: Array, count: int) -> Array:
+    """The edges of `count` cells that are equally wide on the page."""
     transform = axis.get_transform()
     even = np.histogram_bin_edges(transform.transform(values), count)
-    edges: NDArray[np.float64] = transform.inverted().transform(even)
+    edges: Array = transform.inverted().transform(even)
     edges[[0, -1]] = values.min(initial=edges[0]), values.max(initial=edges[-1])
     return edges
 
 
-def _draw_row_density(
-    ax: Axes, where: NDArray[Any], heights: NDArray[np.float64], label: str
-) -> None:
+def _draw_row_density(ax: Axes, where: NDArray[Any], heights: Array, label: str) -> None:
     """Shade cells by their count of rows, in a translucent ink that lets the bands through."""
     from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
@@ -154,3 +151,33 @@ def _draw_row_density(
     mesh.sticky_edges.y.clear()
     # A legend cannot show a mesh, so an empty line stands in for it.
     ax.plot([], [], "s", color="0.6", label=f"{label} (density of {len(heights):,} rows)")
+
+
+def paint(
+    ax: Axes, names: list[str], where: Any, heights: Array, label: str | None, floor: Any = 0
+) -> None:
+    """Shade heights at two arrays of coordinates, from white at `floor` or at the lowest.
+
+    The `names` are those of the axes. A colour scale is drawn if it has a `label`.
+    """
+    from matplotlib.colors import LinearSegmentedColormap
+
+    shades = LinearSegmentedColormap.from_list("heat", ["white", style.MID_BLUE, style.BLUE])
+    mesh = ax.pcolormesh(
+        where[0],
+        where[1],
+        heights,
+        shading="gouraud",
+        cmap=shades,
+        vmin=floor,
+        vmax=None if floor is None else float(heights.max()) or 1.0,
+        rasterized=True,
+    )
+    style.label_axes(ax, *names)
+    ax.spines[:].set_visible(True)
+    if all(each.dtype.kind == "f" for each in where):  # a calendar chooses its own ticks
+        ax.locator_params(nbins=5)
+    if label is not None:
+        bar = ax.figure.colorbar(mesh, ax=ax)
+        bar.set_label(printable(label), **style.LITERAL)
+        add_fallbacks(bar.ax)

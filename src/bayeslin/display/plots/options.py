@@ -7,6 +7,8 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from bayeslin.errors import InputError
 
 
@@ -35,3 +37,11 @@ def check_range(limits: Any, convert: Callable[[Any], float] = float) -> tuple[f
             f"plot: limits holds {limits!r}. Pass a range as (low, high), finite and increasing."
         )
     return low, high
+
+
+def range_for_each(limits: Any) -> tuple[Any, Any]:
+    """The option `limits` of a map, which is one range for both axes or a range for each."""
+    is_pair = isinstance(limits, tuple | list | np.ndarray) and len(limits) == 2
+    if is_pair and np.ndim(limits[0]):
+        return limits[0], limits[1]
+    return limits, limits

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin.display.plots import marks, style
-from bayeslin.display.plots.given import Given
 from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.legends import add_legend
 from bayeslin.display.plots.options import check_count, check_level
 from bayeslin.display.plots.reference import Reference
 from bayeslin.display.plots.scaling import Scale, check_log
 from bayeslin.display.plots.sketch import Sketch
+from bayeslin.display.plots.view import View
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,20 +22,11 @@ if TYPE_CHECKING:
     from bayeslin.results.fit import Results
 
 
-def plot_predicted(
-    fit: Results,
-    ax: Axes,
-    given: Given,
-    *,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
-) -> None:
-    """Each reading against its fitted value. The options are those of `plot_fit`."""
-    sketch, wanted, shown = Sketch.of(fit, scale), check_log(log), given.rows(fit)
+def plot_predicted(fit: Results, ax: Axes, view: View) -> None:
+    """Each reading against its fitted value."""
+    sketch, wanted, shown = Sketch.of(fit, view.scale), check_log(view.log), view.given.rows(fit)
     fitted, readings = sketch.fitted(shown), sketch.readings(shown)
-    if log is None:  # the axes are alike, so that equality is a straight line
+    if view.log is None:  # the axes are alike, so that equality is a straight line
         both, blanks = np.append(fitted, readings), bool((readings > 0).all())
         across = up = Scale.suiting(both, None, sketch.name, blanks)
     else:
@@ -47,28 +39,18 @@ def plot_predicted(
     ax.plot(line, line, color=style.BLUE, linewidth=1.8, zorder=4, label="equality")
     bars = sketch.error_bars(shown, shown.observed.response)
     marks.draw_points(ax, fitted, readings, bars, shown.observed.weights, "data")
-    style.label_axes(ax, "fitted value", labels(sketch.name))
-    if legend:
-        marks.add_legend(ax)
+    style.label_axes(ax, "fitted value", view.labels(sketch.name))
+    if view.legend:
+        add_legend(ax)
 
 
-def plot_histogram(
-    fit: Results,
-    ax: Axes,
-    given: Given,
-    *,
-    level: float = 0.95,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
-) -> None:
+def plot_histogram(fit: Results, ax: Axes, view: View, *, level: float = 0.95) -> None:
     """The readings of a model with no predictor, and their level with its central interval."""
     if fit.predictors:
         raise InputError("plot: the kind 'histogram' is for y ~ 1. Draw the kind 'predicted'.")
-    level, sketch = check_level(level), Sketch.of(fit, scale)
-    response = sketch.readings(given.rows(fit))
-    across = Scale.suiting(response, check_log(log, "x").x, sketch.name)
+    level, sketch = check_level(level), Sketch.of(fit, view.scale)
+    response = sketch.readings(view.given.rows(fit))
+    across = Scale.suiting(response, check_log(view.log, "x").x, sketch.name)
     across.apply(ax, "x")
     bins: Any = int(np.clip(2 * len(response) ** (1 / 3), 5, 80))
     if across.is_log and np.ptp(response):
@@ -81,9 +63,9 @@ def plot_histogram(
     ax.axvspan(lower, upper, 0, 0.85, color=style.MID_BLUE, alpha=0.7, linewidth=0, label=label)
     ax.axvline(centre, 0, 0.85, color=style.BLUE, linewidth=1.8, label="level")
     ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    style.label_axes(ax, labels(sketch.name), "rows")
-    if legend:
-        marks.add_legend(ax)
+    style.label_axes(ax, view.labels(sketch.name), "rows")
+    if view.legend:
+        add_legend(ax)
 
 
 def plot_coefficients(
@@ -103,7 +85,7 @@ def plot_coefficients(
     rows = np.arange(len(names))
     lower, upper = fit.coefficient_intervals(names, level)
     if names != ["Intercept"]:
-        ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
+        ax.axvline(0, **style.DOTTED)
     ax.hlines(rows, lower, upper, color=style.MID_BLUE, linewidth=4)
     ax.plot([means[name] for name in names], rows, "o", color=style.BLUE, markersize=5)
     ax.set_yticks(rows, [style.shorten(labels(name), 32) for name in names], **style.LITERAL)

@@ -38,9 +38,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Reference:
-    """The `varied` predictors are as a table has them, and the others as in `Grid`.
+    """How a curve treats each predictor, given a table of rows.
 
-    Those that are not averaged over stay as the table has them too, as all do unless it `averages`.
+    The `varied` ones take the table's values. The others are averaged over as in `Grid` where that
+    is affordable, and otherwise keep the table's values too. With `averages` false, all keep them.
     """
 
     fit: Results
@@ -75,13 +76,13 @@ class Reference:
 
     @cached_property
     def left_out(self) -> list[str]:
-        """The columns of groups, but for any that the varied groups lie within."""
+        """The grouping columns that the curve omits: all but those that hold the varied groups."""
         predictors = self.fit.predictors
         needed = {name for each in self.varied for name in predictors[each].grouping}
         return [name for name, each in predictors.items() if each.grouping and name not in needed]
 
     def caveats(self) -> list[str]:
-        """The same in words."""
+        """What was held, left out or averaged over, in words for a caption."""
         predictors, told = self.fit.predictors, {*self.varied, *self.averaged, *self.left_out}
         held = {name: each for name, each in predictors.items() if name not in told}
         notes = [

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from bayeslin.arrays import Array, slices
 from bayeslin.display.plots import marks, style
-from bayeslin.display.plots.given import Given, Shown
-from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.given import Shown
+from bayeslin.display.plots.legends import add_legend
 from bayeslin.display.plots.scaling import Scale, check_log
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect, column_count
+from bayeslin.display.plots.view import View
 from bayeslin.inference.posterior.predictive import PredictiveNoise, error_variances
 from bayeslin.inference.posterior.thinning import subsampled
 from bayeslin.reading.observing import observations_of
@@ -27,24 +28,14 @@ _MOST_NUMBERED = 12
 _NODES, _ROWS_AT_ONCE = 300, 2_000  # so many nodes give a noise sd to about 1%
 
 
-def plot_residuals(
-    fit: Results,
-    ax: Axes,
-    given: Given,
-    *,
-    x: str | None = None,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
-) -> None:
-    """They are on the left side's scale. Outliers are ringed, and numbered from 1 as in their note.
+def plot_residuals(fit: Results, ax: Axes, view: View, *, x: str | None = None) -> None:
+    """Standardised residuals, on the left side's scale.
 
+    Outliers are ringed, and numbered from 1 as in their note.
     The horizontal axis is the predictor `x`: by default the only one, or else the fitted value.
-    The other options are those of `plot_fit`.
     """
-    sketch, wanted = Sketch.additive(fit, scale, "residuals"), check_log(log, "x").x
-    shown = given.rows(fit)
+    sketch, wanted = Sketch.additive(fit, view.scale, "residuals"), check_log(view.log, "x").x
+    shown = view.given.rows(fit)
     observed, fitted = shown.observed, sketch.fitted(shown)
     residuals = (observed.response - fitted) / _noise_sds(shown)
     where: NDArray[Any] = fitted
@@ -59,22 +50,24 @@ def plot_residuals(
 
     ax.axhline(0, color=style.BLUE, linewidth=1.2, zorder=1)
     for height in (-2, 2):
-        ax.axhline(height, color=style.GREY, linewidth=0.8, linestyle=":", zorder=1)
+        ax.axhline(height, **style.DOTTED, zorder=1)
     marks.draw_points(ax, where, residuals, None, None, "residuals")
-    notes = fit.notes if given.data is None else fit.check(given.data, **given.arrays)
+    notes = (
+        fit.notes if view.given.data is None else fit.check(view.given.data, **view.given.arrays)
+    )
     named = [row for note in notes if note.kind == "outliers" for row in note.rows]
     if (marked := np.isin(observed.positions, named)).any():
         _mark_outliers(ax, where[marked], residuals[marked], observed.positions[marked])
-    across = "fitted value" if transect is None else labels(transect.label)
-    style.label_axes(ax, across, f"standardised residual of {labels(sketch.name)}")
+    across = "fitted value" if transect is None else view.labels(transect.label)
+    style.label_axes(ax, across, f"standardised residual of {view.labels(sketch.name)}")
     if transect is not None:
         marks.set_ticks(ax, transect)
-    if legend and marked.any():
-        marks.add_legend(ax)
+    if view.legend and marked.any():
+        add_legend(ax)
 
 
 def _noise_sds(shown: Shown) -> Array:
-    """Each row's own; infinite after an exact fit, whose residuals are only rounding."""
+    """Each row's noise sd; infinite after an exact fit, whose residuals are only rounding."""
     analysis = shown.analysis
     if analysis.comparison.fits_exactly:
         return np.full(shown.rows.size, np.inf)

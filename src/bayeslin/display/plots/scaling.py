@@ -43,14 +43,14 @@ def check_log(log: object, axes: str = "xy") -> Wanted:
 
 @dataclass(frozen=True)
 class Scale:
-    """That of one axis. A log axis that has to show zero is linear up to its `threshold`."""
+    """The scale of one axis. A log axis that has to show zero is linear up to its `threshold`."""
 
     is_log: bool = False
     threshold: float = 0.0
 
     @classmethod
     def suiting(cls, values: Array, wanted: bool | None, name: str, blanks: bool = False) -> Scale:
-        """For the values on an axis, of which any `blanks` may be a little below zero."""
+        """The scale for an axis of values. With `blanks`, some may be a little below zero."""
         values = values[np.isfinite(values)]
         positive, least = values[values > 0], float(values.min(initial=np.inf))
         is_possible = len(positive) > 0 and least >= (-_NEAR_ZERO * positive.max() if blanks else 0)
@@ -75,7 +75,7 @@ class Scale:
         return values
 
     def apply(self, ax: Axes, which: str) -> None:
-        """Give it to the "x" or the "y" axis."""
+        """Set this scale on the "x" or the "y" axis."""
         if not self.is_log:
             return
         from bayeslin.display.plots.ticks import log_ticks

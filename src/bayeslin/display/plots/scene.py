@@ -10,11 +10,12 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.display.plots import marks, style
 from bayeslin.display.plots.given import Shown
-from bayeslin.display.plots.labels import Labels
+from bayeslin.display.plots.legends import add_legend
 from bayeslin.display.plots.reference import Reference
 from bayeslin.display.plots.scaling import check_log, keep_in_view, scale_heights
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.view import View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scene:
-    """It is `set` before the curves are drawn, and finished after."""
+    """A picture along one predictor. Call `set`, draw the curves, and then call `finish`."""
 
     ax: Axes
+    view: View
     sketch: Sketch
     transect: Transect
     others: Reference
@@ -33,39 +35,30 @@ class Scene:
     log_y: bool | None
 
     @classmethod
-    def set(
-        cls,
-        ax: Axes,
-        sketch: Sketch,
-        transect: Transect,
-        shown: Shown | None,
-        *,
-        limits: Any,
-        log: str | None,
-    ) -> Scene:
-        """With the horizontal scale chosen, which its `transect` then follows."""
-        wanted = check_log(log)
+    def set(cls, ax: Axes, sketch: Sketch, transect: Transect, view: View, limits: Any) -> Scene:
+        """Choose the horizontal scale. The scene's own `transect` is spaced to suit it."""
+        shown, wanted = view.given.rows_at_hand(sketch.fit), check_log(view.log)
         transect = transect.within(limits, shown, wanted.x)
         transect.scale.apply(ax, "x")
         window = None if limits is None else transect.grid(limits)[[0, -1]]
-        return cls(ax, sketch, transect, transect.reference(), shown, window, wanted.y)
+        return cls(ax, view, sketch, transect, transect.reference(), shown, window, wanted.y)
 
     def is_inside(self, positions: Array) -> Array:
-        """Rows outside the window would stretch the vertical axis for nothing."""
+        """Which positions are within the window; rows beyond would stretch the vertical axis."""
         low, high = (-np.inf, np.inf) if self.window is None else self.window
         return (low <= positions) & (positions <= high)
 
-    def finish(self, curve: Array, labels: Labels, legend: bool, baseline: float = np.nan) -> None:
+    def finish(self, curve: Array, baseline: float = np.nan) -> None:
         """Add the data, less any `baseline`, the labels and the legend to the drawn `curve`."""
         if self.shown is None or not self._draw_rows(self.shown, curve, baseline):
             self.frame(np.empty(0), curve)
-        self.label(labels)
+        self.label()
         if self.transect.holds_others:
             lacking = "no curve: the data cannot vary this apart from the other predictors"
             notes = [lacking] if np.isnan(curve).all() else self.others.caveats()
             style.add_note(self.ax, "; ".join(notes))
-        if legend:
-            marks.add_legend(self.ax)
+        if self.view.legend:
+            add_legend(self.ax)
 
     def frame(self, heights: Array, curve: Array) -> None:
         """Give the vertical axis a scale that suits the rows' `heights`, or else the `curve`."""
@@ -73,15 +66,16 @@ class Scene:
         if self.sketch.scale is not None and len(heights):
             keep_in_view(self.ax, heights if self.window is None else np.append(heights, curve))
 
-    def label(self, labels: Labels) -> None:
+    def label(self) -> None:
         """Name the axes, and give the horizontal one its range and its ticks."""
+        labels = self.view.labels
         style.label_axes(self.ax, labels(self.transect.label), labels(self.sketch.name))
         if self.window is not None:
             self.ax.set_xlim(*self.transect.coordinates(self.window))
         marks.set_ticks(self.ax, self.transect)
 
     def _draw_rows(self, shown: Shown, curve: Array, baseline: float) -> bool:
-        """Whether there were any within the window."""
+        """Draw the rows within the window, and say whether there were any."""
         transect, sketch = self.transect, self.sketch
         positions = transect.positions(shown.observed.columns)
         if not (inside := self.is_inside(positions)).any():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayeslin.display.plots import style
 from bayeslin.display.plots.inside import model_of
+from bayeslin.display.plots.legends import add_legend_beside
 from bayeslin.display.plots.options import check_count
 from bayeslin.display.plots.scaling import Scale
 from bayeslin.display.plots.terms import forced_terms
@@ -37,7 +38,7 @@ def plot_sensitivity(
         ax.plot(
             table.index, shares, marker="o", markersize=3, label=style.shorten(name, 40), **look
         )
-    ax.axvline(1, color=style.GREY, linewidth=0.8, linestyle=":", zorder=0)
+    ax.axvline(1, **style.DOTTED, zorder=0)
     Scale(is_log=True).apply(ax, "x")
     ax.set_ylim(-0.02, 1.02)
     style.label_axes(
@@ -46,6 +47,4 @@ def plot_sensitivity(
     if not leading.all():
         style.add_note(ax, f"{n} of {len(leading):,} {'terms' if by_term else 'models'}")
     if legend:
-        box = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
-        for text in box.get_texts():
-            text.update(style.LITERAL)
+        add_legend_beside(ax)

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin.display.plots import marks, style
-from bayeslin.display.plots.given import Given
-from bayeslin.display.plots.labels import Labels
 from bayeslin.display.plots.options import check_level
 from bayeslin.display.plots.scaling import Scale, check_log
 from bayeslin.display.plots.scene import Scene
 from bayeslin.display.plots.sketch import Sketch
 from bayeslin.display.plots.transect import Transect
+from bayeslin.display.plots.view import View
 from bayeslin.errors import InputError, unknown
 from bayeslin.results.shaped.components import BASELINE
 
@@ -76,15 +75,11 @@ def plot_unknown(
 def plot_components(
     fit: Results,
     ax: Axes,
-    given: Given,
+    view: View,
     *,
     x: str | None = None,
     limits: Any = None,
     level: float = 0.95,
-    log: str | None = None,
-    scale: str | None = None,
-    legend: bool = True,
-    labels: Labels,
 ) -> None:
     """The data, the curve, and each of its parts with a central band.
 
@@ -92,9 +87,9 @@ def plot_components(
     those of `plot_fit`.
     """
     _check_shaped(fit, "components")
-    level, sketch = check_level(level), Sketch.of(fit, scale)
+    level, sketch = check_level(level), Sketch.of(fit, view.scale)
     transect = replace(Transect.along(fit, x), is_line=True)
-    scene = Scene.set(ax, sketch, transect, given.rows_at_hand(fit), limits=limits, log=log)
+    scene = Scene.set(ax, sketch, transect, view, limits)
     scene = replace(scene, others=replace(scene.others, averages=False))
     grid = scene.transect.grid(limits)
     rows, where = transect.rows(grid), transect.coordinates(grid)
@@ -111,4 +106,4 @@ def plot_components(
     curve = sketch.line(scene.others, rows, transect.is_smooth)
     if len(parts) > 1:
         ax.plot(where, curve, color=style.BLUE, lw=1.8, zorder=4, label="curve")
-    scene.finish(curve, labels, legend)
+    scene.finish(curve)

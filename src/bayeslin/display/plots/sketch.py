@@ -43,7 +43,7 @@ class Sketch:
 
     @classmethod
     def of(cls, fit: Results, scale: str | None) -> Sketch:
-        """For the option `scale`: by default the response's own, if the left side can be undone."""
+        """The sketch on a `scale`: by default the response's, if the left side can be undone."""
         asked = scale_of(fit, scale)
         try:
             designs = (analysis.summary.design for analysis, _ in members_of(fit))
@@ -60,7 +60,7 @@ class Sketch:
 
     @classmethod
     def additive(cls, fit: Results, scale: str | None, what: str) -> Sketch:
-        """On the scale of the most probable left side, for `what` exists only there."""
+        """The sketch on the most probable left side, the only scale on which `what` exists."""
         if scale not in (None, "model") and any(cls.of(fit, scale).transforms):
             raise InputError(
                 f"plot: {what} are on the scale of {fit.left_side}. Leave out scale=, or draw the "
@@ -70,12 +70,12 @@ class Sketch:
 
     @property
     def scale(self) -> str | None:
-        """What to ask the fit for."""
+        """The `scale=` that makes the fit answer on the picture's scale."""
         return "response" if any(self.transforms) else None
 
     @property
     def name(self) -> str:
-        """What the heights are of."""
+        """The name of the vertical axis: the response, or the left side."""
         left = model_of(self.fit).model_space.response
         return left.columns[0] if self.transforms[0] else left.label
 
@@ -130,7 +130,7 @@ class Sketch:
     def moments(
         self, where: Reference, table: Table, reading: Reading | None = None
     ) -> tuple[Array, Array]:
-        """That centre, and the sd; under a transform, half of what one sd to each side spans."""
+        """The centre and the sd. Under a transform, that is half the span of mean ± sd, undone."""
         each = []
         for member in self._weights:
             mean, sd = _light(self.projection(where, table, reading, member)).moments
@@ -210,7 +210,7 @@ class Sketch:
 
 
 def _for_quantiles(projection: Projection, tail: float) -> Projection:
-    """With fewer nodes, if most of the spread is within each, as it is not among draws."""
+    """Thin the nodes for quantiles out to `tail`, unless most of the spread is between nodes."""
     if projection.posterior.node_count <= (count := round(_IN_TAILS / tail)):
         return projection
     trial = projection.mixture(np.linspace(0, projection.size - 1, 3).astype(np.intp))
@@ -221,7 +221,7 @@ def _for_quantiles(projection: Projection, tail: float) -> Projection:
 
 
 def _light(projection: Projection, rows: int = 0) -> Projection:
-    """With few enough draws of any shape for quick moments, as a part of so many `rows`."""
+    """Thin a learned shape's draws for quick moments; `rows` counts all of a split table."""
     if projection.noise is None or projection.noise.shapes is None:
         return projection
     count = max(_MOST_CELLS // max(rows, projection.size, 1), _FEWEST_NODES)

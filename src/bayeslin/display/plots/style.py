@@ -22,6 +22,21 @@ COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", 
 
 # Text properties for the user's own words: a column called "$ in $m" is not mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+# A line of reference, such as zero.
+DOTTED: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": ":"}
+LETTER_WIDTH = 0.56  # on average, in sizes of the type
+
+
+def small_type() -> float:
+    """The size of captions and legends, in points."""
+    from matplotlib.font_manager import FontProperties
+
+    return FontProperties(size="small").get_size_in_points()
+
+
+def size_in_points(ax: Axes) -> tuple[float, float]:
+    """The width and height of the axes, as they are laid out so far."""
+    return 72 * ax.bbox.width / ax.figure.dpi, 72 * ax.bbox.height / ax.figure.dpi
 
 
 def label_axes(ax: Axes, horizontal: str, vertical: str) -> None:
@@ -38,12 +53,9 @@ def add_note(ax: Axes, text: str) -> None:
 
 def wrap_note(ax: Axes) -> None:
     """Break the caveat into lines that are no wider than the axes."""
-    from matplotlib.font_manager import FontProperties
-
     if note := ax.get_title("right"):
-        points = 72 * ax.bbox.width / ax.figure.dpi
-        letter = 0.56 * FontProperties(size="small").get_size_in_points()
-        add_note(ax, textwrap.fill(note, max(int(points / letter), 20)))
+        letters = int(size_in_points(ax)[0] / (LETTER_WIDTH * small_type()))
+        add_note(ax, textwrap.fill(note, max(letters, 20)))
 
 
 def shorten(text: str, width: int) -> str:

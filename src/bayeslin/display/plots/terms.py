@@ -35,7 +35,7 @@ def plot_inclusion(fit: Results, ax: Axes, *, n: int = 25, labels: Labels) -> No
     errors = fit.inclusion_error[inclusion.index].to_numpy(dtype=np.float64)
     rows = np.arange(len(values))
     ax.barh(rows, values, 0.7, color=np.where(values >= 0.5, style.BLUE, style.MID_BLUE).tolist())
-    ax.axvline(0.5, color=style.GREY, linewidth=0.8, linestyle=":", zorder=0)
+    ax.axvline(0.5, **style.DOTTED, zorder=0)
     notes = _terms_left_off(fit, inclusion)
     if errors.any():
         lower, upper = np.clip([values - 2 * errors, values + 2 * errors], 0, 1)

@@ -14,6 +14,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, Locator, LogLocator, NullFormatter, NullLocator
 
+from bayeslin.display.plots.style import size_in_points
+
 _GAP = 0.5  # between labels side by side, in sizes of their type
 _LINE = 1.25  # the height of a label, in the same
 _SMALLEST_TYPE = 5.0  # points
@@ -65,15 +67,15 @@ def keep_apart(ax: Axes) -> None:
             if isinstance(locator, _Apart | NullLocator):
                 continue
             if isinstance(locator, FixedLocator) and (each is ax or axis is each.yaxis):
-                _make_room(ax, axis)
+                _make_room(axis)
             axis.set_major_locator(_Apart(locator))
 
 
-def _make_room(ax: Axes, axis: Any) -> None:
+def _make_room(axis: Any) -> None:
     if len(labels := axis.get_ticklabels()) < 2:
         return
     is_across, font = axis.axis_name == "x", labels[0].get_fontproperties()
-    room = 72 * (ax.bbox.width if is_across else ax.bbox.height) / ax.figure.dpi / len(labels)
+    room = _length(axis) / len(labels)
     size = font.get_size_in_points()
     if not is_across:
         axis.set_tick_params(labelsize=min(size, max(0.9 * room / _LINE, _SMALLEST_TYPE)))
@@ -82,8 +84,14 @@ def _make_room(ax: Axes, axis: Any) -> None:
             label.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
 
 
+def _length(axis: Any) -> float:
+    """The length of an axis in points."""
+    width, height = size_in_points(axis.axes)
+    return width if axis.axis_name == "x" else height
+
+
 def _width(words: str, font: FontProperties) -> float:
-    """In points."""
+    """The width of a label in points. The font is copied, since a cache key must not change."""
     return _measured(words, font.copy())
 
 
@@ -113,10 +121,11 @@ class _Apart(Locator):
 
     def _have_room(self, ticks: Any) -> bool:
         axis: Any = self.axis
-        axes, label, is_across = axis.axes, axis.majorTicks[0].label1, axis.axis_name == "x"
+        label, is_across = axis.majorTicks[0].label1, axis.axis_name == "x"
         along = axis.get_transform().transform
-        length = 72 * (axes.bbox.width if is_across else axes.bbox.height) / axes.figure.dpi
-        gaps = np.abs(np.diff(along(ticks))) * length / np.ptp(along(axis.get_view_interval()))
+        gaps = (
+            np.abs(np.diff(along(ticks))) * _length(axis) / np.ptp(along(axis.get_view_interval()))
+        )
         size = label.get_fontsize()
         if not is_across:
             return bool((gaps >= _LINE * size).all())

@@ -52,6 +52,12 @@ class Transect:
         return choices
 
     @classmethod
+    def numeric(cls, fit: Results) -> dict[str, Transect]:
+        """The same for numbers and dates alone, each as a line even if it has just two values."""
+        lines = (replace(each, is_line=True) for each in cls.every(fit).values())
+        return {each.label: each for each in lines if each.is_smooth}
+
+    @classmethod
     def along(cls, fit: Results, x: str | None, avoid: str | None = None) -> Transect:
         """Follow `x`, or by default the first predictor that is neither a category nor `avoid`."""
         choices = cls.every(fit)
@@ -107,11 +113,14 @@ class Transect:
         return self._observed_range()[0] >= 0
 
     def reference(self, also: Collection[str] = ()) -> Reference:
-        """The other predictors, but for any that are `also` varied."""
+        """How the other predictors are held or averaged, except any that are `also` varied."""
         return Reference(self.fit, (self.name, *also))
 
     def within(self, limits: Any, shown: Shown | None, log: bool | None) -> Transect:
-        """With the scale that suits the rows within any `limits`, which also ask for a line."""
+        """A copy with the scale that suits the rows within any `limits`.
+
+        Given limits, a number with just two values is drawn as a line.
+        """
         own = self if limits is None else replace(self, is_line=True)
         if own.kind in ("category", "date"):
             if log:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin.display.plots.bands import centre_of
 from bayeslin.display.plots.transect import Transect
 from bayeslin.errors import InputError, counted, listed
 from bayeslin.formatting.numbers import rounded
@@ -30,9 +29,12 @@ def conclusion(fit: Results) -> str:
     else:
         first = "" if "effects" in found else _coefficients(fit, found)
     curves = [_shape(fit), _effects(fit.response, found["effects"])] if "effects" in found else []
-    fitted = f"The model for {fit.response} was fitted to {counted(fit.rows_used, 'row')}."
-    said = [each for each in (first, *curves) if each] or [fitted]
+    said = [each for each in (first, *curves) if each] or [f"{_fitted(fit)}."]
     return " ".join(filter(None, [*said, _noise(fit)]))
+
+
+def _fitted(fit: Results) -> str:
+    return f"The model for {fit.response} was fitted to {counted(fit.rows_used, 'row')}"
 
 
 def _effects(response: str, table: dict[str, Any]) -> str:
@@ -63,10 +65,11 @@ def _terms(response: str, table: dict[str, Any]) -> str:
         if needed
         else f"No single term is clearly needed to explain {response}"
     )
-    words = (
-        f"Beside {given}, which every model has, {words[0].lower()}{words[1:]}" if given else words
-    )
-    return words + f". The data leave {listed(doubtful, 5)} in doubt" * bool(doubtful) + "."
+    if given:
+        words = f"Beside {given}, which every model has, {words[0].lower()}{words[1:]}"
+    if doubtful:
+        words += f". The data leave {listed(doubtful, 5)} in doubt"
+    return f"{words}."
 
 
 def _models(table: dict[str, Any]) -> str:
@@ -103,8 +106,10 @@ def _coefficients(fit: Results, found: dict[str, dict[str, Any]]) -> str:
     if not clear:
         return f"No term has a clear effect on {fit.response}: every 95% interval includes zero."
     rest = sum(lower <= 0 <= upper for *_, lower, upper in effects)
-    unclear = f" The 95% interval includes zero for {counted(rest, 'other coefficient')}."
-    return f"Other terms being equal, {fit.response} is {clear}." + unclear * (rest > 0)
+    words = f"Other terms being equal, {fit.response} is {clear}."
+    if rest:
+        words += f" The 95% interval includes zero for {counted(rest, 'other coefficient')}."
+    return words
 
 
 def _shape(fit: Results) -> str:
@@ -114,7 +119,9 @@ def _shape(fit: Results) -> str:
         return ""
     grid = transect.grid(None, fine=True)
     try:
-        heights = centre_of(fit.curve(transect.rows(grid)))
+        curve = fit.curve(transect.rows(grid))
+        # Very heavy tails leave the curve without a mean.
+        heights = curve.mean if np.isfinite(curve.mean).all() else curve.quantile(0.5)
     except InputError:  # an expression may be undefined between the rows
         return ""
     if np.isnan(heights).any():
@@ -134,7 +141,7 @@ def _shape(fit: Results) -> str:
 
 
 def _clear_coefficients(fit: Results, effects: list[tuple[Any, ...]], whole: bool) -> str:
-    fitted = f"The model for {fit.response} was fitted to {counted(fit.rows_used, 'row')}"
+    fitted = _fitted(fit)
     if not (effects and whole):
         return f"{fitted}."
     clear = [name for name, _, lower, upper in effects if lower > 0 or upper < 0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bayeslin.display import tables
+from bayeslin.display import statements, tables
 from bayeslin.display.answers import LaidOut, laid_out
 from bayeslin.display.plots.choice import Panel, default_panels, residual_panel
 from bayeslin.display.plots.labels import Labels
@@ -51,7 +51,7 @@ def page(
     named = {"labels": Labels.checked(fit, labels).words} if labels else {}
     body = "\n".join(_body(fit, notes, rows, named, answers or {}))
     subject = markup.escaped(_source(fit, bool(title)))
-    title = markup.escaped(title or tables.subject(fit))
+    title = markup.escaped(title or statements.subject(fit))
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -73,9 +73,11 @@ def page(
 
 def _source(fit: Results, with_formula: bool) -> str:
     words = f"Bayesian linear regression on {counted(fit.rows_used, 'row')}"
-    words += f" of {listed(fit.files, 5)}" * bool(fit.files)
-    words += f", with {left:,} left out" if (left := fit.rows_read - fit.rows_used) else ""
-    return words + f": {tables.subject(fit)}" * with_formula
+    if fit.files:
+        words += f" of {listed(fit.files, 5)}"
+    if left_out := fit.rows_read - fit.rows_used:
+        words += f", with {left_out:,} left out"
+    return f"{words}: {statements.subject(fit)}" if with_formula else words
 
 
 def _answers(answers: Mapping[str, Any]) -> Iterator[str]:
@@ -114,7 +116,7 @@ def _body(
 def _results(
     fit: Results, contents: list[Cells], rows: dict[str, Any], named: dict[str, Any]
 ) -> Iterator[str]:
-    for label, words in tables.equation(fit):
+    for label, words in statements.equation(fit):
         yield markup.element("h2", label)
         yield f"<p>{markup.element('code', words)}</p>"
     by_term = any(content.title == "Inclusion" for content in contents)
@@ -124,7 +126,7 @@ def _results(
         yield _aside(_EXPLANATIONS.get(content.title.partition(",")[0], ""))
         if content.title == "Models" and len(content.rows) > 3 and not by_term:
             yield pictures(fit, [Panel("models", {"n": 12})])
-    facts = tables.facts(fit, contents)
+    facts = statements.facts(fit, contents)
     yield markup.labelled(line for line in facts if line[0] in ("Noise", "Fit", "Infinite sd"))
     if not fit.rows_used:
         return
@@ -137,10 +139,9 @@ def _results(
 
 
 def _table(content: Cells) -> str:
-    return (
-        f'<div class="table{" wide" * (len(content.headings) > 7)}">{markup.table(content)}</div>'
-    )
+    classes = "table wide" if len(content.headings) > 7 else "table"
+    return f'<div class="{classes}">{markup.table(content)}</div>'
 
 
 def _aside(words: str) -> str:
-    return f'<p class="aside">{markup.escaped(words)}</p>' * bool(words)
+    return f'<p class="aside">{markup.escaped(words)}</p>' if words else ""

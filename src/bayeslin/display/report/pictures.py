@@ -26,18 +26,19 @@ def pictures(fit: Results, panels: Sequence[Panel]) -> str:
 
 
 def _image(fit: Results, panel: Panel, size: tuple[float, float]) -> str:
-    """As an image, an SVG can run no script, and its styles and ids stay its own."""
+    """A panel in an <img>, where an SVG can run no script and its styles and ids stay its own."""
     from matplotlib import rcParams
     from matplotlib.figure import Figure
 
     file = io.BytesIO()
     with plots.DRAWING:
-        ax = (figure := Figure(size, layout="constrained")).add_subplot()
+        figure = Figure(size, layout="constrained")
+        ax = figure.add_subplot()
         try:
             plots.draw_panel(fit, ax, panel)
         except InputError as error:  # the rest of the report is still worth having
             return f'<p class="aside">No picture: {markup.escaped(str(error))}</p>'
-        # Under that setting an SVG would keep any pixels in files of their own.
+        # With that setting off, an SVG would keep any pixels in files of their own.
         kind = "svg" if rcParams["svg.image_inline"] else "png"
         figure.savefig(file, format=kind, dpi=200, metadata={"Date": None})
     words = f"Plot of {ax.get_ylabel() or panel.kind} against {ax.get_xlabel()}"
