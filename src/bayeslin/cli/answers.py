@@ -1,5 +1,6 @@
 """A question's answer as a table, as CSV or as JSON."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any
 
 import bayeslin as bl
 from bayeslin.cli.mistakes import with_flags
-from bayeslin.cli.records import as_text, notes_json, print_json, records, write_csv
+from bayeslin.cli.records import as_text, notes_json, print_json, record, records, write_csv
 from bayeslin.display.answers import LaidOut, laid_out
 from bayeslin.formatting import text
 from bayeslin.results.checks.loo import Loo
@@ -17,7 +18,9 @@ from bayeslin.results.checks.loo import Loo
 class Answer:
     """What Python returned, with the `level` of its intervals.
 
-    One that `is_csv` is printed so unless JSON is asked for. One may have its `own` way to print.
+    Attributes:
+        is_csv: Whether it is printed as CSV by default, in place of a table.
+        own: Prints it in place of the usual table or JSON, given whether JSON is wanted.
     """
 
     value: Any
@@ -26,12 +29,12 @@ class Answer:
     own: Callable[[bool], None] | None = None
 
     def laid_out(self) -> LaidOut:
-        """For people."""
+        """Its table and remarks, with any advice in the command's spelling."""
         table, remarks = laid_out(self.value, self.level)
         return LaidOut(table, [(label, with_flags(words)) for label, words in remarks])
 
     def as_text(self) -> str:
-        """The same, for a terminal."""
+        """Its table and remarks as plain text."""
         table, remarks = self.laid_out()
         if isinstance(self.value, float):
             return table.rows[0][1]
@@ -49,9 +52,11 @@ class Answer:
             return value.table()
         frame = value.to_frame(self.level) if isinstance(value, bl.Estimate) else value
         table, labels = {str(name): frame[name].tolist() for name in frame}, {}
-        for place, name in enumerate(frame.index.names):
-            index, name = frame.index.get_level_values(place), name or "name"
-            labels[name + "_" * (name in table)] = index.tolist()
+        for depth, name in enumerate(frame.index.names):
+            heading = name or "name"
+            if heading in table:
+                heading += "_"
+            labels[heading] = frame.index.get_level_values(depth).tolist()
         return {name: list(map(_plain, column)) for name, column in (labels | table).items()}
 
     def as_json(self) -> dict[str, Any]:
@@ -61,10 +66,8 @@ class Answer:
             "notes": notes_json(getattr(self.value, "notes", ())),
         }
         if isinstance(self.value, bl.Estimate):
-            stated = (
-                name for name in ("probability", "monte_carlo_error") if hasattr(self.value, name)
-            )
-            found |= records({name: [getattr(self.value, name)] for name in stated})[0]
+            stated = ("probability", "monte_carlo_error")
+            found |= record({n: getattr(self.value, n) for n in stated if hasattr(self.value, n)})
         return found
 
     def show(self, as_json: bool, as_csv: bool) -> None:
@@ -89,4 +92,6 @@ def _plain(cell: Any) -> Any:
 
 
 def _cell(cell: Any) -> Any:
-    return as_text(cell) if isinstance(cell, str) else "" if cell != cell else cell
+    if isinstance(cell, str):
+        return as_text(cell)
+    return "" if isinstance(cell, float) and math.isnan(cell) else cell

@@ -63,7 +63,7 @@ def command(**settings: Any) -> Callable[[Command], Command]:
 
 
 def discard_output() -> None:
-    """Or Python would try again to write it on the way out, and change the exit code."""
+    """Drop unwritten output, which Python would retry on the way out, changing the exit code."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

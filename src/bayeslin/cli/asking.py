@@ -30,7 +30,7 @@ class Asked(NamedTuple):
     arguments: dict[str, Any]
 
     def answer(self, fit: bl.Fit) -> Answer:
-        """That of a fit."""
+        """Put the question to a fit."""
         return self.question(fit, **self.arguments)
 
 

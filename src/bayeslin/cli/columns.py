@@ -25,15 +25,7 @@ def survey(source: Source) -> tuple[list[dict[str, Any]], list[str]]:
             try:
                 found += _described(source, [name], remarks)
             except InputError as error:
-                found.append(
-                    {
-                        "name": quoted(name),
-                        "kind": "unreadable",
-                        "rows": rows,
-                        "missing": None,
-                        "values": str(error),
-                    }
-                )
+                found.append(_column(name, "unreadable", rows, None, str(error)))
         return found, list(remarks)
 
 
@@ -50,15 +42,15 @@ def _described(source: Source, names: list[str], remarks: dict[str, None]) -> li
                 found = measure(column[~gaps])
                 extents[name] = extents.get(name, found).union(found, 0.0)
     return [
-        {
-            "name": quoted(name),
-            "kind": extents[name].kind if name in extents else "empty",
-            "rows": rows,
-            "missing": missing[name],
-            "values": _values(extents[name]) if name in extents else "",
-        }
+        _column(name, extents[name].kind, rows, missing[name], _values(extents[name]))
+        if name in extents
+        else _column(name, "empty", rows, missing[name], "")
         for name in names
     ]
+
+
+def _column(name: str, kind: str, rows: int, missing: int | None, values: str) -> dict[str, Any]:
+    return {"name": quoted(name), "kind": kind, "rows": rows, "missing": missing, "values": values}
 
 
 def _values(extent: Extent) -> str:
@@ -74,7 +66,7 @@ def _values(extent: Extent) -> str:
 
 
 def as_text(source: Source, columns: list[dict[str, Any]], remarks: list[str]) -> str:
-    """The survey for people."""
+    """The survey as plain text."""
     width = max((len(column["name"]) for column in columns), default=0)
     lines = [
         *source.describe(),

@@ -3,8 +3,6 @@
 import io
 import os
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,23 +10,23 @@ from typing import Annotated, Any
 import typer
 
 import bayeslin as bl
-from bayeslin.cli import flags, output
-from bayeslin.cli.app import KnowingHabits, app, command, discard_output
+from bayeslin.cli import flags, keywords, output
+from bayeslin.cli.app import KnowingHabits, app, command
 from bayeslin.cli.asking import files_of
 from bayeslin.cli.cluster import on_cluster
 from bayeslin.cli.columns import as_text, survey
+from bayeslin.cli.finishing import finish, revise
 from bayeslin.cli.predicting import print_predictions
 from bayeslin.cli.questions import ASKING
 from bayeslin.cli.reading import reads_file
 from bayeslin.cli.records import print_json
 from bayeslin.cli.targets import Targets
 from bayeslin.data.files import paths_of
-from bayeslin.data.source import Source
 from bayeslin.data.sources import open_source
 from bayeslin.design.options import model_of
+from bayeslin.display import plots
 from bayeslin.errors import InputError
 from bayeslin.formatting.text import printable
-from bayeslin.writing import alone_with
 
 _FIT_EXAMPLES = """\b
 Examples:
@@ -97,17 +95,17 @@ def fit(
     if len(formula) > 1 and "~" not in formula[0] and "=" not in formula[0]:
         raise InputError('The formula came in pieces. Put it in quotes, as in "y ~ x".')
     options: dict[str, Any] = {
-        "sigma": flags.number_or_name(sigma),
+        "sigma": keywords.number_or_name(sigma),
         "weights": weights,
         "counts": counts,
-        "noise": flags.noise_of(noise),
-        "x_sigma": flags.x_errors_of(x_sigma, "--x-sigma"),
-        "x_ratio": flags.x_errors_of(x_ratio, "--x-ratio"),
+        "noise": keywords.noise_of(noise),
+        "x_sigma": keywords.x_errors_of(x_sigma, "--x-sigma"),
+        "x_ratio": keywords.x_errors_of(x_ratio, "--x-ratio"),
         "discount": discount,
         "where": where,
-        "prior": flags.prior_of(prior, prior_sd, prior_mean),
+        "prior": keywords.prior_of(prior, prior_sd, prior_mean),
         "model_prior": model_prior,
-        "bounds": flags.bounds_of(bounds),
+        "bounds": keywords.bounds_of(bounds),
         "search": search,
         "seed": seed,
     }
@@ -116,60 +114,21 @@ def fit(
             "--by makes many fits, so it takes no --save, --plot, --report, --ask or --scheduler."
         )
     if by:
-        output.show_many(fits := bl.fit_many(formula, file, by, **options), as_json)
+        fits = bl.fit_many(formula, file, by, **options)
+        output.show_many(fits, as_json)
         if not fits:
             raise InputError("No group could be fitted. Each one's reason is given above.")
         return
     asked = ASKING.parsed(ask)
-    targets = Targets(save, plot, report, title, flags.by_name(label, "--label"), asked)
+    targets = Targets(save, plot, report, title, keywords.by_name(label, "--label"), asked)
     targets = targets.apart_from([*paths_of(file.path), *files_of(asked)])
     named = model_of(formula, **options)[0].named
-    with (
-        on_cluster(file, scheduler, named)
-        if scheduler
-        else nullcontext(open_source(file, named)) as data
-    ):
-        _finish(bl.fit(formula, data, **options), targets, as_json, None if scheduler else data)
-
-
-def _finish(
-    result: bl.Fit, targets: Targets, as_json: bool, source: Source | Path | None = None
-) -> None:
-    """Save first, so that a failure to draw or to print does not cost the reading."""
-    if targets.save:
-        result.save(targets.save)
-    _present(result, targets, as_json, source)
-
-
-def _revise(make: Callable[[], bl.Fit], targets: Targets, as_json: bool) -> None:
-    """Save a fit that may replace one of its own sources, so that its rows count exactly once.
-
-    Other such commands wait their turn. Saving comes last, so that a failure has changed nothing.
-    """
-    with alone_with(targets.save):
-        result = make()
-        try:
-            _present(result, targets, as_json)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            discard_output()
-        if targets.save:
-            result.save(targets.save)
-
-
-def _present(
-    result: bl.Fit, targets: Targets, as_json: bool, source: Source | Path | None = None
-) -> None:
-    try:
-        result.table("models")
-    except bl.TooFewRowsError as error:
-        if not targets.save or targets.plot or targets.report or targets.asked:
-            raise
-        typer.echo(printable(f"Saved {targets.save}, which needs more rows. {error}"), err=True)
+    if scheduler:
+        with on_cluster(file, scheduler, named) as partitions:
+            finish(bl.fit(formula, partitions, **options), targets, as_json)
     else:
-        answers = {each.heading: each.answer(result) for each in targets.asked}
-        targets.draw(result, source, {words: each.laid_out() for words, each in answers.items()})
-        output.show(result, as_json, answers)
+        source = open_source(file, named)
+        finish(bl.fit(formula, source, **options), targets, as_json, source)
 
 
 @command()
@@ -207,9 +166,9 @@ def show(
     if data and not (plot or report):
         raise InputError("--data gives the rows to draw, so it goes with --plot or --report.")
     asked = ASKING.parsed(ask)
-    targets = Targets(None, plot, report, title, flags.by_name(label, "--label"), asked)
+    targets = Targets(None, plot, report, title, keywords.by_name(label, "--label"), asked)
     targets = targets.apart_from([model, *filter(None, [data]), *files_of(asked)])
-    _finish(bl.load(model), targets, as_json, data)
+    finish(bl.load(model), targets, as_json, data)
 
 
 @command()
@@ -229,11 +188,9 @@ def plot(
     ] = None,
 ) -> None:
     """Draw any picture of a saved fit."""
-    from bayeslin.display import plots
-
     Targets(plot=picture).apart_from([model, *filter(None, [data])])
-    options = {"x": x, "data": data, "log": log, "scale": scale, "at": flags.held_at(at)}
-    options |= {"labels": flags.by_name(label, "--label")} | flags.options_of(option)
+    options = {"x": x, "data": data, "log": log, "scale": scale, "at": keywords.held_at(at)}
+    options |= {"labels": keywords.by_name(label, "--label")} | keywords.options_of(option)
     plots.save(bl.load(model), picture, kind, **{k: v for k, v in options.items() if v is not None})
 
 
@@ -255,15 +212,9 @@ def predict(
     level: flags.Level = 0.95,
 ) -> None:
     """Print a file's rows as CSV, with mean, sd, lower and upper for each."""
+    noise = keywords.noise_given(sigma, weights)
     print_predictions(
-        bl.load(model),
-        file,
-        level,
-        curve,
-        flags.number_or_name(sigma),
-        flags.number_or_name(weights),
-        scale,
-        ahead,
+        bl.load(model), file, level=level, curve=curve, scale=scale, ahead=ahead, **noise
     )
 
 
@@ -274,7 +225,7 @@ def update(
 ) -> None:
     """Add a file's rows to a saved fit, in place unless --save names another file."""
     targets = Targets(save or model).apart_from(paths_of(file.path))
-    _revise(lambda: bl.load(model).update(file), targets, as_json)
+    revise(lambda: bl.load(model).update(file), targets, as_json)
 
 
 @command()
@@ -288,7 +239,7 @@ def merge(
 ) -> None:
     """Combine saved fits of one model to different rows."""
     targets = Targets(save).apart_from([])
-    _revise(lambda: reduce(bl.Fit.merge, map(bl.load, models)), targets, as_json)
+    revise(lambda: reduce(bl.Fit.merge, map(bl.load, models)), targets, as_json)
 
 
 @command()

@@ -14,7 +14,7 @@ _QUOTING = ("passed-over", "read-as", "text")
 
 
 def _by_name(found: re.Match[str]) -> str:
-    """Such as at={"x": [...]}, or bounds={"x": (0, 5)}."""
+    """The flag for a keyword that maps names: bounds={"x": (0, 5)} is --bounds x=0:5."""
     value = re.sub(r"\((.*), (.*)\)", r"\1:\2", found[3]).replace("None", "").strip("[]")
     return f"--{found[1]} {shlex.quote(found[2])}={value}"
 

@@ -8,25 +8,25 @@ from typing import Any
 import bayeslin as bl
 from bayeslin.cli.answers import Answer
 from bayeslin.cli.mistakes import in_flags
-from bayeslin.cli.records import notes_json, print_json, records
+from bayeslin.cli.records import notes_json, print_json, record, records
 from bayeslin.data.columns import date_text
 from bayeslin.display import terminal
 from bayeslin.display.text import fit as fit_text
 from bayeslin.formatting import tables, text
+
+_MINUTES_A_DAY = 1440
 
 
 def fit_json(fit: bl.Fit) -> dict[str, Any]:
     """A fit as plain values."""
     lists = {title: records(table) for title, table in fit.tables().items()}
     caveats = (bl.Note("accuracy", sentence) for sentence in fit.method.accuracy)
-    (accuracy,) = records({name: [value] for name, value in asdict(fit.accuracy).items()})
-    (goodness,) = records({name: [value] for name, value in fit.goodness.items()})
     notes = notes_json([*fit.notes, *caveats])
     return {
         "rows_used": fit.rows_used,
         **lists,
-        "goodness": goodness,
-        "accuracy": accuracy,
+        "goodness": record(fit.goodness),
+        "accuracy": record(asdict(fit.accuracy)),
         "notes": notes,
     }
 
@@ -92,5 +92,10 @@ def _date(days: float, sd: float) -> str | None:
     """A date to the day, minute or millisecond, as its sd deserves."""
     if not math.isfinite(days):
         return None
-    steps = 1 if not sd <= 20 else 1440 if sd > 20 / 1440 else 86_400_000
+    if sd <= 20 / _MINUTES_A_DAY:
+        steps = 60_000 * _MINUTES_A_DAY
+    elif sd <= 20:
+        steps = _MINUTES_A_DAY
+    else:
+        steps = 1
     return date_text(round(days * steps) / steps)

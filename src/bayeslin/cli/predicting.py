@@ -20,6 +20,7 @@ from bayeslin.formatting.text import printable
 def print_predictions(
     fit: bl.Fit,
     file: bl.File,
+    *,
     level: float,
     curve: bool,
     sigma: Any,
@@ -33,7 +34,8 @@ def print_predictions(
     needed = partial(fit.columns_needed, sigma=sigma, weights=weights, curve=curve)
     source = open_source(file, tuple(needed(None)))
     wanted, headings = dict(needed(source.names)), source.addresses()
-    wanted |= {ahead: "number"} if ahead else {}
+    if ahead:
+        wanted[ahead] = "number"
     ask = fit.curve if curve else partial(fit.predict, sigma=sigma, weights=weights)
     outside, notes, added = 0, dict[str, None](), ["mean", "sd", "lower", "upper"]
 
@@ -48,11 +50,13 @@ def print_predictions(
             outside += int(estimate.outside.sum())
             notes.update(dict.fromkeys(map(in_flags, estimate.notes)))
             cells = (map(as_text, batch.written[name]) for name in headings)
-            added = list(table := estimate.table(level))
+            table = estimate.table(level)
+            added = list(table)
             figures = (np.where(np.isnan(c), "", c.astype(object)).tolist() for c in table.values())
             yield from zip(*cells, *figures, strict=True)
 
-    first = list(islice(every := rows(), 1))  # which settles what is added
+    every = rows()
+    first = list(islice(every, 1))  # the first estimate settles which columns are added
     names = added
     while set(names) & set(headings.values()):
         names = [f"predicted_{name}" for name in names]

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 import typer
 
 import bayeslin as bl
-from bayeslin.cli import flags, output
+from bayeslin.cli import flags, keywords, output
 from bayeslin.cli.answers import Answer
 from bayeslin.cli.asking import Asking
 from bayeslin.cli.reading import reads_file
 from bayeslin.cli.records import notes_json
 from bayeslin.cli.targets import Targets
+from bayeslin.display import plots
 from bayeslin.errors import InputError
 
 ASKING = Asking()
@@ -39,7 +40,7 @@ def means(
     level: flags.Level = 0.95,
 ) -> Answer:
     """Give the mean at each level of a predictor, or their differences."""
-    found = fit.means(names, by=by, at=flags.held_at(at), scale=scale)
+    found = fit.means(names, by=by, at=keywords.held_at(at), scale=scale)
     return Answer(found.pairs() if pairs else found, level)
 
 
@@ -53,7 +54,8 @@ def derive(
     level: flags.Level = 0.95,
 ) -> Answer:
     """Give any expression of the coefficients."""
-    is_one = any(word[-1:] in "+-*/^" or word[:1] in "+*/^" for word in expressions)  # unquoted
+    # Left unquoted, a / b arrives as three words.
+    is_one = any(word[-1:] in "+-*/^" or word[:1] in "+*/^" for word in expressions)
     return Answer(fit.derive(" ".join(expressions) if is_one else expressions), level)
 
 
@@ -77,11 +79,13 @@ def root(
     level: flags.Level = 0.95,
 ) -> Answer:
     """Find where the curve is zero, or has a value."""
-    held, ends = flags.held_at(at), flags.range_of(limits)
+    held, ends = keywords.held_at(at), keywords.range_of(limits)
     return Answer(fit.root(x, range=ends, at=held, value=value, scale=scale), level)
 
 
-def _extremum(name: str, words: str) -> None:
+def _register_extremum(name: str, words: str) -> None:
+    """Make a question of the method `name`, which finds where the curve is as `words` say."""
+
     def extremum(
         fit: bl.Fit,
         *,
@@ -90,16 +94,16 @@ def _extremum(name: str, words: str) -> None:
         scale: flags.Scale = None,
         level: flags.Level = 0.95,
     ) -> Answer:
-        given = flags.by_name(within, "--within") or {}
-        box = {name: flags.range_of(ends, "--within") for name, ends in given.items()}
-        return Answer(getattr(fit, name)(within=box, at=flags.held_at(at), scale=scale), level)
+        given = keywords.by_name(within, "--within") or {}
+        box = {name: keywords.range_of(ends, "--within") for name, ends in given.items()}
+        return Answer(getattr(fit, name)(within=box, at=keywords.held_at(at), scale=scale), level)
 
     extremum.__name__, extremum.__doc__ = name, f"Find where the curve is {words}."
     question()(extremum)
 
 
-_extremum("maximum", "highest")
-_extremum("minimum", "lowest")
+_register_extremum("maximum", "highest")
+_register_extremum("minimum", "lowest")
 
 
 @question(negative=True)
@@ -128,8 +132,8 @@ def invert(
         sigma=sigma or None,
         weights=weights or None,
         x=x,
-        at=flags.held_at(at),
-        range=flags.range_of(limits),
+        at=keywords.held_at(at),
+        range=keywords.range_of(limits),
         scale=scale,
         replicates=replicates or 1,
     ).labelled(readings)
@@ -149,14 +153,10 @@ def limits(
     at: flags.At = None,
 ) -> Answer:
     """Give a calibration's limits of decision, detection and quantification."""
-    noise = _noise(sigma, weights)
+    noise = keywords.noise_given(sigma, weights)
     return Answer(
-        fit.limits(alpha, beta, replicates=replicates, x=x, at=flags.held_at(at), **noise)
+        fit.limits(alpha, beta, replicates=replicates, x=x, at=keywords.held_at(at), **noise)
     )
-
-
-def _noise(sigma: str | None, weights: str | None) -> dict[str, Any]:
-    return {"sigma": flags.number_or_name(sigma), "weights": flags.number_or_name(weights)}
 
 
 @question()
@@ -178,11 +178,11 @@ def calibrate(
     level: flags.Level = 0.95,
 ) -> Answer:
     """Print as CSV the x behind each sample in a file of readings, with limits and flags."""
-    ends = flags.range_of(limits)
+    ends = keywords.range_of(limits)
     found = fit.calibrate(
         file,
         sample=sample,
-        dilution=flags.number_or_name(dilution),
+        dilution=keywords.number_or_name(dilution),
         x=x,
         range=ends,
         level=level,
@@ -231,12 +231,10 @@ def forecast(
     """Print the next readings of a series as CSV, with mean, sd, lower and upper for each."""
     if at and rows:
         raise InputError("Give the other predictors with --at or with --rows, not both.")
-    held = rows or flags.held_at(at)
+    held = rows or keywords.held_at(at)
     Targets(plot=plot).apart_from(list(filter(None, [rows, data])))
-    found = fit.forecast(steps, data, at=held, scale=scale, **_noise(sigma, weights))
+    found = fit.forecast(steps, data, at=held, scale=scale, **keywords.noise_given(sigma, weights))
     if plot:
-        from bayeslin.display import plots
-
         plots.save(fit, plot, "forecast", steps=steps, at=held, data=data)
     return Answer(found, level, is_csv=True)
 
@@ -295,7 +293,7 @@ def integral(
 ) -> Answer:
     """Give the area under the curve."""
     return Answer(
-        fit.integral(x, low, high, at=flags.held_at(at), scale=scale).labelled(["area"]), level
+        fit.integral(x, low, high, at=keywords.held_at(at), scale=scale).labelled(["area"]), level
     )
 
 

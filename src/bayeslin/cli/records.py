@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import bayeslin as bl
@@ -12,15 +12,17 @@ from bayeslin.cli.mistakes import in_flags
 from bayeslin.formatting import text
 
 
+def record(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Figures by name, with null for those that JSON has no number for."""
+    return {
+        name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
+        for name, cell in figures.items()
+    }
+
+
 def records(table: dict[str, Any]) -> list[dict[str, Any]]:
-    """Columns as a list of records, with null for what JSON has no number for."""
-
-    def strict(cell: Any) -> Any:
-        return None if isinstance(cell, float) and not math.isfinite(cell) else cell
-
-    return [
-        dict(zip(table, map(strict, row), strict=True)) for row in zip(*table.values(), strict=True)
-    ]
+    """Columns as a list of records."""
+    return [record(dict(zip(table, row, strict=True))) for row in zip(*table.values(), strict=True)]
 
 
 def notes_json(notes: Iterable[bl.Note]) -> list[dict[str, str]]:
