@@ -54,7 +54,8 @@ def run() -> Iterator[Row]:
     """The first call of each is timed, once the fit has been printed."""
     data = table()
     for name, (formula, options) in MODELS.items():
-        repr(fit := bl.fit(formula, data, **options))
+        fit = bl.fit(formula, data, **options)
+        repr(fit)
         for question, ask in questions(fit, data).items():
             start = time.perf_counter()
             ask()

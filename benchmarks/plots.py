@@ -9,60 +9,48 @@ import numpy as np
 
 import bayeslin as bl
 from bayeslin.display import plots
+from benchmarks import answers
 from benchmarks.harness import Row
 from benchmarks.subsets import limited
 
 SEASONAL = "log(sales) ~ poly(date, 1:3) + fourier(date, 'year', 1:6)"
-MODELS = {
+# Beside the models of `answers` are those that have pictures of their own, or slow ones.
+MODELS = answers.MODELS | {
     "a line": ("y ~ x", {}),
-    "nine degrees": ("y ~ poly(x, 0:8)", {}),
-    "four predictors": ("y ~ x + a + b + treated", {}),
-    "a smooth": ("y ~ smooth(x)", {}),
-    "three smooths": ("y ~ smooth(x) + smooth(a) + smooth(b)", {}),
-    "a surface": ("y ~ smooth(x, a)", {}),
-    "a smooth by category": ("y ~ smooth(x) + site", {}),
-    "200 groups": ("y ~ x + (x | group)", {}),
-    "crossed groups": ("y ~ x + (1 | group) + (1 | site)", {}),
-    "200 fixed levels": ("y ~ x + a + group", {}),
+    "four predictors": ("y ~ x + u + v + treated", {}),
+    "a smooth alone": ("y ~ smooth(x)", {}),
+    "three smooths": ("y ~ smooth(x) + smooth(u) + smooth(v)", {}),
+    "a surface": ("y ~ smooth(x, u)", {}),
+    "crossed groups": ("y ~ x + (1 | g) + (1 | a)", {}),
     "a trend and a smooth": ("y ~ trend(t) + smooth(x)", {}),
-    "a smooth with AR(1) noise": ("y ~ smooth(x) + a", {"noise": "ar1"}),
-    "a smooth with Student noise": ("y ~ smooth(x) + a + site", {"noise": "student"}),
-    "Box-Cox of a smooth": ("boxcox(positive) ~ smooth(x) + site", {}),
-    "a bound": ("y ~ x + a + b", {"bounds": {"b": (0, None)}}),
-    "a sandwich": ("y ~ x + a + site", {"noise": "robust"}),
-    "a trend": ("y ~ trend(t)", {}),
-    "AR(1) noise": ("y ~ x + a", {"noise": "ar1"}),
-    "Student noise": ("y ~ x + a", {"noise": "student"}),
-    "power noise": ("positive ~ x", {"noise": "power"}),
-    "maybe, two terms": ("y ~ maybe(x, a)", {}),
-    "maybe, four terms": ("y ~ maybe(x, a, b, treated)", {}),
+    "a smooth with AR(1) noise": ("y ~ smooth(x) + u", {"noise": "ar1"}),
+    "a smooth with Student noise": ("y ~ smooth(x) + u + a", {"noise": "student"}),
+    "Box-Cox of a smooth": ("boxcox(positive) ~ smooth(dose) + a", {}),
+    "maybe, two terms": ("y ~ maybe(x, u)", {}),
     "errors in x": ("y ~ x", {"x_sigma": {"x": 0.1}, "sigma": 0.5}),
-    "an equation": ("positive = top*x/(half + x)", {}),
-    "an equation by category": ("positive = top[site]*x/(half + x)", {}),
-    "a peak and a covariate": ("y ~ a + peak(x)", {}),
-    "two transforms": (["positive ~ x", "log(positive) ~ x"], {}),
-    "Box-Cox": ("boxcox(positive) ~ x + a", {}),
-    "transforms of a shape": (["positive ~ a + decay(x)", "log(positive) ~ a + decay(x)"], {}),
+    "an equation": ("positive = top*dose/(half + dose)", {}),
+    "an equation by category": ("positive = top[a]*dose/(half + dose)", {}),
+    "Box-Cox": ("boxcox(positive) ~ dose + u", {}),
+    "transforms of a shape": (
+        ["positive ~ u + decay(dose)", "log(positive) ~ u + decay(dose)"],
+        {},
+    ),
     "36 seasonal candidates": (SEASONAL, {"noise": ["normal", "ar1"]}),
 }
 
 
 def table(rows: int) -> dict[str, np.ndarray]:
-    rng = np.random.default_rng(0)
-    x, (a, b, noise) = rng.uniform(0.5, 10, rows), rng.normal(size=(3, rows))
-    group, site, t = rng.integers(200, size=rows), rng.integers(3, size=rows), np.arange(rows)
+    """The table of `answers`, with more predictors, a saturating response and a seasonal one."""
+    data, rng = answers.table(rows), np.random.default_rng(1)
+    dose, t, (u, v, noise) = rng.uniform(0.5, 10, rows), data["t"], rng.normal(size=(3, rows))
     season = 0.2 * np.sin(2 * np.pi * t / 365.25)
-    return {
-        "x": x,
-        "a": a,
-        "b": b,
-        "t": t,
+    return data | {
+        "dose": dose,
+        "u": u,
+        "v": v,
         "date": np.datetime64("1990-01-01") + t.astype("m8[D]"),
         "treated": rng.integers(2, size=rows),
-        "group": group.astype(str),
-        "site": np.array(["north", "south", "west"])[site],
-        "y": np.sin(x / 2) + 0.3 * a + 0.2 * site + 0.3 * np.sin(group) + 0.5 * noise,
-        "positive": 20 * x / (2 + x) * np.exp(0.1 * noise),
+        "positive": 20 * dose / (2 + dose) * np.exp(0.1 * noise),
         "sales": np.exp(3 + t / rows + season + 0.05 * (noise + 0.6 * np.roll(noise, 1))),
     }
 
