@@ -66,7 +66,6 @@ class Residuals:
         Each row of `cuts` gives the bins to try for each B-spline, along each variable.
         """
         cells, multiplier = self._multipliers(term)
-        total, evidence = float(self.weights @ self.values**2), 0.0
 
         def binned(finer: Array | int) -> Array:
             bins = cells
@@ -79,14 +78,25 @@ class Residuals:
             spent = 0
         elif len(term.factors) > 1:  # a rare level, or an empty corner, has spent few columns
             spent = len(np.unique(binned(1)))
-        for bins in map(binned, cuts):
-            masses = np.bincount(bins, self.weights * multiplier**2)
-            sums = np.bincount(bins, self.weights * multiplier * self.values)
-            filled = masses > 0
-            between = float(np.sum(sums[filled] ** 2 / masses[filled]))
-            explained = Explained(between, int(filled.sum()) - spent, total, self.dof)
-            evidence = max(evidence, explained.gain)
-        return evidence
+        return max(self._explained(bins, multiplier, spent).gain for bins in map(binned, cuts))
+
+    def _explained(self, bins: Array, multiplier: Array, spent: int) -> Explained:
+        """The squares between the bins that hold several rows, against those within them.
+
+        Bins count equally in both, so that ties where the noise is small are no sign of detail.
+        """
+        masses = np.bincount(bins, self.weights * multiplier**2)
+        sums = np.bincount(bins, self.weights * multiplier * self.values)
+        squares, counts = np.bincount(bins, self.weights * self.values**2), np.bincount(bins)
+        filled, shared = int(np.sum(masses > 0)), (masses > 0) & (counts > 1)
+        between, spare = sums[shared] ** 2 / masses[shared], counts[shared] - 1
+        if not shared.any():
+            return Explained(0.0, 0, 0.0, 0.0)
+        within = squares[shared] - between
+        rest = max(within.sum(), np.mean(within / spare) * spare.sum()) + squares[masses == 0].sum()
+        size = round(len(between) * (1 - spent / filled))
+        dof = size + self.dof - (filled - spent)
+        return Explained(float(between.sum()), size, float(between.sum() + rest), dof)
 
     def _multipliers(self, term: Term) -> tuple[Array, Array]:
         """Each row's cell of the term's categories, and the product of its centred numbers."""

@@ -175,15 +175,24 @@ class Analysis:
             return self.posterior
         return Posterior.of([(self._winner(self.posterior), 1.0)])
 
+    def shared_draws(self, posterior: Posterior, rows: Matrix) -> list[Draws]:
+        """The draws at which all the answers that need any are worked out.
+
+        Under a sandwich they have the same scores, and the fewest degrees of freedom of the `rows`.
+        """
+        if self.sandwich is None or self.model.has_shapes:
+            return self._remembered_draws(posterior)
+        fewest = float(np.fmin.reduce(self.dof(rows), initial=np.inf))
+        own = sandwiched(self.comparison.posterior, self.sandwich, fewest)
+        return self._draws(self._with_levels(own))
+
+    def _draws(self, posterior: Posterior) -> list[Draws]:
+        count = _SHARED_DRAWS // (1 if posterior.size < 300 else 2)
+        return posterior.draws(count, np.random.default_rng(self.model.seed))[0]
+
     @cached_property
-    def shared_draws(self) -> Callable[[Posterior], list[Draws]]:
-        """Gives the draws at which all the answers that need any are worked out."""
-
-        def draws(posterior: Posterior) -> list[Draws]:
-            count = _SHARED_DRAWS // (1 if posterior.size < 300 else 2)
-            return posterior.draws(count, np.random.default_rng(self.model.seed))[0]
-
-        return remembered(draws)
+    def _remembered_draws(self) -> Callable[[Posterior], list[Draws]]:
+        return remembered(self._draws)
 
     @cached_property
     def _generators(self) -> np.random.SeedSequence:

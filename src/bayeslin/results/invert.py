@@ -219,18 +219,23 @@ def _posteriors(search: SearchRange, readings: Array, noise: _Averaged) -> OpenE
 
     If the curve has not reached a reading by then, it may do so past a limit that it leaves by in
     that direction. Going on straight, that has the weight of the chance over the slope.
+    The slope counts as at least one sd of a reading in the width of the search, or a plateau,
+    however far from the reading, would have endless weight.
     """
     edges, (chances, lengths) = search.edges, search.exits()
     curves: list[Curve | None] = [None] * len(readings)
     beyond = np.zeros((2, len(readings)))
     for row in np.flatnonzero(~np.isnan(readings + noise.relative)).tolist():
         law_at = noise.law(row, edges)
-        shares = law_at(edges)[0].cdf(np.full(len(edges), readings[row]))
+        scan = law_at(edges)[0]
+        sds = np.sqrt(scan.scales[[0, -1]] ** 2 @ scan.weights)
+        shares = scan.cdf(np.full(len(edges), readings[row]))
         unreached = np.array([1 - shares.max(), shares.min()])  # below the whole curve, and above
         if np.any((unreached > _NO_FIT) & (chances.sum(axis=0) < PRESSING)):
             continue
         curves[row], log_within = density_along(law_at, readings[row], edges)
-        past = chances / np.maximum(chances.sum(axis=0), 1) @ unreached * lengths
+        past = chances / np.maximum(chances.sum(axis=0), 1) @ unreached
+        past *= np.minimum(lengths, np.ptp(search.limits) / sds)
         with np.errstate(divide="ignore"):
             beyond[:, row] = normalised(np.append(np.log(past), log_within))[:2]
     return OpenEnded(Tabulated(curves, _MARGIN), search.limits, search.bounds, *beyond)

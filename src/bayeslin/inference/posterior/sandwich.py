@@ -130,12 +130,16 @@ class Sandwich:
 
 @dataclass(frozen=True)
 class Sandwiched(Conditional):
-    """About the `centre`, at some `nodes` among the scores. Its sds are the standard errors."""
+    """About the `centre`, at some `nodes` among the scores. Its sds are the standard errors.
+
+    Joint draws are from one multivariate t, on `joint_dof` or else the fewest of any coefficient.
+    """
 
     sandwich: Sandwich
     centre: Array
     variance: float
     nodes: Indices
+    joint_dof: float | None = None
 
     is_conjugate = False
     dof = np.inf
@@ -181,9 +185,9 @@ class Sandwiched(Conditional):
         return Pooled(columns, self.centre[columns], np.zeros(len(columns)), self.sandwich.root)
 
     def draw(self, nodes: Indices, rng: np.random.Generator) -> tuple[Array, Array]:
-        """From one multivariate t, on the fewest degrees of freedom that a coefficient has."""
+        """The coefficients and σ."""
         sandwich, out = self.sandwich, np.tile(self.centre, (len(nodes), 1))
-        dof = sandwich.dof(np.eye(self.size)[sandwich.columns]).min(keepdims=True)
+        dof = np.array([self.joint_dof or sandwich.dof(np.eye(self.size)[sandwich.columns]).min()])
         normals = rng.standard_normal((len(nodes), sandwich.root.shape[1]))
         out[:, sandwich.columns] += (
             normals @ sandwich.root.T * _inflations(dof, self.nodes[nodes]).T ** 0.5
@@ -204,9 +208,9 @@ class Sandwiched(Conditional):
         return _SCORES[self.nodes, None]
 
 
-def sandwiched(plain: Posterior, sandwich: Sandwich) -> Posterior:
+def sandwiched(plain: Posterior, sandwich: Sandwich, joint_dof: float | None = None) -> Posterior:
     """The posterior of one model under a flat prior, with its covariance replaced."""
     ((component, _),) = plain.members
     variance, nodes = float(component.conditional.noise[0]), np.arange(len(_SCORES))
-    conditional = Sandwiched(sandwich, plain.mean, variance, nodes)
+    conditional = Sandwiched(sandwich, plain.mean, variance, nodes, joint_dof)
     return Posterior.of([(Component(conditional, Rule({}, -(_SCORES**2) / 2)), 1.0)])

@@ -160,7 +160,9 @@ def limits(
         precision = _RELATIVE * x * (ahead - rise) / step - (lower + upper) / 2
         return np.array([rise - critical, rise - short - critical, precision])
 
-    return dict(zip(LIMITS, _first_crossings(gaps_at, scan), strict=True))
+    # On a curve that starts flat, the slope can promise a precision before anything is detected.
+    found = np.maximum.accumulate(_first_crossings(gaps_at, scan))
+    return dict(zip(LIMITS, found.tolist(), strict=True))
 
 
 def limits_if_any(members: Members, alpha: float, beta: float, **options: Any) -> dict[str, float]:
