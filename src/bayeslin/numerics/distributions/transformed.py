@@ -26,6 +26,11 @@ class Transformed(Distribution):
     def __post_init__(self) -> None:
         self.size, self.sampling_error = self.inner.size, self.inner.sampling_error
 
+    @property
+    def node_count(self) -> int:  # type: ignore[override]
+        """That of the inner distributions, which may take work to find."""
+        return self.inner.node_count
+
     @classmethod
     def scaled(
         cls, inner: Distribution, units: Array, shifts: Array | float = 0.0
