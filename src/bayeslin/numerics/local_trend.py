@@ -25,12 +25,27 @@ def steps_over(gaps: Array, of_level: Array, of_slope: Array) -> Symmetric:
     return of_level * gaps + of_slope * (gaps**3 / 3), of_slope * (gaps**2 / 2), of_slope * gaps
 
 
-def _predicted(state: Symmetric, gap: Array, steps: Array) -> Symmetric:
+def simulated(
+    times: Array, of_level: Array, of_slope: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Levels and slopes at some rising times, from zero at the first; (times, count)."""
+    gaps = np.diff(times, prepend=times[0])[:, None]
+    normals = rng.standard_normal((2, len(times), count))
+    kicks = normals[0] * np.sqrt(of_slope * gaps)
+    slopes = np.cumsum(kicks, axis=0)
+    rises = gaps * (slopes - kicks / 2)
+    rises += normals[1] * np.sqrt(of_level * gaps + of_slope * gaps**3 / 12)
+    return np.cumsum(rises, axis=0), slopes
+
+
+def predicted(state: Symmetric, gap: Array, steps: Array | Symmetric) -> Symmetric:
+    """The state's covariance after a gap."""
     across = state[1] + gap * state[2]
     return state[0] + gap * (state[1] + across) + steps[0], across + steps[1], state[2] + steps[2]
 
 
-def _updated(state: Symmetric, variance: Array) -> Symmetric:
+def updated(state: Symmetric, variance: Array) -> Symmetric:
+    """The state's covariance once a row is read."""
     left = 1 / (1 + state[0] / variance)
     return state[0] * left, state[1] * left, state[2] - state[1] ** 2 / (state[0] + variance)
 
@@ -56,14 +71,14 @@ def _covariances(gaps: Array, variances: Array, of_level: Array, of_slope: Array
     state, seen, level, slope = (zeros[0],) * 3, zeros.copy(), zeros[:2].copy(), zeros[:2].copy()
     level[0] = slope[1] = 1  # the rows of A
     for d, q, v in zip(gap, steps, variance, strict=True):
-        state = _predicted(state, d, q)
+        state = predicted(state, d, q)
         level += d * slope
         scaled = level / (state[0] + v)
         seen[:2] += scaled * level[0]
         seen[2] += scaled[1] * level[1]
         slope -= state[1] * scaled
         level -= state[0] * scaled
-        state = _updated(state, v)
+        state = updated(state, v)
 
     starts = zeros.copy()
     for block in range(blocks - 1):
@@ -79,8 +94,8 @@ def _covariances(gaps: Array, variances: Array, of_level: Array, of_slope: Array
 
     state, found = (starts[0], starts[1], starts[2]), np.empty((3, length, blocks, nodes))
     for row, (d, q, v) in enumerate(zip(gap, steps, variance, strict=True)):
-        found[0, row], found[1, row], found[2, row] = state = _predicted(state, d, q)
-        state = _updated(state, v)
+        found[0, row], found[1, row], found[2, row] = state = predicted(state, d, q)
+        state = updated(state, v)
     first, second, third = (each.T.reshape(nodes, -1)[:, :rows] for each in found)
     return first, second, third
 

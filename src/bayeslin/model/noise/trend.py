@@ -8,7 +8,6 @@ error, and the wander's first slope is one more flat coefficient, c, which is el
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +21,8 @@ from bayeslin.model.variance import BetaPrime
 from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.numerics.integration.hyperparameter import node_count, taken
 from bayeslin.numerics.linalg.triangular import qr_factors
-from bayeslin.numerics.local_trend import Filter, steps_over
+from bayeslin.numerics.local_trend import Filter
+from bayeslin.numerics.trend_smoothers import Series, Smoother, Variances, smoother_for
 from bayeslin.parallel import in_threads
 from bayeslin.summary.clock import Clock
 from bayeslin.summary.observations import Covariates
@@ -36,29 +36,8 @@ _CELLS = 600_000  # numbers in the columns that are filtered together
 _REMEMBERED = 30_000_000  # numbers in the answers that are kept for the next question
 
 
-class _Series(NamedTuple):
-    """The fitted rows, the pin, and any new rows, in order of their `times`, in steps.
-
-    `fitted` and `asked` are the places of the first and the last kind. A new row beyond the data is
-    placed at the nearer end, and is `beyond` it by some steps.
-    """
-
-    times: Array
-    fitted: Indices
-    pin: int
-    asked: Indices
-    beyond: Array
-
-    def columns(self, matrix: Array) -> Array:
-        """The column of c, and then some of the fitted rows'."""
-        out = np.zeros((len(self.times), 1 + matrix.shape[1]), order="F")
-        out[:, 0], out[self.fitted, 1:] = self.times / self.times[-1], matrix
-        return out
-
-    def filter(self, variances: Array, of_level: Array, of_slope: Array) -> Filter:
-        every = np.full((len(of_level), len(self.times)), np.inf)
-        every[:, self.fitted], every[:, self.pin] = variances.T, 0.0
-        return Filter(np.diff(self.times, prepend=0.0), every, of_level, of_slope)
+def _runs(theta: Theta, size: int) -> list[Theta]:
+    return [taken(theta, run) for run in slices(node_count(theta), size)]
 
 
 @dataclass(frozen=True)
@@ -131,23 +110,20 @@ class Trend(Noise):
             for part, centre in centres.items()
         )
 
-    def _series(self, new: Covariates | None = None) -> _Series:
+    def _series(self, asked: Array | None = None) -> Series:
         steps, times = self._steps, self._rows[self.time][:, 0]
-        asked = np.zeros(0) if new is None else new[self.time][:, 0]
+        asked = np.zeros(0) if asked is None else asked
         within = np.clip(asked, times[0], times[-1])
         every = np.concatenate([np.interp(within, times, steps), steps, steps[-1:]])
         order = np.argsort(every, kind="stable")
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         fitted, beyond = places[len(asked) : -1], self.clock.between(within, asked)
-        return _Series(every[order], fitted, int(places[-1]), places[: len(asked)], beyond)
+        return Series(every[order], fitted, int(places[-1]), places[: len(asked)], beyond)
 
-    def _filter(self, whole: Noise, series: _Series, theta: Theta) -> Filter:
+    def _variances(self, whole: Noise, theta: Theta) -> Variances:
         scales = (np.exp(theta[name]) for name in self.names)
-        return series.filter(whole.variance(self._rows, theta, None), *scales)
-
-    def _runs(self, theta: Theta, columns: Array) -> list[Theta]:
-        return [taken(theta, run) for run in slices(node_count(theta), _CELLS // columns.size + 1)]
+        return Variances(whole.variance(self._rows, theta, None), *scales)
 
     def whitening(self, whole: Noise, problem: Problem) -> Whitener:
         """The factor of the innovations, less the row and the column of c."""
@@ -156,41 +132,38 @@ class Trend(Noise):
 
         def system(theta: Theta) -> LinearSystem:
             with np.errstate(all="ignore"):
-                filtered = self._filter(whole, series, theta)
+                filtered = series.filter(self._variances(whole, theta))
                 factors = qr_factors(filtered.innovations(columns))
                 log_det = np.log(filtered.precisions).sum(axis=1) / 2
                 return LinearSystem(factors[:, 1:, 1:], log_det - np.log(np.abs(factors[:, 0, 0])))
 
         return lambda theta: LinearSystem.joined(
-            list(in_threads(system, self._runs(theta, columns)))
+            list(in_threads(system, _runs(theta, _CELLS // columns.size + 1)))
         )
 
     def correlation(self, rows: Covariates, theta: Theta, variances: Array) -> Correlation:
         """The covariance of the wander and the errors together."""
         order, series = self.in_order(rows), self._series()
-        filtered = series.filter(variances[order], *(np.exp(theta[name]) for name in self.names))
+        scales = (np.exp(theta[name]) for name in self.names)
+        filtered = series.filter(Variances(variances[order], *scales))
         return _Wandering(series._replace(fitted=np.argsort(order)), filtered)
-
-    def _smoothed(
-        self, filtered: Filter, series: _Series, columns: Array, is_slope: bool
-    ) -> tuple[Array, Array]:
-        """The wander or its slope at the new rows, given each column but c's; and c's part in that.
-
-        They are (nodes, rows, columns), and a variance, (nodes, rows).
-        """
-        levels, slopes, gram = filtered.smoothed(columns, series.asked)
-        line = np.full(len(series.asked), 1 / series.times[-1])
-        found = slopes
-        if not is_slope:
-            found = levels + series.beyond[:, None] * slopes
-            line *= series.times[series.asked] + series.beyond
-        left = line - found[:, :, 0]
-        found = found[:, :, 1:] + left[:, :, None] * (gram[:, 1:] / gram[:, :1])[:, None]
-        return found, left**2 / gram[:, :1]
 
     @cached_property
     def _known(self) -> dict[bytes, tuple[Array, Array]]:
         return {}
+
+    @cached_property
+    def _smoothers(self) -> dict[bytes, Smoother]:
+        return {}
+
+    def _smoother(self, new: Covariates) -> tuple[Smoother, Indices]:
+        """One for the distinct times of some rows, and each row's among those. The last is kept."""
+        times, which = np.unique(new[self.time][:, 0], return_inverse=True)
+        if (smoother := self._smoothers.get(times.tobytes())) is None:
+            smoother = smoother_for(self._series(times), self.survey["matrix"])
+            self._smoothers.clear()
+            self._smoothers[times.tobytes()] = smoother
+        return smoother, which
 
     def continues(self, new: Covariates, is_reading: bool) -> bool:
         """The wander is a part of the curve, though not of its slope in another variable."""
@@ -198,32 +171,22 @@ class Trend(Noise):
 
     def carried(self, whole: Noise, new: Covariates, theta: Theta) -> Iterator[Carried]:
         """The wander at the new rows' times, or its slope."""
-        rows: Indices | slice = slice(None)
-        if self.shares_error(new):
-            new, rows = new.taken(slice(1)), np.zeros(len(new.relative), np.intp)
-        series, is_slope = self._series(new), SLOPE in new.columns
-        columns, far = series.columns(self.survey["matrix"]), np.abs(series.beyond)
+        (smoother, which), is_slope = self._smoother(new), SLOPE in new.columns
+        beyond, unit = smoother.series.beyond, self.clock.length if is_slope else 1
 
         def answer(theta: Theta) -> tuple[Array, Array]:
-            key = np.concatenate([[is_slope], new[self.time][:, 0], *theta.values()]).tobytes()
+            asked = smoother.series.times[smoother.series.asked]
+            key = np.concatenate([[is_slope], asked, beyond, *theta.values()]).tobytes()
             if (known := self._known.get(key)) is not None:
                 return known
-            filtered = self._filter(whole, series, theta)
-            follows, variances = self._smoothed(filtered, series, columns, is_slope)
-            of_level, of_slope = filtered.uncertainty(series.asked)
-            steps = steps_over(far, filtered.of_level[:, None], filtered.of_slope[:, None])
-            if is_slope:
-                unit = self.clock.length
-                found = follows / unit, (variances + of_slope + steps[2]) / unit**2
-            else:
-                found = follows, variances + np.where(far, far**2 * of_slope, of_level) + steps[0]
+            follows, variances = smoother.moments(self._variances(whole, theta), is_slope)
             if sum(each.size for each, _ in list(self._known.values())) > _REMEMBERED:
                 self._known.clear()
-            self._known[key] = found
+            self._known[key] = found = follows / unit, variances / unit**2
             return found
 
-        for follows, variances in in_threads(answer, self._runs(theta, columns)):
-            yield from map(Carried, follows[:, rows], variances[:, rows])
+        for follows, variances in in_threads(answer, _runs(theta, smoother.nodes_at_once)):
+            yield from map(Carried, follows[:, which], variances[:, which])
 
     def shares_error(self, new: Covariates) -> bool:
         """It is if they are at one time."""
@@ -232,29 +195,10 @@ class Trend(Noise):
     def draw_carried(
         self, whole: Noise, new: Covariates, theta: Theta, fresh: Array, rng: np.random.Generator
     ) -> Array:
-        """A simulated wander less its own estimate (Durbin and Koopman, 2002)."""
-        series, is_slope = self._series(new), SLOPE in new.columns
-        filtered, count = self._filter(whole, series, theta), len(fresh)
-        wanted = np.append(series.times, series.times[series.asked] + series.beyond)
-        times, which = np.unique(wanted, return_inverse=True)
-        gaps = np.diff(times, prepend=times[0])[:, None]
-        of_level, of_slope = filtered.of_level, filtered.of_slope
-        sds = np.sqrt(np.where(np.isinf(filtered.variances), 0, filtered.variances)).T
-        out, known = np.array(fresh), len(series.times)
-        for part in slices(count, _CELLS // len(times) + 1):
-            normals = rng.standard_normal((2, len(times), part.stop - part.start))
-            kicks = normals[0] * np.sqrt(of_slope * gaps)
-            slopes = np.cumsum(kicks, axis=0)
-            rises = gaps * (slopes - kicks / 2)
-            rises += normals[1] * np.sqrt(of_level * gaps + of_slope * gaps**3 / 12)
-            levels = np.cumsum(rises, axis=0)
-            levels = (levels - levels[which[0]])[which]
-            read = levels[:known] + sds * rng.standard_normal((known, levels.shape[1]))
-            columns = np.column_stack([series.times / series.times[-1], read])
-            errors = slopes[which[known:]] if is_slope else levels[known:]
-            errors -= self._smoothed(filtered, series, columns, is_slope)[0][0]
-            out[part] += errors.T / (self.clock.length if is_slope else 1)
-        return out
+        """Those errors, plus the wander's less its estimate."""
+        (smoother, which), is_slope = self._smoother(new), SLOPE in new.columns
+        errors = smoother.errors(self._variances(whole, theta), is_slope, len(fresh), rng)
+        return fresh + errors[which].T / (self.clock.length if is_slope else 1)
 
     @property
     def spelling(self) -> str:
@@ -282,7 +226,7 @@ class Trend(Noise):
 class _Wandering(Correlation):
     """The covariance that the filter of a series has, once c is flat and the pin is read."""
 
-    series: _Series
+    series: Series
     filtered: Filter
 
     def whiten(self, matrix: Matrix) -> Matrix:
