@@ -16,7 +16,7 @@ from bayeslin.inference.posterior.predictive import (
     mixture_of,
     moments_of,
 )
-from bayeslin.inference.posterior.thinning import coarsest, pruned
+from bayeslin.inference.posterior.thinning import coarsest, compacted, pruned
 from bayeslin.model.priors.covariance import Covariance
 from bayeslin.numerics.distributions.distribution import Distribution, pooled
 from bayeslin.numerics.distributions.rough_quantiles import LEAST_SHARE, rough_quantiles
@@ -116,7 +116,10 @@ class Projection(Distribution):
 
     @cached_property
     def _pruned(self) -> Posterior:
-        return pruned(self.posterior)
+        # What is carried, or has a shape, differs from model to model in more than its numbers.
+        if self.noise is not None and self.noise.is_by_node(self.posterior):
+            return pruned(self.posterior)
+        return compacted(self.posterior)
 
     @property
     def node_count(self) -> int:  # type: ignore[override]

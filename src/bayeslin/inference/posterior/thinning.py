@@ -8,6 +8,7 @@ merged. How few will do is found by trial, on some of the rows that were asked a
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _UNSEEN = 1e-11  # the total weight of the nodes that every question may leave o
 _STACKED = 50_000_000  # numbers in the axes of models that are written out as one
 _COUNTS = (12, 36, 100, 300, 900)
 _MOST_FRAMES = 700
+_MANY_MODELS = 100  # from which a loop over them costs more than their algebra
+_COMPACTED: WeakKeyDictionary[Posterior, Posterior] = WeakKeyDictionary()
 
 
 def pruned(posterior: Posterior) -> Posterior:
@@ -38,6 +41,15 @@ def pruned(posterior: Posterior) -> Posterior:
             kept = component if len(nodes) == len(own) else component.take(nodes)
             members.append((kept, float(own[nodes].sum())))
     return Posterior.of(members)
+
+
+def compacted(posterior: Posterior) -> Posterior:
+    """Pruned, and if the models are many, with those that are written out alike as one."""
+    if len(posterior.members) < _MANY_MODELS:
+        return pruned(posterior)
+    if posterior not in _COMPACTED:
+        _COMPACTED[posterior] = Posterior.of(_stacked(pruned(posterior).members, coarse=False))
+    return _COMPACTED[posterior]
 
 
 def subsampled(posterior: Posterior, count: int) -> Posterior:
@@ -66,7 +78,7 @@ def coarsest(
     It is fitted to every other one of the trial `rows`. A sample's own answers have an error, the
     `wiggle`, which no thinning follows; there it is enough to be no further off than that.
     """
-    members = _stacked(posterior.members)
+    members = _stacked(posterior.members, coarse=True)
     wanted = answer(posterior)
     thinners = [_Thinner(component, rows[::2]) for component, _ in members]
     least = _COUNTS[-1] if np.any(wiggle) else 0
@@ -84,7 +96,7 @@ def coarsest(
     return Posterior.of(members)
 
 
-def _stacked(members: Members) -> Members:
+def _stacked(members: Members, *, coarse: bool) -> Members:
     """The same mixture, with models that are written out alike as one."""
     alike: dict[object, list[tuple[Component, float]]] = {}
     for component, probability in members:
@@ -95,11 +107,11 @@ def _stacked(members: Members) -> Members:
     for own in alike.values():
         frames = sum(component.conditional.frame.max() + 1 for component, _ in own)
         worthwhile = len(own) > 1 and frames * own[0][0].conditional.size ** 2 < _STACKED
-        stacked += [_joined(own)] if worthwhile else own
+        stacked += [_joined(own, coarse)] if worthwhile else own
     return stacked
 
 
-def _joined(members: Members) -> tuple[Component, float]:
+def _joined(members: Members, coarse: bool) -> tuple[Component, float]:
     first, components = members[0][0], [component for component, _ in members]
     weights = np.concatenate([probability * c.weights for c, probability in members])
     theta = {
@@ -107,6 +119,7 @@ def _joined(members: Members) -> tuple[Component, float]:
     }
     conditional = Gaussians.stacked([g for c in components if (g := written_out(c.conditional))])
     rule = Rule(theta, np.log(np.maximum(weights, np.finfo(float).tiny)))
+    conditional = replace(conditional, coarse=coarse)
     return replace(first, conditional=conditional, rule=rule), float(weights.sum())
 
 
