@@ -22,6 +22,7 @@ from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
+from bayeslin.inference.posterior.shared_draws import SharedDraws
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.tangent import tangent, with_sandwich
 from bayeslin.inference.shapes.weighing import learn_shapes
@@ -175,14 +176,19 @@ class Analysis:
         return Posterior.of([(self._winner(self.posterior), 1.0)])
 
     @cached_property
-    def shared_draws(self) -> Callable[[Posterior], list[Draws]]:
-        """Gives the draws at which all the answers that need any are worked out."""
-
-        def draws(posterior: Posterior) -> list[Draws]:
+    def _shared(self) -> Callable[[Posterior], SharedDraws]:
+        def draws(posterior: Posterior) -> SharedDraws:
             count = _SHARED_DRAWS // (1 if posterior.size < 300 else 2)
-            return posterior.draws(count, np.random.default_rng(self.model.seed))[0]
+            return SharedDraws(posterior, count, self.model.seed)
 
         return remembered(draws)
+
+    def shared_draws(self, posterior: Posterior, rows: Matrix | None = None) -> list[Draws]:
+        """The draws at which all the answers that need any are worked out.
+
+        If they are only to be multiplied by some `rows`, other coefficients may be left at zero.
+        """
+        return self._shared(posterior).read_by(rows)
 
     @cached_property
     def _generators(self) -> np.random.SeedSequence:

@@ -72,7 +72,7 @@ class Origin:
         analysis, size = linear.analysis, len(linear.offsets)
 
         def draws() -> Array:
-            each = analysis.shared_draws(analysis.of_coefficients)
+            each = analysis.shared_draws(analysis.of_coefficients, linear.rows)
             found = Projection(analysis.of_coefficients, linear.rows.__getitem__, size).at(
                 each, analysis.fresh_generator()
             )
@@ -95,9 +95,10 @@ class Origin:
             return Linear(analysis, projection.rows(slice(0, projection.size)), offsets)
 
         def draws() -> Array:
-            return projection.at(
-                analysis.shared_draws(analysis.posterior), analysis.fresh_generator()
-            )
+            # What a noise model carries to new rows may follow from any coefficient.
+            rows = None if projection.noise else projection.rows(slice(0, projection.size))
+            each = analysis.shared_draws(analysis.posterior, rows)
+            return projection.at(each, analysis.fresh_generator())
 
         tied = frozenset([id(projection)] * is_tied)
         return cls(analysis.posterior, projection.size, draws, linear if is_plain else None, tied)

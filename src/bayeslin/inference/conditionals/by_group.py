@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, RowSelection, slices
+from bayeslin.inference.conditionals.conditional import Deferred, chi_spread
 from bayeslin.inference.conditionals.gaussians import Extended
 from bayeslin.parallel import in_threads
 
@@ -79,6 +80,20 @@ class ByGroup(Extended):
         noise = noise.reshape(len(out), *self.slots.shape)
         out[:, self.slots] = self._effects(self.frame[nodes], multipliers, noise)
         return out
+
+    def begin_draw(self, nodes: Indices, rng: np.random.Generator) -> tuple[Array, Array, Deferred]:
+        """The core's coefficients and σ, with the effects deferred."""
+        spread = chi_spread(self.dof, len(nodes), rng)
+        of_core, seed = rng.standard_normal((len(nodes), self.core.rank)), rng.integers(2**63)
+
+        def finish() -> Array:
+            normals = np.random.default_rng(seed).standard_normal((len(nodes), self.rank))
+            normals[:, : self.core.rank] = of_core
+            normals *= spread[:, None]
+            return self.transform(nodes, normals)
+
+        begun = self.core.transform(nodes, of_core * spread[:, None])
+        return begun, np.sqrt(self.noise[nodes]) * spread, Deferred(self.slots.ravel(), finish)
 
     def mean(self, weights: Array) -> Array:
         """The weighted sum over the nodes of the mean of β."""

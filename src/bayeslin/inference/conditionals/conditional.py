@@ -1,6 +1,7 @@
 """What every back end gives: the coefficients β and the noise level σ, at each node of θ."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -57,6 +58,13 @@ class LeftOut(NamedTuple):
     final: bool = False
 
 
+class Deferred(NamedTuple):
+    """Some `columns` of β that are still zero in some draws. `finish` gives those draws whole."""
+
+    columns: Indices
+    finish: Callable[[], Array]
+
+
 class Conditional(ABC):
     """At node j, σ² is scaled inverse χ² with the squared scale `noise[j]` on `dof` degrees.
 
@@ -108,6 +116,12 @@ class Conditional(ABC):
     def effort(self) -> int:
         """The work in one row's law, in units of that at one plain node."""
         return len(self.noise)
+
+    def begin_draw(
+        self, nodes: Indices, rng: np.random.Generator
+    ) -> tuple[Array, Array, Deferred | None]:
+        """As `draw`, but any costly coefficients that follow from the others may be deferred."""
+        return *self.draw(nodes, rng), None
 
     def noise_nodes(self) -> tuple[Indices, Array, float, Array]:
         """σ² as a mixture: each entry's node, squared scale, dof, and share of that node."""

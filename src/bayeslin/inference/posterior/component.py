@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.caching import cached_property
-from bayeslin.inference.conditionals.conditional import NOISE, Conditional
+from bayeslin.inference.conditionals.conditional import NOISE, Conditional, Deferred
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.model.noise import Noise, NormalNoise, Whitener
 from bayeslin.model.priors.forms import GaussianPrior
@@ -108,10 +108,18 @@ class Component:
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """Independent draws."""
         nodes = rng.choice(len(self.weights), count, p=self.weights)
+        return Draws(*self.conditional.draw(nodes, rng), self._theta(nodes, rng), self.noise)
+
+    def begin_draw(self, count: int, rng: np.random.Generator) -> tuple[Draws, Deferred | None]:
+        """The same, less any coefficients that the conditional defers."""
+        nodes = rng.choice(len(self.weights), count, p=self.weights)
+        coefficients, sd, deferred = self.conditional.begin_draw(nodes, rng)
+        return Draws(coefficients, sd, self._theta(nodes, rng), self.noise), deferred
+
+    def _theta(self, nodes: Indices, rng: np.random.Generator) -> Theta:
         # The noise's unknowns stay at their nodes, since σ and each row's likelihood go with them.
         scales = (name for name in self.rule.theta if name not in (NOISE, *self.noise.names))
-        coefficients, sd = self.conditional.draw(nodes, rng)
-        return Draws(coefficients, sd, self.rule.blurred(nodes, scales, rng), self.noise)
+        return self.rule.blurred(nodes, scales, rng)
 
     def as_points(self, count: int, rng: np.random.Generator) -> "Component":
         """Draws from it, as a posterior of their own."""

@@ -151,11 +151,15 @@ class Posterior:
         each, weights = np.array([(c.edf.get(name, np.nan), p) for c, p in self._having(name)]).T
         return float(np.average(each, weights=weights))
 
-    def draws(self, count: int, rng: np.random.Generator) -> tuple[list[Draws], Array]:
-        """Independent draws, model by model, and an order that shuffles them when joined."""
+    def allotted(self, count: int, rng: np.random.Generator) -> list[tuple[Component, int]]:
+        """The models that some independent draws fall on, with how many each has."""
         probabilities = np.array([probability for _, probability in self.members])
         counts = rng.multinomial(count, probabilities / probabilities.sum())
-        each = [c.draw(n, rng) for (c, _), n in zip(self.members, counts, strict=True) if n]
+        return [(c, n) for (c, _), n in zip(self.members, counts, strict=True) if n]
+
+    def draws(self, count: int, rng: np.random.Generator) -> tuple[list[Draws], Array]:
+        """Independent draws, model by model, and an order that shuffles them when joined."""
+        each = [component.draw(n, rng) for component, n in self.allotted(count, rng)]
         return each, rng.permutation(count)
 
     def log_density(self, coefficients: Array) -> Array:
