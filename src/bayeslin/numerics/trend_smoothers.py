@@ -33,8 +33,8 @@ class Variances(NamedTuple):
 class Series(NamedTuple):
     """The fitted rows, the pin, and any new rows, in order of their `times`, in steps.
 
-    `fitted` and `asked` are the places of the first and the last kind. A new row beyond the data is
-    placed at the nearer end, and is `beyond` it by some steps.
+    `fitted` and `asked` are the places of the first and the last kind. A new row may share a fitted
+    row's place. One beyond the data is placed at the nearer end, and is `beyond` it by some steps.
     """
 
     times: Array
@@ -146,7 +146,7 @@ class ByRow(Smoother):
 class ByStretch(Smoother):
     """A chain over stretches of rows. Draws take up the chains that the moments made."""
 
-    _chains: dict[int, tuple[Chain, int]] = field(default_factory=dict)
+    _chains: dict[tuple[float, ...], tuple[Chain, int]] = field(default_factory=dict)
 
     @property
     def nodes_at_once(self) -> int:
@@ -155,10 +155,10 @@ class ByStretch(Smoother):
         return min(_CHAINED, 4 * _CELLS // (cuts * (self.matrix.shape[1] + 8)) + 1)
 
     @staticmethod
-    def _keys(variances: Variances) -> list[int]:
+    def _keys(variances: Variances) -> list[tuple[float, ...]]:
         of_rows = [hash(each.tobytes()) for each in variances.of_rows.T]
         of_rows *= len(variances.of_level) // len(of_rows)
-        return list(map(hash, zip(of_rows, *variances[1:], strict=True)))
+        return list(zip(of_rows, *variances[1:], strict=True))
 
     def _chain(self, variances: Variances) -> Chain:
         series = self.series

@@ -114,12 +114,17 @@ class Trend(Noise):
         steps, times = self._steps, self._rows[self.time][:, 0]
         asked = np.zeros(0) if asked is None else asked
         within = np.clip(asked, times[0], times[-1])
-        every = np.concatenate([np.interp(within, times, steps), steps, steps[-1:]])
+        nearest = np.searchsorted(times, within).clip(max=len(times) - 1)
+        is_between = times[nearest] != within
+        added = np.interp(within[is_between], times, steps)
+        every = np.concatenate([added, steps, steps[-1:]])
         order = np.argsort(every, kind="stable")
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
-        fitted, beyond = places[len(asked) : -1], self.clock.between(within, asked)
-        return Series(every[order], fitted, int(places[-1]), places[: len(asked)], beyond)
+        fitted, beyond = places[len(added) : -1], self.clock.between(within, asked)
+        own = fitted[nearest]
+        own[is_between] = places[: len(added)]
+        return Series(every[order], fitted, int(places[-1]), own, beyond)
 
     def _variances(self, whole: Noise, theta: Theta) -> Variances:
         scales = (np.exp(theta[name]) for name in self.names)
