@@ -152,3 +152,13 @@ def test_what_a_sandwich_allows_for_draws_no_note():
     assert not {"spread", "autocorrelation"} & set(
         kinds(bl.fit("y ~ x", data, noise=bl.Robust("firm")))
     )
+
+
+def test_an_answer_from_draws_has_the_degrees_of_freedom_of_what_it_uses():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(40), 5)
+    data = {"g": g, "x": rng.normal(size=200), "rare": (g < 2) * 1.0, "y": rng.normal(size=200)}
+    fit = bl.fit("y ~ x + rare", data, noise=bl.Robust(cluster="g"))
+    x, rare = (fit.coefficients.loc[name] for name in ("x", "rare"))
+    assert rare["dof"] < 2 < 20 < x["dof"]
+    ends = np.log(fit.derive("exp(x)").interval()).ravel()
+    assert_allclose(ends, x[["lower", "upper"]], atol=0.1 * x["sd"])

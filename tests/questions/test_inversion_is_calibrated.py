@@ -133,3 +133,15 @@ def test_limits_of_ones_own_neither_hide_a_far_reading_nor_set_the_sd():
     assert kinds(far) == ["unreachable"]
     assert fit.invert(5, range=(0, 1e6)).sd == pytest.approx(fit.invert(5).sd, rel=0.05)
     assert fit.invert(32, range=(30, None)).interval()[0] >= 30
+
+
+def test_a_plateau_far_from_the_reading_does_not_claim_it():
+    rng, x = np.random.default_rng(0), np.repeat([0.0, 10, 20, 40, 80, 160, 320, 640], 4)
+    data = {"x": x, "y": rng.normal(0.7 + 3.1 / (1 + (x / 29) ** 5), 0.33)}
+    fit = bl.fit("y = low + rise/(1 + (x/half)^steep)", data)
+    found = fit.invert([2.25, 0.7])
+    lower, upper = found.interval()
+    assert lower[0] < 29 < upper[0]
+    assert found.median[0] == pytest.approx(fit.root(value=2.25).median[0], rel=0.05)
+    assert upper[1] == np.inf
+    assert list(limits := fit.limits().values()) == sorted(limits)

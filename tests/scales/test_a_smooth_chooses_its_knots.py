@@ -50,6 +50,22 @@ def test_the_size_follows_the_curve(cycles, least, most, tmp_path):
     assert least <= len(knots_of(fit, tmp_path)) <= most
 
 
+def test_ties_where_the_noise_is_small_are_no_sign_of_detail(tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.round(rng.exponential(4, 300) * (rng.random(300) < 0.8), 2)
+    y = rng.normal(-np.log1p(x), 0.05 + 0.1 * np.sqrt(x))
+    assert len(knots_of(bl.fit("y ~ smooth(x)", {"x": x, "y": y}), tmp_path)) < 40
+
+
+def test_every_power_of_a_boxcox_has_the_same_knots(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 1500)
+    y = 20 * x / (2 + x) * np.exp(rng.normal(0, 0.1, 1500))
+    first = knots_of(bl.fit("boxcox(y) ~ smooth(x)", {"x": x, "y": y}), tmp_path)
+    others = json.loads((tmp_path / "fit.json").read_text())["content"]["transforms"]["others"]
+    assert {tuple(each["knots"]["x"]) for each in others} == {tuple(first)}
+
+
 def test_units_origins_and_row_order_change_nothing():
     data = skewed(800)
     fit = bl.fit("y ~ smooth(x)", data)

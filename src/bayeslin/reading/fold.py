@@ -155,9 +155,13 @@ def _split_covariance(given: Any) -> tuple[Array, Array]:
 
 
 def read(
-    model: ModelSpec, source: Source, arrays: Arrays, before: Design | None = None
+    model: ModelSpec,
+    source: Source,
+    arrays: Arrays,
+    before: Design | None = None,
+    knots: Knots | None = None,
 ) -> DataSummary:
-    """The summary of a source, in the knots and kinds of the design `before` if there is one."""
+    """The summary of a source, at any given `knots`, or in the terms of a design `before`."""
     wanted: Wanted = model.columns if before is None else kinds_in(before, model.columns)
     if isinstance(source, Partitions) and not arrays:
         if before is None or None in wanted.values():
@@ -177,8 +181,8 @@ def read(
             return work(batches_of(model, source, wanted, arrays))
 
         room = model.kept_bytes
-    knots = before.knots if before else {}
-    if not before and (variables := knotted(model)):
+    knots = before.knots if before else knots or {}
+    if not (before or knots) and (variables := knotted(model)):
         if not source.repeatable:
             raise needs_range(variables[0], "this stream can be read only once")
         survey = over(partial(Survey.of, model), Survey.merged)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bayeslin.data.source import Source
+from bayeslin.design.design import Knots
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
 from bayeslin.reading.fold import Arrays, read
@@ -10,11 +11,15 @@ from bayeslin.reading.regrouping import from_rows, on_its_clock, uneven_clock
 from bayeslin.results.analysis import Analysis
 
 
-def analysed(model: ModelSpec, source: Source, arrays: Arrays) -> Analysis:
+def analysed(
+    model: ModelSpec, source: Source, arrays: Arrays, knots: Knots | None = None
+) -> Analysis:
     """Read the rows into a summary. The posterior follows when it is first asked for."""
-    summary = read(model, source, arrays)
+    summary = read(model, source, arrays, knots=knots)
     if summary.kept is None and source.repeatable and uneven_clock(summary):
-        summary = read(replace(from_rows(summary.model), grouping=None), source, arrays)
+        summary = read(
+            replace(from_rows(summary.model), grouping=None), source, arrays, knots=knots
+        )
     summary = on_its_clock(summary)
     if not summary.read and (layout := source.describe()):
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")

@@ -23,6 +23,7 @@ from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
+from bayeslin.inference.posterior.shared_draws import SharedDraws
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.tangent import tangent, with_sandwich
 from bayeslin.inference.shapes.weighing import learn_shapes
@@ -175,24 +176,25 @@ class Analysis:
             return self.posterior
         return Posterior.of([(self._winner(self.posterior), 1.0)])
 
-    def shared_draws(self, posterior: Posterior, rows: Matrix) -> list[Draws]:
-        """The draws at which all the answers that need any are worked out.
-
-        Under a sandwich they have the same scores, and the fewest degrees of freedom of the `rows`.
-        """
-        if self.sandwich is None or self.model.has_shapes:
-            return self._remembered_draws(posterior)
-        fewest = float(np.fmin.reduce(self.dof(rows), initial=np.inf))
-        own = sandwiched(self.comparison.posterior, self.sandwich, fewest)
-        return self._draws(self._with_levels(own))
-
-    def _draws(self, posterior: Posterior) -> list[Draws]:
+    def _drawn(self, posterior: Posterior) -> SharedDraws:
         count = _SHARED_DRAWS // (1 if posterior.size < 300 else 2)
-        return posterior.draws(count, np.random.default_rng(self.model.seed))[0]
+        return SharedDraws(posterior, count, self.model.seed)
 
     @cached_property
-    def _remembered_draws(self) -> Callable[[Posterior], list[Draws]]:
-        return remembered(self._draws)
+    def _shared(self) -> Callable[[Posterior], SharedDraws]:
+        return remembered(self._drawn)
+
+    def shared_draws(self, posterior: Posterior, rows: Matrix, whole: bool = False) -> list[Draws]:
+        """The draws at which all the answers that need any are worked out.
+
+        Unless they must be `whole`, coefficients that the `rows` do not read may be left at zero.
+        Under a sandwich they keep their scores, and take the rows' fewest degrees of freedom.
+        """
+        if self.sandwich is None or self.model.has_shapes:
+            return self._shared(posterior).read_by(None if whole else rows)
+        fewest = float(np.fmin.reduce(self.dof(rows), initial=np.inf))
+        own = sandwiched(self.comparison.posterior, self.sandwich, fewest)
+        return self._drawn(self._with_levels(own)).read_by(None)
 
     @cached_property
     def _generators(self) -> np.random.SeedSequence:

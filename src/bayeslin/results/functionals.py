@@ -105,10 +105,9 @@ def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform | None)
                 + 1e-12 * np.abs(whole).sum(axis=0).min()
             )
         if not rough.any():
-            return np.add.reduceat(
-                areas(left, right, analysis.shared_draws(analysis.posterior)),
-                np.searchsorted(fine, edges[:-1]),
-            )
+            rows = projection_at(analysis, grid.batch(middle))[0].rows(slice(0, len(middle)))
+            draws = analysis.shared_draws(analysis.posterior, rows, whole=True)
+            return np.add.reduceat(areas(left, right, draws), np.searchsorted(fine, edges[:-1]))
         if len(fine := np.union1d(fine, middle[rough])) > _MOST_CELLS:
             break
     raise _diverges(grid, middle[rough][0])

@@ -95,9 +95,9 @@ class Origin:
             return Linear(analysis, projection.rows(slice(0, projection.size)), offsets)
 
         def draws() -> Array:
-            each = analysis.shared_draws(
-                analysis.posterior, projection.rows(slice(0, projection.size))
-            )
+            # What a noise model carries to new rows may follow from any coefficient.
+            rows = projection.rows(slice(0, projection.size))
+            each = analysis.shared_draws(analysis.posterior, rows, whole=bool(projection.noise))
             return projection.at(each, analysis.fresh_generator())
 
         tied = frozenset([id(projection)] * is_tied)

@@ -6,7 +6,7 @@ coefficients are flat in each.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.data.columns import Batch
 from bayeslin.data.source import Ready
 from bayeslin.design.computed import values_at
+from bayeslin.design.design import Knots
 from bayeslin.design.rows import Rows, numbers_in, usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError
@@ -33,6 +34,7 @@ from bayeslin.summary.span import Span, Subspace
 
 MOST_POWER = 2.0  # the prior of a Box-Cox power is uniform to this far either side of zero
 _STEPS = [0.5 * part / 10**decade for decade in range(9) for part in (1, 0.4, 0.2)]
+_LEVEL = 0.7  # a change in the log evidence that is small enough for one step
 _DEPTH = 9.0  # in the log evidence, below which a transform is left out of the average
 _EXACT = 1e9  # stands for the log evidence of a fit that leaves no noise
 
@@ -106,14 +108,21 @@ def _flat(analysis: Analysis) -> Subspace:
     return prior.flat
 
 
-def _fitted(model: ModelSpec, source: Ready, rows: Rows, listed: Node, left: Node) -> _Fitted:
+def _fitted(
+    model: ModelSpec,
+    source: Ready,
+    rows: Rows,
+    listed: Node,
+    left: Node,
+    knots: Knots | None = None,
+) -> _Fitted:
     """For the formulas whose left side is `listed`, with `left` in its place."""
     sides = list(map(parsed, model.formulas))
     rights = list(dict.fromkeys(right for _, right in sides))
     formulas = tuple(f"{left.text} {'~='[r.kind == 'equation']} {r.text}" for r in rights)
     unlisted = tuple(index for index, r in enumerate(rights) if (listed, r) not in sides)
     own = replace(model, formulas=formulas, unlisted=unlisted, is_weighed=True)
-    analysis = analysed(own, source, {})
+    analysis = analysed(own, source, {}, knots)
     comparison, flat, problem = analysis.comparison, _flat(analysis), analysis.problem
     if transform := transform_for(analysis.summary.design, "response"):
         transform.check()
@@ -134,7 +143,14 @@ def _fitted(model: ModelSpec, source: Ready, rows: Rows, listed: Node, left: Nod
     return _Fitted(analysis, offset, problem.readings * stretch)
 
 
-def _at_power(model: ModelSpec, source: Ready, rows: Rows, listed: Node, power: float) -> _Fitted:
+def _at_power(
+    model: ModelSpec,
+    source: Ready,
+    rows: Rows,
+    listed: Node,
+    power: float,
+    knots: Knots | None = None,
+) -> _Fitted:
     """The readings are taken over about their geometric mean, so that no power loses digits."""
     readings = values_at(listed.parts[0], rows.batch, model.functions) if rows.size else np.ones(1)
     if not (readings > 0).all():
@@ -145,27 +161,37 @@ def _at_power(model: ModelSpec, source: Ready, rows: Rows, listed: Node, power: 
         )
     middle = float(f"{np.exp(np.log(readings).mean()):.3g}")
     left = parsed(f"boxcox(({listed.parts[0].text})/{middle!r}, {power!r}) ~ 1")[0]
-    return _fitted(model, source, rows, listed, left)
+    return _fitted(model, source, rows, listed, left, knots)
 
 
-def _along_the_powers(fit_at: Callable[[float], _Fitted]) -> tuple[Array, Array, list[_Fitted]]:
-    """Even powers with their log evidences; their log prior masses; and their fits.
+def _height(at: Callable[[float], _Fitted], step: float, index: int) -> float:
+    power = round(index * step, 10)
+    return at(power).log_evidence if abs(power) <= MOST_POWER else -math.inf
 
-    The steps are round numbers, and shrink until the evidence changes little across the top one.
-    """
-    at, top = cache(fit_at), 0.5
-    for step in _STEPS:
 
-        def height(index: int, step: float = step) -> float:
-            power = round(index * step, 10)
-            return at(power).log_evidence if abs(power) <= MOST_POWER else -math.inf
-
-        best = round(top / step)
+def _peak(at: Callable[[float], _Fitted], top: float, steps: Sequence[float]) -> tuple[int, float]:
+    """The best multiple of the first step across which the evidence changes little; and that."""
+    for step in steps:
+        height, best = partial(_height, at, step), round(top / step)
         while height(other := max(best - 1, best + 1, key=height)) > height(best):
             best = other
         top, around = best * step, [h for h in map(height, (best - 1, best + 1)) if h > -math.inf]
-        if height(best) - min(around) < 0.7 or at(round(top, 10)).to_evidence > _EXACT / 2:
+        if height(best) - min(around) < _LEVEL or at(round(top, 10)).to_evidence > _EXACT / 2:
             break
+    return best, step
+
+
+def _along_the_powers(fit_at: Callable[..., _Fitted]) -> tuple[Array, Array, list[_Fitted]]:
+    """Even powers with their log evidences; their log prior masses; and their fits.
+
+    Smooths keep the knots that they choose near the peak, or the evidence would jump with those.
+    """
+    at, top = cache(fit_at), 0.5
+    if at(top).analysis.model.model_space.adaptive:
+        top = round(math.prod(_peak(at, top, _STEPS[:3])), 10)
+        at = cache(partial(fit_at, knots=at(top).analysis.summary.design.knots))
+    best, step = _peak(at, top, _STEPS)
+    height = partial(_height, at, step)
     ends = [best, best]
     for side, move in enumerate((-1, 1)):
         while height(ends[side]) > height(best) - _DEPTH and height(ends[side] + move) > -math.inf:
