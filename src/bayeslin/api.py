@@ -6,6 +6,7 @@ from typing import Any
 
 from bayeslin.caching import cached_property
 from bayeslin.display import notebook, text
+from bayeslin.progress import progress
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.fit import Results
 from bayeslin.results.transforms.fit import AcrossTransforms
@@ -23,10 +24,12 @@ class Fit(Results):
     def __reduce__(self) -> tuple[Any, ...]:
         return restored, (saving.pickled(self._state), dict(self._summary.model.functions))
 
+    @progress("Saving")
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file for `bayeslin.load`, with no code and no rows in it."""
         saving.save(self._state, path)
 
+    @progress("Plotting")
     def plot(
         self, kind: str | None = None, x: str | None = None, ax: Any = None, **options: Any
     ) -> Any:
@@ -38,6 +41,7 @@ class Fit(Results):
 
         return plot(self, kind, x, ax, **options)
 
+    @progress("Writing the report")
     def report(
         self,
         path: str | os.PathLike[str],
@@ -59,6 +63,7 @@ class Fit(Results):
             path, page(self, data, title=title, labels=labels, answers=answers, **arrays)
         )
 
+    @progress("Summing up")
     def __repr__(self) -> str:
         return text.fit(self)
 

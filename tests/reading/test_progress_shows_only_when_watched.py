@@ -1,6 +1,7 @@
 """Slow work shows a progress bar on a terminal or in a notebook, and nowhere else."""
 
 import sys
+import threading
 from types import ModuleType
 
 import pytest
@@ -46,3 +47,17 @@ def test_a_terminal_gets_a_bar_on_stderr(search, printed):
 
 def test_a_notebook_gets_a_line(printed):
     assert "subsets" in printed("notebook").out
+
+
+def test_work_that_counts_no_steps_shows_too(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
+    monkeypatch.setattr(progress, "PATIENCE", -1)
+    shown = threading.Event()
+    monkeypatch.setattr(progress._Notebook, "show", lambda *_: shown.set())
+
+    def waits_for_the_bar(x):
+        assert shown.wait(30)
+        return x
+
+    bl.fit("y ~ own(x)", {"x": [1, 2, 3], "y": [1, 3, 2]}, functions={"own": waits_for_the_bar})
+    assert capsys.readouterr().out.endswith("\r")

@@ -6,11 +6,13 @@ from bayeslin.data.source import Source
 from bayeslin.design.design import Knots
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
+from bayeslin.progress import progress
 from bayeslin.reading.fold import Arrays, read
 from bayeslin.reading.regrouping import from_rows, on_its_clock, uneven_clock
 from bayeslin.results.analysis import Analysis
 
 
+@progress("Reading")
 def analysed(
     model: ModelSpec, source: Source, arrays: Arrays, knots: Knots | None = None
 ) -> Analysis:

@@ -34,6 +34,7 @@ from bayeslin.names import matched
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.transformed import Transformed
 from bayeslin.numerics.integration import Accuracy
+from bayeslin.progress import progress
 from bayeslin.reading.data_summary import MAX_CELLS, DataSummary
 from bayeslin.reading.observing import observations_of
 from bayeslin.reading.stored_rows import rows_behind
@@ -152,6 +153,7 @@ class Analysis:
         check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 
     @cached_property
+    @progress("Fitting")
     def comparison(self) -> ModelComparison:
         """What weighing the candidates came to."""
         if self.saved and self.stretch == 1:
@@ -356,6 +358,7 @@ class Analysis:
             table["log_ockham_factor"] = log_marginal - table["log_likelihood"]
         return table
 
+    @progress("Fitting")
     def _log_likelihoods(self) -> Array:
         """Each model's log likelihood, maximised over its coefficients and its noise."""
         if self.saved:

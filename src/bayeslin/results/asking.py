@@ -11,6 +11,7 @@ from bayeslin.data.source import Ready, Wanted
 from bayeslin.design.options import arrays_of
 from bayeslin.design.rows import Rows
 from bayeslin.habits import RESULTS_ELSEWHERE
+from bayeslin.progress import progress
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.reading.stream import Stream
@@ -117,6 +118,7 @@ class Questions:
         scale = self._scale(scale, sigma)
         return self._mixed(lambda own: questions.predict(own, new, sigma, weights, ahead, scale))
 
+    @progress("Forecasting")
     def forecast(
         self,
         steps: int,
@@ -178,6 +180,7 @@ class Questions:
         """The names of the coefficients that belong to a learned shape."""
         return list(self._analysis.winning_shapes.names) if self._summary.model.has_shapes else []
 
+    @progress("Integrating")
     def integral(
         self, x: str, a: Any, b: Any, *, at: Any = None, scale: str | None = None
     ) -> Estimate:
@@ -191,6 +194,7 @@ class Questions:
         """A sum of coefficients such as {"a": 1, "b": -1}, or one for each mapping in a list."""
         return functionals.contrast(self._analysis, multipliers)
 
+    @progress("Inverting")
     def invert(
         self,
         y: Any,
@@ -238,6 +242,7 @@ class Questions:
         """That of a condition on the coefficients, such as "treat > 0"."""
         return expressions.probability(self._members, condition)
 
+    @progress("Searching")
     def root(
         self,
         x: str | None = None,
@@ -253,6 +258,7 @@ class Questions:
         """
         return roots.root(self._members, x, range, at, value, self._scale(scale))
 
+    @progress("Searching")
     def maximum(self, *, within: Any = None, at: Any = None, scale: str | None = None) -> Located:
         """Where the curve is highest: a row for each numeric predictor, and then its value there.
 
@@ -261,10 +267,12 @@ class Questions:
         """
         return extrema.extremum(self._members, 1, within, at, self._scale(scale))
 
+    @progress("Searching")
     def minimum(self, *, within: Any = None, at: Any = None, scale: str | None = None) -> Located:
         """Where the curve is lowest, as `maximum` gives where it is highest."""
         return extrema.extremum(self._members, -1, within, at, self._scale(scale))
 
+    @progress("Finding limits")
     def limits(
         self,
         alpha: float = 0.05,
@@ -292,6 +300,7 @@ class Questions:
             weights=weights,
         )
 
+    @progress("Calibrating")
     def calibrate(
         self,
         unknowns: Any,
@@ -323,6 +332,7 @@ class Questions:
         name = next(iter(table))
         return pd.DataFrame(table, pd.Index(table.pop(name), name=name))
 
+    @progress("Choosing rows")
     def suggest(self, n: int, *, among: Any = None, goal: str | None = None) -> Any:
         """A frame of the n rows to measure next, from the table `among` or the data's range.
 

@@ -13,6 +13,7 @@ from bayeslin.caching import cached_property
 from bayeslin.design.options import arrays_of
 from bayeslin.errors import InputError, TooFewRowsError, unknown
 from bayeslin.numerics.integration import Accuracy
+from bayeslin.progress import progress
 from bayeslin.reading.merging import merge
 from bayeslin.results import (
     densities,
@@ -76,6 +77,7 @@ class Results(Questions):
         )
 
     @cached_property
+    @progress("Finding intervals")
     def _coefficients(self) -> dict[str, Array]:
         return effects.coefficient_table(self._analysis, self._analysis.to_coefficients)
 
@@ -145,6 +147,7 @@ class Results(Questions):
             raise InputError(unknown("table", title, TABLES))
         return self._scales if title == "scales" else analysis.models
 
+    @progress("Making tables")
     def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
         """Those of the tables that apply, as columns of plain lists.
 
@@ -242,6 +245,7 @@ class Results(Questions):
         """What the user should know about this fit, each with what to try next."""
         return self.check()
 
+    @progress("Checking residuals")
     def check(self, data: Any = None, **arrays: Any) -> tuple[Note, ...]:
         """The notes, with the checks on the residuals run on `data` if the fit keeps no rows."""
         analysis = self._analysis
@@ -257,6 +261,7 @@ class Results(Questions):
             return *found, notes.UNCHECKED
         return *found, *diagnosis.on_residuals(analysis, self._rows(data, arrays))
 
+    @progress("Leaving rows out")
     def loo(self, data: Any = None, **arrays: Any) -> Loo:
         """Each row as predicted by all the others, for the average and for each model."""
         if self._summary.model.discount:
@@ -265,6 +270,7 @@ class Results(Questions):
             )
         return Loo(self._analysis, self._rows(data, arrays))
 
+    @progress("Checking residuals")
     def outliers(self, data: Any = None, **arrays: Any) -> Any:
         """A series of the probability that each row's error is beyond three noise scales."""
         import pandas as pd
@@ -274,6 +280,7 @@ class Results(Questions):
             diagnosis.outlier_probabilities(self._analysis, rows), rows.positions, name="outlier"
         )
 
+    @progress("Varying the prior")
     def sensitivity(self, scales: Any = None) -> Any:
         """A frame of model probabilities as the prior's width runs from a tenth to ten times.
 
@@ -360,6 +367,7 @@ class Results(Questions):
             )
         return type(self)(Analysis(merge(self._summary, other._summary)))
 
+    @progress("Drawing")
     def to_arviz(
         self,
         draws: int = 1000,

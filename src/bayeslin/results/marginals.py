@@ -12,6 +12,7 @@ from bayeslin.data.alignment import aligned
 from bayeslin.errors import InputError
 from bayeslin.formatting import markup, tables, text
 from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.progress import progress
 from bayeslin.results.arguments import checked_count, floats_of, generator
 from bayeslin.results.note import Note
 from bayeslin.results.portable import Portable
@@ -36,11 +37,13 @@ class Marginals(Portable):
         return self._distribution.size
 
     @property
+    @progress("Finding means")
     def mean(self) -> Array:
         """The means; the centre, for a Student-t too heavy to have one."""
         return self._distribution.moments[0].copy()
 
     @property
+    @progress("Finding sds")
     def sd(self) -> Array:
         """The standard deviations; infinite where they do not exist."""
         return self._distribution.moments[1].copy()
@@ -87,6 +90,7 @@ class Marginals(Portable):
         """The log density at v; infinite at a point mass."""
         return self._broadcast(self._distribution.logpdf, self._by_row(v, "The values"))
 
+    @progress("Drawing")
     def draw(self, n: int, seed: int | np.random.Generator = 0) -> Array:
         """Joint draws, of shape (n, rows)."""
         return self._distribution.draw(checked_count(n), generator(seed))
@@ -116,6 +120,7 @@ class Marginals(Portable):
     def _by_row(self, given: ArrayLike, what: str) -> Array:
         return floats_of(aligned(given, self._index if len(self) > 1 else None, "values"), what)
 
+    @progress("Finding intervals")
     def _broadcast(self, ask: Callable[[Array], Array], values: Array) -> Array:
         size = len(self)
         if values.ndim and size != 1 and values.shape[-1] not in (1, size):

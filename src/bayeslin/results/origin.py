@@ -16,6 +16,7 @@ from bayeslin.errors import InputError
 from bayeslin.inference.posterior.projection import Projection
 from bayeslin.numerics.distributions.distribution import Distribution
 from bayeslin.numerics.distributions.transformed import Transformed
+from bayeslin.progress import progress
 from bayeslin.results.analysis import Analysis
 
 MOST_DRAWN = 5_000  # rows of an answer that is worked out by draws
@@ -137,6 +138,7 @@ class Origin:
         return cls.of_rows(Linear(linear[0].analysis, rows, offsets))
 
     @cached_property
+    @progress("Drawing")
     def draws(self) -> Array:
         """Those draws."""
         if self.size > MOST_DRAWN:

@@ -27,6 +27,7 @@ from bayeslin.formula.tree import Node
 from bayeslin.inference.engine import has_closed_form
 from bayeslin.inference.shapes.weighing import flat_span
 from bayeslin.model.priors.forms import GPrior
+from bayeslin.progress import progress
 from bayeslin.results.analysing import analysed
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.response import transform_for
@@ -73,6 +74,7 @@ class Transforms:
     batch: Batch | None
 
     @classmethod
+    @progress("Weighing transforms")
     def weighed(cls, model: ModelSpec, batch: Batch, files: tuple[str, ...] = ()) -> "Transforms":
         """For a model that has several left sides, or boxcox()."""
         rows, powers, source = usable_rows(model, batch), None, Ready(batch, files)
