@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bayeslin as bl
 from bayeslin.arrays import Array
+from bayeslin.formula.model_space import uses
 from bayeslin.model.noise import noise_of
 from bayeslin.model.priors import Prior
 from bayeslin.names import quoted
@@ -83,17 +84,15 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         table = self._table(X, reset=first)
         y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        if first:
+            self._response = "y" if "y" not in table else "_".join([*table, "y"])
         counts = 1.0 if sample_weight is None else sample_weight
         counts = (
             np.full(len(y), counts) if np.isscalar(counts) else check_array(counts, ensure_2d=False)
         )
-        # Ones, so that a later batch may have weights; but rows that are correlated take no counts.
-        correlated = np.ndim(self.sigma) == 2 or not all(
-            map(_takes_counts, np.ravel(self.noise).tolist())
-        )
-        counts_given = None if sample_weight is None and correlated else counts
+        # Ones, so that a later batch may have weights.
+        counts_given = None if sample_weight is None and not self._takes_counts() else counts
         if first:
-            self._response = "y" if "y" not in table else "_".join([*table, "y"])
             options = {name: getattr(self, name) for name in _OPTIONS}
             options["sigma"] = np.asarray(self.sigma) if hasattr(self.sigma, "iloc") else self.sigma
             fit = bl.fit(
@@ -132,6 +131,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The posterior mean of the intercept."""
         check_is_fitted(self, "fit_")
         return self.fit_.coefficient_means().get("Intercept", 0.0)
+
+    def _takes_counts(self) -> bool:
+        """Whether a row may stand for several, as it cannot if it has its own place."""
+        if np.ndim(self.sigma) == 2 or uses(tuple(self._formulas()), "call", "trend"):
+            return False
+        noises = map(noise_of, np.ravel(self.noise).tolist())
+        return not any(
+            noise.is_correlated or isinstance(noise, bl.Robust) or noise.name == "auto"
+            for noise in noises
+        )
 
     def _formulas(self) -> list[str]:
         given = "X" if self.formula is None else self.formula
@@ -179,8 +188,3 @@ def _right_side(formula: Any) -> str:
 
 # The parameters that go to `bl.fit` as they are.
 _OPTIONS = sorted(BayesianRegressor().get_params().keys() - {"formula", "fit_intercept"})
-
-
-def _takes_counts(given: Any) -> bool:
-    noise = noise_of(given)
-    return not (noise.is_correlated or isinstance(noise, bl.Robust) or noise.name == "auto")

@@ -84,3 +84,11 @@ def test_a_grid_search_over_a_pipeline_finds_the_parabola():
     search = GridSearchCV(pipeline, grid, cv=3).fit(x, y)
     assert search.best_params_["polynomialfeatures__degree"] == 2
     assert search.best_score_ > 0.98
+
+
+def test_a_trend_is_fitted_as_the_library_fits_it(xy):
+    table, y = pd.DataFrame({"t": np.arange(60), "x": xy[0][:, 0]}), xy[1]
+    model = BayesianRegressor(None, "x + trend(t)").fit(table, y)
+    assert_close(
+        model.predict(table), bl.fit("y ~ x + trend(t)", table.assign(y=y)).curve(table).mean
+    )

@@ -1,10 +1,11 @@
 """The effect of each predictor, averaged over the rows and the candidates."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, dense, is_sparse
+from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
 from bayeslin.design.effects import effect_rows
 from bayeslin.design.plan import Plan
@@ -39,6 +40,9 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
             "them up. Fit again, or use derivative() at rows of your choice."
         )
     names, inner = effect_rows(summary.design, summary.sums, summary.statistics)
+    if limit is not None and len(names) > limit:
+        order = _large_terms_last(names, limit)
+        names, inner = [names[index] for index in order], inner[order]
     rows, plan = _of_the_population(analysis, inner[:limit]), summary.design.plan
     if listed := (plan.absorbed if limit is None else _listed(plan)):
         from scipy.sparse import csr_array, vstack
@@ -54,6 +58,13 @@ def effects(analysis: Analysis, limit: int | None = None) -> dict[str, Any]:
         "name": names,
         **_figures(Estimate(analysis.project(rows, estimable=True)), limit is not None),
     }
+
+
+def _large_terms_last(names: list[str], limit: int) -> Indices:
+    """An order in which a term of many levels cannot crowd the others out of so many rows."""
+    stems = [name.partition("[")[0] for name in names]
+    sizes = Counter(stems)
+    return np.argsort([sizes[stem] > limit // 3 for stem in stems], kind="stable")
 
 
 def _figures(estimate: Estimate, with_signs: bool) -> dict[str, Array]:
@@ -115,6 +126,8 @@ def ordinary_coefficients(analysis: Analysis, limit: int) -> dict[str, Any]:
     ordinary = np.setdiff1d(np.arange(len(plan.names) + len(plan.unknowns)), straight)
     wanted = np.append(ordinary, level_indices(plan, _listed(plan)))
     shown = analysis.shown[np.isin(analysis.shown, wanted)]
+    if len(shown) > limit:
+        shown = shown[_large_terms_last(names_at(plan, shown), limit)]
     first = coefficient_table(analysis, analysis.basis_map.to_printed[shown[:limit]], True)
     return {"name": names_at(plan, shown), **first}
 

@@ -228,6 +228,10 @@ def at_rows(
         projection.line = _line(analysis, batch, reading, slope_by)
     notes = tuple(Note(*remark) for remark in batch.remarks) + on_default_scale(design, scale)
     notes += (inestimable(points.inestimable),) if points.inestimable else ()
+    if points.absent is not None and (gaps := int(points.absent.sum())):
+        notes += (
+            Note("gaps", f"There is no answer for {counted(gaps, 'row')} with missing values."),
+        )
     notes += tuple(_on_groups(analysis, batch, points, reading is not None))
     notes += transform.on_limits(projection) if transform else ()
     noise = projection.noise
