@@ -1,4 +1,4 @@
-"""Large files, Dask, many fits and updates. It needs about 6 GB of temporary disk space."""
+"""Large files, Dask, many fits and updates. It needs about 7 GB of temporary disk space."""
 
 import subprocess
 import sys
@@ -74,6 +74,21 @@ def large_csv(folder: Path) -> Iterator[Row]:
     path.unlink()
     name = "3 GB CSV, peak memory (3 GB / 300 MB)"
     yield Row(name, larger, peak, larger / peak, Target(high=FLAT), "MB")
+
+
+def groups_in_a_large_csv(folder: Path) -> Iterator[Row]:
+    path, text = folder / "groups.csv", pa.BufferOutputStream()
+    frame = simulated(100_000, 3).round(6).assign(g=np.arange(100_000) % 10_000)
+    csv.write_csv(pa.table(frame), text)
+    header, _, body = text.getvalue().to_pybytes().partition(b"\n")
+    with path.open("wb") as file:
+        file.writelines([header + b"\n", *[body] * round(3e9 / len(body))])
+    seconds, peak = in_subprocess('bl.fit_many("y ~ .", path, by="g").coefficients', path)
+    pooled, _ = in_subprocess('bl.fit("y ~ .", path).coefficients', path)
+    path.unlink()
+    yield within("3 GB CSV in 10,000 groups, one fit of it all", seconds, pooled, factor=5)
+    name = "3 GB CSV in 10,000 groups, peak memory (ours / limit)"
+    yield Row(name, peak, MEMORY_LIMIT_MB, peak / MEMORY_LIMIT_MB, Target(high=1), "MB")
 
 
 def on_workers(folder: Path) -> Row:
@@ -168,4 +183,5 @@ def run() -> Iterator[Row]:
     yield from updates()
     with tempfile.TemporaryDirectory() as folder:
         yield from large_csv(Path(folder))
+        yield from groups_in_a_large_csv(Path(folder))
         yield on_workers(Path(folder))

@@ -1,7 +1,7 @@
 """The pipeline for many fits of one model."""
 
-import re
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,26 +10,25 @@ import numpy as np
 
 from bayeslin.api import Fit
 from bayeslin.arrays import Array, dense
-from bayeslin.data.columns import (
-    Batch,
-    Labels,
-    date_text,
-    joined_batches,
-    kind_of,
-    sorted_levels,
-    stored,
-)
-from bayeslin.data.source import Ready, Wanted
-from bayeslin.data.sources import open_source
+from bayeslin.data.arrow import ArrowStream
+from bayeslin.data.columns import Batch, joined_batches, kind_of
+from bayeslin.data.keys import grouped, keys_of
+from bayeslin.data.source import Ready, Source, Wanted
+from bayeslin.data.sources import InMemory, open_source
+from bayeslin.data.spill import Spill, Streamed, take
 from bayeslin.design.options import model_of
-from bayeslin.design.rows import gaps_in, taken, usable_rows
+from bayeslin.design.rows import taken, usable_rows
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, listed
 from bayeslin.fitting import fit_source
 from bayeslin.many import Fits
+from bayeslin.progress import progress
 from bayeslin.reading.fold import batches_of, with_others
 from bayeslin.results.batched import BatchedTables, batched_tables, can_batch
 from bayeslin.results.rebatching import batched_groups
+
+BUDGET = 2**27  # the bytes of rows that stay in memory
+_RUNS, _PARTS = 4, 16  # to a budget: sorting rows takes a few copies of them, and batching many
 
 
 def fit_many(
@@ -38,27 +37,46 @@ def fit_many(
     """Fit each group of rows, or without `by`, each column of a matrix response.
 
     `by` names one column or several. The other options are those of `fit`. The result maps each
-    key to the `Fit` of its rows alone, and holds a copy of the columns used.
+    key to the `Fit` of its rows alone, and holds a copy of the columns used. With `by`, that
+    copy is in a temporary file if it is over 128 MB and the data were not in memory already.
     """
     model, arrays = model_of(formula, **options)
     names = _names(by)
     source = open_source(data, model.named + tuple(names))
     model = with_others(model, source, names)
     wanted: Wanted = {**dict.fromkeys(names, "key"), **model.columns}
-    batch = joined_batches(list(batches_of(model, source, wanted, arrays)), wanted)
-    batch = replace(batch, columns={name: column.copy() for name, column in batch.columns.items()})
-    if not batch.size:
+    batches = batches_of(model, source, wanted, arrays)
+    may_spill = names and not model.correlated and not _is_in_memory(source)
+    held, is_more = take(batches, BUDGET if may_spill else math.inf)
+    if not any(batch.size for batch in held):
         raise InputError("The data have no rows, so there is nothing to fit. Check their source.")
     matrices = [
         name
         for name in model.model_space.response.columns
-        if kind_of(batch.columns[name]) == "matrix"
+        if any(kind_of(batch.columns[name]) == "matrix" for batch in held)
     ]
     if bool(matrices) == bool(names):
         raise InputError(
             "fit_many takes either by=, or a response that is a matrix. Give one of them."
         )
+    if is_more:
+        spill = Spill(_resumed(held, batches), names, model.columns, BUDGET // _RUNS)
+        return _by_spilled_group(model, spill, names)
+    batch = joined_batches(held, wanted)
+    held.clear()
+    batch = replace(batch, columns={name: column.copy() for name, column in batch.columns.items()})
     return _by_response(model, batch, matrices) if matrices else _by_group(model, batch, names)
+
+
+def _is_in_memory(source: Source) -> bool:
+    return isinstance(source, InMemory) or (isinstance(source, ArrowStream) and source.repeatable)
+
+
+def _resumed(held: list[Batch], rest: Iterator[Batch]) -> Iterator[Batch]:
+    """All the batches, letting go of each that was held."""
+    while held:
+        yield held.pop(0)
+    yield from rest
 
 
 def _names(by: Any) -> list[str]:
@@ -93,46 +111,28 @@ def _by_response(model: ModelSpec, batch: Batch, matrices: list[str]) -> Fits:
 
 
 def _by_group(model: ModelSpec, batch: Batch, names: list[str]) -> Fits:
-    each = [_keys(batch, name) for name in names]
-    distinct, codes = np.unique(
-        np.ravel_multi_index([c for _, c in each], [len(k) for k, _ in each]), return_inverse=True
-    )
-    indices = np.unravel_index(distinct, [len(keys) for keys, _ in each])
-    tuples = list(
-        zip(
-            *([keys[p] for p in own] for (keys, _), own in zip(each, indices, strict=True)),
-            strict=True,
-        )
-    )
+    codes, distinct = grouped({name: batch.columns[name] for name in names})
+    keys = keys_of(distinct)
     order = np.argsort(codes, kind="stable")
-    starts = np.searchsorted(codes[order], np.arange(len(tuples) + 1))
+    starts = np.searchsorted(codes[order], np.arange(len(keys) + 1))
     make = partial(_fit_group, model, batch, order, starts)
-    keys: list[Hashable] = [key if len(names) > 1 else key[0] for key in tuples]
     return Fits(keys, names, make, _batched(model, batch, codes, len(keys)))
 
 
-def _keys(batch: Batch, name: str) -> tuple[list[Hashable], Array]:
-    """A column's distinct values, and each row's place among them. Gaps are the key None."""
-    column = batch.columns[name]
-    if kind_of(column) == "matrix":
-        raise InputError(f"by= takes plain columns, and {name!r} is a matrix.")
-    gaps = gaps_in(column)
-    keys: list[Hashable]
-    if isinstance(column, Labels):
-        levels = column.levels if column.declared else sorted_levels(set(column.levels))
-        keys, codes = list(levels), column.coded_as(levels)
-        keys = [level == "True" for level in levels] if set(levels) <= {"False", "True"} else keys
-        if all(re.fullmatch("-?[1-9][0-9]*|0", level) for level in levels) and any(
-            abs(int(level)) >= 2**53 for level in levels
-        ):
-            keys = list(map(int, levels))  # they came as labels because floats would merge them
-    else:
-        values, codes = np.unique(stored(column), return_inverse=True)
-        keys = [
-            date_text(v) if kind_of(column) == "date" else int(v) if v % 1 == 0 else v
-            for v in values[values == values].tolist()
-        ]
-    return [*keys, None], np.where(gaps, len(keys), codes)
+def _by_spilled_group(model: ModelSpec, spill: Spill, names: list[str]) -> Fits:
+    parts = spill.parts(BUDGET // _PARTS) if can_batch(model) else []
+    tables = []
+    try:
+        with progress("Fitting", len(parts)) as advance:
+            for part in parts:
+                for each in _batched(model, *spill.rows(part), len(part)):
+                    tables.append(replace(each, indices=each.indices + part.start))
+                advance(1)
+    except BaseException:
+        spill.close()
+        raise
+    make = partial(_fit_spilled, model, spill)
+    return Fits(keys_of(spill.keys), names, make, tables, keeps_fits=False)
 
 
 def _fit_response(model: ModelSpec, batch: Batch, responses: dict[str, Array], index: int) -> Fit:
@@ -142,6 +142,12 @@ def _fit_response(model: ModelSpec, batch: Batch, responses: dict[str, Array], i
 
 def _fit_group(model: ModelSpec, batch: Batch, order: Array, starts: Array, index: int) -> Fit:
     return fit_source(model, Ready(taken(batch, order[starts[index] : starts[index + 1]])), {})
+
+
+def _fit_spilled(model: ModelSpec, spill: Spill, index: int) -> Fit:
+    if spill.sizes[index] > BUDGET and not model.needs_rows:
+        return fit_source(model, Streamed(spill, index, model.columns), {})
+    return fit_source(model, Ready(spill.rows(range(index, index + 1))[0]), {})
 
 
 def _batched(

@@ -1,6 +1,7 @@
 """Many fits of one model, by key."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from bayeslin.caching import cached_property
 from bayeslin.display import text
 from bayeslin.errors import InputError
 from bayeslin.progress import progress
-from bayeslin.results.batched import BatchedTables
+from bayeslin.results.batched import BatchedTables, Columns
 
 
 class Fits(Mapping[Hashable, Fit]):
     """A mapping from each group, or each column of a response, to its `Fit`.
 
-    A key that cannot be fitted is not in the mapping or the tables; `status` says why.
+    A key that cannot be fitted is not in the mapping or the tables; `status` says why. Unless it
+    `keeps_fits`, it holds only their tables and the latest, and makes any other again when asked.
     """
 
     def __init__(
@@ -25,14 +27,25 @@ class Fits(Mapping[Hashable, Fit]):
         names: Sequence[str],
         make: Callable[[int], Fit],
         batched: Sequence[BatchedTables],
+        *,
+        keeps_fits: bool = True,
     ) -> None:
         self._keys, self._names, self._make, self._batched = keys, list(names), make, batched
+        self._keeps_fits = keeps_fits
         self._made: dict[int, Fit] = {}
+        self._tables: dict[tuple[int, str], Columns] = {}
 
     def _fit(self, index: int) -> Fit:
-        if index not in self._made:
-            self._made[index] = self._make(index)
-        return self._made[index]
+        if (fit := self._made.get(index)) is None:
+            if not self._keeps_fits:
+                self._made.clear()
+            fit = self._made[index] = self._make(index)
+        return fit
+
+    def _table(self, index: int, title: str) -> Columns:
+        if (index, title) not in self._tables:
+            self._tables[index, title] = self._fit(index).table(title)
+        return self._tables[index, title]
 
     @cached_property
     def _apart(self) -> list[int]:
@@ -45,7 +58,10 @@ class Fits(Mapping[Hashable, Fit]):
         with progress("Fitting", len(self._apart)) as advance:
             for index in self._apart:
                 try:
-                    self._fit(index).table("models")
+                    self._table(index, "models")
+                    if not self._keeps_fits:
+                        with suppress(InputError):  # it is raised if that table is asked for
+                            self._table(index, "coefficients")
                 except InputError as error:
                     failures[index] = str(error)
                 advance(1)
@@ -59,6 +75,9 @@ class Fits(Mapping[Hashable, Fit]):
         if key not in self._places and key in self._keys:
             raise KeyError(f"{key!r} could not be fitted: {self._failures[self._keys.index(key)]}")
         return self._fit(self._places[key])
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._places
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._places)
@@ -106,7 +125,7 @@ class Fits(Mapping[Hashable, Fit]):
                 {"place": indices} | {name: np.ravel(column) for name, column in table.items()}
             )
         for place in (place for place in self._apart if place not in self._failures):
-            table = self._fit(place).table(title)
+            table = self._table(place, title)
             pieces.append({"place": np.full(len(next(iter(table.values()))), place)} | table)
         if not pieces:
             raise InputError(f"Nothing could be fitted. {next(iter(self._failures.values()), '')}")
