@@ -27,8 +27,8 @@ from bayeslin.reading.fold import batches_of, with_others
 from bayeslin.results.batched import BatchedTables, batched_tables, can_batch
 from bayeslin.results.rebatching import batched_groups
 
-BUDGET = 2**27  # the bytes of rows that stay in memory
-_RUNS, _PARTS = 4, 16  # to a budget: sorting rows takes a few copies of them, and batching many
+BUDGET = 2**26  # the bytes of rows that stay in memory
+_RUNS, _PARTS = 4, 8  # to a budget: sorting rows takes a few copies of them, and batching many
 
 
 def fit_many(
@@ -38,7 +38,7 @@ def fit_many(
 
     `by` names one column or several. The other options are those of `fit`. The result maps each
     key to the `Fit` of its rows alone, and holds a copy of the columns used. With `by`, that
-    copy is in a temporary file if it is over 128 MB and the data were not in memory already.
+    copy is in a temporary file if it is over 64 MB and the data were not in memory already.
     """
     model, arrays = model_of(formula, **options)
     names = _names(by)
