@@ -180,7 +180,7 @@ def test_each_key_is_fitted_once_for_the_tables_and_not_kept(opened, tmp_path, m
 
     monkeypatch.setattr(fitting_many, "fit_source", recorded)
     fits = bl.fit_many("y ~ spline(x, 4)", written(tmp_path), "label")
-    assert len(fits.models) == len(fits.coefficients) / 4 == len(made) == 6
+    assert len(fits.models) == len(fits.coefficients) / 5 == len(made) == 6
     gc.collect()
     assert sum(each() is not None for each in made) == 1
     assert len(bl.fit_many("y ~ x", written(tmp_path), "many").models) == 40
@@ -216,3 +216,16 @@ def test_a_full_disk_is_explained(opened, tmp_path, monkeypatch):
     with pytest.raises(bl.InputError, match=r"No space left on device.*TMPDIR"):
         bl.fit_many("y ~ x", written(tmp_path), "many")
     assert [file.closed for file in opened] == [True, True]
+
+
+def test_a_key_over_the_budget_is_streamed(compared, tmp_path, monkeypatch):
+    sizes, streamed = [], spill.Spill.streamed
+
+    def recorded(self, group):
+        for batch in streamed(self, group):
+            sizes.append(batch.size)
+            yield batch
+
+    monkeypatch.setattr(spill.Spill, "streamed", recorded)
+    compared("y ~ x + late", written(tmp_path), "dominant")
+    assert 0 < max(sizes) < SIZE / 3
