@@ -44,7 +44,7 @@ def _present(
     result: bl.Fit, targets: Targets, as_json: bool, source: Source | Path | None = None
 ) -> None:
     try:
-        result.table("models")
+        _ = result.accuracy  # solves it
     except bl.TooFewRowsError as error:
         if not targets.save or targets.plot or targets.report or targets.asked:
             raise

@@ -33,7 +33,7 @@ def equation(fit: "Results") -> list[tuple[str, str]]:
     """The fitted equation with its label, unless there are no rows to have fitted it to."""
     if not fit.rows_used:
         return []
-    compared = len(fit.table("models")["formula"]) > 1
+    compared = fit.is_compared
     try:
         return [("Equation of the most probable model" if compared else "Equation", fit.equation)]
     except TooFewRowsError:  # alone, under a flat prior, the winner may need more rows

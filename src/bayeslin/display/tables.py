@@ -21,7 +21,7 @@ _HEADINGS = {
 def of_fit(fit: "Results", models: int = 10, coefficients: int = 60) -> list[Table]:
     """The tables of a fit, each cut to so many rows."""
     columns = fit.tables(coefficients)
-    compared = len(columns["models"]["formula"]) > 1
+    compared = fit.is_compared
     is_alone = "effects" in columns or "median" in columns.get("coefficients", ())
     which = "of the most probable model" if is_alone else "averaged over the models"
     titles = {

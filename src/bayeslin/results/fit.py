@@ -147,16 +147,22 @@ class Results(Questions):
             raise InputError(unknown("table", title, TABLES))
         return self._scales if title == "scales" else analysis.models
 
+    @property
+    def is_compared(self) -> bool:
+        """Whether `models` has several rows. This spares finding their greatest likelihoods."""
+        return len(self._analysis.comparison.models.probability) > 1
+
     @progress("Making tables")
     def tables(self, limit: int | None = None) -> dict[str, dict[str, Any]]:
         """Those of the tables that apply, as columns of plain lists.
 
         With a `limit`, they are those of a printout: so many rows have figures and signs. It has
-        the ordinary coefficients. Where those are not effects, it has the effects, and the
-        coefficients are those of `best`.
+        the models if there are several, and the ordinary coefficients. Where those are not effects,
+        it has the effects, and the coefficients are those of `best`.
         """
         analysis = self._analysis
-        found, has_effects = {"models": self._table("models")}, effects.has_effects(analysis)
+        found = {"models": self._table("models")} if limit is None or self.is_compared else {}
+        has_effects = effects.has_effects(analysis)
         if limit is None:
             found |= {"effects": self._effects} if has_effects else {}
             found["coefficients"] = self.table("coefficients")

@@ -24,7 +24,7 @@ def conclusion(fit: Results) -> str:
     found = fit.tables(_MOST_COEFFICIENTS)
     if "inclusion" in found:
         first = _terms(fit.response, found["inclusion"])
-    elif len(found["models"]["formula"]) > 1:
+    elif fit.is_compared:
         first = _models(found["models"])
     else:
         first = "" if "effects" in found else _coefficients(fit, found)

@@ -168,7 +168,9 @@ def _scatter_chances(
     batch = grid.batch(np.clip(np.nan_to_num(x), grid.extent.low, grid.extent.high))
     noise = noise_given(analysis, (), options["sigma"], options["weights"])
     reading = at_rows(analysis, batch, new_readings(analysis, batch, *noise))
-    dof = analysis.problem.readings - int(analysis.models["size"][0])
+    dof = (
+        analysis.problem.readings - analysis.problem.spent - int(analysis.comparison.models.rank[0])
+    )
     dof = dof if analysis.model.sigma is None else 1e9
     with np.errstate(all="ignore"):
         variances = (reading.sd**2 - at_rows(analysis, batch).sd ** 2) * max(dof - 2, 1) / dof

@@ -55,6 +55,11 @@ class AcrossTransforms(Results):
     def _members(self) -> Members:
         return self._state.members
 
+    @property
+    def is_compared(self) -> bool:
+        """Whether `models` has several rows."""
+        return len(self._state.models["formula"]) > 1
+
     def _table(self, title: str) -> dict[str, Any]:
         if title == "models":
             return self._state.models
