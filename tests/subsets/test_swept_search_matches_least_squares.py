@@ -1,5 +1,7 @@
 """Subsets of wide, overlapping categories are scored as least squares and enumeration have it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,6 +10,7 @@ import bayeslin as bl
 from bayeslin.inference.subsets import gibbs, search
 from bayeslin.inference.subsets.neighbours import Neighbours
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
+from bayeslin.summary.span import Span
 from support import assert_close, by_formula
 
 FORMULA = "y ~ age + maybe(street, region, garage, finish, door, up, down, area, twin, near)"
@@ -51,18 +54,17 @@ def test_neighbours_match_least_squares_whatever_is_shared(space_of, shared):
     space, shared = space_of(houses()), np.array([[digit == "1" for digit in shared]])
     random = np.random.default_rng(5).random((20, 10)) < np.linspace(0, 1, 20)[:, None]
     swept = Swept(Neighbours(space), shared)
-    for chosen in (random, shared):
-        around = swept.around(chosen)
+    for scorer, chosen in product((swept, Neighbours(space)), (random, shared)):
+        around = scorer.around(chosen)
         flips = np.eye(11, 10, -1, dtype=bool)
         wanted = np.array([[least_squares(space, row ^ flip) for flip in flips] for row in chosen])
         assert_array_equal(np.column_stack([around.rank, around.near_rank]), wanted[..., 0])
         assert_allclose(np.column_stack([around.rss, around.near_rss]), wanted[..., 1], rtol=1e-9)
 
 
-@pytest.mark.parametrize("lapack_fails", [False, True])
-def test_wide_subsets_are_fitted_by_least_squares(space_of, monkeypatch, lapack_fails):
-    if lapack_fails:
-        monkeypatch.setattr("bayeslin.inference.subsets.neighbours._invert_factor", lambda _: False)
+@pytest.mark.parametrize("by_lapack", [False, True])
+def test_wide_subsets_are_fitted_by_least_squares(space_of, monkeypatch, by_lapack):
+    monkeypatch.setattr("bayeslin.inference.subsets.neighbours._ONE_BY_ONE", 1 if by_lapack else 99)
     neighbours = Neighbours(space := space_of(houses()))
     chosen = np.random.default_rng(6).random((12, 10)) < np.linspace(0.3, 1, 12)[:, None]
     fits = neighbours.fits(chosen)
@@ -72,6 +74,13 @@ def test_wide_subsets_are_fitted_by_least_squares(space_of, monkeypatch, lapack_
     # The leverages add up to the rank.
     bases = fits.root.transpose(0, 2, 1) @ neighbours.columns[fits.indices]
     assert_allclose(np.sum(bases**2, axis=(1, 2)), rank - space.required.rank, rtol=1e-6)
+    # The columns that are dropped, and so the coefficients, are those of each subset alone.
+    for row, indices, estimate in zip(chosen, fits.indices, fits.estimate, strict=True):
+        own = space.columns[np.repeat(row, space.widths)]
+        span = Span(space.required.problem, np.append(space.required.columns, own))
+        wanted, found = np.zeros(span.problem.size), estimate / neighbours.lengths[indices]
+        wanted[span.columns] = span.estimate
+        assert_allclose(found[: len(own)], wanted[own], rtol=1e-6, atol=1e-7)
 
 
 def test_a_nearly_exact_fit_is_not_swept(space_of):

@@ -1,9 +1,9 @@
 """The neighbours of large subsets, from a Gram matrix swept on the columns that most of them share.
 
-Sweeping A = [X y]ᵀ[X y] on some columns leaves -(XᵀX)⁻¹ among them, the
-coefficients of the other columns beside that, and the products of residuals in the rest. A subset
-is reached by sweeping only the columns in which it differs from the shared ones. Each starts from
-the same matrix, so rounding does not build up along a chain.
+Sweeping A = [X y]ᵀ[X y] on some columns leaves -(XᵀX)⁻¹ among them, the coefficients of the other
+columns beside that, and the products of residuals in the rest. A subset is reached by sweeping only
+the columns in which it differs from the shared ones. Each starts from the same matrix, so rounding
+does not build up along a chain.
 
 A sweep on the columns K is A - s·UᵀU - 2s·I_K, where LLᵀ = s·A[K, K] and U = L⁻¹(A - s·I)[K]. The
 sign s is 1 for columns that enter, and -1 for those that leave.
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from bayeslin.arrays import Array, Indices, squared_norms
-from bayeslin.inference.subsets.neighbours import NEW, Around, Neighbours
+from bayeslin.inference.subsets.neighbours import NEW, Around, Neighbours, true_first
 from bayeslin.inference.subsets.space import Space
 
 _MANY_COLUMNS = 30  # with fewer, it is about as quick to factorise every subset afresh
@@ -77,17 +77,16 @@ class Swept:
 
         # The rows of the response, and of the columns that are in a subset but add nothing to it.
         redundant = active & ~basis
-        spares = np.argsort(~redundant, axis=1, kind="stable")[:, : redundant.sum(axis=1).max()]
+        spares, is_spare = true_first(redundant)
         wanted = np.column_stack([np.full(count, -1), spares])
         rows = self.matrix[wanted] - signed[np.arange(count)[:, None], :, wanted] @ updates
         rank, rss = self.space.required.rank + basis.sum(axis=1), rows[:, 0, -1]
         rows = rows[..., :-1]
         # Such a column may stand in for a column of another term, should that term leave.
-        is_spare = np.take_along_axis(redundant, spares, axis=1)[..., None]
-        rows[:, 1:] *= is_spare & basis[:, None] & (self.term_of[spares, None] != self.term_of)
+        is_other = self.term_of[spares, None] != self.term_of
+        rows[:, 1:] *= is_spare[..., None] & basis[:, None] & is_other
 
-        near_rank = np.repeat(rank[:, None], chosen.shape[1], axis=1)
-        near_rss = np.repeat(rss[:, None], chosen.shape[1], axis=1)
+        around = Around.unchanged(rank, rss, chosen.shape[1])
         for terms, span in self.by_width:
             columns = np.arange(span.start, span.stop).reshape(len(terms), -1)
             width, sign = columns.shape[1], np.where(chosen[:, terms], -1, 1)
@@ -102,13 +101,8 @@ class Swept:
             blocks = self.matrix[columns[:, :, None], columns[:, None, :]] - change
             blocks[..., np.arange(width), np.arange(width)] += shift[:, columns]
             blocks *= (sign[..., None] * ~redundant[:, columns])[..., None]
-            beside = rows[:, :, columns].transpose(3, 1, 0, 2)
-            system = np.concatenate([blocks.transpose(2, 3, 0, 1), beside], axis=1)
-            system = np.ascontiguousarray(system).reshape(width, -1, sign.size)
-            directions, squares = _explained(system)
-            near_rank[:, terms] += sign * directions.reshape(sign.shape)
-            near_rss[:, terms] -= sign * squares.reshape(sign.shape)
-        return Around(rank, rss, near_rank, np.maximum(near_rss, 0))
+            around.flip(terms, chosen[:, terms], blocks, rows[:, :, columns])
+        return around
 
 
 def _sweep(rows: Array, columns: Indices, sign: int) -> tuple[Indices, Array]:
@@ -123,33 +117,3 @@ def _sweep(rows: Array, columns: Indices, sign: int) -> tuple[Indices, Array]:
     rows[np.arange(rank), columns] -= sign
     inverse = lapack.dtrtri(factor[:rank, :rank], lower=True)[0]
     return columns, blas.dtrmm(1.0, inverse, rows.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
-
-
-def _explained(system: Array) -> tuple[Array, Array]:
-    """The rank and the sum of squares that a term alone accounts for; terms along the last axis.
-
-    Each system is [B b C]: the term's block LLᵀ, and its parts of the response and of the columns
-    that may stand in for it. The squares are those of L⁻¹b, outside the span of L⁻¹C.
-    """
-    width, directions = len(system), _eliminate(system)
-    squares, stand_ins = squared_norms(system[:, width]), system[:, width + 1 :]
-    covered = np.flatnonzero(np.einsum("kjt,kjt->t", stand_ins, stand_ins) > NEW)
-    if len(covered):
-        solved = np.roll(system[:, width:, covered], -1, axis=1)
-        products = np.einsum("kit,kjt->ijt", solved[:, :-1], solved)
-        directions[covered] -= _eliminate(products)
-        squares[covered] -= squared_norms(products[:, -1])
-    return directions, squares
-
-
-def _eliminate(system: Array) -> Array:
-    """Turn each [LLᵀ R] into [Lᵀ L⁻¹R] above the diagonal, with redundant rows zero; the ranks."""
-    ranks = np.zeros(system.shape[2], np.intp)
-    for index in range(len(system)):
-        row = system[index, index:]
-        if index:
-            row -= np.einsum("kt,kjt->jt", system[:index, index], system[:index, index:])
-        new = row[0] > NEW
-        row *= new / np.sqrt(np.maximum(row[0], NEW))
-        ranks += new
-    return ranks
