@@ -24,6 +24,7 @@ from bayeslin.results.arviz import to_tree
 from bayeslin.results.asking import Questions
 from bayeslin.results.checks import diagnosis, notes, sensitivity
 from bayeslin.results.checks.loo import Loo
+from bayeslin.results.checks.outliers import outlier_probabilities
 from bayeslin.results.describing.equation import equation_of
 from bayeslin.results.describing.method import Method, method_of
 from bayeslin.results.describing.paragraph import paragraph
@@ -258,7 +259,7 @@ class Results(Questions):
 
         rows = self._rows(data, arrays)
         return pd.Series(
-            diagnosis.outlier_probabilities(self._analysis, rows), rows.positions, name="outlier"
+            outlier_probabilities(self._analysis, rows), rows.positions, name="outlier"
         )
 
     def sensitivity(self, scales: Any = None) -> Any:

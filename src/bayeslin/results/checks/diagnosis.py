@@ -9,95 +9,34 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, dense, slices
+from bayeslin.arrays import Array, Indices, dense
 from bayeslin.design.rows import Rows, usable_rows
 from bayeslin.design.rows import taken as taken_rows
-from bayeslin.errors import TooFewRowsError, listed
+from bayeslin.errors import listed
 from bayeslin.inference.checks.outliers import find_outliers
 from bayeslin.inference.checks.residuals import Residuals, residuals_of
-from bayeslin.inference.likelihood import given_others
-from bayeslin.inference.posterior.component import Draws
-from bayeslin.inference.posterior.predictive import PredictiveNoise
-from bayeslin.inference.posterior.projection import Projection
 from bayeslin.model.noise import AR1, NOISES, Noise, Robust
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.model.noise.scatter import mismatch
 from bayeslin.model.noise.trend import Trend
-from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.parallel import serial_blas
 from bayeslin.reading.observing import observations_of
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.checks.missing_terms import missing_terms
 from bayeslin.results.checks.notes import THINLY_LINKED
+from bayeslin.results.checks.outliers import outlier_probabilities
 from bayeslin.results.checks.spread import changing_spread, discreteness, logarithm
 from bayeslin.results.checks.suspects import Suspects
 from bayeslin.results.note import Note
 from bayeslin.results.shaped.residuals import linearised
 from bayeslin.summary.observations import Observations
 
-_DRAWS = 2000
 _RUNS, _RUN = 20, 200  # patterns are sought in so many runs of rows, which shows any that matter
 _MOST_COLUMNS = 200
 _OF_ORDER = {"autocorrelation", "groups"}  # two readings of one symptom
 _OF_SHAPE = {"curvature", "season"}
-FAR = 3.0  # a residual beyond this many noise scales is an outlier
-
-
-def outlier_probabilities(analysis: Analysis, rows: Rows) -> Array:
-    """For each row, the posterior probability that its error is beyond three noise scales."""
-    if not rows.size:
-        raise TooFewRowsError("The fit has no rows to judge. Add some with update().")
-    observations, posterior = (
-        observations_of(analysis.basis_map, analysis.summary, rows),
-        analysis.by_likelihood,
-    )
-    if analysis.comparison.fits_exactly:
-        return np.zeros(len(observations))
-    each, _ = posterior.draws(_DRAWS, rng := np.random.default_rng(analysis.model.seed))
-    curve = PredictiveNoise(observations.covariates, is_reading=False, shapes=observations.shapes)
-    added = curve if observations.shapes else None
-    means, sds = Projection(posterior, observations.rows, len(observations), added).moments
-    reach, far = np.abs(observations.response - means) + 6 * sds, np.zeros(len(observations))
-    for draws in each:
-        if isinstance(draws.noise.lead, Trend):
-            far += _far_from_the_trend(observations, draws, rng)
-            continue
-
-        def limits(
-            rows: Indices | slice, some: slice, curves: Array, draws: Draws = draws
-        ) -> Array:
-            covariates, theta = observations.covariates.taken(rows), taken(draws.theta, some)
-            return FAR * draws.sd[some] * np.sqrt(draws.noise.variance(covariates, theta, curves))
-
-        # Most rows are well within the limits of a few draws, wherever the curve may be.
-        least = limits(slice(None), slice(0, 8), means[:, None]).min(axis=1)
-        share = draws.sd.min() / draws.sd[:8].min() / (2 if draws.noise.needs_rows else 1)
-        doubtful = np.flatnonzero(reach > least * share)
-        by_column = np.asfortranarray(draws.coefficients)  # or each sparse product copies it
-        for chosen in (doubtful[part] for part in slices(len(doubtful), 500)):
-            curves = observations.curves(by_column, draws.theta, chosen)
-            errors = np.abs(observations.response[chosen, None] - curves)
-            far[chosen] += np.sum(errors > limits(chosen, slice(None), curves), axis=1)
-    return far / _DRAWS
-
-
-def _far_from_the_trend(
-    observations: Observations, draws: Draws, rng: np.random.Generator
-) -> Array:
-    """In how many draws each row's own share of its error, beside the wander's, is far out."""
-    far = np.zeros(len(observations))
-    for part in slices(len(draws.sd), 2_000_000 // len(observations) + 1):
-        some = Draws(
-            draws.coefficients[part], draws.sd[part], taken(draws.theta, part), draws.noise
-        )
-        errors, variances = given_others(observations, some)
-        shares = np.minimum(
-            some.noise.variance(observations.covariates, some.theta, None) / variances, 1
-        )
-        standard = errors / some.sd * np.sqrt(shares / variances)
-        far += np.sum(
-            np.abs(standard + np.sqrt(1 - shares) * rng.normal(size=errors.shape)) > FAR, axis=1
-        )
-    return far
+_TAIL_LEVEL = 0.015  # the chance of a false alarm from the worst row, under heavy tails
+_LEAST_SCALE = 1e-300  # stands for that of residuals which are mostly zero
 
 
 def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
@@ -112,7 +51,8 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
         yield THINLY_LINKED
         return
     observations = observations_of(best.basis_map, best.summary, rows)
-    if (np.diff(order := noise.lead.in_order(observations.covariates)) < 0).any():
+    order = noise.lead.in_order(observations.covariates)
+    if (np.diff(order) < 0).any():
         assert rows.positions is not None
         batch = taken_rows(rows.batch, order)
         rows = replace(usable_rows(analysis.model, batch), positions=rows.positions[order])
@@ -143,7 +83,15 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     if is_autoregressive:  # the patterns are those of the errors, and not of their changes
         residuals, advice = residuals.marginal(observations), "Check at the source."
         cleaned = residuals.values
-    left = _unexplained(best, ordinary, residuals, observations, quoted, found, cleaned)
+    left = _unexplained(
+        best,
+        residuals,
+        observations,
+        ordinary=ordinary,
+        quoted=quoted,
+        outliers=found,
+        cleaned=cleaned,
+    )
     if advice and len(found):
         yield _on_outliers(rows, found, advice)
         left = left.without_outliers()
@@ -153,7 +101,9 @@ def on_residuals(analysis: Analysis, rows: Rows) -> Iterator[Note]:
     others = [each for each in NOISES.values() if not any(isinstance(p, each) for p in noise.parts)]
     if not suspects.order_tells or noise.is_correlated:
         others = [each for each in others if not each.is_correlated]
-    for remedy, before in _in_turn(left, suspects, others, analysis.model.correlated):
+    with serial_blas():  # the matrices have few rows, and threads would only wait on one another
+        remedies = list(_in_turn(left, suspects, others, analysis.model.correlated))
+    for remedy, before in remedies:
         if remedy.kind == "outliers":
             named = found if before is left else np.unique(before.rows[before.outliers])
             yield _on_outliers(rows, named, remedy.text)
@@ -178,9 +128,10 @@ def _allowed_for(noise: Noise) -> set[str]:
 
 def _unexplained(
     analysis: Analysis,
-    ordinary: Indices,
     residuals: Residuals,
     observations: Observations,
+    *,
+    ordinary: Indices,
     quoted: bool,
     outliers: Indices,
     cleaned: Array,
@@ -224,10 +175,12 @@ def _in_turn(
     while left.dof >= 1:
         own = suspects.at(left.rows)
         remedies = [r for r in _remedies(left, own, noises, correlated) if r.kind not in named]
-        kinds, of_response = {remedy.kind for remedy in remedies}, list[Remedy]()
+        kinds = {remedy.kind for remedy in remedies}
+        of_response: list[Remedy] = []
         if named <= _OF_ORDER:  # the residuals are still those of the response as it is
-            of_response += filter(None, [discreteness(left, own, "spread" in kinds)])
-            of_response += () if correlated else logarithm(left, own, kinds)
+            discrete = discreteness(left, own, spreads="spread" in kinds)
+            logged = None if correlated else logarithm(left, own, others=kinds)
+            of_response = [remedy for remedy in (discrete, logged) if remedy]
         if not remedies and not of_response:
             return
         best = max(remedies + of_response, key=lambda remedy: remedy.gain)
@@ -236,9 +189,9 @@ def _in_turn(
             # Rows may resemble their neighbours on either scale, unless a bend explains that.
             then = _remedies(best.after, own, noises, correlated) if best.after else remedies
             bend = max((each.gain for each in then if each.kind in _OF_SHAPE), default=0)
-            if any(each.kind in _OF_ORDER and each.gain > bend / 2 for each in then):
-                alike = [each for each in remedies if each.kind in _OF_ORDER]
-                yield from ((each, left) for each in sorted(alike, key=lambda r: r.gain)[-1:])
+            alike = [each for each in remedies if each.kind in _OF_ORDER]
+            if alike and any(each.kind in _OF_ORDER and each.gain > bend / 2 for each in then):
+                yield max(alike, key=lambda remedy: remedy.gain), left
             return
         if best.after is None:
             return
@@ -248,8 +201,8 @@ def _in_turn(
 def _remedies(
     left: Unexplained, suspects: Suspects, noises: list[type[Noise]], correlated: bool
 ) -> list[Remedy]:
-    found = [remedy for each in noises if (remedy := each.remedy(left))]
-    found += changing_spread(left, suspects)
+    tried = [*(each.remedy(left) for each in noises), changing_spread(left, suspects)]
+    found = [remedy for remedy in tried if remedy]
     # Whitening by a covariance has mixed the rows, so that no term can be judged.
     return found if correlated else [*found, *missing_terms(left, suspects)]
 
@@ -257,8 +210,8 @@ def _remedies(
 def _on_outliers(rows: Rows, found: Indices, advice: str) -> Note:
     assert rows.positions is not None
     indices = tuple(sorted(rows.positions[found].tolist()))
-    named = f"Row{'s' if len(indices) > 1 else ''} {listed(index + 1 for index in indices)}"
-    lie = "lie" if len(indices) > 1 else "lies"
+    noun, lie = ("Rows", "lie") if len(indices) > 1 else ("Row", "lies")
+    named = f"{noun} {listed(index + 1 for index in indices)}"
     words = f"{named} (counting from 1) {lie} far from the fit of the others. {advice}"
     return Note("outliers", words, indices)
 
@@ -269,7 +222,7 @@ def _beyond_tails(analysis: Analysis, rows: Rows, residuals: Residuals, df: floa
 
     sizes = np.abs(residuals.values)
     scale = 1.0 if residuals.known else np.median(sizes) / stdtrit(df, 0.75)
-    if 2 * len(sizes) * stdtr(df, -sizes.max() / max(scale, 1e-300)) > 0.015:
+    if 2 * len(sizes) * stdtr(df, -sizes.max() / max(scale, _LEAST_SCALE)) > _TAIL_LEVEL:
         return np.arange(0)
     return np.flatnonzero(outlier_probabilities(analysis, rows) > 0.5)
 

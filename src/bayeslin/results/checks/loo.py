@@ -76,9 +76,13 @@ class Loo(Portable):
         return self._mean(self._residual**2) ** 0.5
 
     @property
+    def _covered(self) -> Array:
+        return np.asarray(np.abs(self.cdf - 0.5) <= 0.475)
+
+    @property
     def coverage(self) -> float:
         """The share of rows within their central 95% intervals."""
-        return self._mean(np.abs(self.cdf - 0.5) <= 0.475)
+        return self._mean(self._covered)
 
     @property
     def rows(self) -> Any:
@@ -89,30 +93,26 @@ class Loo(Portable):
         import pandas as pd
 
         table = {"log_density": self._density, "residual": self._residual, "cdf": self.cdf}
-        return pd.DataFrame(
-            table | {"covered": np.abs(self.cdf - 0.5) <= 0.475}, self._rows.positions
-        )
+        return pd.DataFrame(table | {"covered": self._covered}, self._rows.positions)
 
     @cached_property
     def candidates(self) -> dict[str, "Loo"]:
         """The results of each model fitted alone; with maybe(), of the 20 most probable."""
         analysis = self._analysis
-        labels = analysis.labels[
-            : MOST_CANDIDATES if analysis.model.model_space.has_maybe else None
-        ]
+        labels = analysis.labels
+        if analysis.model.model_space.has_maybe:
+            labels = labels[:MOST_CANDIDATES]
         if analysis.model.is_single:
             return {labels[0]: self}
         if analysis.model.has_shapes:
             return {label: Loo(each, self._rows) for label, each in analysis.members().items()}
         return {label: Loo(analysis.alone(index), self._rows) for index, label in enumerate(labels)}
 
-    @property
-    def _is_single(self) -> bool:
-        return self._analysis.model.is_single
-
     def table(self) -> dict[str, list[Any]]:
         """The columns of `models`."""
-        every = self.candidates if self._is_single else {"average": self, **self.candidates}
+        every = self.candidates
+        if not self._analysis.model.is_single:
+            every = {"average": self, **every}
         names = "log_density", "standard_error", "rmse", "coverage"
         return {"formula": list(every)} | {
             n: [getattr(each, n) for each in every.values()] for n in names

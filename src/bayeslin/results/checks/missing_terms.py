@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
 def missing_terms(left: Unexplained, suspects: Suspects) -> Iterator[Remedy]:
     """The best of each kind that the residuals call for."""
-    constant = np.median(left.sds) / left.sds
+    constant = np.median(left.sds) / left.sds  # the intercept's column, weighted as the rows are
     kinds = {
         "curvature": _curves,
         "season": _seasons,
@@ -65,7 +65,8 @@ def _curves(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[
     bases = sorted(suspects.design.bases.items(), key=lambda item: item[1].size)
     smooths = {part.variable: basis for part, basis in bases if basis.penalised and basis.has_knots}
     for name, x in suspects.numbers.items():
-        (values, cells), smooth = np.unique(x, return_inverse=True), smooths.get(name)
+        values, cells = np.unique(x, return_inverse=True)
+        smooth = smooths.get(name)
         if len(values) < 3 or (smooth and not smooth.low <= values[0] < values[-1] <= smooth.high):
             continue  # rows beyond the knots have a note of their own
         inflation = left.inflation(x)
@@ -117,12 +118,17 @@ def _seasons(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator
             )
 
 
+def _centred(x: Array) -> Array:
+    """With a mean of zero and a range of one."""
+    return np.asarray((x - x.mean()) / (np.ptp(x) or 1))
+
+
 def _swing(left: Unexplained, name: str, x: Array, cycles: list[Fourier], constant: Array) -> Trial:
     """The cycles that the model has, were their size and their phase to change along x."""
     waves = np.empty((len(cycles), 2, len(x)))
     for cycle, own in zip(cycles, waves, strict=True):
         cycle.fill(x, own)
-    along = np.vander((x - x.mean()) / (np.ptp(x) or 1), 3)[:, :2] * constant[:, None]
+    along = np.vander(_centred(x), 3)[:, :2] * constant[:, None]
     columns = (waves.reshape(-1, len(x)).T[:, :, None] * along[:, None]).reshape(len(x), -1)
     top = max(cycles, key=lambda each: each.size)
     period = json.dumps(top.options["period"]).removesuffix(".0")
@@ -136,13 +142,14 @@ def _swing(left: Unexplained, name: str, x: Array, cycles: list[Fourier], consta
 def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
     numbers, levels, pooled = suspects.numbers, suspects.levels, suspects.design.model.pooled
     names, one = [*numbers, *levels], np.zeros(len(constant), np.intp)
-    for first, second in combinations(names, 2) if len(names) <= _MOST_CROSSED else ():
-        cells, column, term = one, constant, f"{_spelt(suspects, first)}:{_spelt(suspects, second)}"
+    if len(names) > _MOST_CROSSED:
+        return
+    for first, second in combinations(names, 2):
+        cells, column = one, constant
+        term = f"{suspects.term_for(first)}:{suspects.term_for(second)}"
         for name in (first, second):
             if name in numbers:
-                column = (
-                    column * (numbers[name] - numbers[name].mean()) / (np.ptp(numbers[name]) or 1)
-                )
+                column = column * _centred(numbers[name])
             else:
                 codes, labels = levels[name]
                 cells = np.unique(cells * len(labels) + codes, return_inverse=True)[1]
@@ -150,16 +157,9 @@ def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Ite
             term = f"the slope to the group's term: ({first} | {second})"
         elif first in pooled or second in pooled:
             term = f"(1 | {first}:{second})"
-        columns = (
-            numbers[name] if name in numbers else levels[name][0] for name in (first, second)
-        )
-        inflation = min(left.inflation(each) for each in columns)
+        inflation = min(left.inflation(suspects.column(name)) for name in (first, second))
         words = f"The residuals show that the effect of {first} depends on {second}"
         yield Trial(by_cells(left, cells, column).deflated(inflation), words, f"Add {term}.")
-
-
-def _spelt(suspects: Suspects, name: str) -> str:
-    return f"C({name})" if f"C({name})" in suspects.design.extents else name
 
 
 def _runs(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:

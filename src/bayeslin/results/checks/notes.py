@@ -41,13 +41,11 @@ def on_rows(analysis: Analysis) -> Iterator[Note]:
         yield Note("where", f"{out} left out for not meeting {where}.")
     if summary.incomplete:
         gaps = listed(f"{name.rstrip('=')} ({count:,})" for name, count in summary.missing.items())
-        yield Note(
-            "missing",
-            f"{counted(summary.incomplete, 'row')} of {summary.read:,} left out for missing values "
-            f"in {gaps}."
-            + " The series is taken to run on across them."
-            * any(isinstance(p, AR1) and not p.time for p in summary.model.noise_parts),
-        )
+        out = f"{counted(summary.incomplete, 'row')} of {summary.read:,}"
+        words = f"{out} left out for missing values in {gaps}."
+        if any(isinstance(part, AR1) and not part.time for part in summary.model.noise_parts):
+            words += " The series is taken to run on across them."
+        yield Note("missing", words)
 
 
 def _on_text(summary: DataSummary) -> Iterator[Note]:
@@ -82,11 +80,11 @@ def on_knots(analysis: Analysis) -> Iterator[Note]:
 def on_groups(analysis: Analysis) -> Iterator[Note]:
     """Groups whose spread the data cannot show."""
     model, summary = analysis.model, analysis.summary
-    for text in model.model_space.groupings if summary.statistics.rows else ():
-        levels, name = (
-            summary.design.extents[text].levels,
-            label_of_groups(model.model_space.variables[text]),
-        )
+    if not summary.statistics.rows:
+        return
+    for text in model.model_space.groupings:
+        levels = summary.design.extents[text].levels
+        name = label_of_groups(model.model_space.variables[text])
         if len(levels) == 1:
             yield Note(
                 "few-groups",
@@ -146,6 +144,15 @@ def _is_of_levels(analysis: Analysis, column: int) -> bool:
     return len(plan.working[column].key) == 1 and column in beside.redundant
 
 
+def _unseen_scales(analysis: Analysis) -> list[str]:
+    """The penalised terms that add no direction to the ordinary ones, in some likely model."""
+    if not analysis.summary.design.plan.penalties:
+        return []
+    likely = (component for component, share in analysis.posterior.members if share > 0.01)
+    names = (name for component in likely for name, rank in component.ranks.items() if not rank)
+    return list(dict.fromkeys(names))
+
+
 def on_candidates(analysis: Analysis) -> Iterator[Note]:
     """What happened to the candidates."""
     comparison, texts = analysis.comparison, analysis.model.model_space.texts
@@ -157,9 +164,10 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
             f"{listed(texts[index] for index in comparison.left_out)}. Offer fewer, or add rows.",
         )
     elif comparison.left_out:
+        part = "some subsets of " if plan.model_space.has_maybe else ""
         yield Note(
             "left-out",
-            f"Left out for want of rows: {'some subsets of ' * plan.model_space.has_maybe}"
+            f"Left out for want of rows: {part}"
             f"{listed(texts[index] for index in comparison.left_out)}. "
             "Add rows, or give the noise with sigma= if it is known.",
         )
@@ -169,8 +177,7 @@ def on_candidates(analysis: Analysis) -> Iterator[Note]:
         )
         yield Note("duplicate", f"Candidates that fit the same curves count once: {listed(pairs)}.")
     yield from _on_redundant(analysis)
-    likely = (c for c, p in analysis.posterior.members if p > 0.01) if plan.penalties else ()
-    if unseen := {name: None for c in likely for name, rank in c.ranks.items() if not rank}:
+    if unseen := _unseen_scales(analysis):
         yield Note(
             "redundant",
             f"The ordinary terms can already express {listed(unseen)}, so the data say nothing of "

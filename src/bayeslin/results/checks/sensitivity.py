@@ -14,6 +14,8 @@ from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
 from bayeslin.results.shaped.notes import on_shapes
 
+_LEAST_MASS = 0.002  # within bounds that the data do not contradict
+_OPEN_END = 1e300  # stands for an infinite bound
 _LEARNED = {"fourier": ("period", "sinusoid"), "hinge": ("corner", "hinge")}
 
 
@@ -58,7 +60,8 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
         winner, rivals = analysis.labels[0], []
         for stretch, words in ((0.1, "a tenth as wide"), (10.0, "ten times as wide")):
             other = _probabilities(replace(analysis, stretch=stretch))
-            if other[rival := next(iter(other))] > 3 * other[winner]:
+            rival = next(iter(other))
+            if other[rival] > 3 * other[winner]:
                 rivals.append(f"one {words} prefers {rival}")
         if rivals:
             yield Note(
@@ -66,7 +69,8 @@ def on_prior(analysis: Analysis) -> Iterator[Note]:
                 f"The winner depends on the prior: {' and '.join(rivals)}. See sensitivity(), and "
                 "rely on the averaged predictions more than on the winner.",
             )
-    yield from _conflicts(analysis)
+    yield from _conflict_with_prior(analysis)
+    yield from _conflict_with_bounds(analysis)
 
 
 def _too_coarse(analysis: Analysis) -> Iterator[Note]:
@@ -79,7 +83,8 @@ def _too_coarse(analysis: Analysis) -> Iterator[Note]:
             if len(call.parts) > 1 and call.parts[1].kind == "number":
                 masses[call.value, call.parts[0].text][call.parts[1].value] += share
     for (name, x), own in masses.items():
-        if len(own) > 3 and own[top := max(own, key=own.__getitem__)] > 0.99:
+        top = max(own, key=own.__getitem__)
+        if len(own) > 3 and own[top] > 0.99:
             what, term = _LEARNED[name]
             yield Note(
                 "too-coarse",
@@ -88,37 +93,36 @@ def _too_coarse(analysis: Analysis) -> Iterator[Note]:
             )
 
 
-def _conflicts(analysis: Analysis) -> Iterator[Note]:
-    model, candidates, span = (
-        analysis.model,
-        analysis.basis_map.candidates,
-        analysis.comparison.winner,
-    )
-    if not analysis.summary.design.plan.penalties and not model.prior.by_span:
-        alone = replace(candidates, columns=[analysis.columns_of(0)])
-        (prior,) = model.prior.coefficient_priors(analysis.problem, alone, [span])
-        if (prior.gaussian.prior_rows or prior.gaussian.blocks) and (
-            distance := conflict(span, prior.gaussian)
-        ):
-            yield Note(
-                "prior-conflict",
-                f"The prior is in conflict with the data, which lie {distance:.3g} sds from it, so "
-                "it pulls the estimates hard. Check its units, widen it, or leave it out.",
-            )
-    if model.bounds and not analysis.saved:
-        free = Analysis(analysis.summary.narrowed(replace(model, bounds=())))
-        rows = free.basis_map.to_printed[
-            [free.summary.design.plan.names.index(n) for n, _, _ in model.bounds]
-        ]
-        ends = np.clip([limits for _, *limits in model.bounds], -1e300, 1e300).T
-        low, high = Estimate(free.project(rows)).cdf(np.nextafter(ends, [[-np.inf], [np.inf]]))
-        if names := [
-            name
-            for (name, _, _), mass in zip(model.bounds, high - low, strict=True)
-            if mass < 0.002
-        ]:
-            yield Note(
-                "prior-conflict",
-                f"The data lie far outside the bounds of {listed(names)}, so the estimate is "
-                "pressed against a limit. Check the bounds, the signs and the model.",
-            )
+def _conflict_with_prior(analysis: Analysis) -> Iterator[Note]:
+    """A stated prior that the winner's least squares lie far from."""
+    if analysis.summary.design.plan.penalties or analysis.model.prior.by_span:
+        return
+    span = analysis.comparison.winner
+    alone = replace(analysis.basis_map.candidates, columns=[analysis.columns_of(0)])
+    (prior,) = analysis.model.prior.coefficient_priors(analysis.problem, alone, [span])
+    is_informative = prior.gaussian.prior_rows or prior.gaussian.blocks
+    if is_informative and (distance := conflict(span, prior.gaussian)):
+        yield Note(
+            "prior-conflict",
+            f"The prior is in conflict with the data, which lie {distance:.3g} sds from it, so "
+            "it pulls the estimates hard. Check its units, widen it, or leave it out.",
+        )
+
+
+def _conflict_with_bounds(analysis: Analysis) -> Iterator[Note]:
+    """Bounds that hold almost none of the posterior that there would be without them."""
+    model = analysis.model
+    if not model.bounds or analysis.saved:
+        return
+    free = Analysis(analysis.summary.narrowed(replace(model, bounds=())))
+    names = [name for name, _, _ in model.bounds]
+    rows = free.basis_map.to_printed[[free.summary.design.plan.names.index(n) for n in names]]
+    ends = np.clip([limits for _, *limits in model.bounds], -_OPEN_END, _OPEN_END).T
+    low, high = Estimate(free.project(rows)).cdf(np.nextafter(ends, [[-np.inf], [np.inf]]))
+    pressed = [name for name, mass in zip(names, high - low, strict=True) if mass < _LEAST_MASS]
+    if pressed:
+        yield Note(
+            "prior-conflict",
+            f"The data lie far outside the bounds of {listed(pressed)}, so the estimate is "
+            "pressed against a limit. Check the bounds, the signs and the model.",
+        )

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.design.spec import ModelSpec
 from bayeslin.inference.checks.patterns import log_variances, spread_explained
 from bayeslin.model.noise import NormalNoise, Spread
 from bayeslin.model.noise.power import Power
@@ -15,47 +17,64 @@ from bayeslin.model.noise.sums import conflict
 from bayeslin.numerics.linalg.triangular import orthonormal
 from bayeslin.results.checks.suspects import Suspects
 
-_LEVEL = 0.012
+_LEVEL = 0.012  # the chance of a false alarm
 _LEAST_RATIO = 1.3  # of the widest sd to the narrowest
 _LEAST_GAIN = 0.01  # in log likelihood for each row; less changes no conclusion
 _MOST_LEVELS = 30
 _FITTED = "the fitted value"
+_FEWEST_ROWS = 12
 
 
-def changing_spread(left: Unexplained, suspects: Suspects) -> Iterator[Remedy]:
-    """One for each predictor, or the fitted value, that the spread changes with."""
-    if len(left.rows) < 12:
-        return
-    fitted = suspects.fitted
+class _Spread(NamedTuple):
+    """The `variances` of the rows that one suspect would give, and about their log Bayes factor."""
+
+    words: str
+    gain: float
+    variances: Array
+
+
+def changing_spread(left: Unexplained, suspects: Suspects) -> Remedy | None:
+    """For the predictor, or the fitted value, that best explains a change in the spread."""
+    if len(left.rows) < _FEWEST_ROWS:
+        return None
+    best = max(_spreads(left, suspects), key=lambda each: each.gain, default=None)
+    if best is None:
+        return None
+    return Remedy("spread", best.words, best.gain, left.reweighted(best.variances))
+
+
+def _spreads(left: Unexplained, suspects: Suspects) -> Iterator[_Spread]:
+    """One for each suspect that the spread surely changes with, and by enough to matter."""
+    fitted, along = suspects.fitted, dict(suspects.numbers)
     if suspects.design.model.model_space.groupings:  # a group's effect is partly its own residuals
         fitted = left.basis @ (fitted / left.sds @ left.basis) * left.sds
-    along = suspects.numbers | ({_FITTED: fitted} if _is_new(fitted, suspects) else {})
+    if _is_new(fitted, suspects):
+        along[_FITTED] = fitted
     bases = {name: np.vander(_ranks(x), 4, increasing=True) for name, x in along.items()}
     for name, (codes, labels) in suspects.levels.items():
         if len(labels) <= min(_MOST_LEVELS, len(codes) / 4):
             bases[name] = np.eye(len(labels))[codes]
     judged = left.room > 0.01
     for name, columns in bases.items():
-        tested = orthonormal(columns[:, :3] if name in along else columns)
+        is_number = name in along
+        tested = orthonormal(columns[:, :3] if is_number else columns)
         if not judged.all():  # a row that fits itself says nothing of the spread
             tested = orthonormal(tested * judged[:, None])
-        inflation = left.inflation(
-            along[name] if name in along else suspects.levels[name][0], power=2
-        )
+        inflation = left.inflation(along[name] if is_number else suspects.column(name), power=2)
         if spread_explained(left, tested, judged).deflated(inflation).chance > _LEVEL / len(bases):
             continue
         basis = orthonormal(columns * judged[:, None])
         logs = log_variances(left, basis)
         logs = np.where(judged, logs, np.median(logs[judged]))
-        narrow, wide = np.quantile(logs, [0.05, 0.95] if name in along else [0, 1])
-        if (ratio := math.exp((wide - narrow) / 2)) > _LEAST_RATIO:
-            words = (
-                _along(name, along[name], logs, ratio, suspects)
-                if name in along
-                else _among(name, logs, ratio, suspects)
-            )
+        narrow, wide = np.quantile(logs, [0.05, 0.95] if is_number else [0, 1])
+        ratio = math.exp((wide - narrow) / 2)
+        if ratio > _LEAST_RATIO:
+            if is_number:
+                words = _along(name, along[name], logs, ratio, suspects)
+            else:
+                words = _among(name, logs, ratio, suspects)
             gain = left.gain_from(np.exp(logs)) - basis.shape[1] - math.log(len(bases))
-            yield Remedy("spread", words, gain, left.reweighted(np.exp(logs)))
+            yield _Spread(words, gain, np.exp(logs))
 
 
 def _is_new(fitted: Array, suspects: Suspects) -> bool:
@@ -89,9 +108,8 @@ def _advice(suspects: Suspects, term: str | None) -> str:
     if any(isinstance(part, Spread) for part in parts):
         return f"Add {term or 'the terms that it follows'} to those of Spread."
     wanted = Power() if term is None else Spread(term)
-    if any(
-        conflict(wanted, part) for part in (*parts, *(p for own in model.additions for p in own))
-    ):
+    added = [part for own in model.additions for part in own]
+    if any(conflict(wanted, part) for part in parts + added):
         return "Pass weights= of 1/sd² for each row."
     return f'Try noise="{" + ".join(part.label for part in (*parts, wanted))}".'
 
@@ -101,9 +119,9 @@ def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -
     where = "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
     if name != _FITTED:
         spans_decades = x.min() > 0 and x.max() > 10 * x.min()
-        term = (
-            f"smooth({name})" if where == "middling" else f"log({name})" if spans_decades else name
-        )
+        term = f"log({name})" if spans_decades else name
+        if where == "middling":
+            term = f"smooth({name})"
     elif np.corrcoef(_ranks(np.abs(x)), logs)[0, 1] < 0.5:  # it does not grow with the size
         term = " + ".join([*suspects.numbers, *suspects.levels])
     return (
@@ -115,31 +133,28 @@ def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -
 def _among(name: str, logs: Array, ratio: float, suspects: Suspects) -> str:
     codes, labels = suspects.levels[name]
     wide, narrow = labels[codes[logs.argmax()]], labels[codes[logs.argmin()]]
-    term = f"C({name})" if f"C({name})" in suspects.design.extents else name
     return (
         f"The spread is about {_times(ratio)} times as wide where {name} is {wide} as where it is "
-        f"{narrow}. {_advice(suspects, term)}"
+        f"{narrow}. {_advice(suspects, suspects.term_for(name))}"
     )
 
 
-def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterator[Remedy]:
+def _is_as_measured(model: ModelSpec) -> bool:
+    """Whether the response is a plain column, with no offset and no error bars."""
+    space = model.model_space
+    return space.response.kind == "name" and model.sigma is None and not space.offset
+
+
+def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Remedy | None:
     """Taking the log of the response, if that can be done. It may cure the `others` too."""
     model, y, fitted = suspects.design.model, suspects.response, suspects.fitted
     node, is_penalised = model.model_space.response, bool(suspects.design.plan.penalties)
-    if (
-        node.kind != "name"
-        or model.sigma is not None
-        or y.min() <= 0
-        or model.has_shapes
-        or model.model_space.offset
-    ):
-        return
-    if is_penalised and not others & {
-        "spread",
-        "curvature",
-    }:  # the gain is then too rough to stand alone
-        return
-    kind, least = "spread" if "spread" in others else "transform", 3 if others else 6
+    if not _is_as_measured(model) or y.min() <= 0 or model.has_shapes:
+        return None
+    if is_penalised and not others & {"spread", "curvature"}:
+        return None  # the gain is then too rough to stand alone
+    kind = "spread" if "spread" in others else "transform"
+    least = 3 if others else 6
     # Scaled by the geometric mean, the Jacobian is one (Box and Cox, 1964).
     logs = np.log(y)
     if is_penalised:
@@ -149,25 +164,24 @@ def logarithm(left: Unexplained, suspects: Suspects, others: set[str]) -> Iterat
         for each in (logs * np.exp(np.log(y).mean()), y - fitted)
     )
     logged, plain = after.residuals, before.residuals
-    gain = (
-        left.dof * math.log(np.linalg.norm(plain) / np.linalg.norm(logged)) if logged.any() else 0
+    if not logged.any():
+        return None
+    gain = left.dof * math.log(np.linalg.norm(plain) / np.linalg.norm(logged))
+    if not gain > max(least, _LEAST_GAIN * left.dof):
+        return None
+    sign = "The spread grows with" if kind == "spread" else "The residuals suit the log of"
+    words = (
+        f"{sign} {node.text}. Try log({node.text}) as the response. That changes the question: "
+        "effects become ratios, and the curve is the median and not the mean."
     )
-    if gain > max(least, _LEAST_GAIN * left.dof):
-        sign = "The spread grows with" if kind == "spread" else "The residuals suit the log of"
-        yield Remedy(
-            kind,
-            f"{sign} {node.text}. Try log({node.text}) as the response. That changes the question: "
-            "effects become ratios, and the curve is the median and not the mean.",
-            gain,
-            after,
-        )
+    return Remedy(kind, words, gain, after)
 
 
 def discreteness(left: Unexplained, suspects: Suspects, spreads: bool) -> Remedy | None:
     """A response of two values, or of counts, which no normal noise describes."""
     model, y = suspects.design.model, suspects.response
     node = model.model_space.response
-    if node.kind != "name" or model.sigma is not None or len(y) < 10 or model.model_space.offset:
+    if not _is_as_measured(model) or len(y) < 10:
         return None
     if ((y == y.min()) | (y == y.max())).all():
         words = (

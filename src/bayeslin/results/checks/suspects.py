@@ -1,6 +1,6 @@
 """What the residuals may depend on: the predictors and the response, at the fitted rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,11 +35,10 @@ class Suspects:
         values, model = design.prepared(rows.values), design.model
         numbers, levels = {}, {}
         for text, node in model.model_space.variables.items():
-            if (labels := design.extents[text].levels) and len(node.columns) == 1:
-                levels[text if is_calendar(node, model.functions) else quoted(node.columns[0])] = (
-                    values[text],
-                    labels,
-                )
+            labels = design.extents[text].levels
+            if labels and len(node.columns) == 1:
+                name = text if is_calendar(node, model.functions) else quoted(node.columns[0])
+                levels[name] = values[text], labels
         for text in map(quoted, model.predictors):
             if text in levels or kind_of(rows.values[text]) not in ("number", "date"):
                 continue
@@ -55,17 +54,25 @@ class Suspects:
 
     def at(self, rows: Indices) -> "Suspects":
         """At some of the rows."""
-        return Suspects(
-            self.design,
-            {name: x[rows] for name, x in self.numbers.items()},
-            {
-                name: (codes[rows].astype(np.intp), labels)
-                for name, (codes, labels) in self.levels.items()
-            },
-            self.response[rows],
-            self.fitted[rows],
-            self.count,
+        levels = {
+            name: (codes[rows].astype(np.intp), labels)
+            for name, (codes, labels) in self.levels.items()
+        }
+        return replace(
+            self,
+            numbers={name: x[rows] for name, x in self.numbers.items()},
+            levels=levels,
+            response=self.response[rows],
+            fitted=self.fitted[rows],
         )
+
+    def column(self, name: str) -> Array:
+        """A number's values, or a category's codes."""
+        return self.numbers[name] if name in self.numbers else self.levels[name][0]
+
+    def term_for(self, name: str) -> str:
+        """The name as the formula has it, in C() if that made it a category."""
+        return f"C({name})" if f"C({name})" in self.design.extents else name
 
     @property
     def order_tells(self) -> bool:
