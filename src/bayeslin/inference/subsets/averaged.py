@@ -14,9 +14,12 @@ from bayeslin.inference.posterior.posterior import Members, Posterior, pooled_mo
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import Tally
 from bayeslin.model.noise import Noise, NormalNoise
+from bayeslin.numerics.distributions.distribution import Distribution
+from bayeslin.numerics.distributions.inverse_chi import inverse_chi
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.integration import Hyperparameter, Rule, Theta
 from bayeslin.parallel import serial_blas
+from bayeslin.summary.observations import Covariates
 from bayeslin.summary.span import Span, flat_first
 
 MOST_IN_FULL = 512  # up to this many models, each keeps all its nodes in g
@@ -53,6 +56,7 @@ class Averaged(Posterior):
         return []
 
     @cached_property
+    @serial_blas()
     def pooled(self) -> tuple[Array, Array]:
         """The mean and a root of the covariance, over every subset."""
         each = (tally.moments(space) for space, tally in self._tallies.values())
@@ -63,6 +67,15 @@ class Averaged(Posterior):
         """Normal noise, with E[σ²] over every subset."""
         variance = sum(self._shares[i] * tally.noise for i, (_, tally) in self._tallies.items())
         return [(NormalNoise(), {}, np.ones(1), np.array([variance]))]
+
+    def noise_sd(self, row: Covariates, mean: float) -> Distribution:
+        """The scale of one row's error. Models with one law each differ only in its scale."""
+        dof = self._integral.dof
+        if len(self.members) <= MOST_IN_FULL or self._integral.noise_sd is not None or dof <= 2:
+            return super().noise_sd(row, mean)
+        variances = np.concatenate([each.conditional.noise_nodes()[1] for each, _ in self.members])
+        variances *= NormalNoise().variance(row, {}, np.full((1, 1), mean)).ravel()
+        return inverse_chi(np.sqrt(variances), dof, np.array([share for _, share in self.members]))
 
     @serial_blas()
     def _sampled_members(self) -> Members:

@@ -15,6 +15,11 @@ def keys_of(bits: Array) -> Array:
     return np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
 
 
+def unpacked(bits: Array, terms: int) -> Array:
+    """The subsets whose rows of `np.packbits` these are."""
+    return np.unpackbits(bits, axis=1, count=terms).astype(bool)
+
+
 def pruned(chosen: Array, parents: Sequence[Sequence[int]]) -> Array:
     """Without the terms that lack any of their `parents`, which precede them."""
     chosen = chosen.copy()
@@ -36,6 +41,7 @@ def raked(weights: Array, chosen: Array, inclusion: Array) -> Array:
     weights = weights / weights.sum()
     for _ in range(_RAKINGS):
         for held, wanted in zip(chosen.T, inclusion, strict=True):
-            if _UNSEEN < (found := weights @ held) < 1 - _UNSEEN and 0 < wanted < 1:
+            found = weights @ held
+            if _UNSEEN < found < 1 - _UNSEEN and 0 < wanted < 1:
                 weights *= np.where(held, wanted / found, (1 - wanted) / (1 - found))
     return np.asarray(weights / weights.sum())

@@ -15,6 +15,9 @@ from bayeslin.numerics.integration.accuracy import EVIDENCE_LIMIT, ConvergenceEr
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.span import Span
 
+_UNSEEN = 1e-14  # a model less probable than this moves no interval
+_MATTERS = 1e-4  # the least probability of a candidate whose evidence must be accurate
+
 
 class Combined:
     """The tallies of several candidates, put on one footing."""
@@ -48,13 +51,13 @@ class Combined:
     def _models(self, index: int, subsets: Subsets) -> Models:
         prior = self.tallies[index][0].log_prior[subsets.chosen.sum(axis=1)]
         return Models(
-            np.full(len(prior), index),
-            self._spread(index, subsets.chosen),
-            np.zeros(len(prior), np.intp),
-            subsets.rank,
-            subsets.rss,
-            subsets.log_weight - prior + self.offset,
-            np.exp(subsets.log_weight + self.log_mass[index] - self.log_total),
+            candidate=np.full(len(prior), index),
+            chosen=self._spread(index, subsets.chosen),
+            noise=np.zeros(len(prior), np.intp),
+            rank=subsets.rank,
+            rss=subsets.rss,
+            log_marginal=subsets.log_weight - prior + self.offset,
+            probability=np.exp(subsets.log_weight + self.log_mass[index] - self.log_total),
         )
 
     def sample(self) -> Models:
@@ -62,7 +65,7 @@ class Combined:
         models = Models.joined(
             [self._models(p, tally.sample) for p, (_, tally) in self.tallies.items()]
         )
-        models = models[models.probability > 1e-14]
+        models = models[models.probability > _UNSEEN]
         weights = models.probability / models.probability.sum()
         if not self.whole:
             weights = raked(weights, models.chosen, self.inclusion)
@@ -82,12 +85,7 @@ class Combined:
         )
         models = Models.joined(parts)[np.argsort(-weights, kind="stable")[:SHOWN]]
         problem = next(iter(tallies.values()))[0].required.problem
-        errors = [
-            self.shares[index] * self._spread(index, tally.error)
-            for index, (_, tally) in tallies.items()
-            if tally.error is not None
-        ]
-        error = np.sqrt(np.sum(np.square(errors), axis=0)) if errors else None
+        error = self._pooled_error([tally.error for _, tally in tallies.values()])
         if len(tallies) > 1 and self._evidence_error > EVIDENCE_LIMIT:
             raise ConvergenceError(
                 "The probability is spread over too many subsets to compare the formulas. Fit "
@@ -111,16 +109,28 @@ class Combined:
             rebate=spaces[0].rebate,
         )
 
+    def _pooled_error(self, errors: list[Array | None]) -> Array | None:
+        """The standard error for each option, from each tally's; None if none was sampled."""
+        parts = [
+            self.shares[index] * self._spread(index, error)
+            for index, error in zip(self.tallies, errors, strict=True)
+            if error is not None
+        ]
+        return np.sqrt(np.sum(np.square(parts), axis=0)) if parts else None
+
     @property
     def _evidence_error(self) -> float:
         """The largest error in the log evidence of a candidate that matters."""
-        return max(t.log_total_error for i, (_, t) in self.tallies.items() if self.shares[i] > 1e-4)
+        return max(
+            t.log_total_error for i, (_, t) in self.tallies.items() if self.shares[i] > _MATTERS
+        )
 
     def _accuracy(self, error: Array | None, sampled: int) -> SubsetAccuracy:
+        plain = self._pooled_error([tally.plain_error for _, tally in self.tallies.values()])
         return SubsetAccuracy(
             "enumeration" if error is None else "Markov chains",
             log_evidence_error=self._evidence_error,
-            mean_error=0.0 if error is None else in_sds(error, self.inclusion),
+            mean_error=0.0 if plain is None else in_sds(plain, self.inclusion),
             evaluations=sum(tally.steps for _, tally in self.tallies.values()),
             inclusion_error=0.0 if error is None else float(error.max()),
             interval_models=sampled,

@@ -3,12 +3,17 @@
 Each step scores every subset one term away, and flips a term at the rate min(1, odds), plus a
 little tempering (Zanella and Roberts, 2019) that tries even the improbable. A state counts for the
 time that it would last. The conditional inclusion probabilities are averaged in place of the
-states themselves, and the spread among independent chains gives the error.
+states themselves, with control variates, and the spread among independent chains gives the
+error.
+
+Terms that stand in for one another change places only through an improbable subset, and so have the
+largest errors. After each round, more of the tempering goes to the terms whose errors are large.
+The rates are in detailed balance whatever each term's tempering is.
 
 Single flips do not cross between far-apart sets of terms that do the same job. So the chains start
 all over the space, and the subsets that any has found go into an archive. A chain that is in the
-archive may jump to any subset there, in proportion to its known weight. That is a Gibbs step, so it
-keeps the posterior, and it gives each mode its exact share.
+archive jumps, at a constant rate, to any subset there in proportion to its known weight. That is a
+Gibbs step, so it keeps the posterior, and it gives each mode its exact share.
 """
 
 from collections.abc import Callable
@@ -17,22 +22,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp, normalised, slices, squared_norms
-from bayeslin.inference.subsets.chosen import keys_of, pruned
+from bayeslin.arrays import Array, Indices, log_sum_exp, normalised, slices
+from bayeslin.inference.subsets.chosen import keys_of, pruned, unpacked
+from bayeslin.inference.subsets.inclusion import Inclusion, InclusionSums, estimates, most_doubtful
 from bayeslin.inference.subsets.neighbours import Around, Fits, Neighbours
-from bayeslin.inference.subsets.space import Space
+from bayeslin.inference.subsets.space import TINY, Space
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds, priority_sample
 from bayeslin.numerics.integration.accuracy import MEAN_LIMIT, ConvergenceError
 from bayeslin.parallel import in_threads
 
-TARGET_ERROR = 0.005
+TARGET_ERROR = 0.005  # of an inclusion probability
+_MEAN_AIM = 0.03  # for the error of a mean over its sd, which no control variate corrects
 _BUDGET = 3e8  # in neighbours scored, with each step's overhead counted as 200 more
-_ROUND = 50
-_JUMP_EVERY = 10
+_ROUND = 50  # steps
+_JUMPS = 0.1  # their rate, as a share of that of the flips
 _ARCHIVED = 20_000
 _WIDEST_START = 64  # columns
-_TEMPERING = 0.2
+_TEMPERING = 0.2  # in all, shared evenly among the terms
+_AIMED = 2.0  # tempered flips of the terms with large errors, for each ordinary flip
+_LARGEST_LOG = 700  # of a number that floating point can hold
 _IN_CACHE = 4  # large subsets whose moments are taken together
 _TEAMS = 2  # fixed, so that the result does not depend on the number of cores
 
@@ -56,25 +65,50 @@ class _Visits(NamedTuple):
 class _Archive:
     """The subsets that the chains step on most often, of those found."""
 
-    def __init__(self, visits: _Visits) -> None:
+    def __init__(self, visits: _Visits, terms: int) -> None:
         first = np.unique(keys_of(visits.bits), return_index=True)[1]
         log_flow = (visits.score - visits.log_time)[first]
         best = np.sort(np.argsort(-log_flow, kind="stable")[:_ARCHIVED])
-        self.bits, self.totals = visits.bits[first[best]], np.cumsum(normalised(log_flow[best]))
+        self._bits, self._terms = visits.bits[first[best]], terms
+        self._by_flow = np.cumsum(normalised(log_flow[best]))
+        self._by_weight = np.cumsum(normalised(visits.score[first[best]]))
 
-    def jump(self, chosen: Array, rng: np.random.Generator) -> None:
-        """Move, in place, those of some subsets that are in the archive."""
-        known, keys = keys_of(self.bits), keys_of(np.packbits(chosen, axis=1))
-        inside = known[np.searchsorted(known[:-1], keys)] == keys
-        chosen[inside] = self.draw(inside.sum(), chosen.shape[1], rng)
+    def holds(self, bits: Array) -> Array:
+        """Which of some subsets are in the archive."""
+        known, keys = keys_of(self._bits), keys_of(bits)
+        return np.asarray(known[np.searchsorted(known[:-1], keys)] == keys)
 
-    def draw(self, count: int, terms: int, rng: np.random.Generator) -> Array:
+    def starts(self, count: int, rng: np.random.Generator) -> Array:
         """Some of its subsets, each as often as a chain would step on it."""
-        picked = np.searchsorted(self.totals[:-1], rng.random(count))
-        return np.unpackbits(self.bits[picked], axis=1, count=terms).astype(bool)
+        return self._draw(self._by_flow, count, rng)
+
+    def landings(self, count: int, rng: np.random.Generator) -> Array:
+        """Some of its subsets, in proportion to their posterior probabilities."""
+        return self._draw(self._by_weight, count, rng)
+
+    def _draw(self, totals: Array, count: int, rng: np.random.Generator) -> Array:
+        return unpacked(self._bits[np.searchsorted(totals[:-1], rng.random(count))], self._terms)
+
+
+class _Rates(NamedTuple):
+    """Each term's `tempering`, and the rate of jumps from within the archive."""
+
+    tempering: Array
+    jump: float
+
+    @classmethod
+    def aimed(cls, inclusion: Array, difficulty: Array) -> "_Rates":
+        """With more tempering for each term, in proportion to its `difficulty`."""
+        # Were the terms independent, each would flip at twice its lesser probability.
+        doubt = np.minimum(inclusion, 1 - inclusion).sum()
+        shares = difficulty / max(difficulty.sum(), TINY)
+        tempering = _TEMPERING / len(inclusion) + _AIMED * doubt * shares
+        return cls(tempering, _JUMPS * 2 * (doubt + tempering.sum()))
 
 
 class _Chains:
+    """A team of independent chains that step together, and their running averages."""
+
     def __init__(self, neighbours: Neighbours, rng: np.random.Generator) -> None:
         self.neighbours, self.rng = neighbours, rng
         self.space = space = neighbours.space
@@ -85,14 +119,15 @@ class _Chains:
         # The moments cost more than a step, and change little from one to the next.
         self.moments_every = 10 if self.sweeps else 3
         self.chosen = self._dispersed()
-        self.needs = None
+        self.needs = None  # which parents each term has
         if any(space.parents):
             self.needs = np.zeros((terms, terms))
             for term, parents in enumerate(space.parents):
                 self.needs[term, parents] = 1
         self.visits: list[_Visits] = []
         self.archive: _Archive | None = None
-        self.reset(np.zeros(len(space.columns) + 1))
+        self.rates = _Rates.aimed(inclusion=np.zeros(terms), difficulty=np.zeros(terms))
+        self.reset(np.zeros(len(space.columns) + 1), watched=np.arange(0))
 
     def _dispersed(self) -> Array:
         """Random subsets of every size that the rows can fit, a third of them empty."""
@@ -106,52 +141,65 @@ class _Chains:
         np.put_along_axis(chosen, order, np.cumsum(space.widths[order], axis=1) <= sizes, axis=1)
         return pruned(chosen, space.parents)
 
-    def reset(self, reference: Array) -> None:
+    def reset(self, reference: Array, watched: Indices) -> None:
         """Forget the averages. Coefficients are now measured from the `reference`."""
         self.reference = reference
         size = len(self.space.columns) + 3
-        self.time, self.inclusion = np.zeros(self.count), np.zeros(self.chosen.shape)
+        self.sums = InclusionSums(self.count, len(self.space.options), watched)
         self.products, self.noise = np.zeros((size, size)), np.zeros(2)
 
     def run(self) -> float:
         """Take a round of steps, and give their median score."""
         scorer = Swept(self.neighbours, self.chosen) if self.sweeps else self.neighbours
-        for step in range(_ROUND):
-            if self.archive is not None and step % _JUMP_EVERY == 0:
-                self.archive.jump(self.chosen, self.rng)
+        for _ in range(_ROUND):
             self.step(scorer.around(self.chosen))
         return float(np.median([visit.score for visit in self.visits[-_ROUND:]]))
 
     def step(self, around: Around) -> None:
+        """Count each chain's subset for the time that it would last, and then move on."""
         space, chosen = self.space, self.chosen
-        terms = chosen.sum(axis=1)
+        terms, bits = chosen.sum(axis=1), np.packbits(chosen, axis=1)
         score, *shrinkage = space.scores(around.rank - space.flat.rank, around.rss, moments=True)
         score += space.log_prior[terms]
         near = space.scores(around.near_rank - space.flat.rank, around.near_rss)[0]
         near += space.log_prior[terms[:, None] + 1 - 2 * chosen]
-        barred = ~chosen & (around.near_rank > min(space.max_rank, space.required.problem.rows))
-        barred |= ~chosen & (around.rank[:, None] >= space.required.problem.rows)
-        if self.needs is not None:
-            barred |= np.where(chosen, chosen @ self.needs, ~chosen @ self.needs.T) > 0
-        odds = np.where(barred, -np.inf, near - score[:, None])
+        allowed = self._allowed(around)
+        log_odds = np.where(allowed, near - score[:, None], -np.inf)
+
         # Rates are in units of the best move's odds, which may be beyond floating point.
-        unit = np.maximum(odds.max(axis=1, keepdims=True), 0)
-        flip = 1 / (1 + np.exp(np.minimum(-odds, 700))) * ~barred
-        included = np.where(chosen, 1 - flip, flip)
-        stay, go = np.exp(-unit), np.exp(odds - unit)
-        rates = np.minimum(stay, go) + _TEMPERING / chosen.shape[1] * (stay + go)
-        rates = np.cumsum(rates * ~barred, axis=1)
-        moving = np.flatnonzero(rates[:, -1] > 0)
-        log_time = -unit[:, 0] - np.log(np.where(rates[:, -1] > 0, rates[:, -1], 1))
+        log_unit = np.maximum(log_odds.max(axis=1, keepdims=True), 0)
+        stay, go = np.exp(-log_unit), np.exp(log_odds - log_unit)
+        flips = (np.minimum(stay, go) + self.rates.tempering * (stay + go)) * allowed
+        jumps = np.zeros_like(stay)
+        if self.archive is not None:
+            jumps = self.rates.jump * stay * self.archive.holds(bits)[:, None]
+        totals = np.cumsum(np.hstack([flips, jumps]), axis=1)
+        moving = totals[:, -1] > 0
+        log_time = -log_unit[:, 0] - np.log(np.where(moving, totals[:, -1], 1))
+
         time = np.exp(log_time)
-        self.time += time
-        self.inclusion += time[:, None] * included
+        flipped = allowed / (1 + np.exp(np.minimum(-log_odds, _LARGEST_LOG)))
+        chances = flips / np.where(moving, totals[:, -1], 1)[:, None]
+        self.sums.add(chosen, time, np.where(chosen, 1 - flipped, flipped), chances)
         if self.archive is not None and len(self.visits) % self.moments_every == 0:
             self._add_moments(around, time, *shrinkage)
-        bits = np.packbits(chosen, axis=1)
         self.visits.append(_Visits(bits, around.rank, around.rss, score, log_time))
-        picked = (rates <= self.rng.random((self.count, 1)) * rates[:, -1:]).sum(axis=1)
-        chosen[moving, picked[moving]] ^= True
+
+        picked = (totals <= self.rng.random((self.count, 1)) * totals[:, -1:]).sum(axis=1)
+        flipping = moving & (picked < chosen.shape[1])
+        chosen[flipping, picked[flipping]] ^= True
+        if self.archive is not None:
+            jumping = moving & ~flipping
+            chosen[jumping] = self.archive.landings(jumping.sum(), self.rng)
+
+    def _allowed(self, around: Around) -> Array:
+        """Which flips leave a subset that the rows can fit, and whose terms have their parents."""
+        chosen, rows = self.chosen, self.space.required.problem.rows
+        has_room = around.near_rank <= min(self.space.max_rank, rows)
+        allowed = chosen | (has_room & (around.rank[:, None] < rows))
+        if self.needs is not None:
+            allowed &= np.where(chosen, chosen @ self.needs, ~chosen @ self.needs.T) == 0
+        return np.asarray(allowed)
 
     def _add_moments(self, around: Around, time: Array, kept: Array, kept_squared: Array) -> None:
         noise = self.space.scores.noise(around.rss, kept, kept_squared)
@@ -166,6 +214,7 @@ class _Chains:
     def _add_products(
         self, fits: Fits, time: Array, kept: Array, kept_squared: Array, shrunk_noise: Array
     ) -> None:
+        """Add E[vvᵀ] for each subset, times its `time`. See `Tally.products`."""
         (count, inside), far = fits.estimate.shape, np.flatnonzero(self.reference)
         absent = (fits.indices[:, :, None] != far).all(axis=1)
         size = inside + len(far)
@@ -185,108 +234,119 @@ class _Chains:
         np.add.at(self.products.ravel(), cells.ravel(), products.ravel())
 
 
-def _estimate(teams: list[_Chains]) -> tuple[Array, Array]:
-    """The inclusion probabilities and their standard errors."""
-    time = np.concatenate([team.time for team in teams])
-    sums = np.vstack([team.inclusion for team in teams]) / max(time.sum(), 1e-300)
-    inclusion = sums.sum(axis=0)
-    spread = squared_norms(sums - np.outer(time / max(time.sum(), 1e-300), inclusion))
-    return np.minimum(inclusion, 1), np.sqrt(spread * len(time) / (len(time) - 1))
-
-
 def sample_subsets(space: Space, seed: int, advance: Callable[[float], None]) -> Tally:
     """Averages over subsets, sampled until every inclusion probability's error is small."""
-    neighbours, _ = Neighbours(space), space.scores
+    neighbours, terms = Neighbours(space), len(space.options)
+    _ = space.scores, space.full  # made once, before the threads need them
     teams = [_Chains(neighbours, rng) for rng in np.random.default_rng(seed).spawn(_TEAMS)]
     per_round = _ROUND * _TEAMS * teams[0].count
     rounds = max(12, int(_BUDGET / (per_round * (len(space.columns) + 200))))
-    warm, share, level, top = 0, 0.0, -np.inf, -np.inf
+    warm, share, level, top, difficulty = 0, 0.0, -np.inf, -np.inf, np.zeros(terms)
     for done in range(1, rounds + 1):
         before, level = level, min(in_threads(_Chains.run, teams))
         best = max(visit.score.max() for team in teams for visit in team.visits[-_ROUND:])
         # Warming up lasts while the chains climb, and starts again if one finds a higher mode.
         climbing = (done == warm + 1 and level > before + 2) or best > top + 2
-        warm = done if done <= 3 or (climbing and done < rounds * 3 / 4) else warm
+        if done <= 3 or (climbing and done < rounds * 3 / 4):
+            warm = done
         top = max(top, best)
+        plain, corrected = estimates([team.sums for team in teams])
+        (inclusion, error), mean_error = corrected, in_sds(plain.error, plain.probability)
+        difficulty = difficulty / 2 + error**2 / max(error @ error, TINY)
+        for team in teams:
+            team.rates = _Rates.aimed(inclusion, difficulty)
         if done > 1 and (done - warm) % 8 == 0:
-            visits = _Visits.of(teams)
-            archive, reference = _Archive(visits), _huge_coefficients(neighbours, visits)
-            for team in teams:
-                team.archive = archive
-                if done == warm:
-                    team.chosen = archive.draw(team.count, len(space.options), team.rng)
-                    team.reset(reference)
+            _renew_archive(teams, restart=done == warm, watched=most_doubtful(inclusion))
         advance(0)
-        inclusion, error = _estimate(teams)
         if done >= warm + 4:
-            if error.max() < TARGET_ERROR:
+            excess = max(error.max() / TARGET_ERROR, mean_error / _MEAN_AIM)
+            if excess < 1:
                 break
-            reached = max(share, done / rounds, (TARGET_ERROR / error.max()) ** 2)
-            advance((reached - share) * 2.0 ** min(len(space.options), 30))
+            reached = max(share, done / rounds, excess**-2)
+            advance((reached - share) * space.work)
             share = reached
-    if done < warm + 3 or in_sds(error, inclusion) > MEAN_LIMIT:
+    if done < warm + 3 or mean_error > MEAN_LIMIT:
         raise ConvergenceError(
             f"The search of subsets did not converge: a probability could be off by "
-            f"{error.max():.2g}. Offer fewer terms, or keep them all under prior=Ridge()."
+            f"{plain.error.max():.2g}. Offer fewer terms, or keep them all under prior=Ridge()."
         )
-    return _tally(teams, warm * per_round, inclusion, error)
+    return _tally(teams, warm * per_round, corrected, plain)
+
+
+def _renew_archive(teams: list[_Chains], restart: bool, watched: Indices) -> None:
+    """From all the visits so far. To `restart` is to draw the chains from it and average afresh."""
+    visits, neighbours = _Visits.of(teams), teams[0].neighbours
+    archive = _Archive(visits, len(neighbours.space.options))
+    for team in teams:
+        team.archive = archive
+        if restart:
+            team.chosen = archive.starts(team.count, team.rng)
+            team.reset(_huge_coefficients(neighbours, visits), watched)
 
 
 def _huge_coefficients(neighbours: Neighbours, visits: _Visits) -> Array:
     """Those of the best subset that are so far from zero that their variances would lose digits."""
-    terms = len(neighbours.space.options)
-    chosen = np.unpackbits(visits.bits[[visits.score.argmax()]], axis=1, count=terms)
-    best, huge = neighbours.fits(chosen.astype(bool)), np.zeros(len(neighbours.lengths))
+    chosen = unpacked(visits.bits[[visits.score.argmax()]], len(neighbours.space.options))
+    best, huge = neighbours.fits(chosen), np.zeros(len(neighbours.lengths))
     problem = neighbours.space.required.problem
     variance = problem.noise_sd**2 if problem.noise_sd else np.sum(best.residual**2) / problem.count
     huge[best.indices] = best.estimate * (best.estimate**2 > 1e6 * variance)
     return huge
 
 
-def _tally(teams: list[_Chains], warm: int, inclusion: Array, error: Array) -> Tally:
-    bits, rank, rss, score, log_time = _Visits.of(teams)
-    chains, keys, time = teams[0], keys_of(bits), np.exp(log_time)
-    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    total = time[warm:].sum()
-    visited = np.bincount(which[warm:], time[warm:], len(first)) / total
-    order = np.argsort(-score[first], kind="stable")
-    # The subsets found early have a known weight, and their share of the later time gives the
-    # weight of all (George and McCulloch, 1997).
-    count = _TEAMS * chains.count
-    half = (warm + len(time)) // (2 * count) * count
+def _log_total(
+    visits: _Visits, first: Array, which: Array, warm: int, chains: int
+) -> tuple[float, float]:
+    """The log of the weight of all subsets, and its standard error.
+
+    The subsets found early have a known weight, and their share of the later time gives the weight
+    of all (George and McCulloch, 1997). Each visit is to the subset `which`, whose `first` visit
+    is given.
+    """
+    time = np.exp(visits.log_time)
+    half = (warm + len(time)) // (2 * chains) * chains
     early = first < half
-    later = time[half:].reshape(-1, count) / time[half:].sum()
-    within = np.sum(later * early[which[half:]].reshape(-1, count), axis=0)
+    later = time[half:].reshape(-1, chains) / time[half:].sum()
+    within = np.sum(later * early[which[half:]].reshape(-1, chains), axis=0)
     share = max(within.sum(), 1 / len(time))
-    found = float(log_sum_exp(score[first]))
-    log_total = float(log_sum_exp(score[first[early]]) - np.log(share))
-    log_total = max(found, log_total)
+    estimate = float(log_sum_exp(visits.score[first[early]]) - np.log(share))
+    error = float(np.linalg.norm(within / share - later.sum(axis=0)))
+    return max(estimate, float(log_sum_exp(visits.score[first]))), max(error, 1 / len(time))
+
+
+def _tally(teams: list[_Chains], warm: int, corrected: Inclusion, plain: Inclusion) -> Tally:
+    """From the visits after the first `warm`."""
+    visits, chains = _Visits.of(teams), teams[0]
+    _, first, which = np.unique(keys_of(visits.bits), return_index=True, return_inverse=True)
+    log_total, log_total_error = _log_total(visits, first, which, warm, _TEAMS * chains.count)
+    top = first[np.argsort(-visits.score[first], kind="stable")[:SHOWN]]
+
+    time = np.exp(visits.log_time[warm:])
+    visited = np.bincount(which[warm:], time, len(first)) / time.sum()
     seen = np.flatnonzero(visited > 0)
     log_visited = np.log(visited[seen])
-    kept, weights = priority_sample(
-        log_visited, log_visited + chains.rng.exponential(size=len(seen))
-    )
+    log_priorities = log_visited + chains.rng.exponential(size=len(seen))
+    kept, log_weights = priority_sample(log_visited, log_priorities)
 
     def subsets(rows: Array, log_weight: Array) -> Subsets:
-        chosen = np.unpackbits(bits[rows], axis=1, count=len(inclusion)).astype(bool)
-        return Subsets(chosen, rank[rows], rss[rows], log_weight)
+        chosen = unpacked(visits.bits[rows], len(chains.space.options))
+        return Subsets(chosen, visits.rank[rows], visits.rss[rows], log_weight)
 
     scales = np.append(1 / chains.neighbours.lengths, [1, 1])
-    real = np.delete(np.arange(len(scales)), -3)
+    real = np.delete(np.arange(len(scales)), -3)  # all but the column that pads the subsets
     products = (sum(team.products for team in teams) * np.outer(scales, scales))[np.ix_(real, real)]
     total = products[-2, -2]
     return Tally(
-        log_total,
-        inclusion,
-        (chains.reference / chains.neighbours.lengths)[:-1],
-        products / total,
-        sum(team.noise[0] for team in teams) / total,
-        sum(team.noise[1] for team in teams) / total,
-        subsets(first[order[:SHOWN]], score[first[order[:SHOWN]]]),
-        subsets(first[seen[kept]], weights + log_total),
-        error=error,
-        steps=len(time),
-        log_total_error=max(
-            float(np.linalg.norm(within / share - later.sum(axis=0))), 1 / len(time)
-        ),
+        log_total=log_total,
+        inclusion=corrected.probability,
+        reference=(chains.reference / chains.neighbours.lengths)[:-1],
+        products=products / total,
+        noise=sum(team.noise[0] for team in teams) / total,
+        shrunk_noise=sum(team.noise[1] for team in teams) / total,
+        top=subsets(top, visits.score[top]),
+        sample=subsets(first[seen[kept]], log_weights + log_total),
+        error=corrected.error,
+        plain_error=plain.error,
+        steps=len(visits.score),
+        log_total_error=log_total_error,
     )

@@ -64,7 +64,8 @@ def _choices_of_parents(parents: Sequence[Sequence[int]]) -> Counter[tuple[int, 
                 states[barred, frozenset(left.items())].update(
                     {(held + 1, free + freed): ways for (held, free), ways in counts.items()}
                 )
-            if (work := work + len(waiting) + len(counts)) > _MOST_WORK:
+            work += len(waiting) + len(counts)
+            if work > _MOST_WORK:
                 raise InputError(
                     "maybe() has too many interactions for their subsets to be counted. Offer "
                     "fewer, or put the main effects outside maybe()."

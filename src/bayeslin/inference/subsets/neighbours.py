@@ -106,11 +106,10 @@ class Neighbours:
         self.along = self.columns @ self.response
         self.term_of = np.repeat(np.arange(len(space.widths)), space.widths)
         starts = np.cumsum(space.widths) - space.widths
-        self.by_width = [
-            (terms, starts[terms, None] + np.arange(width))
-            for width in np.unique(space.widths)
-            if len(terms := np.flatnonzero(space.widths == width)) and width
-        ]
+        self.by_width = []  # the terms of each width, and their columns
+        for width in np.unique(space.widths[space.widths > 0]):
+            terms = np.flatnonzero(space.widths == width)
+            self.by_width.append((terms, starts[terms, None] + np.arange(width)))
 
     def _inverse_factors(self, indices: Indices, sizes: Indices) -> Array:
         """L⁻¹ for each subset's Gram matrix LLᵀ; if small, a row at a time for all at once."""

@@ -17,7 +17,8 @@ from bayeslin.arrays import Array, slices
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.numerics.distributions.student_t import inflation
 
-_STEP = 0.02
+_STEP = 0.02  # in log(1 + z)
+_LEAST_LOG = -340  # a product of two such factors is still a normal floating-point number
 # The cubic through four equally spaced values, in powers of the distance from the second.
 _CUBIC = np.linalg.inv(np.vander(np.arange(-1.0, 3.0), increasing=True))
 
@@ -37,12 +38,14 @@ class Scores:
             self._table = self._tabulate(reach)
 
     def _signal(self, rss: Array) -> Array:
+        """z."""
         gain = np.maximum(self.rule.rss - rss, 0)
         if self.rule.noise_sd is None:
             return gain * self.rule.dof / np.maximum(rss, self.least)
         return gain / self.rule.noise_sd**2
 
     def _lift(self, z: Array) -> Array:
+        """The log of (1 + z/ν)^(ν/2)."""
         return z / 2 if math.isinf(self._dof) else self._dof / 2 * np.log1p(z / self._dof)
 
     def _tabulate(self, reach: float) -> Array:
@@ -59,15 +62,13 @@ class Scores:
             by_signal = -self._lift(kept[:, None] * signals[part])
             first = by_size + by_signal[:, 0]
             top = first.max(axis=1, keepdims=True)
-            left = np.exp(np.maximum(first - top, -340))
-            right = np.exp(np.maximum(by_signal - by_signal[:, :1], -340))
+            left = np.exp(np.maximum(first - top, _LEAST_LOG))
+            right = np.exp(np.maximum(by_signal - by_signal[:, :1], _LEAST_LOG))
             total = left @ right
             values[0, :, part] = np.log(total) + top
             values[1, :, part] = (left * kept) @ right / total
             values[2, :, part] = (left * kept**2) @ right / total
-        values[0, 0] = -self._lift(
-            np.where(signals > -1, signals, 0)
-        )  # no directions, no shrinkage
+        values[0, 0] = -self._lift(signals)  # with no directions, the Bayes factor is one
         values[0] += self._rebate * np.arange(self.most + 1)[:, None]
         windows = np.lib.stride_tricks.sliding_window_view(values, 4, axis=2)
         return np.einsum("pw,fkcw->fpkc", _CUBIC, windows).reshape(3, 4, -1)
@@ -78,7 +79,8 @@ class Scores:
         if self.rule.scale.is_known:
             kept = 1 / (1 + math.exp(self.rule.scale.centre))
             found = [sizes * (math.log(kept) / 2) - self._lift(kept * z)]
-            found += [np.full(z.shape, kept), np.full(z.shape, kept**2)] if moments else []
+            if moments:
+                found += [np.full(z.shape, kept), np.full(z.shape, kept**2)]
         else:
             t = np.log1p(z)
             t /= _STEP

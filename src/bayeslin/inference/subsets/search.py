@@ -16,7 +16,7 @@ from bayeslin.inference.settings import Settings
 from bayeslin.inference.subsets.combined import Combined
 from bayeslin.inference.subsets.gibbs import sample_subsets
 from bayeslin.inference.subsets.model_prior import log_subset_prior
-from bayeslin.inference.subsets.space import Space
+from bayeslin.inference.subsets.space import EXACT_TERMS, TINY, Space
 from bayeslin.inference.subsets.tally import Tally
 from bayeslin.inference.subsets.tree import enumerate_subsets
 from bayeslin.model.priors import Prior
@@ -29,7 +29,6 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 
 AUTO_TERMS = 25
-EXACT_TERMS = 30
 MAX_TERMS = 5_000
 
 
@@ -58,7 +57,8 @@ def search_subsets(
         raise too_few_rows(problem, min(map(len, candidates.columns)))
     first = prior.coefficient_priors(problem, candidates, [spans[index] for index in alive])[0]
     assert isinstance(first, GPrior)
-    flat, spare = first.flat, problem.noise_sd is not None or prior.allows_saturation
+    flat = first.flat
+    may_saturate = problem.noise_sd is not None or prior.allows_saturation
 
     ordered = {index: candidates.ordered_options(index) for index in alive}
     log_priors = {index: log_subset_prior(ordered[index][1], settings.uniform) for index in alive}
@@ -73,7 +73,7 @@ def search_subsets(
             options=[candidates.options[option] for option in ids],
             parents=parents,
             log_prior=log_priors[index],
-            max_rank=math.inf if spare else math.ceil(problem.count) - 1,
+            max_rank=math.inf if may_saturate else math.ceil(problem.count) - 1,
             rebate=rebate,
         )
 
@@ -88,7 +88,8 @@ def search_subsets(
         probe = weighed(InverseGamma(math.log(problem.count))).comparison()
     if fits_exactly(probe.winner):
         return _smallest_exact(problem, candidates, probe)
-    if prior.by_span and (rebate := rebate_for(combined.kept, problem.readings, settings.stretch)):
+    rebate = rebate_for(combined.kept, problem.readings, settings.stretch) if prior.by_span else 0.0
+    if rebate:
         comparison = weighed(first.scale, rebate).comparison()
     return replace(
         comparison, left_out=[index for index in range(len(spans)) if index not in alive]
@@ -96,7 +97,7 @@ def search_subsets(
 
 
 def _tallies(spaces: dict[int, Space], settings: Settings) -> dict[int, tuple[Space, Tally]]:
-    work = sum(2.0 ** min(len(space.ids), EXACT_TERMS) for space in spaces.values())
+    work = sum(space.work for space in spaces.values())
     most = {"auto": AUTO_TERMS, "exact": EXACT_TERMS, "stochastic": 0}[settings.search]
     tallies = {}
     with progress("Weighing subsets", work) as advance, serial_blas():
@@ -112,7 +113,7 @@ def _smallest_exact(
     models = comparison.models[comparison.models.rank == comparison.winner.rank]
     columns = map(candidates.columns_of, models.candidate, models.chosen)
     models = models[np.array([fits_exactly(Span(problem, each)) for each in columns])]
-    priors = np.log(np.maximum(models.probability, 1e-300)) - models.log_marginal
+    priors = np.log(np.maximum(models.probability, TINY)) - models.log_marginal
     return replace(
         comparison, models=replace(models, probability=normalised(priors)), fits_exactly=True
     )

@@ -13,13 +13,17 @@ from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.summary.candidates import Option
 from bayeslin.summary.span import Span, Subspace
 
+EXACT_TERMS = 30  # the most whose subsets can be enumerated
+TINY = 1e-300  # stands for zero in a divisor or a logarithm
+_LEAST_RSS = 1e-28  # as a share of the total; a smaller one is the rounding of a factorisation
+
 
 @dataclass(frozen=True)
 class Space:
     """The subsets of `options` (whose `ids` are given), added to the `required` columns.
 
     Each term's `parents` come before it, and `log_prior` is a subset's by its number of terms. No
-    subset may reach `max_rank` + 1.
+    subset may have a rank above `max_rank`.
     """
 
     required: Span
@@ -41,6 +45,11 @@ class Space:
     def widths(self) -> Indices:
         """The number of columns of each term."""
         return np.array([len(each.columns) for each in self.options], np.intp)
+
+    @property
+    def work(self) -> float:
+        """Its part of the progress bar, which counts subsets."""
+        return 2.0 ** min(len(self.options), EXACT_TERMS)
 
     @cached_property
     def _own(self) -> Array:
@@ -80,5 +89,6 @@ class Space:
     def scores(self) -> Scores:
         """Bayes factors by the number of directions beyond the flat ones."""
         problem, full = self.required.problem, self.full
-        least = max(full.rss, problem.rounding_error[-1] ** 2, 1e-28 * self.rule.rss, 1e-300)
+        rounding = max(problem.rounding_error[-1] ** 2, _LEAST_RSS * self.rule.rss)
+        least = max(full.rss, rounding, TINY)
         return Scores(self.rule, full.rank - self.flat.rank, least, self.rebate)

@@ -31,6 +31,9 @@ class Tally:
     `products` is E[vvᵀ] for v = (optional coefficients - `reference`, 1, κ), with κ = 1/(1 + g).
     `noise` is E[σ²] and `shrunk_noise` is E[(1 - κ)σ²]. The weights in `sample` are unbiased for
     the probabilities, and are those probabilities if it is `whole`.
+
+    A sampled tally has the standard `error` of each inclusion probability. The `plain_error` is
+    that without control variates, and so is the one that bears on the moments.
     """
 
     log_total: float
@@ -43,6 +46,7 @@ class Tally:
     sample: Subsets
     whole: bool = False
     error: Array | None = None
+    plain_error: Array | None = None
     steps: int = 0
     log_total_error: float = 0.0
 

@@ -7,6 +7,7 @@ of its undecided coefficients, and one step of back substitution adds the next. 
 the last axis, and a batch that grows too large is halved, so memory does not grow with the tree.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ from bayeslin.parallel import in_threads
 
 _MOST_NODES = 2**15
 _MOST_CELLS = 2**19
+_RULED_OUT = 10**6  # added to the rank of a subset that the rows cannot fit
+_NO_WEIGHT = -1e300  # stands for the log of none, so that differences are defined
+_MOST_LIFT = 23  # minus the log of the least uniform number, which has 32 bits
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,9 @@ class _Best:
         if len(good) > self._count:
             good = good[np.argpartition(-keys[good], self._count)[: self._count]]
         if len(good):
+            offered = np.column_stack([each[good] for each in (keys, *fields)])
             with self._lock:
-                rows = np.vstack(
-                    [self.rows, np.column_stack([each[good] for each in (keys, *fields)])]
-                )
+                rows = np.vstack([self.rows, offered])
                 if len(rows) > self._count:
                     rows = rows[np.argpartition(-rows[:, 0], self._count - 1)[: self._count]]
                     self.floor = rows[:, 0].min()
@@ -123,18 +126,19 @@ class _Walk:
             return Subsets(chosen.astype(bool), rows[:, 3].astype(np.intp), rows[:, 4], log_weight)
 
         return Tally(
-            float(np.log(total) + sums.scale),
-            np.minimum(sums.totals[:-1] / total, 1),
-            self.reference,
-            sums.products[..., 0] / total,
-            float(sums.totals[-1] / total),
-            float(sums.shrunk_noise[0] / total),
-            subsets(top, top[:, 1]),
-            subsets(drawn[kept], log_weights),
+            log_total=float(np.log(total) + sums.scale),
+            inclusion=np.minimum(sums.totals[:-1] / total, 1),
+            reference=self.reference,
+            products=sums.products[..., 0] / total,
+            noise=float(sums.totals[-1] / total),
+            shrunk_noise=float(sums.shrunk_noise[0] / total),
+            top=subsets(top, top[:, 1]),
+            sample=subsets(drawn[kept], log_weights),
             whole=bool(np.exp(drawn[SAMPLED:, 0] - sums.scale).sum() < 1e-12 * total),
         )
 
     def _below(self, nodes: _Nodes, term: int, threads: bool = False) -> _Sums:
+        """The sums over all decisions on this term and the later ones."""
         left = len(self.space.options) - term
         if not left:
             return self._leaves(nodes)
@@ -142,12 +146,8 @@ class _Walk:
         # Threads get shares large enough to pay, and small enough for an interrupt to be prompt.
         spread = threads and count >= 16 and 13 <= left <= 21
         if count > 1 and (spread or count > _MOST_NODES or count * size**2 > _MOST_CELLS):
-            parts = [
-                nodes[part]
-                for part in slices(
-                    count, min(count // 8, 2 ** (21 - left)) if spread else -(-count // 2)
-                )
-            ]
+            step = min(count // 8, 2 ** (21 - left)) if spread else math.ceil(count / 2)
+            parts = [nodes[part] for part in slices(count, step)]
             run = in_threads if threads else map
             return _Sums.joined(list(run(lambda part: self._below(part, term), parts)))
         columns = range(self.starts[term], self.starts[term + 1])
@@ -180,7 +180,7 @@ class _Walk:
         inverse = np.divide(1, pivot, out=np.zeros(len(pivot)), where=new)
         return (
             np.where(new, rest, _drop(factors, None)),
-            ranks + new + 10**6 * spent,
+            ranks + new + _RULED_OUT * spent,
             (row, inverse),
         )
 
@@ -190,13 +190,13 @@ class _Walk:
         scores, kept, kept_squared = self.scores(ranks - space.flat.rank, rss, moments=True)
         scores += space.log_prior.take(np.bitwise_count(masks))
         if self.collinear or space.full.rank > space.max_rank:
-            scores[ranks > min(space.max_rank, 10**5)] = -np.inf
+            scores[ranks > min(space.max_rank, _RULED_OUT - 1)] = -np.inf
         for bit, needed in self.needs.items():
             scores[(masks & bit != 0) & (masks & needed != needed)] = -np.inf
-        scale = max(float(scores.max()), -1e300)
+        scale = max(float(scores.max()), _NO_WEIGHT)
         if scale > self.top.floor:
             self.top.offer(scores, scores, masks, ranks, rss)
-        if scale + 23 > self.sample.floor:
+        if scale + _MOST_LIFT > self.sample.floor:
             self.sample.offer(scores - self._log_uniform(masks), scores, masks, ranks, rss)
         products = np.empty((2, 2, len(rss)))
         weights = np.exp(scores - scale, out=products[0, 0])
@@ -240,8 +240,10 @@ class _Walk:
             products[index + 1 :, index] = cross
             products[index, index] = np.einsum("in,in->n", cross, slopes) + noise * inverse**2
         products[width:, width:] += without
-        if (reference := self.reference[columns.start : columns.stop]).any():
-            products[:width, width:] -= (cross := reference[:, None, None] * without[-2])
+        reference = self.reference[columns.start : columns.stop]
+        if reference.any():  # without the term, its part of v is minus the reference
+            cross = reference[:, None, None] * without[-2]
+            products[:width, width:] -= cross
             products[width:, :width] -= cross.swapaxes(0, 1)
             products[:width, :width] += np.outer(reference, reference)[..., None] * without[-2, -2]
         return _Sums(sums.scale, products, noise + sums.shrunk_noise[:count], sums.totals)
@@ -259,8 +261,9 @@ def _drop(factors: Array, out: Array | None) -> Array:
         np.sqrt(length, out=out[index, index])
         if index < size - 1:
             length = out[index, index]
-            if not length.all():
-                row, length = np.vstack([row[0] + (length == 0), row[1:]]), length + (length == 0)
+            if not length.all():  # where both entries are zero, the rotation is by no angle
+                empty = length == 0
+                row, length = np.vstack([row[0] + empty, row[1:]]), length + empty
             cosine, sine = row[0] / length, loose[0] / length
             np.multiply(row[1:], cosine, out=out[index, index + 1 :])
             out[index, index + 1 :] += loose[1:] * sine

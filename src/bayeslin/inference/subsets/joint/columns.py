@@ -32,7 +32,8 @@ def factors(vectors: Array, floors: Array) -> Array:
     squares = gram[:, own, own] + floors**2
     gram[:, own, own] = squares * (1 + _JITTER * len(own))
     found = np.linalg.cholesky(gram).mT
-    if (lost := (found[:, own, own] ** 2 / squares).prod(axis=1) < _SOUND).any():
+    lost = (found[:, own, own] ** 2 / squares).prod(axis=1) < _SOUND
+    if lost.any():
         private = floors[lost, :, None] * np.eye(len(own))
         found[lost] = np.linalg.qr(np.concatenate([vectors[lost], private], axis=2).mT, mode="r")
     return found
@@ -60,7 +61,8 @@ class Columns:
             factor, own = factors(self.vectors[columns], self.floors[columns]), columns[:, :-1]
             pivots, floors = np.abs(factor.diagonal(0, 1, 2)), self.floors[own]
             new = pivots[:, :-1] > _CLEAR * floors
-            if (doubtful := ~new.all(axis=1)).any():
+            doubtful = ~new.all(axis=1)
+            if doubtful.any():
                 shares = inverses(factor[doubtful, :-1, :-1] / floors[doubtful, None]) ** 2
                 new[doubtful] = shares.sum(axis=1) < 0.5
             independent[some[:, None], own], rss[some] = new, pivots[:, -1] ** 2

@@ -31,12 +31,14 @@ from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
 
 _AGREEMENT = 0.01  # of the log density with that of each subset's own model
+_IMPOSSIBLE = -1e100  # a log prior below this is that of a point outside the range
 
 
 @dataclass(frozen=True)
 class _Solved:
     """For each pair: the columns that are `fitted`, s, and the two parts of the likelihood."""
 
+    whitened: Whitened
     fitted: Array
     strength: Array
     log_det: Array
@@ -107,14 +109,12 @@ class JointDensity:
         """The log density at subsets and coordinates u of θ, and the directions that are shrunk."""
         active, (theta, _) = self._active(chosen), theta_at(self.unknowns, points)
         log_prior = self._log_prior(active, theta, points) + self.log_mass(chosen)
-        allowed = np.flatnonzero(log_prior > -1e100)
+        allowed = np.flatnonzero(log_prior > _IMPOSSIBLE)
         values, shrunk = np.full(len(chosen), -np.inf), np.zeros(len(chosen))
         if len(allowed):
             theta = taken(theta, allowed)
-            solved = self._solved(
-                active[allowed], theta, self._elimination.whitened(theta, len(allowed))
-            )
-            if (variance := self._variance(theta)) is None:
+            solved, variance = self._solved(active[allowed], theta), self._variance(theta)
+            if variance is None:
                 fit = -self._dof / 2 * np.log(solved.rss)
             else:
                 fit = -self._dof / 2 * np.log(variance) - solved.rss / (2 * variance)
@@ -125,7 +125,8 @@ class JointDensity:
     def log_unshrunk(self, points: Array) -> Array:
         """The log density of the costly coordinates, were every term in with a flat prior."""
         theta, values = theta_at(self.unknowns[: self.costly], points)
-        if (allowed := values > -1e100).any():
+        allowed = values > _IMPOSSIBLE
+        if allowed.any():
             values[allowed] += self._elimination.log_marginal(taken(theta, allowed))
         return np.where(allowed & (values < np.inf), values, -np.inf)
 
@@ -144,7 +145,8 @@ class JointDensity:
             total += each.log_prior(shifted[each.name]) - each.log_prior(theta[each.name])
         return total
 
-    def _solved(self, active: Array, theta: Theta, whitened: Whitened) -> _Solved:
+    def _solved(self, active: Array, theta: Theta) -> _Solved:
+        whitened = self._elimination.whitened(theta, len(active))
         fitted, log_det, unmet = self._nested.coordinates.fit(active)
         if self.block:
             strength = np.exp(-theta.get(self.block.name, self.block.scale.centre) / 2)
@@ -158,7 +160,8 @@ class JointDensity:
             pivots = np.abs(self._factors(whitened, strength, some, columns).diagonal(0, 1, 2))
             log_det[some] -= np.log(pivots[:, :-1]).sum(axis=1)
             rss[some] += pivots[:, -1] ** 2
-        return _Solved(fitted, strength, log_det + whitened.log_det[whitened.frame], rss)
+        log_det += whitened.log_det[whitened.frame]
+        return _Solved(whitened, fitted, strength, log_det, rss)
 
     def _factors(
         self, whitened: Whitened, strength: Array, some: Indices, columns: Indices
@@ -169,29 +172,26 @@ class JointDensity:
 
     def log_det(self, chosen: Array, theta: Theta) -> Array:
         """Minus half the log determinant of the data's covariance, up to a constant."""
-        return self._solved(
-            self._active(chosen), theta, self._elimination.whitened(theta, len(chosen))
-        ).log_det
+        return self._solved(self._active(chosen), theta).log_det
 
     def conditional(self, chosen: Array, theta: Theta) -> GaussianConditional:
         """The posterior of the coefficients at each pair. No two may have the same θ."""
-        whitened = self._elimination.whitened(theta, len(chosen))
-        solved = self._solved(self._active(chosen), theta, whitened)
+        solved = self._solved(self._active(chosen), theta)
         count, size = solved.fitted.shape
-        means, roots = (
-            np.zeros((count, size)),
-            np.zeros((count, size, solved.fitted.sum(axis=1).max())),
-        )
+        means = np.zeros((count, size))
+        roots = np.zeros((count, size, solved.fitted.sum(axis=1).max()))
         for some, columns in by_size(solved.fitted):
-            factor, own = self._factors(whitened, solved.strength, some, columns), columns[:, :-1]
+            factor = self._factors(solved.whitened, solved.strength, some, columns)
+            own = columns[:, :-1]
             root = inverses(factor[:, :-1, :-1])
             means[some[:, None], own] = (root @ factor[:, :-1, -1:])[..., 0]
             roots[some[:, None], own, : own.shape[1]] = root
-        if (variance := self._variance(theta)) is None:
-            return self._elimination.completed(
-                theta, means, roots, solved.rss / self._dof, self._dof
-            )
-        return self._elimination.completed(theta, means, roots, np.full(count, variance), math.inf)
+        variance = self._variance(theta)
+        if variance is None:
+            noise, dof = solved.rss / self._dof, self._dof
+        else:
+            noise, dof = np.full(count, variance), math.inf
+        return self._elimination.completed(theta, means, roots, noise, dof)
 
     def calibrate(self) -> bool:
         """Take the constant from the own models of some subsets, and say whether they agree on it.

@@ -137,14 +137,14 @@ class Elimination:
         core = Gaussians(
             core.size,
             core.columns,
-            centre,
-            axes,
-            frame,
-            0 * variances,
-            variances,
-            noise,
-            dof,
-            0 * noise,
+            centre=centre,
+            axes=axes,
+            frame=frame,
+            offsets=np.zeros_like(variances),
+            variances=variances,
+            noise=noise,
+            dof=dof,
+            log_marginal=np.zeros_like(noise),
         )
         return replace(whole, core=core) if isinstance(whole, Extended) else core
 

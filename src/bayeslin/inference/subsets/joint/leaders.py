@@ -62,7 +62,8 @@ def _ranked(sampler: Sampler, draws: Draws) -> tuple[Array, Array]:
     for _ in range(_MOST_STEPS):
         tried = tried[np.unique(_keys(tried), return_index=True)[1]]
         tried = tried[np.isfinite(sampler.density.log_mass(tried))]
-        if not len(new := tried[~np.isin(_keys(tried), _keys(subsets))]):
+        new = tried[~np.isin(_keys(tried), _keys(subsets))]
+        if not len(new):
             break
         values = sampler.scored(np.repeat(new, len(points), 0), np.tile(points, (len(new), 1)))[0]
         log_weights = np.maximum(values.reshape(len(new), -1) - log_proposal, NOTHING)

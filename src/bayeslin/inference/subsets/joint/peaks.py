@@ -42,8 +42,10 @@ def find_peaks(
 
     def mode_above(subset: Array, point: Array) -> Mode:
         known, key = modes[subset.tobytes()], (subset.tobytes(), point.tobytes())
-        if (mode := next((m for m in known if m.holds(point)), climbed.get(key))) is None:
-            known.append(mode := climb(given(subset), unknowns, point))
+        mode = next((each for each in known if each.holds(point)), climbed.get(key))
+        if mode is None:
+            mode = climb(given(subset), unknowns, point)
+            known.append(mode)
         return climbed.setdefault(key, mode)
 
     starts = [(each, _highest(given(each), unknowns, rng)) for each in (none, every)]
@@ -58,7 +60,8 @@ def find_peaks(
     found: list[tuple[Array, Array, Mode]] = []
     for subset, point in starts:
         for turn in range(_MOST_TURNS):
-            before, (subset, odds) = subset, _best_subset(log_density, subset, point)
+            before = subset
+            subset, odds = _best_subset(log_density, subset, point)
             mode = mode_above(subset, point)
             point = mode.point
             if turn and (subset == before).all():

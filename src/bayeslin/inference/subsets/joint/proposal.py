@@ -64,10 +64,10 @@ class Peak:
         for term, parents in enumerate(self.parents):
             if parents:
                 free[:, term] = chosen[:, parents].all(axis=1)
-        own = sum(
-            share * np.abs(~chosen - free * self._chance(odds + leaning)).prod(axis=1)
-            for leaning, share in zip(_LEANINGS, _LEANING_SHARES, strict=True)
-        )
+        own = np.zeros(len(chosen))
+        for leaning, share in zip(_LEANINGS, _LEANING_SHARES, strict=True):
+            chances = free * self._chance(odds + leaning)
+            own += share * np.where(chosen, chances, 1 - chances).prod(axis=1)
         return np.log(own) + self.unknowns.log_density(points)
 
     def refitted(self, points: Array, chosen: Array, log_weights: Array) -> "Peak":
@@ -79,10 +79,8 @@ class Peak:
         units = np.sqrt(weights @ (points - centre) ** 2) + 1e-12
         peak = Peak(unknowns, centre, units, self.slopes.copy(), self.parents)
         kept, shares = resampled(weights, _FITTED)
-        features, counts = (
-            peak._features(points[kept], chosen[kept]),
-            shares * effective_size(shares),
-        )
+        features = peak._features(points[kept], chosen[kept])
+        counts = shares * effective_size(shares)
         for term, parents in enumerate(self.parents):
             size, free = 1 + points.shape[1] + term, chosen[kept][:, parents].all(axis=1)
             peak.slopes[term, :size] = _regression(

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, log_sum_exp, normalised, squared_norms
+from bayeslin.arrays import Array, log_sum_exp, normalised
 from bayeslin.caching import cached_property
+from bayeslin.inference.subsets.inclusion import Inclusion, summed
 from bayeslin.inference.subsets.joint.density import JointDensity
 from bayeslin.inference.subsets.joint.peaks import find_peaks
 from bayeslin.inference.subsets.joint.proposal import JointProposal
@@ -75,7 +76,8 @@ class Sampler:
     @property
     def _is_due(self) -> bool:
         """Whether the proposal is to be refitted."""
-        if not (count := len(self.batches)):
+        count = len(self.batches)
+        if not count:
             return False
         worth = effective_size(normalised(self.batches[-1].log_weights))
         return count < _EARLY or count % _EARLY == 0 or worth < _FRAMES
@@ -117,20 +119,13 @@ class Sample:
         return np.concatenate([each.sum(axis=1) for each in self.weights])
 
     @cached_property
-    def inclusion(self) -> tuple[Array, Array]:
+    def inclusion(self) -> Inclusion:
         """Each option's probability, and the standard error of that."""
-        sums = np.vstack(
-            [
-                sampler.density.options(
-                    np.einsum("fe,fet->ft", weights, draws.chosen.reshape(*weights.shape, -1))
-                )
-                for sampler, draws, weights in self
-            ]
-        )
-        means = sums.sum(axis=0)
-        return np.minimum(means, 1), np.sqrt(
-            squared_norms(sums - np.outer(self.frame_weights, means))
-        )
+        by_frame = []
+        for sampler, draws, weights in self:
+            own = np.einsum("fe,fet->ft", weights, draws.chosen.reshape(*weights.shape, -1))
+            by_frame.append(sampler.density.options(own))
+        return summed(np.vstack(by_frame), self.frame_weights)
 
     @property
     def mean_error(self) -> float:
@@ -150,7 +145,7 @@ class Sample:
     def is_within(self, inclusion_error: float, mean_error: float) -> bool:
         """Whether the errors are this small, and the weights even enough to believe them."""
         trusted = self.pareto_k < 0.7 or self.frame_weights.max() < 5 * self.mean_error**2
-        small = self.inclusion[1].max() <= inclusion_error and self.mean_error <= mean_error
+        small = self.inclusion.error.max() <= inclusion_error and self.mean_error <= mean_error
         return trusted and small
 
 
@@ -163,14 +158,15 @@ def sample_jointly(densities: Sequence[JointDensity], rebate: float, seed: int) 
             sample = Sample(samplers, [sampler.draws for sampler in samplers])
             if sample.is_within(TARGET_ERROR, _AIM):
                 return sample
-            advance(step := max(min((_AIM / sample.mean_error) ** 2, 0.95) - done, 0))
+            step = max(min((_AIM / sample.mean_error) ** 2, 0.95) - done, 0)
+            advance(step)
             done += step
             gains = [np.mean(each.sum(axis=1) ** 2) for each in sample.weights]
             samplers[int(np.argmax(gains))].extend()
     if not sample.is_within(_INCLUSION_LIMIT, _AIM):
         raise ConvergenceError(
             "The sample of subsets did not converge: a probability could be off by "
-            f"{max(sample.inclusion[1].max(), sample.mean_error / 2):.2g}. Offer fewer terms, "
+            f"{max(sample.inclusion.error.max(), sample.mean_error / 2):.2g}. Offer fewer terms, "
             "move those that surely belong out of maybe(), or keep them all under prior=Ridge()."
         )
     return sample

@@ -119,12 +119,12 @@ class JointSearch:
 
     def _unsolved(self, density: JointDensity, chosen: Array, probability: Array) -> Models:
         """Some subsets, with none of the figures that need them to be solved."""
-        same, unknown = np.ones(len(chosen), np.intp), np.full(len(chosen), np.nan)
+        count, unknown = len(chosen), np.full(len(chosen), np.nan)
         return Models(
-            candidate=density.candidate * same,
+            candidate=np.full(count, density.candidate, np.intp),
             chosen=density.options(chosen),
-            noise=self.settings.noises.index(density.noise) * same,
-            rank=0 * same,
+            noise=np.full(count, self.settings.noises.index(density.noise), np.intp),
+            rank=np.zeros(count, np.intp),
             rss=unknown,
             log_marginal=unknown,
             probability=probability,
@@ -170,9 +170,9 @@ class JointSearch:
             whole=False,
         )
         owners = [sampler.density.candidate for sampler in sample.samplers]
-        dropped = [
-            span.redundant[: None if self.prior.needs_rank else 0] for span in self.fullest_spans
-        ]
+        redundant = np.arange(0)
+        if self.prior.needs_rank:
+            redundant = union([span.redundant for span in self.fullest_spans])
         return ModelComparison(
             models=models,
             winner=self._span(candidates.columns_of(models.candidate[0], models.chosen[0])),
@@ -182,7 +182,7 @@ class JointSearch:
             find_posterior=lambda: _posterior(leaders, solutions, nodes),
             sample=lambda: drawn,
             used=self._used,
-            redundant=union(dropped),
+            redundant=redundant,
             find_accuracy=lambda: accuracy,
             error=error,
             rebate=rebate,
