@@ -37,6 +37,23 @@ def test_both_searches_agree(case):
     assert_close(curve.sd, wanted.sd, tolerance=0.05)
 
 
+def test_the_errors_of_close_substitutes_are_honest(monkeypatch):
+    """The rows tell neither pair apart, and the prior all but forbids holding both of a pair."""
+    monkeypatch.setattr("bayeslin.inference.subsets.gibbs._ROUND", 10)
+    rng = np.random.default_rng(4)
+    matrix = rng.normal(1, 2.2, (400, 10))
+    matrix[:, [1, 3]] = matrix[:, [0, 2]] + rng.normal(0, 0.01, (400, 2))
+    y = matrix[:, [0, 2, 4, 5, 6]] @ [2.1, -1.4, 0.15, 0.14, 0.16] + rng.normal(0, 1.6, 400)
+    data, options = {"X": matrix, "y": y}, {"prior": bl.Zellner(g=1e5)}
+    exact, gaps = bl.fit("y ~ maybe(X)", data, **options).inclusion, []
+    doubtful = exact.between(0.05, 0.95)
+    assert doubtful.iloc[:4].all()
+    for seed in range(12):
+        found = bl.fit("y ~ maybe(X)", data, search="stochastic", seed=seed, **options)
+        gaps.append(((found.inclusion - exact) / found.inclusion_error)[doubtful])
+    assert 0.6 < np.sqrt(np.mean(np.square(gaps))) < 1.5
+
+
 def test_the_seed_fixes_the_answer():
     first, again, other = (
         bl.fit("y ~ maybe(a, b, c, d)", DATA, search="stochastic", **seed).inclusion

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bayeslin as bl
 from bayeslin.inference.subsets import gibbs, search
+from bayeslin.inference.subsets.core import Core
 from bayeslin.inference.subsets.neighbours import Neighbours
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
 from bayeslin.summary.span import Span
@@ -81,6 +82,21 @@ def test_wide_subsets_are_fitted_by_least_squares(space_of, monkeypatch, by_lapa
         wanted, found = np.zeros(span.problem.size), estimate / neighbours.lengths[indices]
         wanted[span.columns] = span.estimate
         assert_allclose(found[: len(own)], wanted[own], rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("shared", ["0000000000", "1100000000", "0010100110"])
+def test_a_shared_core_changes_no_subsets_least_squares(space_of, shared):
+    space, shared = space_of(houses()), np.array([digit == "1" for digit in shared])
+    core = Core(space.required.problem, space.columns_of(shared))
+    for chosen in np.random.default_rng(7).random((20, 10)) < np.linspace(0, 1, 20)[:, None]:
+        columns = space.columns_of(chosen | shared)
+        found, wanted = core.with_others(columns), Span(space.required.problem, columns)
+        assert found.members == wanted.members
+        assert_allclose(found.rss, wanted.rss, rtol=1e-10)
+        first, second = np.argsort(found.columns), np.argsort(wanted.columns)
+        sds = np.linalg.norm(wanted.inverse[second], axis=1)
+        assert_close(found.estimate[first], wanted.estimate[second], sds, 1e-8)
+        assert_allclose(np.linalg.norm(found.inverse[first], axis=1), sds, rtol=1e-8)
 
 
 def test_a_nearly_exact_fit_is_not_swept(space_of):

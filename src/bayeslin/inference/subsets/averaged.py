@@ -11,6 +11,7 @@ from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.engine import g_prior_component
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Members, Posterior, pooled_moments
+from bayeslin.inference.subsets.core import Core
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.tally import Tally
 from bayeslin.model.noise import Noise, NormalNoise
@@ -80,14 +81,19 @@ class Averaged(Posterior):
     @serial_blas()
     def _sampled_members(self) -> Members:
         models, components = self._sample(), []
+        cores: dict[int, Core] = {}
         for index, chosen in zip(models.candidate, models.chosen, strict=True):
             space = self._tallies[index][0]
-            own = space.columns[np.repeat(chosen[space.ids], space.widths)]
-            span = Span(space.required.problem, np.append(space.required.columns, own))
+            problem, columns = space.required.problem, space.columns_of(chosen[space.ids])
             if len(models) <= MOST_IN_FULL:
+                span = Span(problem, columns)
                 components.append(g_prior_component(self._integral, span, space.flat))
-            else:
-                components.append(Component(_matched(space, span), Rule({}, np.zeros(1))))
+                continue
+            if index not in cores:
+                shared = models.chosen[models.candidate == index].all(axis=0)
+                cores[index] = Core(problem, space.columns_of(shared[space.ids]))
+            span = cores[index].with_others(columns)
+            components.append(Component(_matched(space, span), Rule({}, np.zeros(1))))
         return list(zip(components, models.probability.tolist(), strict=True))
 
 

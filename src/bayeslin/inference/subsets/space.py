@@ -46,6 +46,10 @@ class Space:
         """The number of columns of each term."""
         return np.array([len(each.columns) for each in self.options], np.intp)
 
+    def columns_of(self, chosen: Array) -> Indices:
+        """The required columns, and then those of the `chosen` terms."""
+        return np.append(self.required.columns, self.columns[np.repeat(chosen, self.widths)])
+
     @property
     def work(self) -> float:
         """Its part of the progress bar, which counts subsets."""

@@ -19,6 +19,7 @@ from bayeslin.inference.subsets.neighbours import NEW, Around, Neighbours, true_
 from bayeslin.inference.subsets.space import Space
 
 _MANY_COLUMNS = 30  # with fewer, it is about as quick to factorise every subset afresh
+_MOST_KEPT = 256  # sweeps of columns that leave
 _LEAST_RSS = 1e-5  # as a share of the total; a sweep finds it by subtraction
 _MOST_INFLATION = 1e4  # a shared column's variance inflation costs digits when it leaves
 
@@ -52,6 +53,17 @@ class Swept:
         self.matrix = gram - update.T @ update
         self.matrix[common, common] -= 2
         self.shared = np.isin(np.arange(len(order)), common)
+        self._leavings: dict[bytes, Array] = {}
+
+    def _leaving(self, out: Array) -> Array:
+        """U for the shared columns that are `out`. Few sets of them are, so it is kept."""
+        key = out.tobytes()
+        if key not in self._leavings:
+            if len(self._leavings) == _MOST_KEPT:
+                self._leavings.clear()
+            columns = out.nonzero()[0]
+            self._leavings[key] = _sweep(self.matrix[columns], columns, -1)[1]
+        return self._leavings[key]
 
     def _updates(self, active: Array) -> tuple[Array, Array, Array]:
         """For each subset, the rows of U, their signs, and the columns that end up swept."""
@@ -59,8 +71,7 @@ class Swept:
         updates = np.zeros((len(active), most, len(self.matrix)))
         signs, basis = np.ones((len(active), most, 1)), active & self.shared
         for each, (out, new) in enumerate(zip(self.shared & ~basis, active & ~basis, strict=True)):
-            leaving, entering = out.nonzero()[0], new.nonzero()[0]
-            _, back = _sweep(self.matrix[leaving], leaving, -1)
+            back, entering = self._leaving(out), new.nonzero()[0]
             rows = self.matrix[entering] + back[:, entering].T @ back
             entering, forth = _sweep(rows, entering, 1)
             split = len(back)
