@@ -24,7 +24,13 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp, normalised, slices
 from bayeslin.inference.subsets.chosen import keys_of, pruned, unpacked
-from bayeslin.inference.subsets.inclusion import Inclusion, InclusionSums, estimates, most_doubtful
+from bayeslin.inference.subsets.inclusion import (
+    Inclusion,
+    InclusionSums,
+    bias_of,
+    estimates,
+    most_doubtful,
+)
 from bayeslin.inference.subsets.neighbours import Around, Fits, Neighbours
 from bayeslin.inference.subsets.space import TINY, Space
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
@@ -247,16 +253,24 @@ def sample_subsets(space: Space, seed: int, advance: Callable[[float], None]) ->
         best = max(visit.score.max() for team in teams for visit in team.visits[-_ROUND:])
         # Warming up lasts while the chains climb, and starts again if one finds a higher mode.
         climbing = (done == warm + 1 and level > before + 2) or best > top + 2
-        if done <= 3 or (climbing and done < rounds * 3 / 4):
-            warm = done
-        top = max(top, best)
+        has_time, top = done < rounds * 3 / 4, max(top, best)
+        restart = done <= 3 or (climbing and has_time)
         plain, corrected = estimates([team.sums for team in teams])
+        bias = bias_of(plain, corrected)
+        plain = plain._replace(error=np.maximum(plain.error, bias))
         (inclusion, error), mean_error = corrected, in_sds(plain.error, plain.probability)
         difficulty = difficulty / 2 + error**2 / max(error @ error, TINY)
         for team in teams:
             team.rates = _Rates.aimed(inclusion, difficulty)
-        if done > 1 and (done - warm) % 8 == 0:
-            _renew_archive(teams, restart=done == warm, watched=most_doubtful(inclusion))
+        if done > 1 and (restart or (done - warm) % 8 == 0):
+            _renew_archive(teams, restart=restart, watched=most_doubtful(inclusion))
+        if restart:
+            warm = done
+        elif bias.any() and has_time:
+            # The archive's best subsets may be far from typical, and the way back is not to count.
+            warm = done
+            for team in teams:
+                team.reset(team.reference, team.sums.watched)
         advance(0)
         if done >= warm + 4:
             excess = max(error.max() / TARGET_ERROR, mean_error / _MEAN_AIM)

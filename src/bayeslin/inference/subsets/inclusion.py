@@ -16,6 +16,8 @@ from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.inference.subsets.space import TINY
 
 _WATCHED = 64  # terms whose drifts are used
+_CHANCE = 4  # standard errors, beyond which a correction is not noise
+_SLIGHT = 0.002  # a correction too small to matter
 
 
 class Inclusion(NamedTuple):
@@ -65,6 +67,15 @@ def estimates(teams: Sequence[InclusionSums]) -> tuple[Inclusion, Inclusion]:
     flips = np.maximum(sum(team.flips for team in teams), 1)
     tilts = 2 * np.vstack([team.drift for team in teams]) / flips
     return plain, _from_chains(parts + tilts @ covariance / total, time / total)
+
+
+def bias_of(plain: Inclusion, corrected: Inclusion) -> Array:
+    """Each term's correction where that is beyond chance, and otherwise zero.
+
+    It shows chains that are all drifting one way, which the spread among them cannot.
+    """
+    gaps = np.abs(corrected.probability - plain.probability)
+    return np.where(gaps > _CHANCE * plain.error + _SLIGHT, gaps, 0)
 
 
 def _from_chains(parts: Array, shares: Array) -> Inclusion:
