@@ -105,7 +105,7 @@ class ShapeDesign:
         """For some draws of all the coefficients; (draws, rows)."""
         return self._values(self.expression, coefficients[:, self.slots], inputs)
 
-    def form(self, node: Node, inputs: Array, held: Collection[int], rows: slice) -> Form:
+    def form(self, node: Node, inputs: Array, held: Collection[int], rows: slice | Indices) -> Form:
         """An expression at some rows, split into the columns of unknowns that are not `held`."""
         parts = linear_form(node, {self.names[index] for index in held})
         linear = [name for name in self.names if name in parts]

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.reading.stored_rows import rows_behind
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.questions import at_rows
+from bayeslin.results.shaped.squares import sampled_rss
 
 
 def _of_summary(analysis: Analysis) -> tuple[float, float]:
@@ -43,9 +44,11 @@ def of_rows(analysis: Analysis) -> tuple[float, float] | None:
     response = np.asarray(rows.values[model.model_space.response.text], float)
     weights = np.ones(rows.size) if rows.weights is None else rows.weights
     weights = weights * summary.statistics.count / weights.sum()
-    residuals = response - at_rows(analysis, rows.batch).mean
     centred = response - np.average(response, weights=weights)
-    return float(weights @ residuals**2), float(weights @ centred**2)
+    left = sampled_rss(analysis) if model.has_shapes else None
+    if left is None:
+        left = float(weights @ (response - at_rows(analysis, rows.batch).mean) ** 2)
+    return left, float(weights @ centred**2)
 
 
 def _size(analysis: Analysis) -> float:

@@ -36,6 +36,13 @@ class Form:
         """The unknowns that are not linear."""
         return np.setdiff1d(np.arange(self.reads.shape[1]), self.linear)
 
+    def curve(self, values: Array) -> Array:
+        """The whole of it; (nodes, rows)."""
+        total = np.array(self.parts[-1](values), float)
+        for unknown, part in zip(self.linear.tolist(), self.parts[:-1], strict=True):
+            total += values[:, [unknown]] * part(values)
+        return total
+
     def slope(self, values: Array, part: int, unknown: int) -> Array:
         """That of one part in one unknown, by the complex step."""
         stepped = values.astype(complex)
@@ -114,7 +121,7 @@ class Shaping:
     unknowns: Sequence[Unknown]
     slots: Indices
     inputs: Array
-    form: Callable[[Collection[int], slice], Form]
+    form: Callable[[Collection[int], slice | Indices], Form]
     steepness: Curve  # its slope as all the inputs move together
     angle: Callable[[int, Array, slice | Indices], Array]  # of the sine that has an unknown
     polar: Sequence[tuple[int, int]] = ()  # pairs that are reported as a radius and an angle

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.bounded import Restriction
 from bayeslin.inference.conditionals.dense import DenseSolver
+from bayeslin.inference.conditionals.expansion import Expansion, expansion_about
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.row_likelihood import RowLikelihood
 from bayeslin.inference.conditionals.surrogates import Surrogate
@@ -22,6 +24,16 @@ from bayeslin.summary.problem import Problem
 _MODE = "mode"  # in θ: which peak of the likelihood a draw is made near
 # Some draws come from a surrogate with less of the data, to reach the likelihood's heavy tails.
 _DILUTIONS, _DILUTED_SHARES = np.log([1, 2.5, 10]), np.array([0.8, 0.12, 0.08])
+_CHECKS = 32  # draws of each batch at which an expansion is held against the rows
+_MOST_MISS = 0.02  # in the log likelihood
+_UNSEEN = 8.0  # in log weight, below the heaviest draw
+
+
+def _to_check(log_weights: Array) -> Indices:
+    """The heaviest draws, and others from all through those that have weight."""
+    order = np.argsort(-log_weights)  # any NaN comes last
+    order = order[log_weights[order] > log_weights[order[0]] - _UNSEEN]
+    return np.union1d(order[: _CHECKS // 4], order[:: len(order) // _CHECKS + 1])
 
 
 def _width(normals: Array) -> Indices:
@@ -80,8 +92,25 @@ class ReweightedDraws:
                 )
         own = theta.get(_MODE, np.zeros(1)).astype(np.intp) * len(_DILUTIONS) + _width(normals)
         uneven = own_marginal - np.array(marginals)[own, np.arange(len(own))]
-        log_likelihood = self.likelihood.at(theta, coefficients)
-        return log_likelihood + uneven - log_sum_exp(np.array(proposals), axis=0)
+        others = uneven - log_sum_exp(np.array(proposals), axis=0)
+        return others + self._log_likelihood(theta, coefficients, others)
+
+    @cached_property
+    def _expansion(self) -> Expansion | None:
+        return expansion_about(self.surrogates[0])
+
+    def _log_likelihood(self, theta: Theta, coefficients: Array, others: Array) -> Array:
+        """By the expansion, if the rows bear it out at some of the draws that matter.
+
+        The `others` are the rest of each draw's log weight.
+        """
+        if len(coefficients) >= 4 * _CHECKS and self._expansion is not None:
+            found = self._expansion.at(theta, coefficients)
+            checked = _to_check(found + others)
+            real = self.likelihood.at(taken(theta, checked), coefficients[checked])
+            if len(checked) and np.abs(real - found[checked]).max() < _MOST_MISS:
+                return found
+        return self.likelihood.at(theta, coefficients)
 
     def edf_at(self, theta: Theta) -> tuple[DenseSolver, Theta]:
         """A solver and its θ, whose effective degrees of freedom stand for these draws'."""

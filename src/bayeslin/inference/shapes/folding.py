@@ -11,7 +11,7 @@ from bayeslin.inference.shapes.profile import Profile
 from bayeslin.inference.shapes.search import Peaks, costs_at, descended, in_one_column, linearised
 from bayeslin.numerics.integration.modes import Mode
 
-_DEPTH = 12.0  # a peak whose cost is this far above the best is left out
+DEPTH = 12.0  # a peak whose cost is this far above the best is left out
 _MOST_MODES = 256
 _BLURS = (0.04, 0.15)  # in z
 
@@ -99,7 +99,7 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
 
     Of aliases, and of those that differ only in signs, the gentlest and most positive is kept.
     """
-    peaks = peaks.chosen(np.flatnonzero(peaks.costs < peaks.costs[0] + _DEPTH))
+    peaks = peaks.chosen(np.flatnonzero(peaks.costs < peaks.costs[0] + DEPTH))
     if mirrors:
         peaks = descended(profile, folded(profile, mirrors, peaks.points))
     fits = profile.fits(peaks.points)
@@ -120,7 +120,9 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
         best = alike[np.argmin(sizes[alike] + 10 * peaks.costs[alike])]
         if not chosen or _stands_apart(profile, peaks, best, chosen):
             chosen.append(best)
-    return [Mode(peaks.points[i], -peaks.costs[i], _inverse(peaks.precisions[i])) for i in chosen]
+    return [
+        Mode(peaks.points[i], -peaks.costs[i], covariance_from(peaks.precisions[i])) for i in chosen
+    ]
 
 
 def _stands_apart(profile: Profile, peaks: Peaks, index: int, better: list[int]) -> bool:
@@ -134,7 +136,10 @@ def _stands_apart(profile: Profile, peaks: Peaks, index: int, better: list[int])
 def local_covariances(profile: Profile, z: Array, rng: np.random.Generator) -> list[Array]:
     """By Gauss and Newton. How far a ridge runs straight is not known, so it is cut at random."""
     lengths = 10 ** rng.uniform(-1.3, 0, len(z))
-    return [_inverse(*pair) for pair in zip(linearised(profile, z, True)[2], lengths, strict=True)]
+    return [
+        covariance_from(*pair)
+        for pair in zip(linearised(profile, z, True)[2], lengths, strict=True)
+    ]
 
 
 def guesses(profile: Profile, modes: list[Mode]) -> list[Mode]:
@@ -158,8 +163,8 @@ def guesses(profile: Profile, modes: list[Mode]) -> list[Mode]:
     return found
 
 
-def _inverse(precision: Array, most: float = 1.0) -> Array:
-    """A covariance whose sds in z are at `most` about so much."""
+def covariance_from(precision: Array, most: float = 1.0) -> Array:
+    """The inverse of a precision in z, with its sds held to about `most`."""
     precision = precision + np.eye(len(precision)) / most**2
     scales = np.outer(*[precision.diagonal() ** -0.5] * 2)
     values, vectors = np.linalg.eigh(precision * scales)

@@ -55,7 +55,8 @@ class Joint:
     """The `given` profile has the weights that were given, and the `guide` the noise's likeliest.
 
     Their ordinary columns are the `columns` of so many coefficients. A point has z, and then the
-    coordinates of the unknowns `of_noise`.
+    coordinates of the unknowns `of_noise`. Under white noise, a `condensed` profile may do the
+    guide's least squares on fewer rows.
     """
 
     given: Profile
@@ -65,6 +66,7 @@ class Joint:
     of_noise: tuple[Hyperparameter, ...]
     columns: Indices
     size: int
+    condensed: Profile | None = None
 
     @cached_property
     def prior(self) -> ShapePrior:
@@ -103,7 +105,7 @@ class Joint:
     def _least_squares(self, z: Array, theta: Theta) -> tuple[Fits, Array | float]:
         """With the log determinant of the whitening, which under Gaussian noise is each node's."""
         if not (self.noise.is_gaussian and self.of_noise):
-            return self.guide.fits(z), self.guide.log_det
+            return (self.condensed or self.guide).fits(z), self.guide.log_det
         profile, size = self.given, len(self.columns)
         values, shaped = profile.columns_at(z)
         ordinary = np.broadcast_to(profile.ordinary.T[:, None], (size, *shaped.shape[1:]))
@@ -138,7 +140,8 @@ class Joint:
         return found
 
     def _runs(self, count: int) -> list[slice]:
-        return self.given.runs(count, len(self.columns) if self.of_noise else 0)
+        profile = self.condensed or self.given
+        return profile.runs(count, len(self.columns) if self.of_noise else 0)
 
     def drawn(self, points: Array, normals: Array) -> Drawn:
         """The draws that some points and normals stand for."""

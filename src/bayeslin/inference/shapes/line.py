@@ -32,6 +32,12 @@ class Line:
     fits: Fits
     logs: Array
 
+    @staticmethod
+    def suits(joint: Joint) -> bool:
+        """Whether the noise is white, and the shape has one unknown that moves it smoothly."""
+        guide = joint.guide
+        return guide is joint.given and len(guide.others) == 1 and not guide.unknowns[0].grain
+
     @classmethod
     def mapped(
         cls, joint: Joint, modes: list[Mode], is_kept: Callable[[Array], Array]

@@ -13,7 +13,7 @@ from bayeslin.arrays import Array, normalised
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.component import Component
-from bayeslin.inference.shapes.extending import extended, is_clear, misses
+from bayeslin.inference.shapes.extending import extended, misses
 from bayeslin.inference.shapes.folding import (
     Mirror,
     distinct_modes,
@@ -67,7 +67,7 @@ def solve(found: Guided, weighed: bool, persists: bool, rng: np.random.Generator
     mirrors, line = mirrors_of(guide, peaks, rng), None
     for _ in range(_TRIES):
         modes = distinct_modes(guide, peaks, mirrors)
-        if guide is joint.given and len(guide.others) == 1 and not guide.unknowns[0].grain:
+        if Line.suits(joint):
             line = Line.mapped(joint, modes, partial(is_kept, guide, mirrors))
         drawn = line.sample(_DRAWS, rng) if line else _sampled(found, modes, mirrors, persists, rng)
         # The draws may have come on a higher peak than the search did.
@@ -133,10 +133,6 @@ def beyond(
 
     Some peaks may be `known` from a search.
     """
-    if known and is_clear(
-        smaller.joint.given, smaller.least_rss, joint.given.fits(known.points[:1]).rss
-    ):
-        return None
     if (other := smaller.joint.guide) is not smaller.joint.given:
         weights = {name: getattr(other, name) for name in ("roots", "log_det", "whitening")}
         joint = replace(joint, guide=replace(joint.given, **weights))

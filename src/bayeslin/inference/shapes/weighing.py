@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 
 import numpy as np
@@ -14,9 +14,11 @@ from bayeslin.inference.comparison import ModelComparison, Models, union
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.evidence import log_marginals
-from bayeslin.inference.shapes.extending import shared_axes
-from bayeslin.inference.shapes.guiding import checked_peaks, guided
+from bayeslin.inference.shapes.extending import is_clear, shared_axes
+from bayeslin.inference.shapes.guiding import Guided, checked_peaks, guided
 from bayeslin.inference.shapes.joint import Joint
+from bayeslin.inference.shapes.line import Line
+from bayeslin.inference.shapes.long_tables import LONG, on_condensed_rows
 from bayeslin.inference.shapes.profile import Normals, Profile
 from bayeslin.inference.shapes.search import Peaks
 from bayeslin.inference.shapes.solving import Solved, beyond, least_squares, solve
@@ -77,6 +79,18 @@ def _is_needless(larger: Profile, least_rss: float, smaller: Solved) -> bool:
     return bool(more > 0 and before - after < more * math.log(profile.count) / 2 + 2)
 
 
+def _from_smaller(
+    smaller: Solved, joint: Joint, peaks: Peaks | None, rng: np.random.Generator
+) -> Solved | None:
+    """The posterior from that of a candidate with fewer parts, unless the rest are clearly real."""
+    extend = partial(beyond, smaller, known=peaks, rng=rng)
+    if peaks is None:
+        return extend(joint)
+    if is_clear(smaller.joint.given, smaller.least_rss, joint.given.fits(peaks.points[:1]).rss):
+        return None
+    return on_condensed_rows(extend, joint, peaks, rng) or extend(joint)
+
+
 @dataclass(frozen=True)
 class _Solver:
     """Solves candidates in turn, each under each noise model. Its `peaks` serve them all."""
@@ -100,10 +114,12 @@ class _Solver:
         joint = Joint(profile, profile, rows, noise, unknowns, span.columns, problem.size)
         earlier = [own for own in earlier if own.joint.noise is noise]
         smaller = [own for own in earlier if shared_axes(own.joint.given, profile) is not None]
-        if index not in self.peaks and any(own.cycles for own in profile.unknowns):
-            self.peaks[index] = checked_peaks(profile, rng)  # chance seldom hits a frequency
+        # Chance seldom hits a frequency, and on a long table a search costs less than the draws.
+        searches_first = len(rows) >= LONG or any(own.cycles for own in profile.unknowns)
+        if index not in self.peaks and searches_first:
+            self.peaks[index] = checked_peaks(profile, rng)
         largest = max(smaller, key=lambda own: own.joint.latent, default=None)
-        if largest and (found := beyond(largest, joint, self.peaks.get(index), rng)):
+        if largest and (found := _from_smaller(largest, joint, self.peaks.get(index), rng)):
             return found
         if index not in self.peaks:
             self.peaks[index] = checked_peaks(profile, rng)
@@ -116,7 +132,7 @@ class _Solver:
                 joint, of_noise=noise.suited_to(replace(problem, factor=left), np.arange(0))
             )
         try:
-            return solve(guided(joint, peaks, rng), self.weighed, not is_needless, rng)
+            return self._from_peaks(guided(joint, peaks, rng), not is_needless, rng)
         except ConvergenceError:
             if is_needless:
                 raise TooFewRowsError("The rows cannot settle so many parts.") from None
@@ -126,6 +142,14 @@ class _Solver:
                 "show. Use fewer, or a range from none as in peak(x, 0:3); or narrow them with "
                 "bounds=."
             ) from None
+
+    def _from_peaks(self, found: Guided, persists: bool, rng: np.random.Generator) -> Solved:
+        def on(joint: Joint) -> Solved:
+            return solve(found._replace(joint=joint), self.weighed, persists, rng)
+
+        if Line.suits(found.joint):  # it needs few fits as it is
+            return on(found.joint)
+        return on_condensed_rows(on, found.joint, found.peaks, rng) or on(found.joint)
 
 
 @np.errstate(all="ignore")
