@@ -25,7 +25,9 @@ _MODE = "mode"  # in θ: which peak of the likelihood a draw is made near
 # Some draws come from a surrogate with less of the data, to reach the likelihood's heavy tails.
 _DILUTIONS, _DILUTED_SHARES = np.log([1, 2.5, 10]), np.array([0.8, 0.12, 0.08])
 _CHECKS = 32  # draws of each batch at which an expansion is held against the rows
-_MOST_MISS = 0.02  # in the log likelihood
+_MOST_MISS = (
+    0.015  # their root mean square in the log likelihood, which bounds a mean's error in sds
+)
 _UNSEEN = 8.0  # in log weight, below the heaviest draw
 
 
@@ -36,7 +38,7 @@ def _to_check(log_weights: Array) -> Indices:
     return np.union1d(order[: _CHECKS // 4], order[:: len(order) // _CHECKS + 1])
 
 
-def _width(normals: Array) -> Indices:
+def _dilution_of(normals: Array) -> Indices:
     """Which of the dilutions each draw has, by its first normal."""
     from scipy.special import ndtr
 
@@ -90,7 +92,9 @@ class ReweightedDraws:
                 proposals.append(
                     math.log(share) + surrogate.log_likelihood(diluted, rss) - marginals[-1]
                 )
-        own = theta.get(_MODE, np.zeros(1)).astype(np.intp) * len(_DILUTIONS) + _width(normals)
+        own = theta.get(_MODE, np.zeros(1)).astype(np.intp) * len(_DILUTIONS) + _dilution_of(
+            normals
+        )
         uneven = own_marginal - np.array(marginals)[own, np.arange(len(own))]
         others = uneven - log_sum_exp(np.array(proposals), axis=0)
         return others + self._log_likelihood(theta, coefficients, others)
@@ -108,7 +112,7 @@ class ReweightedDraws:
             found = self._expansion.at(theta, coefficients)
             checked = _to_check(found + others)
             real = self.likelihood.at(taken(theta, checked), coefficients[checked])
-            if len(checked) and np.abs(real - found[checked]).max() < _MOST_MISS:
+            if np.linalg.norm(real - found[checked]) < _MOST_MISS * math.sqrt(len(checked)):
                 return found
         return self.likelihood.at(theta, coefficients)
 
@@ -119,7 +123,7 @@ class ReweightedDraws:
 
     def _draw(self, theta: Theta, normals: Array) -> tuple[Array, Array]:
         """β, and the log of an estimate of its own surrogate's evidence within the bounds."""
-        dilution = _DILUTIONS[_width(normals)]
+        dilution = _DILUTIONS[_dilution_of(normals)]
         coefficients, marginal = np.empty((len(normals), self.problem.size)), np.empty(len(normals))
         for index, surrogate in enumerate(self.surrogates):
             if len(own := np.flatnonzero(theta.get(_MODE, 0 * dilution) == index)):
