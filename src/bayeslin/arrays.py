@@ -12,6 +12,8 @@ RowSelection: TypeAlias = slice | Indices
 Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy sparse array
 
 EPSILON = float(np.finfo(float).eps)
+TINY = 1e-300  # stands for a zero that is divided by, or whose log is taken
+LOG_ZERO = -1e300  # stands for -inf where two of them may be subtracted
 COMPLEX_STEP = 1e-100  # Im f(x + ih) / h is then a slope with no cancellation
 
 
@@ -75,7 +77,7 @@ def numbered(values: Array) -> tuple[Array, Indices]:
 
 def log_sum_exp(values: Array, axis: int = -1) -> Array:
     """log Σ exp(values), which is -inf for a sum of nothing but zeros."""
-    top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
+    top = np.maximum(values.max(axis=axis, keepdims=True), LOG_ZERO)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis))
 

@@ -37,21 +37,21 @@ class Form:
         return np.setdiff1d(np.arange(self.reads.shape[1]), self.linear)
 
     def curve(self, values: Array) -> Array:
-        """The whole of it; (nodes, rows)."""
+        """Σ βⱼφⱼ + φ₀ for some values of all the unknowns; (nodes, rows)."""
         total = np.array(self.parts[-1](values), float)
         for unknown, part in zip(self.linear.tolist(), self.parts[:-1], strict=True):
             total += values[:, [unknown]] * part(values)
         return total
 
     def slope(self, values: Array, part: int, unknown: int) -> Array:
-        """That of one part in one unknown, by the complex step."""
+        """The slope of one part in one unknown, by the complex step."""
         stepped = values.astype(complex)
         stepped[:, unknown] += 1j * COMPLEX_STEP
         found = self.parts[part](stepped).imag / COMPLEX_STEP
         return found if np.isfinite(found).all() else np.nan_to_num(found, posinf=0, neginf=0)
 
     def slopes(self, values: Array, unknowns: Indices) -> Array:
-        """Those of the whole curve in some of the others; (unknowns, nodes, rows)."""
+        """The slopes of the whole curve in some of the `others`; (unknowns, nodes, rows)."""
         multipliers = np.column_stack([values[:, self.linear], np.ones(len(values))])
         return np.array(
             [
@@ -66,7 +66,7 @@ class Form:
 
 
 class Unknown(NamedTuple):
-    """One that has its `name`, and is expected to be about as large as one of its `sizes`.
+    """An unknown of a curve, which is expected to be about as large as one of its `sizes`.
 
     It lies from `low` to `high`. It `cycles` if it is within a sine or a cosine. Without a
     `log_prior`, its prior is uniform over the directions that the curve's columns can take.
@@ -99,7 +99,7 @@ class Shapes:
         return Shapes(self.inputs[:, rows], self.curve)
 
     def at(self, coefficients: Array, theta: Theta) -> Array:
-        """For some draws of one candidate; (rows, draws)."""
+        """The shaped part for some draws of one candidate; (rows, draws)."""
         with np.errstate(all="ignore"):
             curve = partial(self.curve, int(theta[CANDIDATE][0]))
             if f"{ABOUT}0" not in theta:

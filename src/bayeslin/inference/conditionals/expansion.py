@@ -8,7 +8,6 @@ Rows whose mean is too near zero for that are summed as they are.
 
 import math
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -18,6 +17,7 @@ from bayeslin.inference.conditionals.row_likelihood import RowLikelihood
 from bayeslin.inference.conditionals.surrogates import Surrogate
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import taken
+from bayeslin.numerics.monomials import monomials, multiplicities, of_power
 from bayeslin.summary.observations import Covariates
 
 _FEWEST_ROWS = 1000
@@ -55,10 +55,10 @@ class Expansion:
 
     def _sums(self, theta: Theta, coefficients: Array) -> Array:
         noise, observations = self.likelihood.noise, self.likelihood.problem.observations()
-        monomials = np.hstack(_monomials(coefficients[:, self.columns] - self.centre))
+        products = monomials(coefficients[:, self.columns] - self.centre, _ORDER)
         variances = noise.variance(Covariates(np.ones((_TERMS, 1))), theta, self.means[:, None]).T
-        logs = np.vecdot(monomials @ self.of_logs, np.log(variances))
-        squares = np.vecdot(monomials @ self.of_squares, 1 / variances)
+        logs = np.vecdot(products @ self.of_logs, np.log(variances))
+        squares = np.vecdot(products @ self.of_squares, 1 / variances)
         if len(self.unsteady):
             rows, counts = observations.covariates.taken(self.unsteady), observations.counts
             means = observations.all_rows[self.unsteady] @ coefficients.T
@@ -90,9 +90,9 @@ def expansion_about(surrogate: Surrogate) -> Expansion | None:
     middle, half = (sizes.max() + sizes.min()) / 2, np.ptp(sizes) / 2 + 10 * _STEADY
     nodes = chebyshev.chebpts1(_TERMS)
     series = _taylor_series(nodes, half)
-    multiplicities = _multiplicities(len(columns))
-    of_logs, of_squares = np.zeros((2, len(multiplicities), _TERMS))
-    for part in slices(len(steady), 10 * _CELLS // (len(multiplicities) + _TERMS)):
+    repeats = multiplicities(len(columns), _ORDER)
+    of_logs, of_squares = np.zeros((2, len(repeats), _TERMS))
+    for part in slices(len(steady), 10 * _CELLS // (len(repeats) + _TERMS)):
         rows = steady[part]
         polynomials = chebyshev.chebvander((sizes[part] - middle) / half, _TERMS - 1)
         means, counts = fitted[rows, None], observations.counts[rows, None]
@@ -103,16 +103,17 @@ def expansion_about(surrogate: Surrogate) -> Expansion | None:
         squared = residuals**2 * plain
         squared[1:] -= 2 * residuals * plain[:-1]
         squared[2:] += plain[:-2]
-        monomials = _monomials(dense(observations.all_rows[rows][:, columns]))
+        x = dense(observations.all_rows[rows][:, columns])
+        products = [of_power(x, power) for power in range(_ORDER + 1)]
         for total, terms in (of_logs, counts * plain), (of_squares, weights * squared):
-            total += np.vstack([own.T @ term for own, term in zip(monomials, terms, strict=True)])
+            total += np.vstack([own.T @ term for own, term in zip(products, terms, strict=True)])
     return Expansion(
         likelihood,
         columns,
         centre[columns],
         means=np.exp(middle + half * nodes),
-        of_logs=multiplicities[:, None] * of_logs,
-        of_squares=multiplicities[:, None] * of_squares,
+        of_logs=repeats[:, None] * of_logs,
+        of_squares=repeats[:, None] * of_squares,
         unsteady=np.flatnonzero(~is_steady),
     )
 
@@ -128,24 +129,3 @@ def _taylor_series(nodes: Array, half: float) -> list[Array]:
         slope = np.pad(chebyshev.chebder(series[-1]), [(0, 1), (0, 0)]) / half
         series.append((slope - power * series[-1]) / (power + 1))
     return series
-
-
-def _factors(size: int, power: int) -> list[tuple[int, ...]]:
-    return list(combinations_with_replacement(range(size), power))
-
-
-def _monomials(values: Array) -> list[Array]:
-    """For each power, the distinct products of so many columns; (rows, products)."""
-    each = (np.array(_factors(values.shape[1], power), np.intp) for power in range(_ORDER + 1))
-    return [values.T[factors.T].prod(axis=0).T for factors in each]
-
-
-def _multiplicities(size: int) -> Array:
-    """How often each of those products occurs in a power of the columns' sum."""
-    return np.array(
-        [
-            math.factorial(power) / math.prod(math.factorial(own.count(i)) for i in set(own))
-            for power in range(_ORDER + 1)
-            for own in _factors(size, power)
-        ]
-    )

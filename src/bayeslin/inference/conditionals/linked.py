@@ -71,10 +71,12 @@ class Chain:
         lower = np.bincount(self._cells, loads[one] * loads[other], size * width)
         lower = lower.reshape(size, width)
         lower[:, 0] += 1
-        if not banded.cholesky(factor := lower.copy()):
+        factor = lower.copy()
+        if not banded.cholesky(factor):
             return None
         starts = np.arange(len(rows) + 1) * 2 * len(root)
-        z, rows = csr_array((loads, self._columns, starts), (len(rows), size)), rows[:, columns]
+        z = csr_array((loads, self._columns, starts), (len(rows), size))
+        rows = rows[:, columns]
         fitted = banded.solve(factor, z.T @ rows)
         return Elimination(banded.Inverse(lower, factor), fitted, rows - z @ fitted, root)
 
@@ -107,11 +109,13 @@ class LinkedSolver(BlockedSolver):
         return Chain(linked.groups, self.problem.groups.count + 1, self._effects)
 
     def _eliminated(self, theta: Theta, frame: int) -> tuple[Elimination | None, Array, float]:
-        """That of one frame, with its pooled rows and the log determinant of its whitening."""
+        """One frame's elimination, its pooled rows, and the log determinant of its whitening."""
         theta = taken(theta, slice(frame, frame + 1))
         system = self._system(theta)[0]
         assert system.linked is not None
-        rows, second, root = system.linked.rows, system.linked.second, self._roots(theta)
+        rows = system.linked.rows
+        second = system.linked.second
+        root = self._roots(theta)
         found = self._chain.eliminate(rows[0], second[0], self.columns, root[:, :, 0])
         return found, system.factor[0][:, self.columns], system.log_det[0]
 

@@ -124,7 +124,8 @@ class ReweightedDraws:
     def _draw(self, theta: Theta, normals: Array) -> tuple[Array, Array]:
         """β, and the log of an estimate of its own surrogate's evidence within the bounds."""
         dilution = _DILUTIONS[_dilution_of(normals)]
-        coefficients, marginal = np.empty((len(normals), self.problem.size)), np.empty(len(normals))
+        coefficients = np.empty((len(normals), self.problem.size))
+        marginal = np.empty(len(normals))
         for index, surrogate in enumerate(self.surrogates):
             if len(own := np.flatnonzero(theta.get(_MODE, 0 * dilution) == index)):
                 diluted = surrogate.diluted(taken(theta, own), dilution[own])

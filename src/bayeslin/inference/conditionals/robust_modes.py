@@ -60,7 +60,8 @@ def likelihood_modes(
     for own in weights[1:]:
         own[rng.choice(len(basis), size + 1, replace=False)] = 1
     weights *= counts
-    spare, least = counts.sum() - size, 1e-20 * np.mean(response**2) + np.finfo(float).tiny
+    spare = counts.sum() - size
+    least = 1e-20 * np.mean(response**2) + np.finfo(float).tiny
     for step in range(25):
         weighted = weights[:, None, :] * basis.T
         gram = weighted @ basis + 1e-13 * np.eye(basis.shape[1])
@@ -68,16 +69,15 @@ def likelihood_modes(
         squares = (response - shifts @ basis.T) ** 2
         if sd is not None:
             variances = np.full(len(squares), sd**2)
+        elif step:
+            variances = np.sum(weights * squares, axis=1) / spare
         else:
-            variances = (
-                np.sum(weights * squares, axis=1) / spare if step else 2 * np.median(squares, 1)
-            )
+            variances = 2 * np.median(squares, 1)
         variances = np.maximum(variances, least)
         weights = counts * em_weights(squares / variances[:, None], df)
         if step % 4 == 0 and step:  # starts that have met go on as one
-            heights = (df + 1) / 2 * np.log(weights / counts) @ counts - spare / 2 * np.log(
-                variances
-            )
+            heights = (df + 1) / 2 * np.log(weights / counts) @ counts
+            heights -= spare / 2 * np.log(variances)
             kept = _distinct(shifts @ basis.T, variances, heights)
             weights, shifts, variances, heights = (
                 each[kept] for each in (weights, shifts, variances, heights)

@@ -49,7 +49,7 @@ class RowLikelihood:
         return np.log(self.noise.variance(rows, theta, fitted[some, None])).mean(axis=0)
 
     def row_variances(self, theta: Theta, fitted: Array) -> Array:
-        """The same about one curve, at a θ of one node; (rows,)."""
+        """The `variances` about one curve, at a θ of one node; (rows,)."""
         return np.broadcast_to(self.variances(theta, fitted[:, None])[:, 0], fitted.shape)
 
     @cached_property
@@ -62,8 +62,12 @@ class RowLikelihood:
 
     def at(self, theta: Theta, coefficients: Array) -> Array:
         """The real log likelihood of each draw."""
-        observations, noise, df = self.problem.observations(), self.noise, self.noise.tails
-        counts, rows, count = observations.counts, observations.covariates, self.problem.count
+        observations = self.problem.observations()
+        noise = self.noise
+        df = self.noise.tails
+        counts = observations.counts
+        rows = observations.covariates
+        count = self.problem.count
         log_variance = self.log_variance(theta) + np.zeros(len(coefficients))
         units = np.exp(log_variance / 2) * (math.sqrt(df) if df < math.inf else 1)
         multipliers = np.column_stack([-coefficients, np.ones(len(units))]) / units[:, None]
@@ -72,7 +76,7 @@ class RowLikelihood:
         response = np.ascontiguousarray(observations.response[:, None])
         sds, precisions = np.sqrt(rows.relative), 1 / rows.relative
 
-        def misfit(part: slice) -> Array:
+        def deviance(part: slice) -> Array:
             squares, total = (multipliers[part] @ transposed).T, np.zeros(1)
             mean = None
             if noise.depends_on_mean:
@@ -91,7 +95,7 @@ class RowLikelihood:
                 return total + (df + 1) * (counts @ np.log(squares, out=squares))
 
         counts, parts = np.array(counts), list(slices(len(units), 100_000 // len(counts) + 1))
-        misfits = in_threads(misfit, parts) if len(parts) > 3 else map(misfit, parts)
+        deviances = in_threads(deviance, parts) if len(parts) > 3 else map(deviance, parts)
         peak = float(student_log_density(np.zeros(()), df))
         constant = count * peak + self.problem.log_weight / 2
-        return constant - (count * log_variance + np.concatenate(list(misfits))) / 2
+        return constant - (count * log_variance + np.concatenate(list(deviances))) / 2

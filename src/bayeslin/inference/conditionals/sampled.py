@@ -79,7 +79,8 @@ class BoundedDraws:
 
         Given the bounded coefficients the others are Gaussian, and need not be drawn.
         """
-        typical, bounds = written_out(self.solver.at(self.typical)), self.restriction.bounds
+        typical = written_out(self.solver.at(self.typical))
+        bounds = self.restriction.bounds
         scaled = {NOISE} if self.solver.prior.prior_rows is None else set()
         if typical is None or bounds is None or set(theta) - scaled:
             return Gaussians.at_points(self.draw(theta, normals)[0], weights, noise)

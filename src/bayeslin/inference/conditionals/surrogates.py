@@ -67,10 +67,8 @@ class Surrogate:
 
         There it is so large that its difference from the log marginal likelihood has no digits.
         """
-        log_variance, count = (
-            self.likelihood.log_variance(diluted) + diluted[DILUTION],
-            self.likelihood.problem.count,
-        )
+        log_variance = self.likelihood.log_variance(diluted) + diluted[DILUTION]
+        count = self.likelihood.problem.count
         misfit = rss / np.exp(log_variance)
         misfit = np.where(misfit < _ABSURD * count, misfit, np.nan)
         return -(count * (math.log(2 * math.pi) + log_variance) + misfit) / 2
@@ -85,10 +83,8 @@ class Surrogate:
     def median_weight(self, theta: Theta) -> Array:
         """The log importance weight of its middle draw at each θ: about the log evidence."""
         count = node_count(theta)
-        diluted, normals = (
-            self.diluted(theta, np.zeros(count)),
-            np.zeros((count, self.draws.latent.size)),
-        )
+        diluted = self.diluted(theta, np.zeros(count))
+        normals = np.zeros((count, self.draws.latent.size))
         middles, log_marginal, log_mass = self.draws.draw(diluted, normals)
         real = self.likelihood.at(theta, middles)
         return log_marginal + log_mass + real - self.log_likelihood(diluted, self.rss(middles))
@@ -158,7 +154,8 @@ class PeakSearch:
 
     def _other_peaks(self, surrogate: Surrogate) -> Iterator[Array]:
         """Curves near another peak, found by pulling the curve to each of some outliers."""
-        observations, theta = self.likelihood.problem.observations(), surrogate.draws.typical
+        observations = self.likelihood.problem.observations()
+        theta = surrogate.draws.typical
         fitted, response = surrogate.fitted, observations.response
         variances = self.likelihood.row_variances(theta, fitted)
         outliers = np.flatnonzero((response - fitted) ** 2 > 9 * variances)
@@ -170,7 +167,8 @@ class PeakSearch:
         middle = self._settled(surrogate, theta)[1]
         residuals, left = response - middle, np.ones(len(response), bool)
         for index in loosest(residuals[outliers] ** 2, variances[outliers], loose):
-            if not left[row := outliers[index]]:
+            row = outliers[index]
+            if not left[row]:
                 continue
             force = np.zeros(len(response))
             force[row] = residuals[row] / loose[index] / observations.counts[row]
@@ -196,9 +194,8 @@ class PeakSearch:
         variance = 1 / (scale * float(np.mean(curvatures)))
         weights = observations.counts * curvatures * scale * variance
         shifts = fitted + slopes / curvatures - observations.response
-        system = self.likelihood.problem.weighted(
-            weights, response := observations.response + shifts
-        )
+        response = observations.response + shifts
+        system = self.likelihood.problem.weighted(weights, response)
         root = system.factor[0]
         if system.group_blocks is not None:
             root = scaled_rows(observations, response, np.sqrt(weights))
@@ -206,12 +203,12 @@ class PeakSearch:
         return Surrogate(
             self.likelihood,
             draws,
-            weights,
-            shifts,
-            fitted,
-            variance,
-            self.likelihood.level(theta, fitted).item(),
-            root,
+            weights=weights,
+            shifts=shifts,
+            fitted=fitted,
+            variance=variance,
+            level=self.likelihood.level(theta, fitted).item(),
+            root=root,
         )
 
     def _settled(self, surrogate: Surrogate, theta: Theta) -> tuple[Surrogate, Array]:
@@ -232,7 +229,8 @@ class PeakSearch:
         """The posterior's peak nearest to a likelihood's, by EM for β and a search for θ."""
         observations = self.likelihood.problem.observations()
         theta = {h.name: h.at(np.zeros(1))[0] for h in hyperparameters}
-        theta |= {NOISE: np.array([2 * math.log(sd)])} if NOISE in theta else {}
+        if NOISE in theta:
+            theta[NOISE] = np.array([2 * math.log(sd)])
         theta |= near or {}
         variances = sd**2 * observations.covariates.relative[:, 0]
         for step in range(15):
@@ -272,10 +270,8 @@ class PeakSearch:
                     response[:, None] - means, self.likelihood.variances(theta, means)
                 )
             each = np.fmax(each - each[:, len(_NODES) // 2, None], -1e3)
-            slopes, curvatures = (
-                each @ (_SHARES * _NODES) / sds,
-                each @ (_SHARES * (1 - _NODES**2)) / sds**2,
-            )
+            slopes = each @ (_SHARES * _NODES) / sds
+            curvatures = each @ (_SHARES * (1 - _NODES**2)) / sds**2
             # An outlier's curvature is negative, which no weight can be.
             least = 0.05 * em_weights(
                 (response - fitted) ** 2 / variances, self.likelihood.noise.tails

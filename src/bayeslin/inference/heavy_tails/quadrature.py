@@ -112,7 +112,8 @@ class Quadrature:
             nodes = nodes_at(level, len(rows.effects), self.reach)
             groups = np.flatnonzero(self.levels == level)
             groups = groups[np.argsort(-rows.sizes[groups], kind="stable")]
-            if (cells := cells + len(nodes.z) * rows.sizes[groups].sum()) > _MOST_CELLS:
+            cells += len(nodes.z) * rows.sizes[groups].sum()
+            if cells > _MOST_CELLS:
                 raise ConvergenceError("The groups' effects need too many nodes.")
             while len(groups):
                 count = _CELLS // (len(nodes.z) * (rows.sizes[groups[0]] + 2)) + 1
@@ -132,10 +133,8 @@ class Quadrature:
         log_dets = np.log(np.diagonal(placed.spread)).sum(axis=1)
         for batch in self._batches:
             terms = np.column_stack([np.ones(len(batch.nodes.z)), batch.nodes.z])
-            v, values = (
-                every.take(batch.groups, axis=2),
-                batch.values.reshape(len(batch.values), -1),
-            )
+            v = every.take(batch.groups, axis=2)
+            values = batch.values.reshape(len(batch.values), -1)
             loads = (point.root.T @ values[-size:]).reshape(size, *batch.counts.shape)
             lines = -np.einsum("erg,etg->trg", loads, v)
             lines[0] += (multipliers @ values[:-size]).reshape(batch.counts.shape)
@@ -151,17 +150,13 @@ class Quadrature:
             heights += batch.nodes.log_weights[:, None]
             for each in v:
                 heights -= np.square(terms @ (each * math.sqrt(0.5)))
-            heights -= (top := heights.max(axis=0))
+            top = heights.max(axis=0)
+            heights -= top
             shares = np.exp(np.maximum(heights, -600))
-            shares /= (total := shares.sum(axis=0))
-            yield Summed(
-                batch,
-                residuals,
-                loads,
-                heights,
-                shares,
-                top + np.log(total) + log_dets[batch.groups],
-            )
+            total = shares.sum(axis=0)
+            shares /= total
+            log_integrals = top + np.log(total) + log_dets[batch.groups]
+            yield Summed(batch, residuals, loads, heights, shares, log_integrals)
 
     @cached_property
     def _constant(self) -> float:
@@ -181,9 +176,14 @@ class Quadrature:
 
         The curvature is the mean of that at the nodes, less the variance of their slopes.
         """
-        placed, width, power = Placed.of(self.sites, point.root), len(axes), self.rows.df + 1
-        every, centres = -axes.T @ placed.follows[:, :-1] / point.sd, placed.centres(point)
-        total, slope, curvature = 0.0, np.zeros(axes.shape[1]), np.zeros((axes.shape[1],) * 2)
+        placed = Placed.of(self.sites, point.root)
+        width = len(axes)
+        power = self.rows.df + 1
+        every = -axes.T @ placed.follows[:, :-1] / point.sd
+        centres = placed.centres(point)
+        total = 0.0
+        slope = np.zeros(axes.shape[1])
+        curvature = np.zeros((axes.shape[1],) * 2)
         for batch, residuals, loads, _, shares, log_integrals in self.summed(point, placed):
             moves, kind = every.take(batch.groups, axis=2), residuals.dtype
             changes = -np.tensordot(axes.T / point.sd, batch.values[:width], 1)

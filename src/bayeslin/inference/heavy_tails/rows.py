@@ -57,10 +57,15 @@ class Rows:
         assert observed.groups is not None
         variances = noise.variance(observed.covariates, {}, None)
         sds = np.sqrt(np.broadcast_to(variances, (len(observed), 1))[:, 0])
-        columns = (observed.matrix.T[each] / sds for each in (core, effects, -1))
-        counts, codes = np.asarray(observed.counts, float), observed.groups.astype(np.intp)
         return cls(
-            next(columns), next(columns), next(columns), sds, counts, codes, count, noise.tails
+            core=observed.matrix.T[core] / sds,
+            effects=observed.matrix.T[effects] / sds,
+            response=observed.response / sds,
+            sds=sds,
+            counts=np.asarray(observed.counts, float),
+            codes=observed.groups.astype(np.intp),
+            count=count,
+            df=noise.tails,
         )
 
     @cached_property
@@ -92,7 +97,8 @@ class Rows:
 
         Those are sought from its worst row, from the row that is worst then, and from the prior.
         """
-        v, levels = self._climbed(point, start, steps=2).v, np.zeros(self.count, np.intp)
+        v = self._climbed(point, start, steps=2).v
+        levels = np.zeros(self.count, np.intp)
         torn = self._sums(self.residuals(point, v) ** 2 > _TORN * self.df) > 0
         doubtful = torn | (np.sum(v**2, axis=1) > 9)
         if not doubtful.any():
@@ -133,9 +139,12 @@ class Rows:
 
     def _step(self, point: Point, v: Array, weights: Array | None = None) -> tuple[Array, Array]:
         """A step of EM, or the least squares with the given weights; and the precision."""
-        residuals, loads, size = self.residuals(point, v), point.root.T @ self.effects, v.shape[1]
+        residuals = self.residuals(point, v)
+        loads = point.root.T @ self.effects
+        size = v.shape[1]
         weights = em_weights(residuals**2, self.df) if weights is None else weights
-        weighted, precision = loads * (self.counts * weights), np.empty((self.count, size, size))
+        weighted = loads * (self.counts * weights)
+        precision = np.empty((self.count, size, size))
         for a, b in zip(*np.triu_indices(size), strict=True):
             precision[:, a, b] = precision[:, b, a] = self._sums(weighted[a] * loads[b]) + (a == b)
         slopes = np.column_stack([self._sums(each * residuals) for each in weighted]) - v

@@ -76,7 +76,8 @@ class Pieces:
             gains /= weights[:, None]
             each = [*z, *(z[:, None] * z).reshape(size**2, -1)]
             moments = np.array([np.vstack([kernel * f @ scaled * gains, f @ shares]) for f in each])
-            first, second = moments[:size], moments[size:].reshape(size, size, PIECES + 1, -1)
+            first = moments[:size]
+            second = moments[size:].reshape(size, size, PIECES + 1, -1)
             means[..., batch.groups] = first
             covariances[..., batch.groups] = second - first[:, None] * first
         return cls(means, covariances)
@@ -202,7 +203,8 @@ class Shaped(Blocked):
             nodes = split[part]
             used, which = np.unique(self.stand_in[self.frame[nodes]], return_inverse=True)
             pairs, pair = np.unique(which * PIECES + self.piece[nodes], return_inverse=True)
-            loads, piece = super()._loads(touched, used)[0][:, pairs // PIECES], pairs % PIECES
+            loads = super()._loads(touched, used)[0][:, pairs // PIECES]
+            piece = pairs % PIECES
             shifts = np.einsum("enp,enp->pn", loads, means[:, piece])
             changes = np.einsum("enp,efnp,fnp->pn", loads, covariances[:, :, piece], loads)
             cells = np.ix_(touched.row, nodes)
@@ -226,7 +228,8 @@ def split_among_pieces(
     weights: Array, size: int, repeats: int, rng: np.random.Generator
 ) -> tuple[Indices, Indices, Array]:
     """Nodes, pieces and their joint weights, which keep the weights of both and hardly tie them."""
-    nodes, pieces = rng.permutation(len(weights)), rng.permutation(PIECES * repeats) % PIECES
+    nodes = rng.permutation(len(weights))
+    pieces = rng.permutation(PIECES * repeats) % PIECES
     ends = np.cumsum(weights[nodes]), np.cumsum(anchors(size)[1][pieces] / repeats)
     cuts = np.unique(np.concatenate([[0, 1], ends[0][:-1], ends[1][:-1]]).clip(0, 1))
     which = (np.searchsorted(each[:-1], cuts[:-1], side="right") for each in ends)

@@ -5,22 +5,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, log_sum_exp, squared_norms
-from bayeslin.inference.conditionals.blocked import Blocked
+from bayeslin.arrays import Array
 from bayeslin.inference.conditionals.robust_modes import check_ties, em_weights
-from bayeslin.inference.conditionals.truncated import cut_like, uncut
+from bayeslin.inference.conditionals.truncated import cut_like
+from bayeslin.inference.heavy_tails.assembling import affordable, assembled, average_root
+from bayeslin.inference.heavy_tails.checking import AIM, TRIALS, Draws, Fitted, checked
 from bayeslin.inference.heavy_tails.quadrature import Placed, Quadrature, Summed
 from bayeslin.inference.heavy_tails.rows import Point, Rows
 from bayeslin.inference.heavy_tails.shaped import (
-    PIECES,
-    Pieces,
-    Shaped,
     core_of,
-    split_among_pieces,
 )
 from bayeslin.inference.heavy_tails.surface import (
     Chart,
@@ -31,11 +27,9 @@ from bayeslin.inference.heavy_tails.surface import (
     seen_part,
 )
 from bayeslin.inference.integrals import Drawn, Integrated, Solution, noise_level
-from bayeslin.inference.posterior.component import Component
-from bayeslin.inference.posterior.thinning import split_cells
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors.forms import GaussianPrior
-from bayeslin.numerics.integration import Accuracy, Hyperparameter, Rule
+from bayeslin.numerics.integration import Hyperparameter
 from bayeslin.numerics.integration.accuracy import ConvergenceError
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.numerics.linalg.triangular import qr_factor
@@ -45,17 +39,10 @@ from bayeslin.summary.problem import Problem
 METHOD = "quadrature in each group"
 
 _FEWEST_GROUPS, _MOST_EFFECTS, _MOST_COLUMNS = 50, 3, 200
-_AIM = 0.045  # for the error in the log evidence, and in sds for that of a mean or an sd
-_ROUNDS, _HIGHEST, _MOST_TERMS = 12, 4, 250
+_ROUNDS = 12
+_HIGHEST, _MOST_TERMS = 4, 250  # the degree of a surface, and its monomials
 _SETTLED = 1.5  # how far the posterior may be from a surface's centre, in sds, for it to be checked
-_TRIALS = (6, 32, 128, 512)  # draws at which it is checked, until the verdict is clear
 _DRAWS = 1024  # of θ, among which a surface's points are chosen
-_NARROW = 0.06  # if the effects' root is known this well, its doubt adds under 1% to their sds
-# How much a group's law varies with the core and θ falls as 1/groups. It is averaged over this many
-# draws times groups; and where that leaves few draws, its value at their mean is nearer.
-_AVERAGED, _FEWEST_AVERAGED = 80_000, 80
-_FEWEST_NODES = 640  # that a sample of θ is thinned to
-_CELLS = 1_000_000  # effects times the nodes that splitting among the pieces may add
 
 
 def suits(problem: Problem, prior: GaussianPrior, noise: Noise, bounds: Bounds | None) -> bool:
@@ -69,26 +56,6 @@ def suits(problem: Problem, prior: GaussianPrior, noise: Noise, bounds: Bounds |
         and not (noise.is_gaussian or noise.names or noise.depends_on_mean)
         and (bounds is None or len(bounds.low) == 1)
     )
-
-
-class _Draws(NamedTuple):
-    """Of the core's coefficients, σ and the root of the effects' covariance over σ²."""
-
-    coefficients: Array
-    sds: Array
-    roots: Array
-
-    def point(self, index: int) -> Point:
-        return Point(self.coefficients[index], float(self.sds[index]), self.roots[index])
-
-
-class _Fitted(NamedTuple):
-    """The `solution` under a surface, draws from it, and its `centre`."""
-
-    solver: SurfaceSolver
-    solution: Solution
-    draws: _Draws
-    centre: Point
 
 
 @dataclass(frozen=True)
@@ -117,11 +84,9 @@ class GroupByGroup:
             problem.observations(), self.noise, self.prior.columns, effects, problem.groups.count
         )
         sites, surface = self._start(rows)
-        fitted, degree, tolerance = (
-            self._fitted(sites, surface, seed, rng),
-            2,
-            0.05 / rows.count**0.5,
-        )
+        fitted = self._fitted(sites, surface, seed, rng)
+        degree = 2
+        tolerance = 0.05 / rows.count**0.5
         for attempt in range(_ROUNDS):
             centre, sites = fitted.centre, fitted.solver.plain
             start = Placed.of(sites.group_rows, centre.root).centres(centre).T
@@ -139,8 +104,8 @@ class GroupByGroup:
             if not attempt or gap > _SETTLED or np.abs(np.log(x.std(axis=0))).max() > 0.7:
                 continue
             finer = quadrature.finer()
-            error, offset, trials = _checked(finer, fitted)
-            if error < _AIM:
+            error, offset, trials = checked(finer, fitted)
+            if error < AIM:
                 return self._solution(finer, fitted, error, offset, trials, seed)
             degree, tolerance = degree + 1, tolerance / 3
             if degree > _HIGHEST or math.comb(x.shape[1] + degree, degree) > _MOST_TERMS:
@@ -191,28 +156,29 @@ class GroupByGroup:
 
     def _fitted(
         self, sites: SiteSolver, surface: Surface, seed: int, rng: np.random.Generator
-    ) -> _Fitted:
+    ) -> Fitted:
         solver, unknowns = SurfaceSolver(sites, surface), list(self.reported)
         if self.problem.noise_sd is None:
-            level, near = noise_level(self.problem, self.prior), 2 * math.log(surface.chart.sd)
+            level = noise_level(self.problem, self.prior)
+            near = 2 * math.log(surface.chart.sd)
             unknowns.insert(0, replace(level, low=near - 2, high=near + 2))
         solution = Integrated(solver, self.noise, unknowns, self.bounds).solve(seed, keep=True)
         rule = solution.component.rule
         nodes = rng.choice(len(rule.weights), _DRAWS, p=rule.weights)
         theta = rule.blurred(nodes, [each.name for each in unknowns], rng)
         conditional = solution.component.conditional
-        some = cut_like(conditional, solver.at(taken(theta, slice(max(_TRIALS)))))
-        coefficients = core_of(some).draw(np.arange(max(_TRIALS)), rng)[0]
+        some = cut_like(conditional, solver.at(taken(theta, slice(max(TRIALS)))))
+        coefficients = core_of(some).draw(np.arange(max(TRIALS)), rng)[0]
         sds, roots = solver.scales(rule.theta)
-        root = _average(roots, rule.weights)
+        root = average_root(roots, rule.weights)
         mean = core_of(conditional).mean(rule.weights)
         centre = Point(mean, float(rule.weights @ sds), surface.chart.symmetric(root[None])[0])
-        return _Fitted(solver, solution, _Draws(coefficients, *solver.scales(theta)), centre)
+        return Fitted(solver, solution, Draws(coefficients, *solver.scales(theta)), centre)
 
     def _solution(
         self,
         quadrature: Quadrature,
-        fitted: _Fitted,
+        fitted: Fitted,
         error: float,
         offset: float,
         trials: int,
@@ -222,25 +188,26 @@ class GroupByGroup:
         tolerance, own = 0.3 / quadrature.rows.count, quadrature
         while True:
             own, coarse, fine = _refined(own, fitted.centre, tolerance, moments=False)
-            if (left := abs(float(np.sum(fine - coarse)))) < _AIM:
+            if (left := abs(float(np.sum(fine - coarse)))) < AIM:
                 break
             tolerance /= 4
         offset += quadrature.completed(fine.sum(), fitted.centre)
         offset -= quadrature.log_likelihood(fitted.centre)
-        inner = _affordable(fitted.solution.component)[0].accuracy
+        inner = affordable(fitted.solution.component)[0].accuracy
         accuracy = replace(
             inner,
             method=METHOD,
             log_evidence_error=max(inner.log_evidence_error, math.hypot(left, error / trials**0.5)),
             mean_error=max(inner.mean_error, error),
         )
-        build = partial(_component, own, fitted, accuracy, seed)
+        build = partial(assembled, own, fitted, accuracy, seed)
         return Solution(
             fitted.solution.log_marginal + offset, accuracy, build, fitted.solution.kept
         )
 
 
 def _unit(root: Array, noise: Array) -> Array:
+    """What whitens the covariance root·rootᵀ + noise·noiseᵀ."""
     return np.linalg.inv(qr_factor(np.vstack([root.T, noise.T])).T)
 
 
@@ -256,92 +223,3 @@ def _refined(
         return np.vstack([log_integrals, np.arcsinh(others) / 10])
 
     return quadrature.refined(point, tolerance, figures)
-
-
-def _checked(quadrature: Quadrature, fitted: _Fitted) -> tuple[float, float, int]:
-    """The error of a mean or an sd, what the log evidence lacks, and how many draws tell those.
-
-    The real posterior is the surface's times the ratio of the likelihoods. So a mean is off by its
-    covariance with that ratio, which is at most the ratio's sd.
-    """
-    surface, draws = fitted.solver.surface, fitted.draws
-    sds, roots = draws.sds[: len(draws.coefficients)], draws.roots[: len(draws.coefficients)]
-    rows, heights = surface.system(sds, roots)
-    gaps = np.column_stack([surface.origin - draws.coefficients, np.ones(len(sds))])
-    heights -= np.sum((rows @ gaps[:, :, None]) ** 2, axis=(1, 2)) / 2
-    z = np.hstack([surface.standardised(sds, roots), gaps[:, :-1] @ surface.factor.T])
-    z = (z - z.mean(axis=0)) / z.std(axis=0)
-    figures, real = np.hstack([z, (z**2 - 1) / 2]), np.empty(0)
-    for count in _TRIALS:
-        points = map(draws.point, range(len(real), count))
-        real = np.append(real, list(map(quadrature.log_likelihood, points)))
-        offset = float(log_sum_exp(real - heights[:count])) - math.log(count)
-        ratios = np.expm1(real - heights[:count] - offset)
-        spread = float(ratios.std(ddof=1))
-        error = 2 * spread  # a few draws may show only half of it
-        shift, doubt = np.abs(ratios @ figures[:count]).max() / count, spread / math.sqrt(count)
-        if count > _TRIALS[0]:
-            error = min(spread, float(shift) + doubt)
-        if not error > _AIM or shift - 3 * doubt > _AIM or spread > 8 * _AIM:
-            break
-    return error, offset, count
-
-
-def _component(quadrature: Quadrature, fitted: _Fitted, accuracy: Accuracy, seed: int) -> Component:
-    """The surface's posterior, with each group's own law for its z."""
-    component, centre = fitted.solution.component, fitted.centre
-    whole, (rule, kept) = uncut(component.conditional), _affordable(component)
-    assert isinstance(whole, Blocked)
-    repeats = int(np.clip(_CELLS // (PIECES * whole.slots.size), 1, 8))
-    nodes, piece, weights = split_among_pieces(
-        rule.weights, len(centre.root), repeats, np.random.default_rng(seed)
-    )
-    roots = whole.groups.roots.transpose(2, 0, 1)
-    masses = np.bincount(whole.frame, component.weights) + np.finfo(float).tiny
-    sds = np.sqrt(whole.noise[np.unique(whole.frame, return_index=True)[1]])
-    cells, averages = _alike(roots * sds[:, None, None] / centre.sd, masses, centre.root)
-    every = np.concatenate([roots, fitted.solver.surface.chart.symmetric(averages), [centre.root]])
-    count = min(_AVERAGED // quadrature.rows.count, max(_TRIALS))
-    points = list(map(fitted.draws.point, range(count))) if count > _FEWEST_AVERAGED else [centre]
-    shaped = Shaped(
-        whole.core.take(kept[nodes]),
-        whole.slots,
-        replace(whole.groups, roots=np.ascontiguousarray(every.transpose(1, 2, 0))),
-        effects=fitted.solver.effects,
-        pieces=Pieces.of(quadrature, points, centre.sd),
-        piece=piece,
-        stand_in=len(roots) + cells,
-        sds=sds,
-        sd=centre.sd,
-    )
-    axes = {name: replace(axis, index=axis.index[nodes]) for name, axis in rule.axes.items()}
-    split = Rule(taken(rule.theta, nodes), np.log(weights), accuracy, axes, few=rule.few)
-    conditional = cut_like(component.conditional, shaped)
-    return replace(component, conditional=conditional, rule=split, recipe=None)
-
-
-def _affordable(component: Component) -> tuple[Rule, Indices]:
-    """The rule, thinned if it is a sample beside very many effects; and the nodes that it keeps."""
-    rule = component.rule
-    if rule.axes or rule.few:
-        return rule, np.arange(len(rule.weights))
-    return rule.thinned(max(2 * _CELLS // component.conditional.size, _FEWEST_NODES))
-
-
-def _alike(roots: Array, weights: Array, typical: Array) -> tuple[Indices, Array]:
-    """A few cells of roots that are near enough for the effects, and each cell's average root."""
-    positions = np.linalg.solve(typical, roots).reshape(len(roots), -1)
-    cells = np.zeros(len(roots), np.intp)
-    for count in 1, 4, 16, 64, 256:
-        cells = split_cells(cells, positions, weights, count)
-        shares = (cells == np.arange(cells.max() + 1)[:, None]) * weights
-        shares /= shares.sum(axis=1, keepdims=True)
-        if weights @ squared_norms(positions - (shares @ positions)[cells], 1) < _NARROW**2:
-            break
-    return cells, np.array([_average(roots, each) for each in shares])
-
-
-def _average(roots: Array, weights: Array) -> Array:
-    """A root of the weighted mean of the covariances that have these roots."""
-    scaled = roots.mT * np.sqrt(weights)[:, None, None]
-    return qr_factor(scaled.reshape(-1, roots.shape[1])).T

@@ -8,7 +8,6 @@ polynomial and t and R are linear in φ. At each θ that is a linear system, whi
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from bayeslin.model.priors.forms import GaussianPrior
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import node_count
 from bayeslin.numerics.linalg.triangular import qr_factor
+from bayeslin.numerics.monomials import monomials
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.system import LinearSystem
 
@@ -85,11 +85,20 @@ class Surface:
         """One that peaks at a point, about as sharply as so many groups would make it."""
         centre = chart.at(np.array([point.sd]), point.root[None])[0]
         size, rank = len(centre), len(factor)
-        heights = np.array([-0.5 * (len(t) == 2 and t[0] == t[1]) for t in _terms(size, 2)])
+        heights = np.append(np.zeros(1 + size), -np.eye(size)[np.triu_indices(size)] / 2)
         lines = np.zeros((1 + size, rank, rank + 1))
         lines[0] = np.eye(rank, rank + 1)
         whiten = 3 * math.sqrt(groups / 2) * np.eye(size)
-        return cls(chart, centre, whiten, point.coefficients, factor, 2, heights, lines)
+        return cls(
+            chart,
+            centre,
+            whiten,
+            origin=point.coefficients,
+            factor=factor,
+            degree=2,
+            heights=heights,
+            lines=lines,
+        )
 
     def refitted(
         self, quadrature: Quadrature, origin: Array, sds: Array, roots: Array, degree: int
@@ -120,7 +129,15 @@ class Surface:
         heights += map(quadrature.log_likelihood, points[linear:])
         multipliers = _concave(np.linalg.solve(terms[chosen], heights), len(centre))
         slopes = np.tensordot(np.linalg.inv(terms[chosen[:linear], :linear]), lines, 1)
-        return Surface(self.chart, centre, whiten, origin, self.factor, degree, multipliers, slopes)
+        return replace(
+            self,
+            centre=centre,
+            whiten=whiten,
+            origin=origin,
+            degree=degree,
+            heights=multipliers,
+            lines=slopes,
+        )
 
     def standardised(self, sds: Array, roots: Array) -> Array:
         """x, (points, any)."""
@@ -136,22 +153,9 @@ class Surface:
         heights = terms @ self.heights + np.sum(rows[:, :, -1] ** 2, axis=1) / 2
         return np.concatenate([rows[:, :, :-1] @ self.factor, rows[:, :, -1:]], axis=2), heights
 
-    def raised(self, amount: float) -> "Surface":
-        """With a constant added."""
-        return replace(self, heights=np.append(self.heights[0] + amount, self.heights[1:]))
-
-
-def _terms(size: int, degree: int) -> list[tuple[int, ...]]:
-    orders = range(degree + 1)
-    return [each for n in orders for each in combinations_with_replacement(range(size), n)]
-
-
-def monomials(x: Array, degree: int) -> Array:
-    """Every product of at most so many of the columns, the lowest first."""
-    return np.column_stack([x[:, list(each)].prod(axis=1) for each in _terms(x.shape[1], degree)])
-
 
 def _concave(multipliers: Array, size: int) -> Array:
+    """Those of a polynomial, with its quadratic part made to bend down in every direction."""
     upper = np.triu_indices(size)
     own, half = slice(1 + size, 1 + size + len(upper[0])), np.zeros((size, size))
     half[upper] = multipliers[own]

@@ -130,6 +130,8 @@ def discrepancies(profile: Profile, stand_in: Profile, z: Array) -> Array:
         gaps = (short.values - whole.values)[:, profile.form.linear]
         moves = np.vecdot(whole.factor[:, :-1, :-1], gaps[:, None])
         in_sds = np.sqrt(np.vecdot(moves, moves) / profile.variance(whole.rss))
-        in_logs = np.abs(profile.misfit(short.rss) - profile.misfit(whole.rss))
+        in_logs = np.abs(
+            profile.neg_log_likelihood(short.rss) - profile.neg_log_likelihood(whole.rss)
+        )
         found.append(np.fmin(np.maximum(in_sds, in_logs), np.inf))
     return np.concatenate(found)

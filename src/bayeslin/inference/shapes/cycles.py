@@ -25,7 +25,7 @@ def _most_turn(profile: Profile, point: Array, axis: int) -> float:
 
 
 def _every_turn(own: Unknown, most: float) -> Array:
-    """Values that turn the sine through every angle up to that."""
+    """Values that turn the sine through every angle over the rows, up to the `most`."""
     angles = np.arange(1, min(most, 1e7), 1.5)
     values = own.sizes[0] * np.concatenate([1 / angles[::-1], angles])
     values = -values if own.high <= 0 else values
@@ -34,13 +34,11 @@ def _every_turn(own: Unknown, most: float) -> Array:
 
 def frequencies(profile: Profile, point: Array, axis: int) -> tuple[Array, bool]:
     """Some values of z, and whether a periodogram chose them from all that there are."""
-    values = _every_turn(profile.unknowns[axis], most := _most_turn(profile, point, axis))
-    best = (
-        _screened(profile, point, axis, values, most)
-        if len(values) * len(profile.roots) > _FEW_CELLS
-        else None
-    )
-    if best is None and len(values) * len(profile.roots) > _MOST_CELLS:
+    most = _most_turn(profile, point, axis)
+    values = _every_turn(profile.unknowns[axis], most)
+    cells = len(values) * len(profile.roots)
+    best = _screened(profile, point, axis, values, most) if cells > _FEW_CELLS else None
+    if best is None and cells > _MOST_CELLS:
         raise InputError(
             f"{profile.unknowns[axis].name} could take {len(values):,} distinct values, which are "
             f"too many to try on {len(profile.roots):,} rows. Narrow it with bounds=."
@@ -63,7 +61,8 @@ def _screened(
     rates = np.diff(profile.shaping.angle(unknown, trials, rows), axis=1) / np.diff(times[rows])
     if not np.allclose(rates[::97, 0], rates[::97, 1], rtol=1e-4):
         return None
-    is_seen = (rates := np.abs(rates[:, 0])) * np.ptp(times) < 1.01 * most
+    rates = np.abs(rates[:, 0])
+    is_seen = rates * np.ptp(times) < 1.01 * most
     if not is_seen.any():
         return None
     own = fits.values[0, profile.form.linear] * reads[:-1]

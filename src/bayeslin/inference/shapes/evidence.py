@@ -24,7 +24,7 @@ def _by_residual_sums(solved: Solved, integral: GPriorIntegral, size: int) -> tu
     grid = np.linspace(logs.min(), logs.max(), 200)
     factors, kept = integral.weighed(np.full(len(grid), size), np.exp(grid))
     factors += profile.log_constant(integral.dof) - profile.log_constant(profile.dof)
-    factors += profile.misfit(np.exp(grid) - profile.floor)
+    factors += profile.neg_log_likelihood(np.exp(grid) - profile.floor)
     if profile.noise_sd is None:
         factors -= integral.dof / 2 * math.log(integral.rss + profile.floor)
     return np.interp(logs, grid, factors), np.interp(logs, grid, kept)
@@ -33,9 +33,11 @@ def _by_residual_sums(solved: Solved, integral: GPriorIntegral, size: int) -> tu
 def _by_draws(
     solved: Solved, integral: GPriorIntegral, size: int, flat: Span
 ) -> tuple[Array, Array]:
-    """Otherwise each draw has the prior's density at its own coefficients."""
+    """Under other noise, each draw has the prior's density at its own coefficients."""
     joint, drawn = solved.joint, solved.drawn
-    rows, roots, theta = joint.observations, joint.given.roots, solved.component.rule.theta
+    rows = joint.observations
+    roots = joint.given.roots
+    theta = solved.component.rule.theta
     if not size:
         return np.zeros(len(drawn.rss)), np.zeros(len(drawn.rss))
     shared, squares = rows.matrix[:, flat.columns] @ flat.inverse * roots[:, None], []
@@ -65,7 +67,8 @@ def log_marginals(
             ratios, shrinkage = _by_residual_sums(own, integral, size)
         else:
             ratios, shrinkage = _by_draws(own, integral, size, flat)
-        scores[index] = log_sum_exp(terms := own.sample.log_weights + ratios)
+        terms = own.sample.log_weights + ratios
+        scores[index] = log_sum_exp(terms)
         kept[index] = normalised(terms) @ shrinkage if size else 1 / problem.readings
     rebate = rebate_for(float(normalised(scores + log_mass) @ kept), problem.readings, stretch)
     return scores + rebate * ranks, rebate

@@ -35,9 +35,8 @@ def _by_kind(profile: Profile) -> dict[str, list[int]]:
 
 def shared_axes(smaller: Profile, larger: Profile) -> list[tuple[int, int]] | None:
     """Each of the smaller's axes with the larger's, if that adds only parts with plain priors."""
-    if not np.array_equal(smaller.ordinary, larger.ordinary) or len(smaller.others) >= len(
-        larger.others
-    ):
+    is_larger = len(larger.others) > len(smaller.others)
+    if not is_larger or not np.array_equal(smaller.ordinary, larger.ordinary):
         return None
     ours, theirs = _by_kind(smaller), _by_kind(larger)
     pairs = [pair for kind in ours for pair in zip(ours[kind], theirs[kind], strict=False)]
@@ -54,7 +53,8 @@ def extended(
     from scipy.special import ndtr
 
     own, theirs = np.array(shared_axes(smaller.given, larger.given), np.intp).reshape(-1, 2).T
-    size, new = len(larger.given.others), np.setdiff1d(np.arange(len(larger.given.others)), theirs)
+    size = len(larger.given.others)
+    new = np.setdiff1d(np.arange(len(larger.given.others)), theirs)
     laws = [tabulated(larger.given, axis) for axis in new.tolist()]
     before = smaller.log_density(known.points, known.latent) - _log_prior(smaller, known.points)
     pieces: list[tuple[Array, Array, Array]] = []
@@ -97,7 +97,9 @@ def extended(
 
 def is_clear(smaller: Profile, before: float, after: Array) -> bool:
     """Whether only a real part could take the residual sum from one value to another."""
-    return bool(smaller.misfit(np.array([before])) - smaller.misfit(after) > _CLEAR)
+    return bool(
+        smaller.neg_log_likelihood(np.array([before])) - smaller.neg_log_likelihood(after) > _CLEAR
+    )
 
 
 def misses(joint: Joint, drawn: Sample, mode: Mode, log_total: float) -> bool:
@@ -114,7 +116,7 @@ def misses(joint: Joint, drawn: Sample, mode: Mode, log_total: float) -> bool:
 
 
 def _log_prior(joint: Joint, points: Array) -> Array:
-    """That of the shape, which the draws already follow."""
+    """The log prior of the shape, which the draws already follow."""
     profile, z = joint.given, points[:, : len(joint.given.others)]
     values = np.zeros((len(z), len(profile.shaping.unknowns)))
     values[:, profile.others] = profile.theta(z)

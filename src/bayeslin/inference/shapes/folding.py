@@ -25,13 +25,14 @@ class Mirror:
     normal: Array
 
     def image(self, theta: Array) -> Array:
-        """The other side."""
+        """The θ on the other side that give the same curves."""
         return theta[..., self.order] * self.signs
 
 
 def _trials(profile: Profile, theta: Array, sds: Array) -> Iterator[Mirror]:
     """One or two changes of sign, and exchanges of the unknowns of two columns."""
-    axes, same = np.eye(size := len(theta)), np.arange(size)
+    size = len(theta)
+    axes, same = np.eye(size), np.arange(size)
     for flipped in (*combinations(range(size), 1), *combinations(range(size), 2)):
         sure = max(flipped, key=lambda axis: abs(theta[axis]) / sds[axis])
         yield Mirror(same, 1 - 2 * axes[list(flipped)].sum(axis=0), axes[sure])
@@ -41,20 +42,18 @@ def _trials(profile: Profile, theta: Array, sds: Array) -> Iterator[Mirror]:
         if len(first) == len(second) > 0 and not in_one_column(profile, first[0], second[0]):
             order = same.copy()
             order[first], order[second] = second, first
-            apart = np.abs(np.abs(theta[first]) - np.abs(theta[second])) / np.hypot(
-                sds[first], sds[second]
-            )
-            lead = (
-                int(apart.argmax())
-                if apart[0] < 6 and profile.unknowns[first[0]].places is None
-                else 0
-            )
+            gaps = np.abs(np.abs(theta[first]) - np.abs(theta[second]))
+            apart = gaps / np.hypot(sds[first], sds[second])
+            # Parts are ordered by their first unknown, unless another tells them apart far better.
+            is_unclear = apart[0] < 6 and profile.unknowns[first[0]].places is None
+            lead = int(apart.argmax()) if is_unclear else 0
             yield Mirror(order, np.ones(size), axes[second[lead]] - axes[first[lead]])
 
 
 def mirrors_of(profile: Profile, peaks: Peaks, rng: np.random.Generator) -> list[Mirror]:
-    """Those that leave the cost alone at a few points about the best peak, bounds and all."""
-    best, sds = peaks.points[0], np.minimum(peaks.precisions[0].diagonal() ** -0.5, 0.3)
+    """The mirrors that leave the cost alone at a few points about the best peak, within bounds."""
+    best = peaks.points[0]
+    sds = np.minimum(peaks.precisions[0].diagonal() ** -0.5, 0.3)
     points = np.clip(best + sds * rng.normal(size=(3, len(best))), *profile.limits)
     fits = profile.fits(points)
     found = []
@@ -71,12 +70,12 @@ def mirrors_of(profile: Profile, peaks: Peaks, rng: np.random.Generator) -> list
 
 def orbit_size(mirrors: list[Mirror], size: int) -> int:
     """How many points give each curve."""
-    seen = new = {tuple(np.arange(1.0, size + 1).tolist())}
-    while (
-        new := {tuple(each) for m in mirrors for each in m.image(np.array(list(new))).tolist()}
-        - seen
-    ):
-        seen = seen | new
+    seen: set[tuple[float, ...]] = set()
+    new = {tuple(np.arange(1.0, size + 1).tolist())}
+    while new:
+        seen |= new
+        points = np.array(list(new))
+        new = {tuple(each) for mirror in mirrors for each in mirror.image(points).tolist()} - seen
     return len(seen)
 
 
@@ -87,7 +86,7 @@ def is_kept(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
 
 
 def folded(profile: Profile, mirrors: list[Mirror], z: Array) -> Array:
-    """The images of some points on that side."""
+    """Each point, or its image on the kept side of the mirrors."""
     theta = profile.theta(z)
     for mirror in mirrors * z.shape[1]:
         theta = np.where((theta @ mirror.normal < 0)[:, None], mirror.image(theta), theta)
@@ -105,9 +104,8 @@ def distinct_modes(profile: Profile, peaks: Peaks, mirrors: list[Mirror]) -> lis
     fits = profile.fits(peaks.points)
     variance = float(profile.variance(fits.rss[:1])[0])
     sizes = np.sum(np.abs(peaks.points), axis=1) + 1e3 * profile.roughness(fits.values)
-    sizes += 1e-3 * np.sum(fits.values < 0, axis=1) + 10 * (
-        fits.values[:, profile.form.linear] < 0
-    ).sum(axis=1)
+    is_negative = fits.values < 0
+    sizes += 1e-3 * is_negative.sum(axis=1) + 10 * is_negative[:, profile.form.linear].sum(axis=1)
     left = np.flatnonzero(is_kept(profile, mirrors, peaks.points))
     chosen: list[int] = []
     while len(left) and len(chosen) < _MOST_MODES:
@@ -134,7 +132,10 @@ def _stands_apart(profile: Profile, peaks: Peaks, index: int, better: list[int])
 
 
 def local_covariances(profile: Profile, z: Array, rng: np.random.Generator) -> list[Array]:
-    """By Gauss and Newton. How far a ridge runs straight is not known, so it is cut at random."""
+    """The Gauss-Newton covariance at each z.
+
+    How far a ridge runs straight is not known, so its length is cut at random.
+    """
     lengths = 10 ** rng.uniform(-1.3, 0, len(z))
     return [
         covariance_from(*pair)
@@ -153,12 +154,11 @@ def guesses(profile: Profile, modes: list[Mode]) -> list[Mode]:
         replace(m, covariance=m.covariance + blur**2 * identity) for m in modes for blur in _BLURS
     ]
     low, high = np.clip(profile.limits, mode.point - 4, mode.point + 4)
-    for loose in (
-        each for each in np.unique(profile.form.reads[:, profile.others], axis=0) if each.any()
-    ):
-        covariance = mode.covariance * np.outer(~loose, ~loose) + np.diag(
-            loose * (high - low) ** 2 / 12
-        )
+    for loose in np.unique(profile.form.reads[:, profile.others], axis=0):
+        if not loose.any():
+            continue
+        uniform = np.diag(loose * (high - low) ** 2 / 12)
+        covariance = mode.covariance * np.outer(~loose, ~loose) + uniform
         found.append(Mode(np.where(loose, (low + high) / 2, mode.point), mode.height, covariance))
     return found
 

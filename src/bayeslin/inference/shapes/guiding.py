@@ -31,12 +31,15 @@ def checked_peaks(profile: Profile, rng: np.random.Generator) -> Peaks:
     """The peaks, if there are rows enough, and the data can tell the unknowns apart."""
     names = np.array([each.name for each in profile.shaping.unknowns])
     needed = profile.ordinary.shape[1] + len(names) - len(profile.normals.unknowns)
-    if profile.count < needed + (profile.noise_sd is None):
+    learns_sd = profile.noise_sd is None
+    if profile.count < needed + learns_sd:
+        also = " and the noise level" if learns_sd else ""
         raise TooFewRowsError(
             f"{counted(len(profile.roots), 'row')} cannot determine {needed} unknowns"
-            f"{' and the noise level' * (profile.noise_sd is None)}. Add rows, or fix some."
+            f"{also}. Add rows, or fix some."
         )
-    if not len((peaks := search(profile, rng)).costs):
+    peaks = search(profile, rng)
+    if not len(peaks.costs):
         raise InputError(
             f"No values of {listed(names)} were found at which the curve is defined in every "
             "row, and each has a part of its own in it. Check the equation, or give bounds=."
@@ -65,11 +68,11 @@ def _check_origin(profile: Profile, peaks: Peaks) -> None:
     if not cycling or not (np.abs(inputs).max(axis=1) > 10 * np.ptp(inputs, axis=1)).any():
         return
     correlations = np.abs(peaks.precisions[0] * np.outer(scales, scales) - np.eye(len(scales)))
-    for axis in (axis for axis in cycling if correlations[axis].max() > 0.999):
+    if tied := [axis for axis in cycling if correlations[axis].max() > 0.999]:
         raise InputError(
             "The phase is taken so far from the rows that it cannot be told from "
-            f"{profile.unknowns[axis].name}. Count from nearer their values, as in (year - 2000), "
-            "or use sinusoid()."
+            f"{profile.unknowns[tied[0]].name}. Count from nearer their values, as in "
+            "(year - 2000), or use sinusoid()."
         )
 
 
@@ -99,14 +102,14 @@ def _about(
     joint: Joint, curve: Array, variance: float, rng: np.random.Generator
 ) -> tuple[Mode, Profile]:
     """The peak of the noise's unknowns about one curve, and the least squares that it gives."""
-    rows, noise, given, log_variance = (
-        joint.observations,
-        joint.noise,
-        joint.given,
-        math.log(variance),
-    )
+    rows = joint.observations
+    noise = joint.noise
+    given = joint.given
+    log_variance = math.log(variance)
     level = Hyperparameter(NOISE, np.zeros_like, log_variance - 8, log_variance + 4)
-    unknowns = [*joint.of_noise, *[level] * (given.noise_sd is None)]
+    unknowns = list(joint.of_noise)
+    if given.noise_sd is None:
+        unknowns.append(level)
 
     def log_density(points: Array) -> Array:
         theta, log_prior = theta_at(unknowns, points)

@@ -37,7 +37,7 @@ class Drawn(NamedTuple):
 def log_likelihood(
     rows: Observations, noise: Noise, curves: Array, theta: Theta, variances: Array
 ) -> Array:
-    """That of some curves, (rows, nodes), at these values of the noise's unknowns and of σ²."""
+    """The log likelihood of some curves, (rows, nodes), given the noise's unknowns and σ²."""
     residuals = rows.response[:, None] - curves
     if not noise.is_gaussian:
         variances = variances * noise.variance(rows.covariates, theta, curves)
@@ -70,7 +70,7 @@ class Joint:
 
     @cached_property
     def prior(self) -> ShapePrior:
-        """That of the shape."""
+        """The prior of the shape."""
         return ShapePrior(self.given)
 
     @property
@@ -97,7 +97,7 @@ class Joint:
         fits, log_det = self._least_squares(z, theta)
         log_density += log_det - guide.log_det
         log_density += noise.log_tilt(theta) + self.prior.log_density(z, fits.values)
-        log_density += guide.log_constant(guide.dof) - guide.misfit(fits.rss)
+        log_density += guide.log_constant(guide.dof) - guide.neg_log_likelihood(fits.rss)
         if not self.prior.is_flat_on(guide):
             log_density += self.prior.log_stretch(fits)
         return fits, np.where(log_density < np.inf, log_density, -np.inf)
@@ -114,13 +114,15 @@ class Joint:
         )
         whole = np.zeros((len(z), len(columns), len(columns)))
         whole[:, : columns.shape[2]] = qr_factors(columns.transpose(1, 2, 0))
-        along, factor = whole[:, :size, size:].transpose(2, 0, 1), whole[:, size:, size:]
+        along = whole[:, :size, size:].transpose(2, 0, 1)
+        factor = whole[:, size:, size:]
         rss = profile.solved(z, values, along, factor)
         return Fits(values, whole[:, :size, :size], along, factor, rss), log_det
 
     def linear(self, fits: Fits, normals: Array) -> tuple[Array, Array, Array]:
         """Draws of the ordinary coefficients, of the unknowns, and of σ²."""
-        profile, scores = self.guide, normals * (1 if self.noise.is_gaussian else _WIDER)
+        profile = self.guide
+        scores = normals * (1 if self.noise.is_gaussian else _WIDER)
         variances = profile.variance(fits.rss)
         if profile.noise_sd is None:
             variances *= profile.dof * np.exp(-np.interp(scores[:, 0], _SCORES, self._log_chi))
@@ -164,11 +166,8 @@ class Joint:
         fits, found = self.fits(points)
         if self.noise.is_gaussian:
             return found
-        guide, theta, (plain, values, variances) = (
-            self.guide,
-            self.theta(points),
-            self.linear(fits, normals),
-        )
+        guide, theta = self.guide, self.theta(points)
+        plain, values, variances = self.linear(fits, normals)
         curves = self.observations.curves(self.coefficients(plain, values), theta, slice(None))
         squares = guide.roots**2 @ (guide.response[:, None] - curves) ** 2
         found += log_likelihood(self.observations, self.noise, curves, theta, variances)

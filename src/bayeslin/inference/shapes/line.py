@@ -42,7 +42,7 @@ class Line:
     def mapped(
         cls, joint: Joint, modes: list[Mode], is_kept: Callable[[Array], Array]
     ) -> "Line | None":
-        """About some peaks, and out to the limits; or None if that takes too many nodes."""
+        """Nodes about some peaks and out to the limits; or None if too many are needed."""
         low, high = joint.guide.limits[:, 0]
         centres = np.sort([mode.point[0] for mode in modes])
         fences = np.concatenate([[low], (centres[1:] + centres[:-1]) / 2, [high]])
@@ -70,7 +70,8 @@ class Line:
             fits, logs = joint.fits(z)
             pieces.append((z[:, 0], Fits(*fits[:5]), np.where(is_kept(z), logs, -np.inf)))
         places, each, heights = zip(*pieces, strict=True)
-        order = np.argsort(z := np.concatenate(places))
+        z = np.concatenate(places)
+        order = np.argsort(z)
         return cls(joint, z[order], Fits.joined(each).at(order), np.concatenate(heights)[order])
 
     def _is_rough(self) -> Array:

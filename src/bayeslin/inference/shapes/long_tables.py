@@ -22,7 +22,7 @@ _MOST_AT_TOP = 0.1
 _TRIES = 2
 
 
-def can_condense(joint: Joint) -> bool:
+def _can_condense(joint: Joint) -> bool:
     """Whether the rows are many, and have weights that no unknown changes."""
     rows = joint.observations
     return len(rows) >= LONG and joint.noise.is_white and rows.correlation is None
@@ -36,7 +36,7 @@ def on_condensed_rows(
     They are checked at draws from the result, and at the `peaks` that a search of all the rows
     found, which the draws would avoid if condensing had flattened them.
     """
-    if not can_condense(joint):
+    if not _can_condense(joint):
         return None
     profile, tops = joint.given, _tops(peaks)
     trials = np.vstack([tops.points, np.clip(_about(tops, rng), *profile.limits)])
@@ -59,7 +59,7 @@ def on_condensed_rows(
 
 
 def _tops(peaks: Peaks) -> Peaks:
-    """Those that matter, once each. A peak that was found again has the same cost again."""
+    """The peaks that matter, once each. A peak that was found again has the same cost again."""
     is_new = np.diff(peaks.costs, prepend=-np.inf) > 0.01
     return peaks.chosen(
         np.flatnonzero(is_new & (peaks.costs < peaks.costs[0] + DEPTH))[:_MOST_TOPS]

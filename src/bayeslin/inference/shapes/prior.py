@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, log_sum_exp, normalised
+from bayeslin.arrays import TINY, Array, Indices, log_sum_exp, normalised
 from bayeslin.caching import cached_property
 from bayeslin.inference.shapes.folding import Mirror, is_kept, orbit_size
 from bayeslin.inference.shapes.profile import Fits, Profile, back_substituted, orthogonalised
@@ -26,7 +26,7 @@ _MOST_ROWS = 1000  # beyond these the prior, which is then faint, comes from eve
 
 @dataclass(frozen=True)
 class ShapePrior:
-    """For a profile with the weights that were given."""
+    """The prior of θ, measured with the weights that the user gave, which the `profile` has."""
 
     profile: Profile
     most_rows: int = _MOST_ROWS
@@ -47,10 +47,8 @@ class ShapePrior:
     @cached_property
     def _uniform(self) -> Indices:
         """The unknowns that have no prior of their own."""
-        others, unknowns = (
-            np.setdiff1d(self._form.others, self.profile.normals.unknowns),
-            self.profile.shaping.unknowns,
-        )
+        others = np.setdiff1d(self._form.others, self.profile.normals.unknowns)
+        unknowns = self.profile.shaping.unknowns
         return np.array([i for i in others.tolist() if unknowns[i].log_prior is None], np.intp)
 
     @cached_property
@@ -68,15 +66,15 @@ class ShapePrior:
         return basis[:-1], orthogonalised(basis)[:, :-1, :-1]
 
     def log_density(self, z: Array, values: Array) -> Array:
-        """That of z, up to a constant."""
+        """The log prior density of z, up to a constant. The `values` are all the unknowns."""
         profile = self.profile
         found = np.sum(np.logaddexp(z, -z), axis=1) - np.sum(profile.surprises(values) ** 2, 1) / 2
         for index, own in enumerate(profile.shaping.unknowns):
             if own.log_prior is not None and index not in profile.normals.unknowns:
                 found += own.log_prior(values[:, index])
-        return (
-            found + self._log_volume(values, *self._basis(values)) if len(self._uniform) else found
-        )
+        if len(self._uniform):
+            found += self._log_volume(values, *self._basis(values))
+        return np.asarray(found)
 
     def log_stretch(self, fits: Fits) -> Array:
         """The density of all the linear coefficients, on the orthonormal columns of other fits."""
@@ -88,11 +86,11 @@ class ShapePrior:
         return np.asarray(logs[0] + logs[1] - logs[2] - logs[3])
 
     def is_flat_on(self, solved: Profile) -> bool:
-        """Whether that density is one."""
+        """Whether `log_stretch` is zero for the fits of a profile."""
         return solved is self.profile and len(solved.form.linear) == len(self._form.linear)
 
     def log_total(self, mirrors: list[Mirror], rng: np.random.Generator) -> float:
-        """That constant, on the side of the mirrors that is kept."""
+        """The log integral of exp(`log_density`), over the kept side of the mirrors."""
         profile, size = self.profile, len(self.profile.others)
 
         def log_density(z: Array, _: Array) -> Array:
@@ -118,9 +116,8 @@ class ShapePrior:
         inverse = np.zeros((len(values), size + 1, size + 1))
         for index, axis in enumerate(np.eye(size)):
             inverse[:, :-1, index] = back_substituted(factor, np.tile(axis, (len(values), 1)))
-        inverse[:, -1, -1] = (
-            1 / max(float(np.std(self.profile.response)), 1e-300) / basis.shape[2] ** 0.5
-        )
+        response_sd = max(float(np.std(self.profile.response)), TINY)
+        inverse[:, -1, -1] = 1 / response_sd / basis.shape[2] ** 0.5
         parts, unknowns = np.nonzero(form.reads[:, self._uniform])
         pairs = zip(parts.tolist(), self._uniform[unknowns].tolist(), strict=True)
         slopes = self._whitened(np.array([form.slope(values, *pair) for pair in pairs]))

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, slices
+from bayeslin.arrays import TINY, Array, Indices, slices
 from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.summary.shapes import Form, Shaping, Unknown
 
 _DEPENDENT = 1e-11  # the share of a column that the others must leave
 _ROUNDING = 3e-15  # of the response's length, in the residuals
-_CELLS = 120_000
+_SHORTEST = 1e-140  # column, whose squares are then still far from underflow
+_CELLS = 120_000  # numbers in the columns that are worked on together
 
 
 class Normals(NamedTuple):
@@ -52,7 +53,7 @@ class Fits(NamedTuple):
 
     @classmethod
     def joined(cls, each: Sequence["Fits"]) -> "Fits":
-        """At all the nodes of several such."""
+        """The nodes of several, which share their `plain`, one after another."""
         values, plain, along, factor, rss, *_ = zip(*each, strict=True)
         return cls(np.vstack(values), plain[0], np.hstack(along), np.vstack(factor), np.hstack(rss))
 
@@ -64,10 +65,12 @@ def orthogonalised(columns: Array) -> Array:
     """
     factor = np.zeros((columns.shape[1], len(columns), len(columns)))
     for index, column in enumerate(columns):
-        factor[:, index, index] = length = np.sqrt(np.vecdot(column, column))
-        if len(later := columns[index + 1 :]):
+        length, later = np.sqrt(np.vecdot(column, column)), columns[index + 1 :]
+        factor[:, index, index] = length
+        if len(later):
             column /= length[:, None]
-            factor[:, index, index + 1 :] = (along := np.vecdot(later, column)).T
+            along = np.vecdot(later, column)
+            factor[:, index, index + 1 :] = along.T
             later -= along[:, :, None] * column
     return factor
 
@@ -83,10 +86,11 @@ def back_substituted(factors: Array, right: Array) -> Array:
 
 @dataclass(frozen=True)
 class Profile:
-    """For the `ordinary` columns and the `response`, with each row times its `roots`.
+    """Least squares of the `response` on the `ordinary` columns and a shape's, at any θ.
 
-    They stand for `count` readings, whose sd is `noise_sd` if that is known. A `whitening` takes
-    the place of the roots. Either has the log determinant `log_det`.
+    Each row is multiplied by the root of its weight, in `roots`. The rows stand for `count`
+    readings, whose sd is `noise_sd` if that is known. A `whitening` takes the place of the roots.
+    Either has the log determinant `log_det`.
     """
 
     shaping: Shaping
@@ -100,7 +104,7 @@ class Profile:
     whitening: Callable[[Array], Array] | None = None
 
     def whitened(self, columns: Array) -> Array:
-        """Some columns, (any, nodes, rows), which may be overwritten."""
+        """Columns, (any, nodes, rows), scaled to have white noise. They may be overwritten."""
         if self.whitening is not None:
             return self.whitening(columns)
         return columns if self._is_unweighted else np.multiply(columns, self.roots, out=columns)
@@ -118,12 +122,12 @@ class Profile:
 
     @cached_property
     def others(self) -> Indices:
-        """Which unknowns are θ."""
+        """The indices of the unknowns that are θ."""
         return self.form.others
 
     @cached_property
     def unknowns(self) -> list[Unknown]:
-        """Those."""
+        """The descriptions of θ."""
         return [self.shaping.unknowns[index] for index in self.others.tolist()]
 
     @cached_property
@@ -159,7 +163,7 @@ class Profile:
     @cached_property
     def floor(self) -> float:
         """The residual sum that rounding alone would leave."""
-        return max(float(np.sum((_ROUNDING * self.response * self.roots) ** 2)), 1e-300)
+        return max(float(np.sum((_ROUNDING * self.response * self.roots) ** 2)), TINY)
 
     def runs(self, nodes: int, more: int = 0) -> list[slice]:
         """Nodes that are worked on together, if each has so many `more` columns."""
@@ -167,7 +171,8 @@ class Profile:
 
     def beyond_plain(self, columns: Array) -> Array:
         """Overwrite whitened columns with what the ordinary ones leave; give their parts."""
-        along = columns @ (basis := self.plain[0])
+        basis = self.plain[0]
+        along = columns @ basis
         if basis.size:
             columns -= along * basis.T if basis.shape[1] == 1 else along @ basis.T
         return along
@@ -181,9 +186,10 @@ class Profile:
         return values, columns
 
     def fits(self, z: Array) -> Fits:
-        """At some nodes."""
+        """Least squares at each row of z."""
         values, columns = self.columns_at(z)
-        along = self.beyond_plain(columns := self.whitened(columns))
+        columns = self.whitened(columns)
+        along = self.beyond_plain(columns)
         factor = orthogonalised(columns)
         rss = self.solved(z, values, along, factor)
         return Fits(values, self.plain[1], along, factor, rss, columns[:-1], columns[-1])
@@ -193,19 +199,18 @@ class Profile:
         values[:, self.form.linear] = back_substituted(factor, factor[:, :-1, -1])
         lengths = np.sqrt(np.vecdot(along, along).T + np.vecdot(factor.mT, factor.mT))
         kept = np.abs(factor.diagonal(0, 1, 2)) > _DEPENDENT * lengths
-        is_sound = (kept & (lengths > 1e-140))[:, :-1].all(axis=1) & np.isfinite(lengths).all(
-            axis=1
-        )
+        is_sound = (kept & (lengths > _SHORTEST))[:, :-1].all(axis=1)
+        is_sound &= np.isfinite(lengths).all(axis=1)
         is_sound &= ((self.limits[0] <= z) & (z <= self.limits[1])).all(axis=1)
         return np.where(is_sound, factor[:, -1, -1] ** 2, np.inf)
 
     def variance(self, rss: Array) -> Array:
         """σ², as it is known or as the residuals give it."""
-        return (
-            (rss + self.floor) / self.dof if self.noise_sd is None else self.noise_sd**2 + 0 * rss
-        )
+        if self.noise_sd is None:
+            return (rss + self.floor) / self.dof
+        return self.noise_sd**2 + 0 * rss
 
-    def misfit(self, rss: Array) -> Array:
+    def neg_log_likelihood(self, rss: Array) -> Array:
         """Minus the log likelihood, with the linear unknowns and any unknown σ integrated out."""
         if self.noise_sd is None:
             return self.dof / 2 * np.log(rss + self.floor)
@@ -231,7 +236,7 @@ class Profile:
 
     def roughness(self, values: Array) -> Array:
         """How steep the curve is at the rows, for each of some nodes, as a log."""
-        return np.log(np.mean(self.shaping.steepness(values) ** 2, axis=1) + 1e-300)
+        return np.log(np.mean(self.shaping.steepness(values) ** 2, axis=1) + TINY)
 
     def all_tangents(self, values: Array) -> Array:
         """The slopes of the curve in every unknown, at one node; (rows, unknowns)."""

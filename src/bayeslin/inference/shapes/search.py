@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import TINY, Array, Indices
 from bayeslin.inference.shapes.cycles import frequencies
 from bayeslin.inference.shapes.profile import Fits, Profile
 
 _DRAWN, _DESCENDING = 256, 6  # points for each unknown, and those of them that descend
 _SPREAD = 1.7  # of the log of a drawn size
 _MOST_PLACES = 2000
-_RIVAL, _LONG = 20.0, 500  # in cost; and rows, below which the search goes on from such peaks too
+_RIVAL = 20.0  # a peak whose cost is within this of the best may lead the next round
+_SHORT = 500  # rows, below which such rivals earn the search more rounds
 _ROUNDS, _STEPS = 12, 200
 
 
@@ -35,7 +36,7 @@ class Peaks(NamedTuple):
 
     @classmethod
     def joined(cls, each: list["Peaks"]) -> "Peaks":
-        """All that are sound."""
+        """The peaks of several that have a finite cost, best first."""
         whole = cls(*map(np.concatenate, zip(*each, strict=True)))
         return whole.chosen(np.argsort(whole.costs)[: np.count_nonzero(whole.costs < np.inf)])
 
@@ -45,10 +46,8 @@ def _pulls(profile: Profile, z: Array, fits: Fits) -> tuple[Array, Array]:
 
     Some faint ones keep an unknown that the data do not bound from running off.
     """
-    reach, slopes = (
-        10 * np.array([max(e.sizes) for e in profile.unknowns]),
-        np.cosh(z) * profile.units,
-    )
+    reach = 10 * np.array([max(e.sizes) for e in profile.unknowns])
+    slopes = np.cosh(z) * profile.units
     theta, normals = fits.values[:, profile.others], profile.normals
     rows = np.zeros((len(normals.rows), len(profile.others)))
     rows[:, np.searchsorted(profile.others, normals.unknowns)] = normals.rows
@@ -58,8 +57,11 @@ def _pulls(profile: Profile, z: Array, fits: Fits) -> tuple[Array, Array]:
 
 
 def _cost(profile: Profile, z: Array, fits: Fits, prior: bool) -> Array:
-    pulls = _pulls(profile, z, fits)[0] * prior
-    return np.fmin(profile.misfit(fits.rss) + np.vecdot(pulls, pulls) / 2, np.inf)
+    cost = profile.neg_log_likelihood(fits.rss)
+    if prior:
+        pulls = _pulls(profile, z, fits)[0]
+        cost = cost + np.vecdot(pulls, pulls) / 2
+    return np.fmin(cost, np.inf)
 
 
 def costs_at(profile: Profile, z: Array) -> Array:
@@ -76,10 +78,12 @@ def linearised(profile: Profile, z: Array, prior: bool) -> tuple[Array, Array, A
     curvature = tangents @ tangents.mT / variance[:, None]
     if prior:
         pulls, slopes = _pulls(profile, z, fits)
-        down, curvature = down - (pulls[:, None] @ slopes)[:, 0], curvature + slopes.mT @ slopes
+        down = down - (pulls[:, None] @ slopes)[:, 0]
+        curvature = curvature + slopes.mT @ slopes
     if (grains := np.array([each.grain for each in profile.unknowns])).any():
         stiff = np.where(grains > 0, np.cosh(z) * profile.units / grains, 0) ** 2
-        down, curvature = down * (grains == 0), curvature + stiff[:, None] * np.eye(len(grains))
+        down = down * (grains == 0)
+        curvature = curvature + stiff[:, None] * np.eye(len(grains))
     is_sound = np.isfinite(curvature).all(axis=(1, 2)) & np.isfinite(down).all(axis=1)
     curvature[~is_sound], down[~is_sound] = 0, 0
     return np.where(is_sound, _cost(profile, z, fits, prior), np.inf), down, curvature
@@ -89,12 +93,10 @@ def descended(profile: Profile, starts: Array, prior: bool = True, held: int = -
     """The minima below some points, perhaps with one axis `held`. Stragglers are given up."""
     z, identity, (low, high) = np.array(starts), np.eye(starts.shape[1]), profile.limits
     costs, down, curvature = linearised(profile, z, prior)
-    damping, moving = (
-        np.full(len(z), 0.01 if z.shape[1] > 1 else 1e-4),
-        np.flatnonzero(costs < np.inf),
-    )
-    for step in range(_STEPS if z.size else 0):
-        if not len(moving):
+    damping = np.full(len(z), 0.01 if z.shape[1] > 1 else 1e-4)
+    moving = np.flatnonzero(costs < np.inf)
+    for step in range(_STEPS):
+        if not z.size or not len(moving):
             break
         pressing = ((z <= low) & (down < 0) | (z >= high) & (down > 0))[moving]
         pressing |= np.arange(z.shape[1]) == held
@@ -121,7 +123,7 @@ def descended(profile: Profile, starts: Array, prior: bool = True, held: int = -
 def _drawn(profile: Profile, count: int, rng: np.random.Generator) -> Array:
     """Each unknown is about a natural size, or where a row is, or anywhere within its limits."""
     inputs, found = profile.shaping.inputs, np.empty((count, len(profile.others)))
-    places = inputs / np.maximum(np.abs(inputs).max(axis=1, keepdims=True), 1e-300)
+    places = inputs / np.maximum(np.abs(inputs).max(axis=1, keepdims=True), TINY)
     for column, own in zip(found.T, profile.unknowns, strict=True):
         sized = rng.choice(own.sizes, count) * rng.lognormal(-0.5, _SPREAD, count)
         placed = own.sizes[-1] * rng.choice(places.ravel(), count)
@@ -178,7 +180,9 @@ def _along(profile: Profile, point: Array, axis: int, rng: np.random.Generator) 
     limit = costs.min() + 12
     if own.cycles and len(dips):  # the scan may pass to one side of a sharp dip
         least, most = profile.fits(trials[[dips[0], np.argsort(costs[1:-1])[len(trials) // 2]]]).rss
-        limit += np.fmax(np.diff(profile.misfit(np.array([least, 0.8 * least + 0.2 * most]))), 0)[0]
+        limit += np.fmax(
+            np.diff(profile.neg_log_likelihood(np.array([least, 0.8 * least + 0.2 * most]))), 0
+        )[0]
     count = max(3, min(np.sum(costs[dips + 1] < limit), 256))
     if len(point) == 1:  # a dip that is no deeper than rounding, far up the side, leads nowhere
         depths = np.maximum(costs[dips], costs[dips + 2]) - costs[dips + 1]
@@ -188,7 +192,8 @@ def _along(profile: Profile, point: Array, axis: int, rng: np.random.Generator) 
 
 def search(profile: Profile, rng: np.random.Generator) -> Peaks:
     """Every minimum that was come upon, some of them many times."""
-    if not (size := len(profile.others)):
+    size = len(profile.others)
+    if not size:
         return descended(profile, np.zeros((1, 0)))
     if size == 1:
         return descended(profile, _along(profile, _drawn(profile, 1, rng)[0], 0, rng))
@@ -197,17 +202,20 @@ def search(profile: Profile, rng: np.random.Generator) -> Peaks:
     costs, count = costs_at(profile, points), _DESCENDING * min(size, 4)
     starts = np.union1d(np.argsort(costs)[:count], np.flatnonzero(costs < np.inf)[: count // 2])
     peaks, idle = descended(profile, points[starts]), 0
-    for _ in range(_ROUNDS if len(peaks.costs) else 0):
-        rivals = (
-            np.flatnonzero(np.diff(peaks.costs[peaks.costs < peaks.costs[0] + _RIVAL]) > 0.05) + 1
-        )
+    if not len(peaks.costs):
+        return peaks
+    for _ in range(_ROUNDS):
+        close = peaks.costs[peaks.costs < peaks.costs[0] + _RIVAL]
+        rivals = np.flatnonzero(np.diff(close) > 0.05) + 1
         leader = rng.choice(rivals) if idle and len(rivals) else 0
         starts = np.vstack(list(_beside(profile, peaks.points[leader], rng)))
-        before, peaks = peaks.costs[0], Peaks.joined([peaks, descended(profile, starts)])
+        before = peaks.costs[0]
+        peaks = Peaks.joined([peaks, descended(profile, starts)])
         idle = 0 if peaks.costs[0] < before - 0.1 else idle + 1
-        if idle > (size > 2) * (3 if len(rivals) and len(profile.roots) < _LONG else 1):
+        patience = 3 if len(rivals) and len(profile.roots) < _SHORT else 1
+        if idle > (patience if size > 2 else 0):
             break
-    pairs = combinations(range(size if len(peaks.costs) else 0), 2)
+    pairs = combinations(range(size), 2)
     swaps = [
         _swapped(profile, peaks.points[0], *pair) for pair in pairs if in_one_column(profile, *pair)
     ]

@@ -26,19 +26,20 @@ from bayeslin.inference.shapes.folding import (
 from bayeslin.inference.shapes.guiding import Guided
 from bayeslin.inference.shapes.joint import Drawn, Joint
 from bayeslin.inference.shapes.line import Line
+from bayeslin.inference.shapes.nodes import evenly
 from bayeslin.inference.shapes.search import Peaks, costs_at, descended
-from bayeslin.inference.shapes.tangent import evenly
 from bayeslin.numerics.integration import Rule
 from bayeslin.numerics.integration.incremental import Target, nearest, sample_incrementally
 from bayeslin.numerics.integration.modes import Mode
 from bayeslin.numerics.integration.sampler import Sample
 
 MODE = "mode"  # in θ: the peak that each draw is nearest
-_DRAWS, _EFFECTIVE = 4096, 2800
+_DRAWS = 4096  # along a line; a sample is thinned to twice as many
+_EFFECTIVE = 2800  # draws that a sample is to be worth
 _MOST_CELLS = 3e7  # draws times rows
 _LONG = 500  # rows, from which half as many draws are made
-_UNSEEN = 1e-12
-_MOST_ADAPTED = 16
+_UNSEEN = 1e-12  # a weight that changes no answer
+_MOST_ADAPTED = 16  # latent normals
 _TRIES = 3
 
 
@@ -72,7 +73,8 @@ def solve(found: Guided, weighed: bool, persists: bool, rng: np.random.Generator
         drawn = line.sample(_DRAWS, rng) if line else _sampled(found, modes, mirrors, persists, rng)
         # The draws may have come on a higher peak than the search did.
         z = drawn.points[evenly(normalised(drawn.log_weights), 8), : len(guide.others)]
-        if not (is_higher := costs_at(guide, z) < peaks.costs[0] - 1).any():
+        is_higher = costs_at(guide, z) < peaks.costs[0] - 1
+        if not is_higher.any():
             break
         peaks = Peaks.joined([peaks, descended(guide, z[is_higher])])
     total = joint.prior.log_total(mirrors, rng) if weighed else 0.0
@@ -129,13 +131,16 @@ def _sampled(
 def beyond(
     smaller: Solved, joint: Joint, known: Peaks | None, rng: np.random.Generator
 ) -> Solved | None:
-    """The same from the posterior of a candidate with fewer parts, if the rest are faint.
+    """The posterior, from that of a candidate with fewer parts; or None unless the rest are faint.
 
     Some peaks may be `known` from a search.
     """
-    if (other := smaller.joint.guide) is not smaller.joint.given:
-        weights = {name: getattr(other, name) for name in ("roots", "log_det", "whitening")}
-        joint = replace(joint, guide=replace(joint.given, **weights))
+    other = smaller.joint.guide
+    if other is not smaller.joint.given:
+        guide = replace(
+            joint.given, roots=other.roots, log_det=other.log_det, whitening=other.whitening
+        )
+        joint = replace(joint, guide=guide)
     joint, guide = replace(joint, of_noise=smaller.joint.of_noise), joint.guide
     if (drawn := extended(smaller.joint, smaller.sample, joint, rng)) is None:
         return None

@@ -10,6 +10,7 @@ from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.sandwich import Sandwich
+from bayeslin.inference.shapes.nodes import evenly, points_of
 from bayeslin.numerics.integration import Rule
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.numerics.integration.sampler import Normals
@@ -19,17 +20,6 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.shapes import ABOUT
 
 _DRAWS = 8192
-
-
-def points_of(component: Component) -> Array:
-    """The coefficients at each node. The first is the best fit."""
-    assert isinstance(component.conditional, Gaussians)
-    return component.conditional.points
-
-
-def evenly(weights: Array, count: int) -> Indices:
-    """Nodes that stand for all with equal weight."""
-    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum())
 
 
 def tangent(
@@ -93,12 +83,13 @@ def with_sandwich(component: Component, sandwich: Sandwich, slots: Indices) -> C
 
 
 def fewest_dof(sandwich: Sandwich) -> float:
-    """Of any coefficient."""
+    """The fewest degrees of freedom that any coefficient has."""
     return float(sandwich.dof(np.eye(len(sandwich.columns))).min())
 
 
 def _is_far_from_normal(component: Component, sandwich: Sandwich, own: Indices) -> bool:
     """Whether the likelihood's own posterior puts a fifth of its mass in a far tail."""
-    points, scales = points_of(component), np.linalg.norm(sandwich.survey["inverse"], axis=1)
+    points = points_of(component)
+    scales = np.linalg.norm(sandwich.survey["inverse"], axis=1)
     scores = (points - points[0])[:, own] / np.outer(np.sqrt(component.conditional.noise), scales)
     return bool(component.weights @ (np.abs(scores).max(axis=1) > 4) > 0.2)

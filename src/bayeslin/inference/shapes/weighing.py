@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -48,13 +48,13 @@ def _profile(span: Span, shaping: Shaping, prior: Prior) -> Profile:
     problem, rows = span.problem, span.problem.observations()
     return Profile(
         shaping,
-        rows.matrix[:, span.columns],
-        rows.response,
-        np.sqrt(rows.counts / rows.covariates.relative[:, 0]),
-        problem.count,
-        problem.noise_sd,
-        _normals(prior, [each.name for each in shaping.unknowns]),
-        -float(rows.counts @ np.log(rows.covariates.relative[:, 0])) / 2,
+        ordinary=rows.matrix[:, span.columns],
+        response=rows.response,
+        roots=np.sqrt(rows.counts / rows.covariates.relative[:, 0]),
+        count=problem.count,
+        noise_sd=problem.noise_sd,
+        normals=_normals(prior, [each.name for each in shaping.unknowns]),
+        log_det=-float(rows.counts @ np.log(rows.covariates.relative[:, 0])) / 2,
     )
 
 
@@ -72,10 +72,10 @@ def _check_comparable(profile: Profile) -> None:
 
 
 def _is_needless(larger: Profile, least_rss: float, smaller: Solved) -> bool:
-    """By Schwarz's criterion."""
+    """Whether the larger's further unknowns fail to earn their place by Schwarz's criterion."""
     profile = smaller.joint.given
     more = len(larger.shaping.unknowns) - len(profile.shaping.unknowns)
-    before, after = profile.misfit(np.array([smaller.least_rss, least_rss]))
+    before, after = profile.neg_log_likelihood(np.array([smaller.least_rss, least_rss]))
     return bool(more > 0 and before - after < more * math.log(profile.count) / 2 + 2)
 
 
@@ -83,7 +83,10 @@ def _from_smaller(
     smaller: Solved, joint: Joint, peaks: Peaks | None, rng: np.random.Generator
 ) -> Solved | None:
     """The posterior from that of a candidate with fewer parts, unless the rest are clearly real."""
-    extend = partial(beyond, smaller, known=peaks, rng=rng)
+
+    def extend(larger: Joint) -> Solved | None:
+        return beyond(smaller, larger, peaks, rng)
+
     if peaks is None:
         return extend(joint)
     if is_clear(smaller.joint.given, smaller.least_rss, joint.given.fits(peaks.points[:1]).rss):
@@ -105,13 +108,19 @@ class _Solver:
 
         One that cannot be sampled has too few rows, if its further parts fit no more than noise.
         """
-        problem, rng, index = (
-            self.problem,
-            np.random.default_rng(self.seed),
-            profile.shaping.candidate,
-        )
+        problem = self.problem
+        rng = np.random.default_rng(self.seed)
+        index = profile.shaping.candidate
         rows, unknowns = problem.observations(), noise.hyperparameters
-        joint = Joint(profile, profile, rows, noise, unknowns, span.columns, problem.size)
+        joint = Joint(
+            given=profile,
+            guide=profile,
+            observations=rows,
+            noise=noise,
+            of_noise=unknowns,
+            columns=span.columns,
+            size=problem.size,
+        )
         earlier = [own for own in earlier if own.joint.noise is noise]
         smaller = [own for own in earlier if shared_axes(own.joint.given, profile) is not None]
         # Chance seldom hits a frequency, and on a long table a search costs less than the draws.
@@ -212,5 +221,5 @@ def learn_shapes(
 
 
 def flat_span(problem: Problem, candidates: Candidates) -> Span:
-    """That of the ordinary columns which all the candidates have."""
+    """The span of the ordinary columns which all the candidates have."""
     return Span(problem, reduce(np.intersect1d, candidates.columns))

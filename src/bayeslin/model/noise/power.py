@@ -12,7 +12,7 @@ from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.summary.observations import Covariates
 from bayeslin.summary.problem import Problem
 
-_MOST = 3.0
+_MOST = 3.0  # the greatest power
 _KNEE = "log10 knee"  # the knee itself has no mean
 _WIDTH = 1.5  # the least scale of the prior on the log of the knee
 
@@ -58,9 +58,8 @@ class Power(Noise):
 
         def log_prior(logs: Array) -> Array:
             z = (logs - centre) / scale
-            return np.where(
-                np.abs(z) < 40, -np.logaddexp(0, z) - np.logaddexp(0, -z), -np.inf
-            ) - math.log(scale)
+            logistic = -np.logaddexp(0, z) - np.logaddexp(0, -z) - math.log(scale)
+            return np.where(np.abs(z) < 40, logistic, -np.inf)
 
         return _POWER, Hyperparameter(
             _KNEE,

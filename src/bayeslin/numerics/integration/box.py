@@ -47,7 +47,8 @@ def sites_for(
     for _ in range(_MOST_SWEEPS):
         rows = np.vstack([factor.T * np.sqrt(sites.precision)[:, None], np.eye(size)])
         root = factor.T @ inverse(qr_factor(rows))
-        centre, variances = mean + root @ (sites.force_at(mean) @ root), squared_norms(root, 1)
+        centre = mean + root @ (sites.force_at(mean) @ root)
+        variances = squared_norms(root, 1)
         if np.max((centre - before) ** 2 / variances) < _SETTLED**2:
             break
         # Each coordinate without its own factor, and then within its limits.
@@ -95,7 +96,9 @@ def draw_within(
     for index in range(size):
         both = np.stack([lower[:, index, :index], factors[:, :index, index]], axis=2)
         led, moved = each_times(z[:, :index], both).T
-        root, pivot, own = lower[:, index, index], pivots[:, index], sites.precision[index]
+        root = lower[:, index, index]
+        pivot = pivots[:, index]
+        own = sites.precision[index]
         # The law of this z given the earlier ones, with its own site replaced by its limits.
         precision = np.maximum(root**2 - own * pivot**2, 1)
         pull = root * (targets[:, index] - led) - pivot * (forces[:, index] - own * moved)

@@ -72,7 +72,8 @@ class _Nodes(NamedTuple):
         log_weights = log_weights + np.linalg.slogdet(root)[1] + log_density(points)
         weights = normalised(log_weights)
         values = np.hstack([z, z @ root.T / np.linalg.norm(root, axis=1)])
-        gaps = values - (means := weights @ values)
+        means = weights @ values
+        gaps = values - means
         sds = np.sqrt(weights @ gaps**2)
         summary = np.hstack([log_sum_exp(log_weights), means, sds])
         return cls(points, log_weights, summary, weights @ gaps**3 / sds**3)

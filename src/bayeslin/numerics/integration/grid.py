@@ -172,7 +172,8 @@ def _error_along(values: Array, weights: Array, axis: int) -> float:
     values, weights = values.swapaxes(axis, -1), weights.swapaxes(axis, -1)
     even, odd = weights[..., ::2].sum(axis=-1), weights[..., 1::2].sum(axis=-1)
     ripple = np.sum((even - odd) ** 2 / np.maximum(even + odd, np.finfo(float).tiny))
-    before, after = values[..., 1:-1] - values[..., :-2], values[..., 1:-1] - values[..., 2:]
+    before = values[..., 1:-1] - values[..., :-2]
+    after = values[..., 1:-1] - values[..., 2:]
     peaks = (before > 0) & (after >= 0)
     curvature = np.minimum(before[peaks] + after[peaks], 1e6)
     summits = np.minimum(values[..., 1:-1][peaks] + curvature / 8, 0)

@@ -15,7 +15,7 @@ from bayeslin.arrays import Array, Indices, normalised
 from bayeslin.caching import cached_property
 from bayeslin.numerics.integration.accuracy import Accuracy, ConvergenceError
 from bayeslin.numerics.integration.modes import Mode
-from bayeslin.numerics.integration.sampler import Normals, Sample
+from bayeslin.numerics.integration.sampler import Normals, Sample, log_standard_normal
 from bayeslin.numerics.integration.weights import effective_size, flattening
 
 _DOF = 10.0  # of each law, which is a Student-t
@@ -87,8 +87,7 @@ class Target(NamedTuple):
 
         def log_density(points: Array, _: Array) -> Array:
             own, normals = np.hsplit(points, [size])
-            log_prior = -np.sum(normals**2 + math.log(2 * math.pi), axis=1) / 2
-            return np.asarray(self.log_density(own, normals) + log_prior)
+            return np.asarray(self.log_density(own, normals) + log_standard_normal(normals))
 
         def covariances(points: Array) -> Array:
             found = np.tile(np.eye(points.shape[1]) / 2, (len(points), 1, 1))
@@ -117,10 +116,12 @@ def _matched(
 ) -> list[_Law]:
     """For each peak, the moments of its draws, as far as there are enough of those."""
     each, masses = [], np.bincount(owners, weights, len(modes))
-    for index in (live := np.flatnonzero(masses > 1e-6)).tolist():
+    live = np.flatnonzero(masses > 1e-6)
+    for index in live.tolist():
         own, shares = points[owners == index], weights[owners == index] / masses[index]
         trust = 1 / (1 + 2 * points.shape[1] * shares @ shares)
-        gaps = own - (mean := shares @ own)
+        mean = shares @ own
+        gaps = own - mean
         covariance = trust * (gaps.T * shares @ gaps) + (1 - trust) * modes[index].covariance
         each.append((mean, 0.9 * covariance))
     return _shared(each, masses[live], count)
@@ -134,11 +135,12 @@ def sample_incrementally(
     most: int,
     rng: np.random.Generator,
 ) -> Sample:
-    """At `least` so many effective draws, from `most` in all if that is enough.
+    """A sample that is worth `least` independent draws, or as near as `most` evaluations come.
 
     The first are about the `modes`, and a few from each of some broad `guesses` at other mass.
     """
-    size, stream = len(modes[0].point), Normals(1 + len(modes[0].point) + target.latent, rng)
+    size = len(modes[0].point)
+    stream = Normals(1 + len(modes[0].point) + target.latent, rng)
     by_mass = normalised(np.array([mode.log_mass for mode in modes]) / 2)
     by_height = normalised(np.array([mode.height for mode in modes]) / 2)
     shares = (by_mass + by_height) / 2
@@ -151,7 +153,9 @@ def sample_incrementally(
         _ROUND * 3 // 8,
     )
     laws: list[_Law] = []
-    points, latent, owners = np.empty((0, size)), np.empty((0, target.latent)), np.empty(0, np.intp)
+    points = np.empty((0, size))
+    latent = np.empty((0, target.latent))
+    owners = np.empty(0, np.intp)
     heights = intensity = np.empty(0)
     while True:
         normals, starts = stream(_ROUND), np.cumsum([law.count for law in added])[:-1]
@@ -160,12 +164,16 @@ def sample_incrementally(
         found = target.log_density(new, normals[:, 1 + size :])
         new, normals, found = (each[found > -np.inf] for each in (new, normals, found))
         intensity = np.logaddexp(intensity, _log_intensity(added, points))
-        intensity = np.append(intensity, _log_intensity(laws := laws + added, new))
-        points, latent = np.vstack([points, new]), np.vstack([latent, normals[:, 1 + size :]])
-        heights, owners = np.append(heights, found), np.append(owners, nearest(modes, new))
+        laws += added
+        intensity = np.append(intensity, _log_intensity(laws, new))
+        points = np.vstack([points, new])
+        latent = np.vstack([latent, normals[:, 1 + size :]])
+        heights = np.append(heights, found)
+        owners = np.append(owners, nearest(modes, new))
         if not len(heights):
             raise ConvergenceError("Sampling did not converge.")
-        weights, spent = normalised(logs := heights - intensity), sum(law.count for law in laws)
+        logs, spent = heights - intensity, sum(law.count for law in laws)
+        weights = normalised(logs)
         effective = effective_size(weights)
         heavy = np.flatnonzero(weights > _HEAVY / np.clip(effective, least, 2 * least))
         if (effective > least and not len(heavy)) or spent >= most:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import LOG_ZERO, Array
 from bayeslin.numerics.integration.hyperparameter import CORE, Hyperparameter
 
 LogDensity = Callable[[Array], Array]
@@ -118,7 +118,7 @@ def _widths(log_density: LogDensity, point: Array, moves: Array) -> tuple[Array,
     """The distance along each move in which the log density bends by one; and its height."""
     steps = 8.0 ** np.arange(-5, 1)
     trials = (steps[:, None, None] * moves).reshape(-1, len(point))
-    heights = np.maximum(log_density(point + np.vstack([0 * point, trials, -trials])), -1e300)
+    heights = np.maximum(log_density(point + np.vstack([0 * point, trials, -trials])), LOG_ZERO)
     bends = np.abs(2 * heights[0] - heights[1:].reshape(2, len(steps), -1).sum(axis=0))
     first = np.where((bends > 0.05).any(axis=0), (bends > 0.05).argmax(axis=0), len(steps) - 1)
     bend = np.clip(bends[first, np.arange(len(moves))], _WIDEST**-2 * steps[first] ** 2, 1e3)

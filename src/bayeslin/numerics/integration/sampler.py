@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, normalised
+from bayeslin.arrays import LOG_ZERO, Array, normalised
 from bayeslin.caching import cached_property
 from bayeslin.numerics.integration.accuracy import Accuracy
 from bayeslin.numerics.integration.annealing import anneal
@@ -68,7 +68,7 @@ def sample(
 
     def log_weights_of(proposal: Proposal, normals: Array) -> Array:
         points, latents = split(proposal, normals)
-        log_prior = -np.sum(points[:, size:] ** 2 + math.log(2 * math.pi), axis=1) / 2
+        log_prior = log_standard_normal(points[:, size:])
         return counted(points[:, :size], latents) + log_prior - proposal.log_density(points)
 
     def draw(proposal: Proposal, count: int) -> _Draws:
@@ -77,7 +77,8 @@ def sample(
         return _Draws(proposal, stream, normals, log_weights_of(proposal, normals))
 
     modes = modes or find_modes(counted, hyperparameters, starts, rng)
-    count, most_axes = _PILOT * (1 if len(modes) < 4 else 4), size + min(latent, _MOST_LEARNED)
+    count = _PILOT * (1 if len(modes) < 4 else 4)
+    most_axes = size + min(latent, _MOST_LEARNED)
     best = draws = draw(Proposal.around(modes, hyperparameters), count)
     for round_ in range(_MOST_ROUNDS, -1, -1):
         # Once adapting no longer helps, the sample grows for as long as that may be enough.
@@ -99,7 +100,8 @@ def sample(
                 modes.append(found)
                 best = draws = draw(Proposal.around(modes, hyperparameters), count)
                 continue
-        if widens := settled and proposal.size < most_axes:
+        widens = settled and proposal.size < most_axes
+        if widens:
             points = np.hstack([points, draws.normals[:, 1 + proposal.size : 1 + most_axes]])
             proposal, count = proposal.with_axes(most_axes), max(count, 4 * _PILOT)
         flattened = flattening(draws.log_weights, 50 + 10 * proposal.size)
@@ -119,6 +121,11 @@ def sample(
     points, latents = split(proposal, normals)
     accuracy = replace(accuracy, evaluations=evaluations)
     return Sample(points[:, :size], latents, log_weights, accuracy)
+
+
+def log_standard_normal(normals: Array) -> Array:
+    """The log density of each row under N(0, I)."""
+    return np.asarray(-np.sum(normals**2 + math.log(2 * math.pi), axis=1) / 2)
 
 
 class Normals:
@@ -156,7 +163,7 @@ class _Draws:
 
     @cached_property
     def weights(self) -> Array:
-        return normalised(np.maximum(self.log_weights, -1e300))
+        return normalised(np.maximum(self.log_weights, LOG_ZERO))
 
     @property
     def efficiency(self) -> float:
@@ -165,7 +172,9 @@ class _Draws:
     @cached_property
     def accuracy(self) -> Accuracy:
         """The errors that independent draws would have, which even ones do not exceed."""
-        weights, count, size = self.weights, len(self.weights), effective_size(self.weights)
+        weights = self.weights
+        count = len(self.weights)
+        size = effective_size(self.weights)
         watched = np.hstack([self.points, self.normals[:, 1 + self.proposal.size :][:, :8]])
         squares = (watched - weights @ watched) ** 2
         errors = weights**2 @ squares / np.maximum(weights @ squares, np.finfo(float).tiny)

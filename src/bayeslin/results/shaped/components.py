@@ -20,8 +20,9 @@ BASELINE = "baseline"
 
 
 def components(analysis: Analysis, new: Any) -> dict[str, Estimate]:
-    """Those of the most probable model at some rows: any ordinary terms, and each shaped part."""
-    source, design = open_source(new, tuple(predictor_kinds(analysis, ()))), analysis.summary.design
+    """The most probable model's parts at some rows: any ordinary terms, and each shaped part."""
+    source = open_source(new, tuple(predictor_kinds(analysis, ())))
+    design = analysis.summary.design
     batch = whole(analysis, source, predictor_kinds(analysis, source.names))
     if (shapes := shapes_at(design, batch)) is None:
         raise InputError("components() are those of a learned shape. For a term, see effects.")

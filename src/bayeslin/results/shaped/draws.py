@@ -1,7 +1,7 @@
 """The sample that stands for the posterior of the most probable shape."""
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
-from bayeslin.inference.shapes.tangent import evenly, points_of
+from bayeslin.inference.shapes.nodes import evenly, points_of
 from bayeslin.numerics.distributions.sample import Sample
 from bayeslin.results.analysis import Analysis
 
@@ -14,7 +14,7 @@ def even_nodes(analysis: Analysis) -> Indices:
 
 
 def even_draws(analysis: Analysis) -> Array:
-    """The coefficients at those."""
+    """The coefficients at the `even_nodes`."""
     return points_of(analysis.of_coefficients.members[0][0])[even_nodes(analysis)]
 
 

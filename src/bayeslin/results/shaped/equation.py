@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayeslin.arrays import TINY
 from bayeslin.formatting.numbers import to_step
 from bayeslin.formula.equations import with_values
 from bayeslin.formula.terms import as_category
@@ -12,14 +13,16 @@ from bayeslin.results.shaped.draws import best_fit, even_draws
 
 def equation_with_numbers(analysis: Analysis, allowed: float) -> str:
     """The shapes at the best fit. Rounding an unknown moves the curve by up to `allowed`."""
-    shapes, point, design = analysis.winning_shapes, best_fit(analysis), analysis.summary.design
+    shapes = analysis.winning_shapes
+    point = best_fit(analysis)
+    design = analysis.summary.design
     extents = (design.extents[quoted(name)] for name in analysis.model.model_space.shaped)
     counts = (
         len(design.plan.levels(as_category(n).text)) for n in design.plan.model_space.shaped_by
     )
     codes = [np.random.default_rng(0).integers(count, size=2001) for count in counts]
     grid = np.array([*(np.linspace(own.low, own.high, 2001) for own in extents), *codes])
-    reaches = np.abs(shapes.slopes(point, grid)).max(axis=0) + 1e-300
+    reaches = np.abs(shapes.slopes(point, grid)).max(axis=0) + TINY
     widths = np.ptp(
         np.quantile(even_draws(analysis)[:, shapes.slots], [0.25, 0.75], axis=0), axis=0
     )

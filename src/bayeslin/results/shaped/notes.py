@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import TINY, Array, Indices
 from bayeslin.data.columns import date_text, stored
 from bayeslin.errors import InputError, listed
 from bayeslin.formatting.numbers import rounded
@@ -19,13 +19,15 @@ from bayeslin.results.note import Note
 from bayeslin.results.shaped.draws import even_draws, even_nodes
 
 _HEAVY = 15.0  # the 0.5% tail's distance from the median over the quartile's; a normal has 3.8
+_LIKELY = 0.025  # the probability from which a mode is named
 _SHORTER = 10  # times the highest frequency of the range, to which a better one is sought
 
 
 def on_shapes(analysis: Analysis) -> Iterator[Note]:
-    """Several peaks of the posterior, and unknowns that the data bound on one side only."""
+    """Every note that is due on the most probable shape."""
     yield from _on_shorter_periods(analysis)
-    if not (names := analysis.winning_shapes.names):
+    names = analysis.winning_shapes.names
+    if not names:
         return
     values = even_draws(analysis)[:, analysis.winning_shapes.slots]
     yield from _on_dates(analysis, np.median(values, axis=0))
@@ -33,43 +35,44 @@ def on_shapes(analysis: Analysis) -> Iterator[Note]:
     modes = analysis.of_coefficients.members[0][0].rule.theta[MODE][even_nodes(analysis)]
     modes = _gathered(values, modes.astype(np.intp))
     shares = np.bincount(modes) / len(modes)
-    likely = [mode for mode in np.argsort(-shares).tolist() if shares[mode] > 0.025]
-    quartiles = np.array(
-        [np.quantile(values[modes == m], [0.25, 0.5, 0.75], axis=0) for m in likely]
-    )
-    if shares.max() < 0.975 and len(likely) < 2:
+    likely = [mode for mode in np.argsort(-shares).tolist() if shares[mode] > _LIKELY]
+    if len(likely) > 1:
+        yield _on_modes(names, [values[modes == mode] for mode in likely], shares[likely])
+    elif shares.max() < 1 - _LIKELY:
         yield Note("several-modes", "Many shapes fit about as well. Add rows, or give bounds=.")
-    elif len(likely) > 1:
-        widths = quartiles[:, 2] - quartiles[:, 0]
-        own = int(np.argmax(np.ptp(quartiles[:, 1], axis=0) / (widths.min(axis=0) + 1e-300)))
-        each = (
-            f"{rounded(median, 10 * width)} ({shares[mode]:.0%})"
-            for mode, median, width in zip(
-                likely, quartiles[:, 1, own], widths[:, own], strict=True
-            )
-        )
-        yield Note(
-            "several-modes",
-            f"Distinct shapes fit the data, with {names[own]} near {listed(each)}. The figures "
-            "mix them. Add rows that tell them apart, or rule some out with bounds=.",
-        )
     if likely:
-        ends = np.quantile(values[modes == likely[0]], [0.005, 0.995], axis=0)
-        reaches = np.abs(ends - quartiles[0, 1]) > _HEAVY * np.abs(
-            quartiles[0, ::2] - quartiles[0, 1]
+        yield from _on_open_ends(names, values[modes == likely[0]])
+
+
+def _on_modes(names: list[str], draws: list[Array], shares: Array) -> Note:
+    """From each mode's draws. It quotes the unknown that best tells them apart."""
+    lower, medians, upper = np.stack([np.quantile(d, [0.25, 0.5, 0.75], axis=0) for d in draws], 1)
+    widths = upper - lower
+    own = int(np.argmax(np.ptp(medians, axis=0) / (widths.min(axis=0) + TINY)))
+    each = (
+        f"{rounded(median, 10 * width)} ({share:.0%})"
+        for median, width, share in zip(medians[:, own], widths[:, own], shares, strict=True)
+    )
+    return Note(
+        "several-modes",
+        f"Distinct shapes fit the data, with {names[own]} near {listed(each)}. The figures "
+        "mix them. Add rows that tell them apart, or rule some out with bounds=.",
+    )
+
+
+def _on_open_ends(names: list[str], draws: Array) -> Iterator[Note]:
+    """Unknowns whose draws have a very long tail on either side."""
+    low, lower, median, upper, high = np.quantile(draws, [0.005, 0.25, 0.5, 0.75, 0.995], axis=0)
+    below = median - low > _HEAVY * (median - lower)
+    above = high - median > _HEAVY * (upper - median)
+    sides = {(True, False): " from below", (False, True): " from above", (True, True): ""}
+    each = (names[i] + sides[below[i], above[i]] for i in np.flatnonzero(below | above))
+    if open_ended := listed(each):
+        yield Note(
+            "unbounded",
+            f"The data hardly bound {open_ended}, so the far end of such an interval comes "
+            "from the prior. Add rows over a wider range, or use a simpler curve.",
         )
-        sides = {(True, False): " from below", (False, True): " from above", (True, True): ""}
-        each = (
-            n + sides[own]
-            for n, own in zip(names, map(tuple, reaches.T.tolist()), strict=True)
-            if any(own)
-        )
-        if open_ended := listed(each):
-            yield Note(
-                "unbounded",
-                f"The data hardly bound {open_ended}, so the far end of such an interval comes "
-                "from the prior. Add rows over a wider range, or use a simpler curve.",
-            )
 
 
 def _gathered(values: Array, modes: Indices) -> Indices:
@@ -88,29 +91,25 @@ def _gathered(values: Array, modes: Indices) -> Indices:
 def _on_shorter_periods(analysis: Analysis) -> Iterator[Note]:
     """Uneven times can show a period that is shorter than those of a sinusoid's own range."""
     terms = (term for term in analysis.model.model_space.shapes if "period" in term.roles)
-    if (
-        (term := next(terms, None)) is None
-        or term.variable is None
-        or analysis.saved
-        or analysis.model.bounds
-    ):
+    term = next(terms, None)
+    if term is None or term.variable is None or analysis.saved or analysis.model.bounds:
         return
     rows = rows_behind(analysis.summary, None, {})
-    times, matrix = (
-        np.asarray(stored(rows.values[term.variable.text]), float),
-        analysis.problem.observations().matrix,
-    )
+    times = np.asarray(stored(rows.values[term.variable.text]), float)
+    matrix = analysis.problem.observations().matrix
     basis = orthonormal(matrix[:, analysis.comparison.winner.columns])
     left = matrix[:, -1] - basis @ (basis.T @ matrix[:, -1])
     gaps = np.diff(np.unique(times))
-    if (limit := np.pi / np.median(gaps)) * (span := gaps.sum()) > 1e5:
+    limit, span = np.pi / np.median(gaps), gaps.sum()
+    if limit * span > 1e5:
         return
     rates = np.arange(1, _SHORTER * limit * span) / span
     gains = periodogram(times, left, np.ones(len(times)), rates)
     within, most, total = gains[rates <= limit].max(), gains.max(), left @ left
     ratio = (total - min(1.2 * within, most)) / max(total - most, 0.02 * total)
     if most < 1.05 * total and len(times) / 2 * np.log(max(ratio, 1)) > np.log(len(rates)) + 5:
-        period, name = 2 * np.pi / rates[gains.argmax()], term.unknowns[term.roles.index("period")]
+        period = 2 * np.pi / rates[gains.argmax()]
+        name = term.unknowns[term.roles.index("period")]
         yield Note(
             "shorter-period",
             f"A period near {period:.4g} fits far better than any in the default range. "

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayeslin.arrays import Array, slices
-from bayeslin.inference.shapes.tangent import points_of
+from bayeslin.inference.shapes.nodes import points_of
 from bayeslin.numerics.integration.hyperparameter import taken
 from bayeslin.results.analysis import Analysis
 
@@ -42,7 +42,8 @@ def _mean_curve(analysis: Analysis, count: int, rng: np.random.Generator) -> Arr
     """That of so many random draws, at the fitted rows."""
     rows = analysis.problem.observations()
     components, shares = zip(*analysis.posterior.members, strict=True)
-    counts, total = rng.multinomial(count, np.divide(shares, sum(shares))), np.zeros(len(rows))
+    counts = rng.multinomial(count, np.divide(shares, sum(shares)))
+    total = np.zeros(len(rows))
     for component, own in zip(components, counts, strict=True):
         nodes = rng.choice(len(component.weights), own, p=component.weights)
         for part in slices(own, _CELLS // len(rows) + 1):
