@@ -25,9 +25,7 @@ _MODE = "mode"  # in θ: which peak of the likelihood a draw is made near
 # Some draws come from a surrogate with less of the data, to reach the likelihood's heavy tails.
 _DILUTIONS, _DILUTED_SHARES = np.log([1, 2.5, 10]), np.array([0.8, 0.12, 0.08])
 _CHECKS = 32  # draws of each batch at which an expansion is held against the rows
-_MOST_MISS = (
-    0.015  # their root mean square in the log likelihood, which bounds a mean's error in sds
-)
+_MOST_MISS = 0.015  # the rms error of their log likelihoods, which bounds a mean's error in sds
 _UNSEEN = 8.0  # in log weight, below the heaviest draw
 
 
