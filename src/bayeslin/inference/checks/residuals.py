@@ -101,6 +101,21 @@ def _shrinks(variances: Array, df: float) -> Array:
     return np.maximum(among_many + (1 - among_many * precision) * variances, variances) ** -0.5
 
 
+def _thinned_for_noise(posterior: Posterior, observations: Observations) -> Posterior:
+    """Few nodes that give the errors' variances to 0.5%, where those cost a curve at each node."""
+    depends_on_mean = any(component.noise.depends_on_mean for component, _ in posterior.members)
+    if not depends_on_mean or len(observations) * posterior.node_count <= MANY:
+        return posterior
+    by_size = np.argsort(np.abs(observations.all_rows @ posterior.mean))
+    some = by_size[np.linspace(0, len(by_size) - 1, 100).astype(np.intp)]
+    trial, noise = observations.rows(some), PredictiveNoise(observations.covariates.taken(some))
+
+    def variances(each: Posterior) -> Array:
+        return np.asarray(error_variances(each, trial, noise).sum(axis=0))
+
+    return coarsest(posterior, trial, variances, 0.005 * variances(posterior))
+
+
 def residuals_of(problem: Problem, posterior: Posterior, observations: Observations) -> Residuals:
     """The residuals about the posterior mean, at the posterior's typical noise."""
     component, known = posterior.members[0][0], problem.noise_sd is not None
@@ -120,11 +135,12 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
         trial = source(slice(0, len(observations), len(observations) // 100 + 1))
         allowed = 0.01 * np.sqrt(posterior.moments(trial)[1])
         posterior = coarsest(posterior, trial, lambda each: each.moments(trial)[0], allowed)
+    of_noise = _thinned_for_noise(posterior, observations)
 
     def work(part: slice) -> Array:
         rows, noise = source(part), PredictiveNoise(observations.covariates.taken(part))
         scales = (
-            error_variances(posterior, rows, noise).sum(axis=0) if sds is None else sds[part] ** 2
+            error_variances(of_noise, rows, noise).sum(axis=0) if sds is None else sds[part] ** 2
         )
         return np.array([*posterior.moments(rows), scales])
 
