@@ -28,8 +28,7 @@ class Algebra:
         return {term: terms[term] for term in sorted(terms, key=lambda term: len(term.factors))}
 
     def _sum(self, node: Node, terms: Terms) -> Terms:
-        signs, parts = (("+", *node.value), node.parts) if node.kind == "sum" else ("+", [node])
-        for sign, signed in zip(signs, parts, strict=True):
+        for sign, signed in node.signed_parts:
             negated = signed.kind == "negate"
             part = signed.parts[0] if negated else signed
             adding = (sign == "+") != negated

@@ -25,9 +25,10 @@ def equation_term(node: Node, columns: Collection[str], own: Collection[str]) ->
     varying = dict.fromkeys((unknown.value, column.value) for unknown, column in by)
     expression = check(_unindexed(marked), own, term_makers())
     for name, column in varying:
-        if sum(n.kind == "unknown" and n.value == name for n in marked.walk()) != sum(
-            n.kind == "by" and n.text == f"{quoted(name)}[{quoted(column)}]" for n in marked.walk()
-        ):
+        spelling = f"{quoted(name)}[{quoted(column)}]"
+        uses = sum(n.kind == "unknown" and n.value == name for n in marked.walk())
+        indexed_uses = sum(n.kind == "by" and n.text == spelling for n in marked.walk())
+        if uses != indexed_uses:
             raise MistakeError(node.at, f"Write {name}[{column}] wherever {name} appears.")
     if not (unknowns := unknowns_in(expression)):
         raise MistakeError(
@@ -45,6 +46,7 @@ def _unindexed(node: Node) -> Node:
 
 
 def _marked(node: Node, columns: Collection[str]) -> Node:
+    """The expression, with each name that is not a column made an unknown, or the constant pi."""
     if node.kind == "index":
         raise MistakeError(node.at, "An equation takes plain columns, and no matrix. Name each.")
     if node.kind == "call" and node.value in CALENDAR:
@@ -54,7 +56,7 @@ def _marked(node: Node, columns: Collection[str]) -> Node:
     if (asked := against(node)) and (asked.is_ordered or asked.name not in columns):
         raise MistakeError(node.at, 'Compare a column with a level, as in site == "north".')
     if node.kind != "name" or node.value in columns:
-        return replace(node, parts=tuple(_marked(part, columns) for part in node.parts))
+        return node.mapped(lambda part: _marked(part, columns))
     if node.value == "pi":
         return replace(node, kind="constant")
     for column in (column for column in columns if _nearly(node.value, column)):
@@ -108,7 +110,11 @@ def cycling(node: Node) -> set[str]:
 
 
 def linear_form(node: Node, held: Collection[str]) -> dict[str | None, Node]:
-    """What multiplies each of as many unknowns as enter linearly together; None has the rest."""
+    """The expression as f₀ + Σ aⱼ·fⱼ, for as many unknowns aⱼ as enter linearly together.
+
+    The result has each fⱼ under the name of its aⱼ, and any f₀ under None. No f depends on an a,
+    and no unknown that is `held` is an a.
+    """
     names = [name for name in unknowns_in(node) if name not in held]
     found: dict[str | None, Node] = {None: node}
     for order in names, names[::-1]:
@@ -121,6 +127,7 @@ def linear_form(node: Node, held: Collection[str]) -> dict[str | None, Node]:
 
 
 def _linear_in(node: Node, names: set[str]) -> dict[str | None, Node] | None:
+    """The `linear_form` in exactly these unknowns; None if it is not linear in them."""
     if names.isdisjoint(unknowns_in(node)):
         return {None: node}
     if node.kind == "unknown":
@@ -170,7 +177,7 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
             return axes[-1] * math.log(size or 1.0)
         first, *rest = each = list(map(of, node.parts))
         if node.kind == "product":
-            return np.array([1, *(1 - 2 * (sign == "/") for sign in node.value)]) @ each
+            return np.array([1, *(-1 if sign == "/" else 1 for sign in node.value)]) @ each
         if node.kind == "sum" or node.value in ("max", "min"):
             sized = [own for own, part in zip(each, node.parts, strict=True) if part != _ZERO]
             first = sized[0] if sized else first
@@ -197,14 +204,15 @@ def natural_sizes(node: Node, columns: Mapping[str, float], whole: float) -> dic
 
 def _number(node: Node) -> float | None:
     if node.kind == "negate":
-        return (inner := _number(node.parts[0])) and -inner
+        inner = _number(node.parts[0])
+        return None if inner is None else -inner
     return node.value if node.kind == "number" else None
 
 
 def with_values(node: Node, values: Mapping[str, float]) -> Node:
     """The expression with numbers for its unknowns, and for the first value of a variable."""
     if node.kind not in ("unknown", "first"):
-        return replace(node, parts=tuple(with_values(part, values) for part in node.parts))
+        return node.mapped(lambda part: with_values(part, values))
     value = values[node.value if node.kind == "unknown" else f"first {node.value}"]
     size = Node("number", abs(value))
     return size if value >= 0 else Node("negate", None, (size,))

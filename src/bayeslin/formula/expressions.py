@@ -10,6 +10,7 @@ import numpy as np
 from bayeslin.arrays import COMPLEX_STEP, Array
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.functions import FUNCTIONS, OPERATORS
+from bayeslin.formula.own_functions import call_own
 from bayeslin.formula.tree import CONDITIONS, MistakeError, Node
 from bayeslin.habits import FUNCTIONS_ELSEWHERE
 
@@ -28,6 +29,8 @@ _ARITHMETIC = (
     "call",
     *CONDITIONS,
 )
+_STEEP = 1e4  # a slope above this may be infinite, and is checked with a second step
+_FINER_STEP = 1e-20 * COMPLEX_STEP
 
 
 class Against(NamedTuple):
@@ -117,7 +120,7 @@ def evaluate(node: Node, column: Callable[[Any], Any], own: Functions) -> Any:
         return -values[0]
     if node.kind == "call":
         if node.value in own:
-            return _call_own(node, own[node.value], values)
+            return call_own(node, own[node.value], values)
         if len(values) == 1:
             return FUNCTIONS[node.value][0](values[0])
     shapes = {value.shape for value in values if getattr(value, "ndim", 0) == 2}
@@ -148,79 +151,7 @@ def slope(node: Node, column: Callable[[Any], Any], own: Functions, name: str) -
         return np.asarray(np.imag(evaluate(node, stepped, own)) / step)
 
     slopes = with_step(COMPLEX_STEP)
-    if np.any(np.abs(slopes) > 1e4):
-        slopes = np.where(
-            np.isclose(slopes, with_step(1e-20 * COMPLEX_STEP), 1e-6, 1), slopes, np.nan
-        )
+    if np.any(np.abs(slopes) > _STEEP):
+        is_finite = np.isclose(slopes, with_step(_FINER_STEP), rtol=1e-6, atol=1)
+        slopes = np.where(is_finite, slopes, np.nan)
     return slopes
-
-
-def _call_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:
-    if any(np.ndim(value) == 3 for value in values):  # at many values of an equation's unknowns
-        shape = np.broadcast_shapes(*map(np.shape, values))
-        flat = [np.broadcast_to(v, shape).ravel() if np.ndim(v) else v for v in values]
-        return _call_own(node, function, flat).reshape(shape)
-    if any(np.iscomplexobj(value) for value in values):
-        return _stepped_own(node, function, values)
-    whole: list[Any] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
-    rows = next((len(value) for value in values if np.ndim(value)), 1)
-    try:
-        result = np.asarray(function(*whole), float)
-    except TypeError as error:
-        if "scalar" not in str(error):
-            raise
-        raise InputError(
-            f"{node.value}() is given whole arrays, and takes only single numbers. Write it with "
-            "NumPy's functions, such as numpy.exp for math.exp."
-        ) from error
-    if result.ndim not in (1, 2) or len(result) != rows:
-        raise InputError(
-            f"{node.text} gave an array of shape {result.shape} for {rows:,} rows. "
-            "It must give one value, or one row of values, for each row."
-        )
-    if rows > 2:
-        pair = [rows // 3, rows - 1]
-        alone = np.asarray(function(*(v[pair] if np.ndim(v) else v for v in whole)), float)
-        expected = result[pair]
-        slack = 1e-9 * np.abs(np.nan_to_num(expected)).max(initial=0)
-        if alone.shape != expected.shape or not np.allclose(alone, expected, 0, slack, True):
-            raise InputError(
-                f"{node.text} gives a row other values when the rows around it change, so "
-                "predictions would use another basis. Fix its centres or scale in advance."
-            )
-    return result
-
-
-def _stepped_own(node: Node, function: Callable[..., Any], values: list[Any]) -> Array:
-    """A user's function may not take complex numbers, so its slope comes from differences.
-
-    Steps halve from the size of the argument down, and each row keeps the fourth-order estimate
-    that changed least from the one before, after allowing for rounding. SciPy's `derivative` stops
-    at the first steps that agree, and so gives a narrow bump far from zero no slope.
-    """
-    real = [np.real(value) for value in values]
-    result = _call_own(node, function, real).astype(complex)
-    for index, value in enumerate(values):
-        if not np.iscomplexobj(value):
-            continue
-        shape = (-1,) + (1,) * (result.ndim - 1)
-        steps = np.maximum(np.abs(value.real), 1e-3) * 0.5 ** np.arange(3, 44)[:, None]
-        above, below = (
-            np.array(
-                [
-                    _call_own(node, function, [*real[:index], moved, *real[index + 1 :]])
-                    for moved in value.real + sign * steps
-                ]
-            )
-            for sign in (1, -1)
-        )
-        width = np.array([((value.real + h) - (value.real - h)).reshape(shape) for h in steps])
-        central = (above - below) / width
-        better = (4 * central[1:] - central[:-1]) / 3
-        size = np.abs(above) + np.abs(below)
-        # A step so wide that it leaves a bump altogether agrees with the next, on nothing.
-        bend = np.abs(above + below - 2 * result.real) > 0.1 * size
-        error = np.abs(np.diff(better, axis=0)) + (1e-15 * size / width)[2:] + 1e300 * bend[:-2]
-        best = np.nan_to_num(error, nan=np.inf).argmin(axis=0)[None]
-        result += 1j * value.imag.reshape(shape) * np.take_along_axis(better[1:], best, 0)[0]
-    return result

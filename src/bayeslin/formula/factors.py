@@ -15,6 +15,7 @@ from bayeslin.model.terms import BASES
 MAX_DEGREE = 50
 # NumPy alone would also take "today", which moves, and a time zone, with a warning.
 _DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,6})?)?)?)?)?)?", re.ASCII)
+_FARTHEST = 1e150  # the end of a range, beyond which squares would overflow
 
 
 def term_makers() -> tuple[str, ...]:
@@ -141,7 +142,7 @@ def _range(node: Node) -> tuple[float, float]:
         low, high = (_days(end) if isinstance(end, str) else end for end in ends)
     except ValueError:
         low = high = np.nan
-    if not -1e150 < low < high < 1e150:
+    if not -_FARTHEST < low < high < _FARTHEST:
         raise MistakeError(
             node.at, 'Write range=(low, high) with low < high. Dates go in quotes: "2024-01-31".'
         )

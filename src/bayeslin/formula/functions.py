@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 _LORENTZ = 0.5346  # in a Voigt profile's width, to 0.02% (Olivero and Longbothum, 1977)
+_LEAST_GAUSSIAN = 1e-8  # of the squared width, so that a pure Lorentzian does not divide by zero
 
 
 def _exp(x: Any) -> Any:
@@ -50,7 +51,9 @@ def _voigt(x: Any, width: Any, share: Any) -> Any:
     from scipy.special import wofz
 
     squared = (1 - _LORENTZ * share) ** 2 - ((1 - _LORENTZ) * share) ** 2
-    unit = width * np.sqrt((squared + 1e-8) / (4 * math.log(2)))  # √2 of the Gaussian's sds
+    unit = width * np.sqrt(
+        (squared + _LEAST_GAUSSIAN) / (4 * math.log(2))
+    )  # √2 of the Gaussian's sds
     along, up = x / unit, share * width / 2 / unit
     z = np.real(along) + 1j * np.real(up)
     faddeeva = wofz(z)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from bayeslin.formula.shapes import sum_of
 from bayeslin.formula.terms import INTERCEPT, Factor, Term
 from bayeslin.formula.tree import MistakeError, Node
 
@@ -50,9 +51,8 @@ def _term(effects: Sequence[Term], names: tuple[Node, ...], bar: Node) -> Term:
         effects = [Term(tuple(map(_as_written, effects[0].factors)))]
     words = [_spelt(effect) for effect in effects]
     words = words if INTERCEPT in effects else [Node("number", 0.0), *words]
-    left = Node("sum", ("+",) * (len(words) - 1), tuple(words)) if len(words) > 1 else words[0]
     sign = "|" if list(effects) == [INTERCEPT] else bar.value
-    source = Node("bar", sign, (left, _joined(names)), bar.at)
+    source = Node("bar", sign, (sum_of(words), _joined(names)), bar.at)
     slopes = (node for effect in effects for factor in effect.factors for node in factor.variables)
     variables = Node("call", "C", names), *dict.fromkeys(slopes)
     options = ("correlated", sign == "|"), ("effects", tuple(effects))

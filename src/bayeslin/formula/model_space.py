@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import product
 
@@ -15,7 +15,7 @@ from bayeslin.formula.grammar import parse
 from bayeslin.formula.shapes import SHAPES, apart, is_shaped, sum_of
 from bayeslin.formula.smooths import settled
 from bayeslin.formula.terms import INTERCEPT, Candidate, ModelSpace, ShapeTerm, Term
-from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.formula.tree import MistakeError, Node, after_intercept
 from bayeslin.model.terms import BASES
 
 MAX_CANDIDATES = 5_000
@@ -43,11 +43,8 @@ def expression_in(text: str) -> Node | None:
         node = parsed(f"_ ~ ({text})")[1]
     except InputError:
         return None
-    return (
-        node
-        if node.columns and node.kind != "pair" and (node.kind != "name" or node.value != text)
-        else None
-    )
+    is_bare_name = node.kind == "name" and node.value == text
+    return node if node.columns and node.kind != "pair" and not is_bare_name else None
 
 
 def is_boxcox(left: Node, own: Collection[str]) -> bool:
@@ -90,81 +87,106 @@ def model_space_of(
     the response is that column.
     """
     sides = [(with_pi(a), with_pi(b)) if knows_pi else (a, b) for a, b in _sides(formulas)]
-    response, offsets = sides[0][0], set[Node | None]()
-    if is_compared := bool(transforms_in(formulas, own)):
+    compares_transforms = bool(transforms_in(formulas, own))
+    response = sides[0][0]
+    if compares_transforms:
         response = Node("name", response.columns[0])
-    algebra = Algebra(others, own)
-    candidates: list[Candidate] = []
-    room = 10 * MAX_TERMS
+    family = _Family(response, others, own, as_released)
+    offsets: set[Node | None] = set()
     for index, (text, (left, right)) in enumerate(zip(formulas, sides, strict=True)):
-        mass = float(index not in unlisted)
         try:
             variable(left.parts[0] if is_boxcox(left, own) else left, own)
-            if left != response and not is_compared:
+            if left != response and not compares_transforms:
                 raise MistakeError(
                     left.at,
                     f"The formulas have different responses, {response.text} and {left.text}, "
                     "so their evidence cannot be compared. Fit them separately.",
                 )
-            left = response
             right, offset = _less_offsets(right, own)
-            if len(offsets := offsets | {offset}) > 1 or (offset and is_compared):
+            offsets.add(offset)
+            if len(offsets) > 1 or (offset and compares_transforms):
                 raise MistakeError(
                     right.at,
                     "Formulas that are compared need one left side, and the same offset().",
                 )
             if offset and set(offset.columns) & set(response.columns):
                 raise MistakeError(offset.at, f"{response.text} is on both sides. Take it out.")
+            mass = 0.0 if index in unlisted else 1.0
             if right.kind == "equation":
-                _check_shapes(whole := (equation_term(right, others, own),), left, left, own)
-                candidates.append(Candidate((), mass=mass, shapes=whole))
-                continue
-            ranges = _ranges(right, own)
-            count = math.prod(map(len, ranges.values()))
-            if len(candidates) + count > MAX_CANDIDATES:
-                raise MistakeError(
-                    right.at, f"There are more than {MAX_CANDIDATES:,} candidates. Narrow a range."
-                )
-            # Repeated terms count too, since each candidate is worked out from the whole text.
-            written = len(right.parts) if right.kind == "sum" else 1
-            for sizes in product(*ranges.values()):
-                plain, shapes = apart(_sized(right, dict(zip(ranges, sizes, strict=True))), own)
-                _check_shapes(shapes, plain, left, own)
-                terms = algebra.right_side(plain)
-                terms = {settled(term, as_released): each for term, each in terms.items()}
-                if max(len(terms), written) * count > room:
-                    raise MistakeError(right.at, "The candidates have too many terms in all.")
-                checked = dict(zip(_checked(tuple(terms), left), terms.values(), strict=True))
-                _check_trends(checked)
-                required = tuple(term for term, optional in checked.items() if not optional)
-                optional = tuple(term for term, optional in checked.items() if optional)
-                ends = zip(ranges.items(), sizes, strict=True)
-                largest = tuple(call.text for ((call, _), r), size in ends if size == r[-1] != r[0])
-                candidates.append(Candidate(required, optional, mass / count, largest, shapes))
-            room -= len(terms) * count
+                family.add_equation(right, mass)
+            else:
+                family.add_terms(right, mass)
         except MistakeError as mistake:
             raise mistake.within(text) from None
-    return ModelSpace(response, tuple(candidates), offsets.pop())
+    return ModelSpace(response, tuple(family.candidates), offsets.pop())
+
+
+@dataclass
+class _Family:
+    """The candidates so far, and the `room` that is left for the terms of further ones."""
+
+    response: Node
+    others: tuple[str, ...]
+    own: tuple[str, ...]
+    as_released: bool
+    candidates: list[Candidate] = field(default_factory=list)
+    room: int = 10 * MAX_TERMS
+
+    def add_equation(self, right: Node, mass: float) -> None:
+        """Add the one candidate of an equation."""
+        shapes = (equation_term(right, self.others, self.own),)
+        _check_shapes(shapes, self.response, self.response, self.own)
+        self.candidates.append(Candidate((), mass=mass, shapes=shapes))
+
+    def add_terms(self, right: Node, mass: float) -> None:
+        """Add a candidate for each choice of sizes from the ranges. They share the mass evenly."""
+        ranges = _ranges(right, self.own)
+        count = math.prod(map(len, ranges.values()))
+        if len(self.candidates) + count > MAX_CANDIDATES:
+            raise MistakeError(
+                right.at, f"There are more than {MAX_CANDIDATES:,} candidates. Narrow a range."
+            )
+        algebra = Algebra(self.others, self.own)
+        # Repeated terms count too, since each candidate is worked out from the whole text.
+        written = len(right.signed_parts)
+        for choice in product(*ranges.values()):
+            sizes = dict(zip(ranges, choice, strict=True))
+            plain, shapes = apart(_sized(right, sizes), self.own)
+            _check_shapes(shapes, plain, self.response, self.own)
+            terms = algebra.right_side(plain)
+            terms = {settled(term, self.as_released): each for term, each in terms.items()}
+            if max(len(terms), written) * count > self.room:
+                raise MistakeError(right.at, "The candidates have too many terms in all.")
+            checked = dict(zip(_checked(tuple(terms), self.response), terms.values(), strict=True))
+            _check_trends(checked)
+            at_top = tuple(
+                call.text
+                for (call, position), allowed in ranges.items()
+                if len(allowed) > 1 and sizes[call, position] == allowed[-1]
+            )
+            candidate = Candidate(
+                terms=tuple(term for term, optional in checked.items() if not optional),
+                optional=tuple(term for term, optional in checked.items() if optional),
+                mass=mass / count,
+                at_top=at_top,
+                shapes=shapes,
+            )
+            self.candidates.append(candidate)
+        self.room -= len(terms) * count
 
 
 def _less_offsets(right: Node, own: tuple[str, ...]) -> tuple[Node, Node | None]:
     """A right side without its offset() terms, and their sum."""
-    signs, parts = (("+", *right.value), right.parts) if right.kind == "sum" else ("+", (right,))
     rest, offsets = [], []
-    for sign, part in zip(signs, parts, strict=True):
-        if (sign, part.kind, part.value, len(part.parts)) == (
-            "+",
-            "call",
-            "offset",
-            1,
-        ) and "offset" not in own:
+    for sign, part in right.signed_parts:
+        is_offset = part.kind == "call" and part.value == "offset" and "offset" not in own
+        if is_offset and sign == "+" and len(part.parts) == 1:
             offsets.append(variable(part.parts[0], own))
         else:
             rest.append((sign, part))
     if not offsets:
         return right, None
-    parts = (Node("number", 1.0), *(part for _, part in rest))
-    return Node("sum", tuple(sign for sign, _ in rest), parts, right.at), sum_of(offsets)
+    return after_intercept(rest, right.at), sum_of(offsets)
 
 
 def _checked(terms: tuple[Term, ...], response: Node) -> tuple[Term, ...]:

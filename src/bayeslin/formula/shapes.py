@@ -8,8 +8,8 @@ from bayeslin.errors import unknown
 from bayeslin.formula.equations import linear_form
 from bayeslin.formula.factors import constant_of, variable, whole_number
 from bayeslin.formula.grammar import parse
-from bayeslin.formula.terms import ShapeTerm
-from bayeslin.formula.tree import MistakeError, Node
+from bayeslin.formula.terms import ShapeTerm, as_category
+from bayeslin.formula.tree import MistakeError, Node, after_intercept
 
 MOST_ALIKE = 8
 _TURN = "2*pi*(x - first)/period"
@@ -52,31 +52,32 @@ SHAPES = {
 
 
 def is_shaped(node: Node, own: Collection[str]) -> bool:
-    """Whether it calls one of those. A function of the user's own wins."""
+    """Whether the node calls one of `SHAPES`. A function of the user's own wins."""
     return node.kind == "call" and node.value in SHAPES and node.value not in own
 
 
 def apart(right: Node, own: Collection[str]) -> tuple[Node, tuple[ShapeTerm, ...]]:
     """A right side without its shaped terms, and those."""
-    signs, parts = (("+", *right.value), right.parts) if right.kind == "sum" else ("+", (right,))
-    rest, shapes = [], list[ShapeTerm]()
-    for sign, part in zip(signs, parts, strict=True):
+    if not any(is_shaped(node, own) for node in right.walk()):
+        return right, ()
+    rest = []
+    shapes: list[ShapeTerm] = []
+    for sign, part in right.signed_parts:
         if sign == "+" and is_shaped(part, own):
             shapes += filter(None, [_term(part, own)])
         elif sign == "+" and (pair := _beside_a_category(part, own)):
-            shapes += filter(None, [_sized_by(*pair, own)])
-            rest += [(sign, pair[1])] * (part.kind == "product")
+            call, category = pair
+            shapes += filter(None, [_sized_by(call, category, own)])
+            if part.kind == "product":  # g*peak(x) has the main effect of g too
+                rest.append((sign, category))
         else:
             rest.append((sign, part))
-    if not any(is_shaped(node, own) for node in right.walk()):
-        return right, ()
     for index, shape in enumerate(shapes):
         if set(shape.unknowns) & {name for other in shapes[:index] for name in other.unknowns}:
             raise MistakeError(
                 shape.source.at, "This term is here twice. For several, give a count: peak(x, 2)."
             )
-    parts = (Node("number", 1.0), *(part for _, part in rest))
-    return Node("sum", tuple(sign for sign, _ in rest), parts, right.at), tuple(shapes)
+    return after_intercept(rest, right.at), tuple(shapes)
 
 
 def _beside_a_category(node: Node, own: Collection[str]) -> tuple[Node, Node] | None:
@@ -84,9 +85,10 @@ def _beside_a_category(node: Node, own: Collection[str]) -> tuple[Node, Node] | 
     if node.kind not in ("colon", "product") or node.value not in ((":",), ("*",)):
         return None
     category, call = sorted(node.parts, key=lambda part: is_shaped(part, own))
-    if not is_shaped(call, own) or not _column_of(category):
+    column = _column_of(category)
+    if not is_shaped(call, own) or not column:
         return None
-    return call, Node("call", "C", (Node("name", _column_of(category)),), category.at)
+    return call, replace(as_category(column), at=category.at)
 
 
 def _column_of(node: Node) -> str | None:
@@ -107,32 +109,31 @@ def _sized_by(call: Node, category: Node, own: Collection[str]) -> ShapeTerm | N
 
 
 def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
+    """The term for one call, such as peak(x, 2); None if its count is zero."""
     kind = SHAPES[call.value]
     keywords = {part.value: part.parts[0] for part in call.parts if part.kind == "keyword"}
     if (by := keywords.pop("by", None)) and not _column_of(by):
         raise MistakeError(by.at, "by= takes the name of one column.")
     plain = [part for part in call.parts if part.kind != "keyword"]
-    if not 0 < len(plain) <= 1 + kind.counted or (
-        keywords and (call.value, *keywords) != ("peak", "form")
-    ):
-        usage = "x" + ", count" * kind.counted + ', form="lorentzian"' * (call.value == "peak")
+    positional = ["x", "count"] if kind.counted else ["x"]
+    allowed = {"form"} if call.value == "peak" else set()
+    if not 0 < len(plain) <= len(positional) or not keywords.keys() <= allowed:
+        usage = ", ".join([*positional, 'form="lorentzian"'] if allowed else positional)
         raise MistakeError(call.at, f"Write {call.value}({usage}), with by= if you like.")
     if keywords:
         if (form := constant_of(keywords["form"])) not in PEAKS:
             raise MistakeError(keywords["form"].at, unknown("form", form, PEAKS))
         kind = kind._replace(text=PEAKS[form])
-    x, count = variable(plain[0], own), 1
-    if len(plain) > 1:
-        count = whole_number(plain[1], MOST_ALIKE, "The count")
+    x = variable(plain[0], own)
+    count = whole_number(plain[1], MOST_ALIKE, "The count") if len(plain) > 1 else 1
     if not count:
         return None
     roles: dict[str, str] = {}
+    known = {"x": x, "first": Node("first", x.text), "pi": Node("constant", "pi")}
 
     def written(text: str, ending: str) -> Node:
         def named(name: str) -> Node:
-            if name in (
-                known := {"x": x, "first": Node("first", x.text), "pi": Node("constant", "pi")}
-            ):
+            if name in known:
                 return known[name]
             label = f"{call.value}({x.label})[{name}{ending}]"
             roles.setdefault(label, kind.roles.get(name.rstrip("0123456789"), ""))
@@ -140,7 +141,7 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
 
         return _filled(parse(f"_ = {text}")[1].parts[0], named)
 
-    endings = [str(index + 1) * (count > 1) for index in range(count)]
+    endings = [str(number) for number in range(1, count + 1)] if count > 1 else [""]
     if call.value == "hinge":
         expression = linear = written(_segments(endings), "")
     else:
@@ -149,7 +150,15 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
             for text in (kind.text, kind.linear or kind.text)
         )
     varying = tuple((name, str(_column_of(by))) for name in roles) if by else ()
-    return ShapeTerm(call, expression, tuple(roles), x, tuple(roles.values()), linear, varying)
+    return ShapeTerm(
+        call,
+        expression,
+        unknowns=tuple(roles),
+        variable=x,
+        roles=tuple(roles.values()),
+        linear=linear,
+        varying=varying,
+    )
 
 
 def _segments(endings: list[str]) -> str:
@@ -164,11 +173,11 @@ def _segments(endings: list[str]) -> str:
 def _filled(node: Node, named: Callable[[str], Node]) -> Node:
     if node.kind == "name":
         return named(node.value)
-    return replace(node, parts=tuple(_filled(part, named) for part in node.parts))
+    return node.mapped(lambda part: _filled(part, named))
 
 
 def sum_of(nodes: list[Node]) -> Node:
-    """Their sum."""
+    """The node for the sum of some nodes, which is 0 if there are none."""
     if len(nodes) < 2:
         return nodes[0] if nodes else Node("number", 0.0)
     return Node("sum", ("+",) * (len(nodes) - 1), tuple(nodes))
@@ -176,14 +185,13 @@ def sum_of(nodes: list[Node]) -> Node:
 
 def summands(term: ShapeTerm) -> list[tuple[str, Node]]:
     """Each of a term's like parts, or each part of an equation's sum, with a name for it."""
-    whole, call = (
-        term.expression,
-        next(filter(lambda n: n.kind == "call", term.source.walk()), None),
-    )
+    whole = term.expression
+    call = next((node for node in term.source.walk() if node.kind == "call"), None)
     if whole.kind != "sum" or term.varying or (term.variable and call and call.value == "hinge"):
         return [(term.source.text, whole)]
-    signed = zip(("+", *whole.value), whole.parts, strict=True)
-    parts = [part if sign == "+" else Node("negate", None, (part,)) for sign, part in signed]
+    parts = [
+        part if sign == "+" else Node("negate", None, (part,)) for sign, part in whole.signed_parts
+    ]
     if term.variable is None or call is None:
         return [(part.text, part) for part in parts]
     return [(f"{call.value} {index}", part) for index, part in enumerate(parts, 1)]

@@ -86,6 +86,7 @@ def as_category(name: str) -> Node:
 
 
 def _numbers(node: Node) -> list[str]:
+    """The columns that an expression reads as numbers, and does not compare with text."""
     if node.kind == "name":
         return [node.value]
     return [] if against(node) else [name for part in node.parts for name in _numbers(part)]
@@ -182,12 +183,12 @@ class ModelSpace:
 
     @cached_property
     def shaped(self) -> tuple[str, ...]:
-        """The columns that those read as numbers."""
+        """The columns that the shapes read as numbers."""
         return tuple(dict.fromkeys(n for shape in self.shapes for n in _numbers(shape.expression)))
 
     @cached_property
     def shaped_by(self) -> tuple[str, ...]:
-        """And as categories."""
+        """The columns that the shapes read as categories."""
         return tuple(dict.fromkeys(name for shape in self.shapes for name in shape.categories))
 
     @cached_property

@@ -68,6 +68,13 @@ class Node:
         """The spelling for people: a column's name goes without backticks."""
         return str(self.value) if self.kind == "name" else self.text
 
+    @property
+    def signed_parts(self) -> list[tuple[str, "Node"]]:
+        """The parts of a sum, each with its "+" or "-". Any other node is a sum of one."""
+        if self.kind != "sum":
+            return [("+", self)]
+        return list(zip(("+", *self.value), self.parts, strict=True))
+
     def mapped(self, change: Callable[["Node"], "Node"]) -> "Node":
         """With each of its parts changed."""
         return replace(self, parts=tuple(map(change, self.parts)))
@@ -81,13 +88,19 @@ class Node:
     def _operation(self) -> str:
         binding = _BINDING["compare" if self.kind == "not" else self.kind]
         first, *rest = (
-            f"({part.text})" if _BINDING.get(part.kind, 9) <= binding else part.text
+            f"({part.text})" if _BINDING.get(part.kind, len(_ORDER)) <= binding else part.text
             for part in self.parts
         )
         if self.kind in ("negate", "not"):
             return ("!" if self.kind == "not" else "-") + first
         signs = [f" {sign} " if binding <= _BINDING["sum"] else sign for sign in self.value]
         return first + "".join(sign + part for sign, part in zip(signs, rest, strict=True))
+
+
+def after_intercept(signed_parts: list[tuple[str, Node]], at: int) -> Node:
+    """The sum 1 ± part ± part ..., which is a right side even if there are no parts."""
+    signs = tuple(sign for sign, _ in signed_parts)
+    return Node("sum", signs, (Node("number", 1.0), *(part for _, part in signed_parts)), at)
 
 
 class MistakeError(Exception):
