@@ -11,6 +11,8 @@ from bayeslin.numerics.integration import Hyperparameter
 
 _LIKELY = 10.0  # log g is seldom further than this from its centre
 _POSSIBLE = 250.0  # and past this, products of g would leave floating point
+_DEPTH = 28.0  # a density has died away once its log has fallen this far, a factor of 1e-12
+_LARGEST_EXPONENT = 700.0  # exp overflows a little above this
 
 
 def _root_of_exp(log_g: Array) -> Array:
@@ -63,7 +65,7 @@ class VariancePrior(ABC):
     @property
     def above(self) -> float:
         """How far the integrand for one column takes to die away above its peak."""
-        return 28.0
+        return _DEPTH
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class InverseGamma(VariancePrior):
 
     def log_density(self, log_g: Array) -> Array:
         """The log density of log g."""
-        excess = np.minimum(self.centre - log_g, 700.0)
+        excess = np.minimum(self.centre - log_g, _LARGEST_EXPONENT)
         return np.asarray((excess - np.exp(excess) - math.log(2 * math.pi)) / 2)
 
     def times(self, factor: float) -> "InverseGamma":
@@ -118,12 +120,12 @@ class BetaPrime(VariancePrior):
     @property
     def below(self) -> float:  # type: ignore[override]
         """How far below the centre the density has died away."""
-        return 28 / self.rise + math.log1p(self.fall)
+        return _DEPTH / self.rise + math.log1p(self.fall)
 
     @property
     def above(self) -> float:
         """How far the integrand for one column takes to die away above its peak."""
-        return 2 + 28 / (0.5 + self.fall)
+        return 2 + _DEPTH / (0.5 + self.fall)
 
     def log_density(self, log_g: Array) -> Array:
         """The log density of log g."""

@@ -68,8 +68,10 @@ def _covariances(gaps: Array, variances: Array, of_level: Array, of_slope: Array
     gap, variance = laid_out(gaps[None], 0.0), laid_out(variances, np.inf)
     steps = np.stack(steps_over(gap, of_level, of_slope), axis=1)
     zeros = np.zeros((3, blocks, nodes))
-    state, seen, level, slope = (zeros[0],) * 3, zeros.copy(), zeros[:2].copy(), zeros[:2].copy()
-    level[0] = slope[1] = 1  # the rows of A
+    state = (zeros[0],) * 3  # C
+    seen = zeros.copy()  # J
+    level, slope = zeros[:2].copy(), zeros[:2].copy()  # the rows of A
+    level[0] = slope[1] = 1
     for d, q, v in zip(gap, steps, variance, strict=True):
         state = predicted(state, d, q)
         level += d * slope
@@ -92,7 +94,8 @@ def _covariances(gaps: Array, variances: Array, of_level: Array, of_slope: Array
         starts[1, block + 1] = state[1][block] + first * c + second * e
         starts[2, block + 1] = state[2][block] + (c * p + e * r) * c + (c * r + e * s) * e
 
-    state, found = (starts[0], starts[1], starts[2]), np.empty((3, length, blocks, nodes))
+    state = starts[0], starts[1], starts[2]
+    found = np.empty((3, length, blocks, nodes))
     for row, (d, q, v) in enumerate(zip(gap, steps, variance, strict=True)):
         found[0, row], found[1, row], found[2, row] = state = predicted(state, d, q)
         state = updated(state, v)
@@ -102,9 +105,10 @@ def _covariances(gaps: Array, variances: Array, of_level: Array, of_slope: Array
 
 @dataclass(frozen=True)
 class Filter:
-    """For rows that are `gaps` after the one before, the first by none; and q₁ and q₂, (nodes,).
+    """Kalman's filter for rows that are `gaps` after the one before, and the first by none.
 
-    A row's variance may be infinite, and that of the last that is not so may be zero.
+    `variances` are v, (nodes, rows); `of_level` and `of_slope` are q₁ and q₂, (nodes,). A row's
+    variance may be infinite, and that of the last that is not so may be zero.
     """
 
     gaps: Array
@@ -119,7 +123,7 @@ class Filter:
 
     @cached_property
     def precisions(self) -> Array:
-        """Those of the innovations."""
+        """1/F, for each innovation's variance F = P₁₁ + v; (nodes, rows)."""
         return 1 / (self._state[0] + self.variances)
 
     @cached_property
@@ -143,7 +147,9 @@ class Filter:
         both = np.zeros((len(right), len(self._band), right.shape[2], 2))
         both[..., 0] = right
         band, flat = self._band[:, -right.shape[2] :].reshape(-1, 3), both.reshape(len(right), -1)
-        flat = lapack.dtbtrs(band.T, flat.T, "L", "T" if transposed else "N", "U", True)[0]
+        flat = lapack.dtbtrs(
+            band.T, flat.T, uplo="L", trans="T" if transposed else "N", diag="U", overwrite_b=True
+        )[0]
         return np.asarray(flat.T.reshape(both.shape))
 
     def _filtered(self, columns: Array) -> Array:
@@ -163,9 +169,12 @@ class Filter:
 
         Third is firstᵀ·Cov⁻¹·columns, for the first column. The pass back stops at the first row.
         """
-        filtered, (p, r, s) = self._filtered(columns), (each[:, rows] for each in self._state)
+        filtered = self._filtered(columns)
+        p, r, s = (each[:, rows] for each in self._state)
         start = rows.min(initial=len(columns) - 1)
-        pulls = self._solved(filtered[:, :, start:, 0] * self.precisions[:, start:], True)
+        pulls = self._solved(
+            filtered[:, :, start:, 0] * self.precisions[:, start:], transposed=True
+        )
         on_level, on_slope = pulls[:, :, rows - start, 0], -pulls[:, :, rows - start, 1]
         errors, slopes = filtered[:, :, rows, 0], filtered[:, :, rows, 1]
         levels = columns.T[:, None, rows] - errors + p * on_level + r * on_slope
@@ -185,19 +194,28 @@ class Filter:
                 band[:, :-1, own, 3 + later - own] = -multiplier[:, :-1]
         right = np.zeros((*left.shape, 3))
         right[..., 0] = self.precisions
-        found = lapack.dtbtrs(band.reshape(-1, 6).T, right.reshape(-1, 1), "L", "T", "U", True)[0]
+        found = lapack.dtbtrs(
+            band.reshape(-1, 6).T,
+            right.reshape(-1, 1),
+            uplo="L",
+            trans="T",
+            diag="U",
+            overwrite_b=True,
+        )[0]
         return np.asarray(found.reshape(right.shape).transpose(2, 0, 1))
 
     def uncertainty(self, rows: Array) -> tuple[Array, Array]:
         """The variances of the level and of the slope at some rows, given all the readings."""
-        (p, r, s), (j, k, m) = (each[:, rows] for each in self._state), self._information[..., rows]
+        p, r, s = (each[:, rows] for each in self._state)
+        j, k, m = self._information[..., rows]
         level = p - (p * p * j + 2 * p * r * k + r * r * m)
         return np.maximum(level, 0), np.maximum(s - (r * r * j + 2 * r * s * k + s * s * m), 0)
 
     @property
     def given_others(self) -> Array:
         """Each reading's precision given all the others, which is the diagonal of Cov⁻¹."""
-        (_, gain, gap), later = self._gains, np.roll(self._information, -1, axis=2)
+        _, gain, gap = self._gains
+        later = np.roll(self._information, -1, axis=2)
         later[..., -1] = 0
         moved = self._state[0] * self.precisions + gap * gain
         return (

@@ -81,7 +81,9 @@ def _stretches(
     alike: dict[bytes, list[slice]] = {}
     for rows in map(slice, cuts[:-1], cuts[1:]):
         alike.setdefault(gaps[rows].tobytes() + variances[rows].tobytes(), []).append(rows)
-    kinds, longest, nodes = list(alike.values()), np.diff(cuts).max(), len(scales[0])
+    kinds = list(alike.values())
+    longest = np.diff(cuts).max()
+    nodes = len(scales[0])
     found = {}
     for some in (kinds[part] for part in slices(len(kinds), _CELLS // nodes + 1)):
         own_gaps = np.zeros((longest, len(some), 1))
@@ -141,7 +143,8 @@ class Chain:
 
         # Back from the end, with J and η for all the later rows.
         information, pull = np.zeros((nodes, 2, 2)), np.zeros(means.shape[1:])
-        stretches, identity = _stretches(cuts, gaps, variances, columns, scales), np.eye(2)
+        stretches = _stretches(cuts, gaps, variances, columns, scales)
+        identity = np.eye(2)
         for cut, own in reversed(list(enumerate(stretches, start=1))):
             left = _inverse(identity + own.covariance @ information)
             transitions[cut], steps[cut] = left @ own.transition, left @ own.covariance
@@ -176,6 +179,6 @@ class Chain:
         band = np.zeros((len(across), 2, 4))
         band[:-1, 0, 2:], band[:-1, 1, 1:3] = -self.transitions[1:, node].transpose(2, 0, 1)
         flat = kicks.reshape(count, -1).T
-        flat = lapack.dtbtrs(band.reshape(-1, 4).T, flat, "L", "N", "U", True)[0]
+        flat = lapack.dtbtrs(band.reshape(-1, 4).T, flat, uplo="L", diag="U", overwrite_b=True)[0]
         states = flat.reshape(-1, 2, count)
         return np.asarray(states[self.asked] - self.gains[:, node] * states[-1, 0])

@@ -50,7 +50,7 @@ class Series(NamedTuple):
         return out
 
     def filter(self, variances: Variances) -> Filter:
-        """That which reads the fitted rows, and the pin without error."""
+        """The filter that reads the fitted rows, and the pin without error."""
         of_rows, of_level, of_slope = variances
         every = np.full((len(of_level), len(self.times)), np.inf)
         every[:, self.fitted], every[:, self.pin] = of_rows.T, 0.0
@@ -183,7 +183,8 @@ class ByStretch(Smoother):
     ) -> Array:
         """The chain's, with a wander of its own outward from each end of the data."""
         chain, node = self._chains.get(self._keys(variances)[0]) or (self._chain(variances), 0)
-        beyond, (levels, slopes) = self.series.beyond, chain.errors(node, count, rng).swapaxes(0, 1)
+        beyond = self.series.beyond
+        levels, slopes = chain.errors(node, count, rng).swapaxes(0, 1)
         found = slopes if is_slope else levels + beyond[:, None] * slopes
         for side in (-1, 1):
             if (outside := side * beyond > 0).any():

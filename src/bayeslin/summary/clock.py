@@ -13,6 +13,7 @@ _MONTH = 365.2425 / 12
 _SLACK = 0.12  # in steps. Months differ by a tenth, and a day in summer time by an hour
 _WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")  # from the first day of 1970
 _WEEKEND = 3  # days from the last of one working week to the first of the next
+_BUT_FOR_HOLIDAYS = 0.85  # the share of the dates that a rule by weekday must explain
 
 
 class Cadence(NamedTuple):
@@ -35,31 +36,41 @@ class Cadence(NamedTuple):
         """None unless each time is later than the one before."""
         if len(times) == 1:
             return cls(float(times[0]), float(times[0]))
-        gaps = np.diff(times := np.asarray(times, float))
+        times = np.asarray(times, float)
+        gaps = np.diff(times)
         if not (least := float(gaps.min())) > 0:
             return None
         most, days = float(gaps.max()), None
         if 1 - _SLACK < least <= most < _WEEKEND + _SLACK and most > 1 + _SLACK:
             days = _kinds_of_gap(times, gaps)
-        elif abs(least - 1) < _SLACK > abs(most - 1):
+        elif abs(least - 1) < _SLACK and abs(most - 1) < _SLACK:
             days = _kinds_of_gap(times[:8], gaps[:7])
         ties = int(np.count_nonzero(gaps < least * (1 + _SLACK)))
-        return cls(float(times[0]), float(times[-1]), len(gaps), least, most, ties, days)
+        return cls(
+            first=float(times[0]),
+            last=float(times[-1]),
+            size=len(gaps),
+            least=least,
+            most=most,
+            ties=ties,
+            days=days,
+        )
 
     def then(self, later: "Cadence | None") -> "Cadence | None":
-        """That of these rows followed by the later ones."""
+        """The cadence of these rows followed by the later ones; None unless time still rises."""
         if later is None or (join := Cadence.of(np.array([self.last, later.first]))) is None:
             return None
         parts = self, join, later
-        least, days = min(each.least for each in parts), [each.days for each in parts]
+        least = min(each.least for each in parts)
+        days = [each.days for each in parts]
         return Cadence(
-            self.first,
-            later.last,
-            sum(each.size for each in parts),
-            least,
-            max(each.most for each in parts),
-            sum(each.ties for each in parts if each.least < least * (1 + _SLACK)),
-            None if None in days else frozenset().union(*filter(None, days)),
+            first=self.first,
+            last=later.last,
+            size=sum(each.size for each in parts),
+            least=least,
+            most=max(each.most for each in parts),
+            ties=sum(each.ties for each in parts if each.least < least * (1 + _SLACK)),
+            days=None if None in days else frozenset().union(*filter(None, days)),
         )
 
     @property
@@ -81,7 +92,8 @@ class Cadence(NamedTuple):
         mean = (self.last - self.first) / self.size if self.size else 1.0
         has_gaps = self.most > 1.5 * self.least and self.ties >= self.size / 2
         step = self.least if has_gaps else mean
-        ends, drifts = np.array([self.first, self.last]), self.most - self.least > 0.5
+        ends = np.array([self.first, self.last])
+        drifts = self.most - self.least > 0.5
         is_ragged = self.most > round(step / _MONTH) * _MONTH + 1.4  # as no day of the month is
         if is_date and drifts and (ruled := _by_weekday(ends, step, is_ragged)):
             return ruled
@@ -123,7 +135,8 @@ def _by_weekday(times: Array, step: float, is_ragged: bool = False) -> "Clock | 
     """
     if not (months := round(step / _MONTH)) or abs(step - months * _MONTH) > 5:
         return None
-    phase, best, most = float(times[-1] % 1), None, 0.85
+    phase = float(times[-1] % 1)
+    best, most = None, _BUT_FOR_HOLIDAYS
     for offset in (phase, phase - 1) if phase else (0.0,):  # east of Greenwich, a day starts early
         days = np.rint(times - offset).astype("datetime64[D]")
         starts = days.astype("datetime64[M]")
@@ -174,9 +187,10 @@ class Clock:
         step = step if abs(mean / step - 1) < 1e-3 else mean
         if is_date and abs(step - 1) < _SLACK:
             phase = float(later[0] % 1)
-            idle = np.bincount(np.rint(np.append(earlier, later) - phase).astype(int) % 7, None, 7)
-            (saturday,) = np.nonzero((idle == 0) & (np.roll(idle, -1) == 0))
-            if np.count_nonzero(idle) == 5 and len(saturday) and gaps.max() > 2.5:
+            weekdays = np.rint(np.append(earlier, later) - phase).astype(int) % 7
+            counts = np.bincount(weekdays, minlength=7)
+            (saturday,) = np.nonzero((counts == 0) & (np.roll(counts, -1) == 0))
+            if np.count_nonzero(counts) == 5 and len(saturday) and gaps.max() > 2.5:
                 return cls(1.0, is_date=True, monday=phase + float(saturday[0]) + 2)
         return cls(step, is_date=is_date)
 
@@ -188,7 +202,7 @@ class Clock:
 
     def _counted(self, times: Array) -> Array:
         if self.weekday:
-            return self._month_of(times).astype(float) * _MONTH + times * 0
+            return self._month_of(times).astype(float) * _MONTH + times * 0  # which keeps NaN
         if self.monday is None:
             return times
         weeks, days = np.divmod(times - self.monday + _SLACK, 7)
@@ -228,7 +242,7 @@ class Clock:
             return "working day"
         if self.months:
             return {1: "month", 3: "quarter", 12: "year"}.get(self.months, f"{self.months} months")
-        return f"{self.step:.4g}" + " days" * self.is_date
+        return f"{self.step:.4g} days" if self.is_date else f"{self.step:.4g}"
 
 
 class Chain(NamedTuple):

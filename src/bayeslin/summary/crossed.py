@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from bayeslin.arrays import Array, Indices, Matrix, dense
-from bayeslin.numerics.linalg.tall_qr import factor_rows
+from bayeslin.numerics.linalg.tall_qr import factor_rows, fill_from
 from bayeslin.numerics.linalg.triangular import qr_factor
 
 _NEW = 1e-11  # the least share of an indicator's square that is more than rounding
@@ -26,10 +26,17 @@ def split_crossed(rows: Matrix, indicators: Indices, basis: Matrix) -> tuple[Arr
     gram = dense(z.T @ z)
     lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
     is_small = along_z.shape[0] * len(gram) ** 2 < 200 * along_z.nnz**2 / along_z.shape[0]
-    gram -= (own := dense(along_z)).T @ own if is_small else dense(along_z.T @ along_z)
+    if is_small:
+        written_out = dense(along_z)
+        gram -= written_out.T @ written_out
+    else:
+        gram -= dense(along_z.T @ along_z)
     root, order, rank, _ = lapack.dpstrf(gram / lengths / lengths[:, None], _NEW)
-    rank *= root[0, 0] ** 2 > _NEW  # the first pivot is taken on trust
-    root, kept = np.triu(root[:rank]) * lengths[order - 1], order[:rank] - 1
+    if not root[0, 0] ** 2 > _NEW:  # LAPACK takes the first pivot on trust
+        rank = 0
+    order = order - 1  # it counts from 1
+    root = np.triu(root[:rank]) * lengths[order]
+    kept = order[:rank]
 
     fitted = np.zeros((len(gram), len(rest)))
     for _ in range(2 if rank else 0):  # the second pass takes up what rounding left in the first
@@ -38,8 +45,8 @@ def split_crossed(rows: Matrix, indicators: Indices, basis: Matrix) -> tuple[Arr
         left -= z @ step
         left += basis @ (along_z @ step)
         fitted += step
-    last = factor_rows(lambda part, out: np.copyto(out, left[part].T), *left.shape)
+    last = factor_rows(fill_from(left), *left.shape)
     factor = np.zeros((rank + len(last), rows.shape[1]))
-    factor[:rank, indicators[order - 1]] = root
+    factor[:rank, indicators[order]] = root
     factor[:, rest] = np.vstack([root[:, :rank] @ fitted[kept], last])
     return qr_factor(factor), blocks

@@ -10,7 +10,11 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, dense, slices
 from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows, stacked
+from bayeslin.numerics.linalg.triangular import RANK_TOLERANCE
 from bayeslin.summary.crossed import split_crossed
+
+_LEFT_BY_ROUNDING = 1e-26  # of a column's square in a group, once the earlier ones are out of it
+_NO_DIRECTION = 1e-12  # a singular value of a group's block, over its largest, that is rounding
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tup
     parts = list(slices(rows, max(block_rows(width), count)))
 
     def block(part: slice) -> Array:
-        fill(part, out := np.empty((width, part.stop - part.start)))
+        out = np.empty((width, part.stop - part.start))
+        fill(part, out)
         return out
 
     basis = _orthonormal(np.hstack([block(part)[grouping.indices] for part in parts]), grouping)
@@ -50,7 +55,7 @@ def split_by_group(fill: Fill, rows: int, width: int, grouping: Grouping) -> tup
 
 
 def split_sparse(rows: Matrix, indicators: Indices, grouping: Grouping) -> tuple[Array, Array]:
-    """The same, for sparse rows among whose columns are the `indicators` of other categories."""
+    """`split_by_group` for sparse rows, among whose columns are other categories' `indicators`."""
     basis = _within_groups(dense(rows[:, grouping.indices]), grouping)
     factor, blocks = split_crossed(rows, indicators, basis)
     return factor, blocks.reshape(grouping.count, len(grouping.indices), -1)
@@ -75,7 +80,7 @@ def basis_by_group(columns: Array, grouping: Grouping) -> Matrix:
     others = np.delete(columns, grouping.indices, axis=1)
     others = others / np.maximum(np.linalg.norm(others, axis=0), np.finfo(float).tiny)
     vectors, lengths, _ = np.linalg.svd(others - basis @ (basis.T @ others), full_matrices=False)
-    return hstack([basis, csr_array(vectors[:, lengths > 1e-10])], format="csr")
+    return hstack([basis, csr_array(vectors[:, lengths > RANK_TOLERANCE])], format="csr")
 
 
 def _orthonormal(basis: Array, grouping: Grouping) -> Array:
@@ -86,7 +91,7 @@ def _orthonormal(basis: Array, grouping: Grouping) -> Array:
         for earlier in [*basis[:index]] * 2:
             vector -= earlier * np.bincount(codes, earlier * vector, count)[codes]
         after = np.bincount(codes, vector**2, count)
-        vector /= np.sqrt(np.where(after > 1e-26 * before, after, np.inf))[codes]
+        vector /= np.sqrt(np.where(after > _LEFT_BY_ROUNDING * before, after, np.inf))[codes]
     return basis
 
 
@@ -122,7 +127,7 @@ class Groups:
     def without(self, columns: Indices) -> tuple[int, Array]:
         """The rank of some effects, and the factor of what they leave."""
         vectors, lengths, _ = np.linalg.svd(self.group_blocks[:, :, columns], full_matrices=False)
-        real = lengths > 1e-12 * lengths[:, :1]
+        real = lengths > _NO_DIRECTION * lengths[:, :1]
         if len(columns) == self.group_blocks.shape[1] and real.all():
             return real.size, self.pooled
         vectors = vectors * real[:, None, :]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeslin.arrays import Array, Indices
-from bayeslin.numerics.linalg.tall_qr import Fill, factor_rows, stacked
+from bayeslin.numerics.linalg.tall_qr import Fill, factor_rows, fill_from, stacked
 from bayeslin.summary.groups import Grouping, split_by_group
 
 
@@ -78,14 +78,13 @@ class Lags:
 
     def followed_by(self, later: "Lags", by_group: Indices | None) -> "Lags":
         """For these rows and then the later ones. The columns `by_group` have effects by group."""
-        join, mine, theirs = np.append(later.first, self.last)[None], self.links, later.links
+        join = np.append(later.first, self.last)[None]
+        mine, theirs = self.links, later.links
         if mine is None or theirs is None or by_group is None:
             return Lags(stacked(self.pairs, join, later.pairs), self.first, later.last)
         rows = np.vstack([mine.rows, join, theirs.rows])
         groups = np.vstack([mine.groups, [theirs.ends[0], mine.ends[1]], theirs.groups])
-        left, linked, groups = _by_link(
-            lambda part, out: np.copyto(out, rows[part].T), len(self.last), groups, by_group
-        )
+        left, linked, groups = _by_link(fill_from(rows), len(self.last), groups, by_group)
         links = Links(linked, groups, np.array([mine.ends[0], theirs.ends[1]]))
         return Lags(stacked(self.pairs, left, later.pairs), self.first, later.last, links)
 

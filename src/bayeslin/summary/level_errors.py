@@ -138,8 +138,9 @@ class _Unlinked(LevelErrors):
 
     @cached_property
     def _inverse_diagonal(self) -> Array:
-        """That of S, with zeros for the levels that are pinned."""
-        cells, inverse = self.cells, np.zeros(self.cells.shape[1])
+        """1/diag(S), with zeros for the levels that are pinned."""
+        cells = self.cells
+        inverse = np.zeros(cells.shape[1])
         (first, second), weights = cells.filled()
         left = weights * np.maximum(1 - weights * cells.shares[first, 0], EPSILON)
         inverse[cells.free] = 1 / np.bincount(second, left)[cells.free]

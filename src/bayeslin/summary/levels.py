@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin.arrays import Array, Matrix, dense, slices, squared_norms
-from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows
+from bayeslin.numerics.linalg.tall_qr import Fill, block_rows, factor_rows, fill_from
 from bayeslin.summary.cells import Cells, Crossing
 
 _MOST_REFINEMENTS = 2
@@ -53,7 +53,8 @@ class Levels:
 
     def joined(self, other: "Levels") -> tuple[Array, "Levels"]:
         """The factor of what common effects leave of both's cells, and those effects."""
-        (mine, my_weights), (theirs, their_weights) = self.cells.filled(), other.cells.filled()
+        mine, my_weights = self.cells.filled()
+        theirs, their_weights = other.cells.filled()
         first, count = self.cells.shape[0], len(self.effects)
         both = np.vstack([self.effects, other.effects]).T.copy()
         places = [np.append(mine[0], count + theirs[0]), np.append(mine[1], count + theirs[1])]
@@ -105,7 +106,10 @@ def split_by_level(
 
 
 def split_by_indicators(indicators: Sequence[Matrix], rows: Array) -> tuple[Array, Levels]:
-    """The same, for rows that only amount to the data, and so belong to no one cell."""
+    """`split_by_level` for rows that only have the data's Gram matrix, and so are in no one cell.
+
+    Each category's `indicators` are (rows, levels), and `rows` is (rows, columns).
+    """
     from scipy.sparse import coo_array, csr_array, hstack
 
     first, second = map(csr_array, indicators)
@@ -117,7 +121,7 @@ def split_by_indicators(indicators: Sequence[Matrix], rows: Array) -> tuple[Arra
 
     def factor_left(effects: Array) -> Array:
         left = rest - both @ effects
-        return factor_rows(lambda part, out: np.copyto(out, left[part].T), *left.shape)
+        return factor_rows(fill_from(left), *left.shape)
 
     return _refined(
         cells,

@@ -18,6 +18,8 @@ from bayeslin.summary.lags import Lags
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.system import LinearSystem
 
+_DOUBT = 0.01  # the share of a column's new part, in squares, that rounding may account for
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -56,7 +58,7 @@ class Problem:
 
     @property
     def readings(self) -> float:
-        """The count before that."""
+        """The number of readings, before any were `spent` on absorbed levels."""
         return self.count + self.spent
 
     @cached_property
@@ -92,11 +94,8 @@ class Problem:
     @property
     def size(self) -> int:
         """The number of coefficients: one for each column, and then the groups' or the shapes'."""
-        return (
-            self.width
-            + self.unknowns
-            + (len(self.groups.effects) * (self.groups.count + 1) if self.groups else 0)
-        )
+        by_group = len(self.groups.effects) * (self.groups.count + 1) if self.groups else 0
+        return self.width + self.unknowns + by_group
 
     @property
     def width(self) -> int:
@@ -130,8 +129,7 @@ class Problem:
         zeros = np.flatnonzero(self.factor.diagonal()[:size] == 0)
         size = int(zeros[0]) if len(zeros) else size
         root = inverse(self.factor[:size, :size])
-        with np.errstate(all="ignore"):
-            doubtful = ~(squared_norms(self.rounding_error[:size, None] * root) < 0.01)
+        doubtful = ~surely_independent(root, self.rounding_error[:size])
         size = int(doubtful.argmax()) if doubtful.any() else size
         response = self.factor[:, -1]
         rss = np.append(np.cumsum(response[::-1] ** 2)[::-1], 0.0)[: size + 1]
@@ -145,3 +143,9 @@ class Leading:
     size: int
     inverse: Array
     rss: Array
+
+
+def surely_independent(root: Array, rounding_error: Array) -> Array:
+    """Which columns owe little to rounding of what is new in them, given R⁻¹ for their factor R."""
+    with np.errstate(all="ignore"):
+        return squared_norms(rounding_error[:, None] * root) < _DOUBT

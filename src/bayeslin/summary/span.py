@@ -7,7 +7,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.triangular import inverse, qr_factor, solve, squared_up
-from bayeslin.summary.problem import Problem
+from bayeslin.summary.problem import Problem, surely_independent
 
 SAME_DIRECTION = 1e-8  # the sine of an angle that counts as none
 
@@ -83,13 +83,12 @@ class Span(Subspace):
         self.rank = len(self.columns)
 
     def _factorise(self) -> bool:
+        """Fit the `columns`, and say whether they are surely independent."""
         problem = self.problem
         full = squared_up(qr_factor(problem.factor[:, np.append(self.columns, -1)]))
         self.factor, self.fitted, self.rss = full[:-1, :-1], full[:-1, -1], float(full[-1, -1] ** 2)
         self.inverse = inverse(self.factor)
-        with np.errstate(all="ignore"):
-            doubt = squared_norms(problem.rounding_error[self.columns, None] * self.inverse)
-        return bool((doubt < 0.01).all())
+        return bool(surely_independent(self.inverse, problem.rounding_error[self.columns]).all())
 
     @cached_property
     def members(self) -> frozenset[int]:
@@ -106,10 +105,8 @@ class Span(Subspace):
         """What rounding left of `fitted` along the first column, which a large intercept loses."""
         left = np.zeros(self.rank)
         if self.rank:
-            row = self.factor[0]
-            left[0] = (self.fitted[0] / row[0] - self.estimate[0]) * row[0] - row[
-                1:
-            ] @ self.estimate[1:]
+            pivot, rest = self.factor[0, 0], self.factor[0, 1:]
+            left[0] = (self.fitted[0] / pivot - self.estimate[0]) * pivot - rest @ self.estimate[1:]
         return left
 
     @cached_property

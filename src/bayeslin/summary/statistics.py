@@ -38,9 +38,9 @@ class SufficientStatistics:
         """The summary of the columns times a matrix. Its factor may not be triangular."""
         group_blocks = self.group_blocks
         if group_blocks is not None:
-            group_blocks = np.asarray(
-                group_blocks.reshape(-1, group_blocks.shape[2]) @ matrix
-            ).reshape(*group_blocks.shape[:2], -1)
+            groups, rows, width = group_blocks.shape
+            flat = np.asarray(group_blocks.reshape(-1, width) @ matrix)
+            group_blocks = flat.reshape(groups, rows, -1)
         lags = self.lags and self.lags.mapped(lambda rows: np.asarray(rows @ matrix))
         return replace(
             self,
@@ -55,11 +55,15 @@ class SufficientStatistics:
         """The summary of the same rows, each counting for only a share of what it did."""
         if share == 1:
             return self
-        totals = share * self.count, share * self.weight, share * self.log_weight
-        group_blocks = None if self.group_blocks is None else self.group_blocks * share**0.5
-        twice_faded = None if self.twice_faded is None else self.twice_faded * share
-        factor = self.factor * share**0.5
-        return SufficientStatistics(factor, self.rows, *totals, group_blocks, None, twice_faded)
+        return SufficientStatistics(
+            self.factor * share**0.5,
+            rows=self.rows,
+            count=share * self.count,
+            weight=share * self.weight,
+            log_weight=share * self.log_weight,
+            group_blocks=None if self.group_blocks is None else self.group_blocks * share**0.5,
+            twice_faded=None if self.twice_faded is None else self.twice_faded * share,
+        )
 
     def ungrouped(self) -> "SufficientStatistics":
         """The same summary with no rows kept apart."""
@@ -82,25 +86,27 @@ class SufficientStatistics:
         self, other: "SufficientStatistics", by_group: Indices | None
     ) -> "SufficientStatistics":
         """The summary of both sets of rows."""
-        factors, levels = [self.factor, other.factor], None
+        factors = [self.factor, other.factor]
+        levels = group_blocks = twice_faded = None
         if self.levels and other.levels:
             between, levels = self.levels.joined(other.levels)
             factors.append(between)
-        return SufficientStatistics(
+        if self.group_blocks is not None and other.group_blocks is not None:
+            group_blocks = np.hstack([self.group_blocks, other.group_blocks])
+        if self.twice_faded is not None and other.twice_faded is not None:
+            twice_faded = stacked(self.twice_faded, other.twice_faded)
+        both = SufficientStatistics(
             np.vstack(factors),
-            self.rows + other.rows,
-            self.count + other.count,
-            self.weight + other.weight,
-            self.log_weight + other.log_weight,
-            None
-            if self.group_blocks is None or other.group_blocks is None
-            else np.hstack([self.group_blocks, other.group_blocks]),
-            self.lags and other.lags and self.lags.followed_by(other.lags, by_group),
-            None
-            if self.twice_faded is None or other.twice_faded is None
-            else stacked(self.twice_faded, other.twice_faded),
-            levels,
-        ).triangular(by_group)
+            rows=self.rows + other.rows,
+            count=self.count + other.count,
+            weight=self.weight + other.weight,
+            log_weight=self.log_weight + other.log_weight,
+            group_blocks=group_blocks,
+            lags=self.lags and other.lags and self.lags.followed_by(other.lags, by_group),
+            twice_faded=twice_faded,
+            levels=levels,
+        )
+        return both.triangular(by_group)
 
 
 def statistics_of(
@@ -136,25 +142,31 @@ def statistics_of(
         if weights is not None:
             out *= np.sqrt(weights[part])
 
-    totals = rows, count, count if weights is None else float(weights.sum()), log_weight
+    weight = count if weights is None else float(weights.sum())
+    summary = partial(
+        SufficientStatistics, rows=rows, count=count, weight=weight, log_weight=log_weight
+    )
     if correlation is not None:
-        weighted(slice(0, rows), matrix := np.empty((width, rows)))
-        whitened = SufficientStatistics(qr_factor(solve(correlation, matrix.T, True)), *totals)
-        return replace(whitened, log_weight=log_weight - 2 * log_determinant(correlation))
+        matrix = np.empty((width, rows))
+        weighted(slice(0, rows), matrix)
+        whitened = solve(correlation, matrix.T, transposed=True)
+        return summary(
+            qr_factor(whitened), log_weight=log_weight - 2 * log_determinant(correlation)
+        )
     if absorbed is not None:
         factor, levels = split_by_level(fill, width, absorbed, weights)
-        return SufficientStatistics(factor, *totals, levels=levels)
+        return summary(factor, levels=levels)
     lags = Lags.of(weighted, rows, width, grouping) if serial else None
     if lags is not None and grouping is None:
-        return SufficientStatistics(stacked(lags.first[None], lags.halves[0]), *totals, lags=lags)
+        return summary(stacked(lags.first[None], lags.halves[0]), lags=lags)
     scaled = sparse if sparse is None or weights is None else partial(_scaled, sparse, weights)
     if grouping is None:
-        return SufficientStatistics(factor_rows(weighted, rows, width, scaled), *totals)
+        return summary(factor_rows(weighted, rows, width, scaled))
     if scaled is not None and indicators is not None:
         factor, group_blocks = split_sparse(scaled(slice(0, rows)).tocsc(), indicators, grouping)
     else:
         factor, group_blocks = split_by_group(weighted, rows, width, grouping)
-    return SufficientStatistics(factor, *totals, group_blocks, lags)
+    return summary(factor, group_blocks=group_blocks, lags=lags)
 
 
 def _scaled(sparse: Sparse, weights: Array, part: slice) -> Matrix:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, slices
-from bayeslin.numerics.linalg.tall_qr import factor_rows
+from bayeslin.numerics.linalg.tall_qr import factor_rows, fill_from
 from bayeslin.numerics.linalg.triangular import qr_factors
 from bayeslin.summary.groups import Grouping, split_by_group
 from bayeslin.summary.system import LinearSystem
@@ -49,7 +49,8 @@ class Strata:
         grouping: Grouping | None = None,
         parts: int = 1,
     ) -> None:
-        (size, width), self._parts, self._grouping = matrix.shape, parts, grouping
+        size, width = matrix.shape
+        self._parts, self._grouping = parts, grouping
         self._blocks: list[Array] = []
         self.rows = matrix if (counts == 1).all() else matrix * np.sqrt(counts)[:, None]
         self.examples = self.which = np.arange(size)
@@ -66,10 +67,9 @@ class Strata:
 
     def _factor(self, rows: Indices) -> Array:
         """Some rows' pooled factor. Their blocks by group are put by."""
-        own, grouping = self.rows.T.take(rows, axis=1), self._grouping
-
-        def fill(part: slice, out: Array) -> None:
-            out[:] = own[:, part]
+        own = self.rows.T.take(rows, axis=1)
+        fill = fill_from(own.T)
+        grouping = self._grouping
 
         if grouping is None:
             return factor_rows(fill, *own.T.shape)
@@ -114,6 +114,7 @@ class Strata:
 
 
 def _fill(parts: list[tuple[Array, Array]], rows: slice, out: Array) -> None:
-    np.multiply(parts[0][0][rows].T, parts[0][1][rows], out=out)
+    first, multipliers = parts[0]
+    np.multiply(first[rows].T, multipliers[rows], out=out)
     for part, multipliers in parts[1:]:
         out += part[rows].T * multipliers[rows]

@@ -28,11 +28,14 @@ from bayeslin.summary.candidates import Correlated, Penalty
 from bayeslin.summary.problem import Problem
 
 _AXIS = BetaPrime(0.0, rise=0.25)
+_LEAST_SD = 1e-7  # of the smaller of the noise's sd and the effects' own
+_LEAST_LENGTH = 1e-17  # under the rounding of a unit vector; it keeps a log finite
+_LEAST_SHARE = 1e-34  # its square, for a share of the trace
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """Of the `effects` of the block `name`, whose columns the `basis` makes orthonormal."""
+    """The prior on the `effects` of the block `name`. `basis` makes their columns orthonormal."""
 
     name: str
     effects: Correlated
@@ -43,7 +46,8 @@ class Covariance:
         """For a penalty whose effects are correlated."""
         if (effects := penalty.correlated) is None:
             return None
-        size, columns = len(effects.names), problem.factor[:, effects.columns].sum(axis=2)
+        size = len(effects.names)
+        columns = problem.factor[:, effects.columns].sum(axis=2)
         factor = qr_factor(np.vstack([columns, np.zeros((size, size))]))
         errors = problem.rounding_error[effects.columns].sum(axis=1)
         factor = factor * np.where(factor.diagonal() < 0, -1, 1)[:, None]
@@ -76,22 +80,27 @@ class Covariance:
         its row of the inverse would take the digits of the data's rows.
         """
         shape, own = self._shape(theta), np.arange(len(self.basis))
-        least = 1e-7 * np.exp(-np.maximum(theta[self.name], 0) / 2)
+        least = _LEAST_SD * np.exp(-np.maximum(theta[self.name], 0) / 2)
         shape[:, own, own] = sds = np.maximum(shape[:, own, own], least[:, None])
         log_det = -np.log(sds).sum(axis=1) - log_determinant(self.basis)
         return np.linalg.inv(shape.mT).mT @ inverse(self.basis), log_det
 
     def log_tilt(self, theta: Theta, scale: VariancePrior) -> Array:
         """The log of the prior over that of the unknowns, where a lone effect has this `scale`."""
-        shares = np.linalg.svd(np.nan_to_num(self._shape(theta)), compute_uv=False) ** 2 + 1e-34
-        logs, log_g, size = np.log(shares), theta[self.name], len(self.basis)
+        shares = (
+            np.linalg.svd(np.nan_to_num(self._shape(theta)), compute_uv=False) ** 2 + _LEAST_SHARE
+        )
+        logs = np.log(shares)
+        log_g, size = theta[self.name], len(self.basis)
         first, second = np.triu_indices(size, 1)
         each = np.sum(_AXIS.log_density(log_g[:, None] - scale.centre + logs) - logs / 2, axis=1)
         pairs = np.log(shares[:, first] + shares[:, second]).sum(axis=1)
         return each - pairs - scale.log_density(log_g) + _log_constant(size)
 
     def _shape(self, theta: Theta) -> Array:
-        size, logits = len(self.basis), iter([theta[each.name] for each in self.hyperparameters])
+        """Lower triangular L, (nodes, effects, effects), with LLᵀ the covariance over its trace."""
+        size = len(self.basis)
+        logits = iter([theta[each.name] for each in self.hyperparameters])
         shape = np.zeros((len(theta[self.name]), size, size))
         sds, left = [], 1.0
         for _ in range(size - 1):
@@ -101,7 +110,8 @@ class Covariance:
         for row, sd in enumerate([*sds, np.sqrt(left)]):
             for column in range(row):
                 half = next(logits) / 2
-                shape[:, row, column], sd = sd * np.tanh(half), sd / np.cosh(half)
+                shape[:, row, column] = sd * np.tanh(half)  # the partial correlation's part
+                sd = sd / np.cosh(half)
             shape[:, row, row] = sd
         return shape
 
@@ -112,7 +122,9 @@ class Covariance:
         root /= lengths[:, :, None]
         values = [theta[self.name] + 2 * np.log(each) for each in lengths.T]
         for a, b in combinations(root.swapaxes(0, 1), 2):  # artanh ρ keeps its digits near ±1
-            apart = (np.maximum(np.linalg.norm(each, axis=1), 1e-17) for each in (a + b, a - b))
+            apart = (
+                np.maximum(np.linalg.norm(each, axis=1), _LEAST_LENGTH) for each in (a + b, a - b)
+            )
             values.append(np.log(np.divide(*apart)))
         return dict(zip((each.name for each in reported(self.effects)), values, strict=True))
 

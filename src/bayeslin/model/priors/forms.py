@@ -45,13 +45,14 @@ class ScaledBlock:
         return len(self.covariance.basis) if self.covariance else 1
 
     def level_root(self, theta: Theta) -> tuple[Array, Array | float]:
-        """The `precision_root` of those alone."""
+        """`precision_root` for one level's effects: (nodes, effects, effects), and log |det|."""
         return self.covariance.inverse_root(theta) if self.covariance else (np.ones((1, 1, 1)), 0.0)
 
     def precision_root(self, theta: Theta) -> tuple[Array, Array | float]:
         """P, such that P·coordinates are independent N(0, g σ²); and its log determinant."""
         if self.covariance is not None:
-            (root, log_det), levels = self.level_root(theta), len(self.indices) // self.effect_count
+            root, log_det = self.level_root(theta)
+            levels = len(self.indices) // self.effect_count
             return np.kron(root, np.eye(levels)), levels * log_det
         if self.penalty is None or self.penalty.precision_root is None:
             return np.eye(len(self.indices)), 0.0
@@ -145,7 +146,7 @@ class GaussianPrior:
 
     def with_block(self, block: ScaledBlock) -> "GaussianPrior":
         """The prior with more columns, whose indices the block gives, under that block's prior."""
-        old, new, columns = len(self.columns), len(block.indices), block.indices
+        old, new = len(self.columns), len(block.indices)
         if self.transform.ndim == 1:
             transform: Array = np.append(self.transform, np.ones(new))
         else:
@@ -155,9 +156,8 @@ class GaussianPrior:
             self.prior_rows, matrix=np.pad(self.prior_rows.matrix, [(0, 0), (0, new)])
         )
         blocks = (*self.blocks, replace(block, indices=np.arange(old, old + new)))
-        return GaussianPrior(
-            np.append(self.columns, columns), transform, blocks, prior_rows, self.grouped
-        )
+        columns = np.append(self.columns, block.indices)
+        return GaussianPrior(columns, transform, blocks, prior_rows, self.grouped)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ PLAUSIBLE = (
     f"{REACH:g} times the noise sd of a typical row, widened by the ratio of the residual sd "
     "about the unpenalised terms to the noise sd"
 )
+_LEAST_RSS = 1e-20  # of what the ordinary columns leave, so that an exact fit has a finite ratio
+_MOST_WIDENING = 1e40  # likewise, for a known noise sd that is far too small
 
 
 def half_cauchy(mean_square: float) -> VariancePrior:
@@ -38,21 +40,27 @@ def plausible_variance(problem: Problem, ordinary: Indices, every: Indices) -> f
     It is that of a typical row, widened by any excess of the residuals over the noise, which
     `every` column together shows. With few groups, a scale far below the truth would pull it down.
     """
-    left = Span(problem, ordinary)
-    least = (0, 0.0) if problem.noise_sd is not None else unpenalised_fit(problem, every)
-    return (
-        REACH**2 * problem.typical_variance * float(widening(problem, (left.rank, left.rss), least))
-    )
+    span = Span(problem, ordinary)
+    full_fit = (0, 0.0) if problem.noise_sd is not None else unpenalised_fit(problem, every)
+    excess = float(widening(problem, (span.rank, span.rss), full_fit))
+    return REACH**2 * problem.typical_variance * excess
 
 
 def widening(problem: Problem, ordinary: Fitted, every: Fitted) -> Array:
-    """That excess, from the ranks and residual sums of one model or of many."""
-    (spare, left), (fewer, rss) = ((problem.count - rank, rss) for rank, rss in (ordinary, every))
-    variance = np.where(fewer >= 1, np.maximum(rss, 1e-20 * left) / np.maximum(fewer, 1), 0.0)
+    """max(s²/σ², 1), from the ranks and residual sums of one model or of many.
+
+    s² is the residual variance about the `ordinary` columns. σ² is the noise's if that is known,
+    and otherwise the residual variance about `every` column. Where either is undefined, it is 1.
+    """
+    ordinary_rank, ordinary_rss = ordinary
+    full_rank, full_rss = every
+    ordinary_dof, full_dof = problem.count - ordinary_rank, problem.count - full_rank
+    full_rss = np.maximum(full_rss, _LEAST_RSS * ordinary_rss)
+    variance = np.where(full_dof >= 1, full_rss / np.maximum(full_dof, 1), 0.0)
     if problem.noise_sd is not None:
         variance = np.full_like(variance, problem.noise_sd**2)
-    ratio = left / np.maximum(spare, 1) / np.where(variance > 0, variance, np.inf)
-    return np.where(spare >= 1, np.clip(ratio, 1, 1e40), 1.0)
+    ratio = ordinary_rss / np.maximum(ordinary_dof, 1) / np.where(variance > 0, variance, np.inf)
+    return np.where(ordinary_dof >= 1, np.clip(ratio, 1, _MOST_WIDENING), 1.0)
 
 
 def with_penalties(

@@ -32,11 +32,8 @@ class Ridge(FlatIntercept):
         coefficient_priors = []
         for columns in candidates.columns:
             transform, indices = standardised(problem, candidates, columns)
-            blocks = (
-                (ScaledBlock(self.name, indices, half_cauchy(len(indices))),)
-                if len(indices)
-                else ()
-            )
+            block = ScaledBlock(self.name, indices, half_cauchy(len(indices)))
+            blocks = (block,) if len(indices) else ()
             coefficient_priors.append(GaussianPrior(columns, transform, blocks))
         return coefficient_priors
 
@@ -61,16 +58,9 @@ def standardised(
     """
     first = int(candidates.intercept is not None)
     transform = candidates.unprinted(columns)
-    if transform.ndim == 1:
-        values, rounding_error = (
-            problem.factor[:, columns] * transform,
-            problem.rounding_error[columns] * np.abs(transform),
-        )
-    else:
-        values, rounding_error = (
-            problem.factor[:, columns] @ transform,
-            problem.rounding_error[columns] @ np.abs(transform),
-        )
+    times = np.multiply if transform.ndim == 1 else np.matmul  # one axis stands for a diagonal
+    values = times(problem.factor[:, columns], transform)
+    rounding_error = times(problem.rounding_error[columns], np.abs(transform))
     # The constant is the factor's first column, so the other rows hold the centred columns.
     lengths = np.sqrt(squared_norms(values[first:]))
     units = np.sqrt(problem.count) / np.where(lengths > rounding_error, lengths, np.inf)

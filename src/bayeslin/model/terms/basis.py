@@ -64,7 +64,7 @@ class Basis(ABC):
 
     @abstractmethod
     def slopes(self, x: Array) -> Array:
-        """Their derivatives at x, shape (width, len(x))."""
+        """The functions' derivatives at x, shape (width, len(x))."""
 
     @property
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
@@ -72,7 +72,7 @@ class Basis(ABC):
         return ()
 
     def precision_root(self, theta: Theta) -> Array:
-        """Given those, P in the prior N(0, g σ² (PᵀP)⁻¹); (nodes, width, width)."""
+        """P in the prior N(0, g σ² (PᵀP)⁻¹), at each θ; (nodes, width, width)."""
         raise NotImplementedError
 
     def breaks(self, start: float, stop: float) -> Array:

@@ -5,6 +5,8 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.model.terms.basis import Basis
 
+_LEAST_EXPONENT = -230  # so that no product of two tails is subnormal, which is slow
+
 
 class _Repeated(Basis):
     @property
@@ -32,8 +34,7 @@ class Gaussian(_Repeated):
         self._steps(x, out)
         out *= out
         out *= -0.5
-        # Cut off before products of two tails become subnormal, which is slow.
-        np.exp(np.maximum(out, -230, out=out), out=out)
+        np.exp(np.maximum(out, _LEAST_EXPONENT, out=out), out=out)
 
     def slopes(self, x: Array) -> Array:
         """Their derivatives."""

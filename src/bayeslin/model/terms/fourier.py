@@ -11,6 +11,8 @@ from bayeslin.errors import unknown
 from bayeslin.model.terms.basis import Basis
 
 DAYS = {"year": 365.25, "week": 7.0, "day": 1.0}
+_LEAST_PERIOD = 1e-150  # below this, the squares of slopes would overflow
+_MOST_PIECES = 100_000
 
 
 class Fourier(Basis):
@@ -28,7 +30,9 @@ class Fourier(Basis):
         period = options["period"]
         if isinstance(period, str):
             return None if period in DAYS else unknown("period", period, DAYS)
-        return None if 1e-150 < period < math.inf else "The period must be a positive number."
+        return (
+            None if _LEAST_PERIOD < period < math.inf else "The period must be a positive number."
+        )
 
     @property
     def needs_dates(self) -> bool:
@@ -72,4 +76,6 @@ class Fourier(Basis):
 
     def breaks(self, start: float, stop: float) -> Array:
         """One piece to each cycle."""
-        return np.linspace(start, stop, int(min((stop - start) * self.size / self.period, 1e5)) + 2)
+        return np.linspace(
+            start, stop, int(min((stop - start) * self.size / self.period, _MOST_PIECES)) + 2
+        )

@@ -69,6 +69,7 @@ def _bends(splines: BSplines) -> Array:
 
 @lru_cache(maxsize=64)
 def _wiggles(splines: BSplines) -> Array:
+    """Rows W, (size - 2, size), with `_bends`·Wᵀ orthogonal, scaled to a unit mean square."""
     bends, size = _bends(splines), len(splines.centres)
     # Any rotation gives the same prior. This one makes the columns of even knots orthogonal, and
     # does not depend on the knots, so that no rounding can turn a saved fit's columns round.

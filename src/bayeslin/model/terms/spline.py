@@ -15,10 +15,8 @@ class BSplines:
 
     def __init__(self, edges: Array) -> None:
         steps = np.arange(1, 4)
-        before, after = (
-            edges[0] - (edges[1] - edges[0]) * steps[::-1],
-            edges[-1] + (edges[-1] - edges[-2]) * steps,
-        )
+        before = edges[0] - (edges[1] - edges[0]) * steps[::-1]
+        after = edges[-1] + (edges[-1] - edges[-2]) * steps
         self.edges, self.knots = edges, np.concatenate([before, edges, after])
         # The Cox-de Boor recursion, on polynomials in x - edge; (power, spline, cell).
         cells, knots = np.arange(len(edges) - 1), self.knots
@@ -106,11 +104,9 @@ class Cubic(Basis):
 
     def breaks(self, start: float, stop: float) -> Array:
         """The knots."""
-        return (
-            np.array(self.knots)
-            if self.knots
-            else np.linspace(self.low, self.high, len(self.splines.edges))
-        )
+        if self.knots:
+            return np.array(self.knots)
+        return np.linspace(self.low, self.high, len(self.splines.edges))
 
 
 class Spline(Cubic):

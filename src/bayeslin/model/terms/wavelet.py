@@ -5,6 +5,8 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.model.terms.basis import Basis
 
+_NUDGE = 1e-9  # in cells; keeps a reading on a boundary in the same cell whatever its units
+
 
 class Haar(Basis):
     """`size` levels. Level j has 2^j columns, each 1 then -1 on its own share of the range.
@@ -26,8 +28,7 @@ class Haar(Basis):
     def fill(self, x: Array, out: Array) -> None:
         """Write the wavelets."""
         cells = 2**self.size
-        # The nudge keeps a reading on a boundary in the same cell whatever its units.
-        position = (x - self.low) / (self.high - self.low) * cells + 1e-9
+        position = (x - self.low) / (self.high - self.low) * cells + _NUDGE
         cell = np.clip(position, 0, cells - 1).astype(np.intp)
         rows = np.arange(len(x))
         out[:] = 0

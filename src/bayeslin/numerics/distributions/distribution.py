@@ -14,6 +14,13 @@ from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.caching import cached_property
 
 _VAST = 1e150  # stands for an infinite value
+_VAST_LOG = 1e300  # stands for an infinite log density, which a sum of exponentials cannot take
+_TINY = 1e-300  # added to a density, so that Newton's step is defined where it vanishes
+_LEAST_UNIT = 1e-100  # of a search, for members whose quantiles are all zero
+_ZERO = 1e-12  # in those units, a quantile that is a point mass at zero
+_CLOSE = 1e-6  # a miss, relative to the tail. The step after it is off by about its square
+_ADJACENT = 4e-16  # the relative width of a bracket that has hardly a float inside it
+_ROUNDING = 1e-12  # relative, in the mean of a point mass
 
 
 class Distribution(ABC):
@@ -80,11 +87,10 @@ def find_quantiles(
         with np.errstate(all="ignore"):
             newton = at - miss / density
         inside = (newton >= below) & (newton <= above)
-        # The step after a miss this small is off by about its square.
-        close = inside & (np.abs(miss) <= 1e-6 * np.minimum(share, 1 - share))
+        close = inside & (np.abs(miss) <= _CLOSE * np.minimum(share, 1 - share))
         trusted = close | (inside & (np.abs(miss) < 0.7 * last))
         values[active] = np.where(trusted, newton, below + (above - below) / 2)
-        narrow = above - below <= 4e-16 * np.maximum(np.abs(below), np.abs(above))
+        narrow = above - below <= _ADJACENT * np.maximum(np.abs(below), np.abs(above))
         going = ~(close | narrow)
         active, last = active[going], np.where(trusted, np.abs(miss), np.inf)[going]
     return values
@@ -109,8 +115,8 @@ def pooled(weights: Array, means: Array, sds: Array) -> tuple[Array, Array]:
 
 def mixed_log_density(log_densities: Array, weights: Array) -> Array:
     """A mixture's log density from its members', along the last axis; infinite if any is."""
-    total = log_sum_exp(np.minimum(log_densities, 1e300) + np.log(weights))
-    return np.where(total > 1e299, np.inf, total)
+    total = log_sum_exp(np.minimum(log_densities, _VAST_LOG) + np.log(weights))
+    return np.where(total > _VAST_LOG / 10, np.inf, total)
 
 
 def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: Array) -> Array:
@@ -120,9 +126,9 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
     """
     each = np.clip(each, -_VAST, _VAST).reshape(shares.size, -1)
     start = each[:, weights.argmax()]
-    unit = np.where(np.abs(each) < _VAST, np.abs(each), 0).max(axis=1) * 1e-3 + 1e-100
+    unit = np.where(np.abs(each) < _VAST, np.abs(each), 0).max(axis=1) * 1e-3 + _LEAST_UNIT
     values, wanted = np.nan_to_num(start), shares.ravel()
-    grain = 1e-4 * (mixture.node_count > 2000)  # the cdf of a sample moves in such jumps
+    grain = 1e-4 if mixture.node_count > 2000 else 0.0  # the cdf of a sample moves in such jumps
 
     def curve(places: Array, entries: Indices) -> tuple[Array, Array]:
         values[entries] = np.sinh(places) * unit[entries]
@@ -132,14 +138,13 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
                 for ask in (mixture.cdf, mixture.logpdf)
             )
             cdf = np.where(np.abs(cdf - wanted[entries]) < grain, wanted[entries], cdf)
-            return cdf, 1e-300 + np.exp(np.minimum(logs, 300)) * np.cosh(places) * unit[entries]
+            return cdf, _TINY + np.exp(np.minimum(logs, 300)) * np.cosh(places) * unit[entries]
 
     low, high, first = np.arcsinh(np.array([each.min(axis=1), each.max(axis=1), start]) / unit)
     found = np.sinh(find_quantiles(curve, wanted, (low, high), first)) * unit
-    found = np.where(low == high, start, found * (np.abs(found) > 1e-12 * unit))
-    return np.where(np.abs(found) > _VAST / 2, np.copysign(np.inf, found), found).reshape(
-        shares.shape
-    )
+    found = np.where(low == high, start, found * (np.abs(found) > _ZERO * unit))
+    found = np.where(np.abs(found) > _VAST / 2, np.copysign(np.inf, found), found)
+    return found.reshape(shares.shape)
 
 
 def central_moments(distribution: Distribution) -> tuple[Array, Array]:
@@ -156,7 +161,7 @@ def central_moments(distribution: Distribution) -> tuple[Array, Array]:
     with np.errstate(over="ignore", invalid="ignore"):
         moments = pooled(weights / weights.sum(), values, np.zeros_like(values))
     low, high = distribution.quantile(np.repeat([[0.025], [0.975]], distribution.size, axis=1))
-    slack = 1e-12 * np.abs(moments[0])
+    slack = _ROUNDING * np.abs(moments[0])
     with np.errstate(invalid="ignore"):
         means, sds = np.where(
             (low <= moments[0] + slack) & (moments[0] - slack <= high), moments, np.nan

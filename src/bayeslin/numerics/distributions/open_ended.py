@@ -58,12 +58,10 @@ class OpenEnded(Distribution):
     def quantile(self, shares: Array) -> Array:
         """The least value whose `cdf` reaches each share."""
         found = self.inner.quantile(np.clip(shares - self.below, 0, self._within) / self._within)
-        found = np.where(
-            shares < self.below, np.where(shares <= 0.5, self.bounds[0], self.limits[0]), found
-        )
-        return np.where(
-            shares > 1 - self.above, np.where(shares < 0.5, self.limits[1], self.bounds[1]), found
-        )
+        if_below = np.where(shares <= 0.5, self.bounds[0], self.limits[0])
+        if_above = np.where(shares < 0.5, self.limits[1], self.bounds[1])
+        found = np.where(shares < self.below, if_below, found)
+        return np.where(shares > 1 - self.above, if_above, found)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Independent draws. Those beyond a limit that is pressed on are at the bound."""

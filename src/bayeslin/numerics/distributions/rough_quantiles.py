@@ -10,12 +10,16 @@ from functools import lru_cache
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.numerics.distributions.student_t import GAUSSIAN_DOF
 from bayeslin.numerics.distributions.t_mixture import TMixture
 
 LEAST_SHARE = 0.002  # further out than this, the table is too coarse
 _PER_UNIT, _REACH = 256, 64  # entries of the table in a unit of z, and the units on each side
 _ENOUGH = 0.02  # a secant step, in sds, after which the error is under a tenth of that
 _MOST_PASSES = 8
+_LEAST_SD = 1e-20  # so that a point mass does not divide by zero in single precision
+_LEAST_SCALE = 1e-4  # of a node, in the mixture's sds, so that its entries keep their digits
+_LEAST_TAIL = 1e-6  # single precision cannot tell a smaller one from none
 
 
 @lru_cache(maxsize=16)
@@ -23,7 +27,7 @@ def _table(dof: float) -> Array:
     from scipy.special import stdtr
 
     z = (np.arange(2 * _REACH * _PER_UNIT) + 0.5) / _PER_UNIT - _REACH
-    return stdtr(min(dof, 1e18), z).astype(np.float32)
+    return stdtr(min(dof, GAUSSIAN_DOF), z).astype(np.float32)
 
 
 def rough_quantiles(mixture: TMixture, shares: Array) -> Array:
@@ -35,7 +39,8 @@ def rough_quantiles(mixture: TMixture, shares: Array) -> Array:
     if mixture.cuts or dofs[0] < 3:
         return np.array([mixture.quantile(np.full(rows, share)) for share in shares])
     table = np.concatenate([_table(dof) for dof in dofs.tolist()])
-    dof, weights = min(dofs[0], 1e18), mixture.weights.astype(np.float32)
+    dof = min(dofs[0], GAUSSIAN_DOF)
+    weights = mixture.weights.astype(np.float32)
 
     # At x sds from the mean, a node's entry in the table is start + x·slope.
     centre = mixture.locations @ mixture.weights
@@ -44,8 +49,8 @@ def rough_quantiles(mixture: TMixture, shares: Array) -> Array:
     unit = np.maximum(unit + mixture.scales[:, weights.argmax()], np.finfo(float).tiny)[:, None]
     np.multiply(centre[:, None] - mixture.locations, 1 / unit, out=start, casting="same_kind")
     np.multiply(mixture.scales, 1 / unit, out=slope, casting="same_kind")
-    sd = np.sqrt(np.square(start) @ weights + np.square(slope) @ weights)[:, None] + 1e-20
-    np.divide(_PER_UNIT * sd, np.maximum(slope, 1e-4 * sd, out=slope), out=slope)
+    sd = np.sqrt(np.square(start) @ weights + np.square(slope) @ weights)[:, None] + _LEAST_SD
+    np.divide(_PER_UNIT * sd, np.maximum(slope, _LEAST_SCALE * sd, out=slope), out=slope)
     start /= sd
     start *= slope
     start += _REACH * _PER_UNIT
@@ -56,7 +61,9 @@ def rough_quantiles(mixture: TMixture, shares: Array) -> Array:
         index = np.clip(entries, 0, 2 * _REACH * _PER_UNIT - 1, out=entries).astype(np.intp)
         if len(dofs) > 1:
             index += which * 2 * _REACH * _PER_UNIT
-        return stdtrit(dof, np.clip(table.take(index, mode="wrap") @ weights, 1e-6, 1 - 1e-6))
+        return stdtrit(
+            dof, np.clip(table.take(index, mode="wrap") @ weights, _LEAST_TAIL, 1 - _LEAST_TAIL)
+        )
 
     found = np.empty((len(shares), rows))
     for out, share in zip(found, shares, strict=True):
@@ -66,9 +73,8 @@ def rough_quantiles(mixture: TMixture, shares: Array) -> Array:
         for passes in range(_MOST_PASSES):
             step = (target - reached) / gradient
             out[active] = x + step
-            going = np.maximum(np.abs(step), np.abs(target - reached)) > _ENOUGH / (
-                1 if passes else 3
-            )
+            enough = _ENOUGH if passes else _ENOUGH / 3  # the first gradient is a guess
+            going = np.maximum(np.abs(step), np.abs(target - reached)) > enough
             active, x, step, before = active[going], (x + step)[going], step[going], reached[going]
             if not len(active):
                 break

@@ -28,9 +28,8 @@ class Selected(Distribution):
         return means, sds
 
     def _asked(self, ask: Callable[[Array], Array], values: Array) -> Array:
-        return ask(np.tile(values.reshape(-1, 1), self.inner.size))[:, self.position].reshape(
-            values.shape
-        )
+        answers = ask(np.tile(values.reshape(-1, 1), self.inner.size))
+        return answers[:, self.position].reshape(values.shape)
 
     def cdf(self, values: Array) -> Array:
         """The probability of a value or less."""

@@ -6,10 +6,18 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices
 from bayeslin.caching import cached_property
-from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
+from bayeslin.numerics.distributions.student_t import (
+    GAUSSIAN_DOF,
+    TABLE_REACH,
+    cdf_and_density,
+    student_log_density,
+)
 from bayeslin.numerics.distributions.truncated_t import RULE, TruncatedT, widening
 
 ITSELF = 1e-13  # a correlation this near to 1 is that of the bounded coefficient with itself
+FARTHEST = 1e100  # stands for an infinite standardised value, and has a finite square
+_NO_SD = 1e-100  # stands for a zero sd, which can then be divided by
+_NO_LIMIT = 1e30  # a standardised limit this far out comes of that division, and is infinite
 
 
 @dataclass(frozen=True)
@@ -36,11 +44,9 @@ class SelectionT:
 
     @cached_property
     def _rest(self) -> Array:
-        return (
-            np.sqrt(np.maximum(1 - self.correlation**2, 0))
-            * (np.abs(self.correlation) < 1 - ITSELF)
-            + 1e-100
-        )
+        """√(1 - ρ²), the scale of what z leaves of each value; (rows, nodes)."""
+        rest = np.sqrt(np.maximum(1 - self.correlation**2, 0))
+        return rest * (np.abs(self.correlation) < 1 - ITSELF) + _NO_SD
 
     @property
     def sway(self) -> Array:
@@ -59,10 +65,11 @@ class SelectionT:
         """Values below, near and above each node's quantile."""
         from scipy.special import stdtrit
 
-        dof, tail = self.between.dof, (shares if np.ptp(shares) else shares[:1])[:, None] / 3
+        dof = self.between.dof
+        tail = (shares if np.ptp(shares) else shares[:1])[:, None] / 3
         ends = self.between.at_share(np.array([tail, 1 - tail]) + np.zeros(len(self.between.low)))
         slack = (
-            -stdtrit(min(dof + 1, 1e18), tail)
+            -stdtrit(min(dof + 1, GAUSSIAN_DOF), tail)
             * self._rest
             * np.sqrt(widening(ends, dof).max(axis=0))
         )
@@ -72,28 +79,29 @@ class SelectionT:
     def log_density(self, values: Array) -> Array:
         """The plain density, times the chance of the limits given the value, over their mass."""
         between = self.between
-        values = np.clip(values, -1e100, 1e100)
+        values = np.clip(values, -FARTHEST, FARTHEST)
         scale = self._rest * np.sqrt(widening(values, between.dof))
         low, high = (
             (end - self.correlation * values) / scale for end in (between.low, between.high)
         )
         given = TruncatedT(
-            np.where(np.abs(low) > 1e30, low * np.inf, low),
-            np.where(np.abs(high) > 1e30, high * np.inf, high),
+            np.where(np.abs(low) > _NO_LIMIT, low * np.inf, low),
+            np.where(np.abs(high) > _NO_LIMIT, high * np.inf, high),
             between.dof + 1,
         )
         return student_log_density(values, between.dof) + given.log_mass - between.log_mass
 
     def cdf(self, values: Array) -> Array:
         """The chance given z, averaged over z on either side of where that chance steps."""
-        between, (shares, weights) = self.between, RULE
+        between = self.between
+        shares, weights = RULE
         plain = between.at_rule
         result = self._average(
             values, self.correlation, self._rest, plain[:, None], weights[:, None, None]
         )
         width = np.abs(plain[shares.searchsorted(0.84)] - plain[shares.searchsorted(0.16) - 1])
         # The bounded coefficient itself needs no integral.
-        itself = self._rest < 1e-50
+        itself = self._rest <= _NO_SD
         if itself.any():
             with np.errstate(divide="ignore", invalid="ignore"):
                 below = between.cdf(np.where(itself, values / self.correlation, 0))
@@ -113,11 +121,14 @@ class SelectionT:
     def _average(
         self, values: Array, correlation: Array, rest: Array, z: Array, weights: Array
     ) -> Array:
+        """Σ weights·P(value or less | z), over the nodes z along the first axis."""
         from scipy.special import stdtr
 
         dof = self.between.dof
         standard = np.clip(
-            (values - correlation * z) / (rest * np.sqrt(widening(z, dof))), -1e9, 1e9
+            (values - correlation * z) / (rest * np.sqrt(widening(z, dof))),
+            -TABLE_REACH,
+            TABLE_REACH,
         )
         chance = cdf_and_density(standard, dof + 1)[0] if dof >= 2 else stdtr(dof + 1, standard)
         return (chance * weights).sum(axis=0)

@@ -8,6 +8,8 @@ from bayeslin.arrays import Array
 
 _CELLS = 4096
 _KNEE = 4.0
+GAUSSIAN_DOF = 1e18  # stands for infinity, which the special functions do not all take
+TABLE_REACH = 1e9  # z is clipped to this, since the table takes no infinite value
 
 
 def student_log_density(z: Array, dof: Array | float) -> Array:
@@ -16,7 +18,7 @@ def student_log_density(z: Array, dof: Array | float) -> Array:
 
     if np.isinf(dof).all():
         return np.asarray(-(z**2 + np.log(2 * np.pi)) / 2)
-    dof = np.minimum(dof, 1e18)
+    dof = np.minimum(dof, GAUSSIAN_DOF)
     constant = np.log(poch(dof / 2, 0.5) / np.sqrt(dof * np.pi))
     return np.asarray(constant - (dof + 1) / 2 * np.log1p(z**2 / dof))
 
@@ -49,8 +51,9 @@ def _table(dof: float) -> Array:
 
 
 def cdf_and_density(z: Array, dof: float) -> tuple[Array, Array]:
-    """From a table, ten times faster than the special function. For 3 or more degrees of freedom,
-    the cdf is within 1e-12.
+    """The cdf and the density at each z, from a table: ten times faster than the special function.
+
+    For 3 or more degrees of freedom, the cdf is within 1e-12.
     """
     shrink = 1 / (_KNEE + np.abs(z))
     t = z * shrink
@@ -59,6 +62,7 @@ def cdf_and_density(z: Array, dof: float) -> tuple[Array, Array]:
     cell = t.astype(np.intp)
     t -= cell
     constant, linear, square, cube = (row.take(cell, mode="clip") for row in _table(dof))
+    # Horner's rule, in place: `square` becomes the cubic at t, and `cube` its derivative.
     cube *= t
     square += cube
     cube += square

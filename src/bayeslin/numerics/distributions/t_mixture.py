@@ -7,13 +7,19 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.distribution import find_quantiles
-from bayeslin.numerics.distributions.selection_t import SelectionT
-from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
+from bayeslin.numerics.distributions.selection_t import FARTHEST, SelectionT
+from bayeslin.numerics.distributions.student_t import (
+    GAUSSIAN_DOF,
+    TABLE_REACH,
+    cdf_and_density,
+    student_log_density,
+)
 
 _MANY = 1500  # rows times nodes that repay a short cut
 _NEARLY_NORMAL = 200  # degrees of freedom
 # Up to each sway, a Gauss rule of that order gives a quantile to 1e-5 sd.
 _SWAYS, _ORDERS = (0.06, 0.2, 0.5, 1.0), (2, 3, 6, 14)
+_TABLED_TAIL = 1e-4  # further out, the table's absolute error is too large a share of the tail
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class TMixture:
         z = self._standard(values)
         each = ndtr(z) if self._gaussian else stdtr(self.dof, z)
         for cut in self.cuts:
-            each[:, cut.nodes] = cut.cdf(np.clip(z[:, cut.nodes], -1e100, 1e100))
+            each[:, cut.nodes] = cut.cdf(np.clip(z[:, cut.nodes], -FARTHEST, FARTHEST))
         return each
 
     def cdf(self, values: Array) -> Array:
@@ -72,7 +78,8 @@ class TMixture:
 
     def _log_densities(self, values: Array) -> Array:
         with np.errstate(all="ignore"):
-            each = student_log_density(z := self._standard(values), self.dof)
+            z = self._standard(values)
+            each = student_log_density(z, self.dof)
             for cut in self.cuts:
                 each[:, cut.nodes] = cut.log_density(z[:, cut.nodes])
             each -= np.log(self.scales)
@@ -102,12 +109,15 @@ class TMixture:
         found, sways = np.empty(len(shares)), np.max([cut.sway for cut in self.cuts], axis=0)
         tiers = np.searchsorted(_SWAYS, sways)
         for tier in np.unique(tiers).tolist():
-            some = self[rows := np.flatnonzero(tiers == tier)]
-            some = some._without_cuts(_ORDERS[tier]) if tier < len(_ORDERS) else some
+            rows = np.flatnonzero(tiers == tier)
+            some = self[rows]
+            if tier < len(_ORDERS):
+                some = some._without_cuts(_ORDERS[tier])
             found[rows] = some._quantile(shares[rows])
         return found
 
     def _without_cuts(self, order: int) -> "TMixture":
+        """The same mixture, with each cut node as `order` plain ones at Gauss nodes of its z."""
         plain = np.delete(np.arange(len(self.weights)), np.hstack([cut.nodes for cut in self.cuts]))
         fields = self.locations, self.scales, self.weights, self.dof
         each = [[field[..., plain] for field in fields]]
@@ -118,7 +128,7 @@ class TMixture:
                 locations + scales * shifts,
                 scales * factors,
                 weights * shares,
-                dof + 1 + 0 * shares,
+                np.broadcast_to(dof + 1, shares.shape),
             )
             each.append([field.reshape(*field.shape[:-2], -1) for field in own])
         locations, scales, weights, dof = map(np.hstack, zip(*each, strict=True))
@@ -134,6 +144,13 @@ class TMixture:
         start = None if start is None else sign * start
         return sign * mirrored._lower_quantile(np.minimum(shares, 1 - shares), start) + 0.0
 
+    def _quantile_of_points(self, shares: Array) -> Array:
+        """For rows whose nodes are all point masses."""
+        order = np.argsort(self.locations, axis=1)
+        weights = np.take_along_axis(np.broadcast_to(self.weights, order.shape), order, 1)
+        index = (np.cumsum(weights, axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
+        return np.take_along_axis(self.locations, order, 1)[np.arange(len(shares)), index]
+
     def _lower_quantile(self, shares: Array, start: Array | None = None) -> Array:
         from scipy.special import ndtri, stdtrit
 
@@ -144,13 +161,12 @@ class TMixture:
                 found[rows] = self[rows]._lower_quantile(shares[rows])
             return found
         if points.all():
-            order = np.argsort(self.locations, axis=1)
-            weights = np.take_along_axis(np.broadcast_to(self.weights, order.shape), order, 1)
-            index = (np.cumsum(weights, axis=1)[:, :-1] < shares[:, None]).sum(axis=1)
-            return np.take_along_axis(self.locations, order, 1)[np.arange(len(shares)), index]
+            return self._quantile_of_points(shares)
         share = shares[:1, None] if np.ptp(shares) == 0 else shares[:, None]
         dofs, which = np.unique(self.dof, return_inverse=True)
-        standard = np.where(np.isinf(dofs), ndtri(share), stdtrit(np.minimum(dofs, 1e300), share))
+        standard = np.where(
+            np.isinf(dofs), ndtri(share), stdtrit(np.minimum(dofs, GAUSSIAN_DOF), share)
+        )
         below = each = above = self.locations + self.scales * standard[:, which]
         if self.cuts:
             below, each, above = ends = np.array([each] * 3)
@@ -160,7 +176,9 @@ class TMixture:
         elif len(self.dof) == 1:
             return each[:, 0]
         low, high = below.min(axis=1), above.max(axis=1)
-        tabled = each.size > _MANY and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > 1e-4
+        tabled = (
+            each.size > _MANY and len(dofs) == 1 and dofs[0] >= 3 and shares.min() > _TABLED_TAIL
+        )
         atoms = not self.scales.all()
 
         def curve(values: Array, rows: Indices) -> tuple[Array, Array]:
@@ -168,7 +186,9 @@ class TMixture:
             if self.cuts or not tabled:
                 return part.cdf(values), part._mixed(np.exp(part._log_densities(values)))
             spread = np.where(part.scales == 0, np.inf, part.scales) if atoms else part.scales
-            z = np.clip(part._standard(values), -1e9, 1e9) if atoms else part._standard(values)
+            z = part._standard(values)
+            if atoms:
+                z = np.clip(z, -TABLE_REACH, TABLE_REACH)
             cdf, density = cdf_and_density(z, float(dofs[0]))
             return part._mixed(cdf), part._mixed(density / spread)
 

@@ -8,7 +8,10 @@ from bayeslin.arrays import EPSILON, Array
 from bayeslin.caching import cached_property
 from bayeslin.numerics.distributions.student_t import student_log_density
 
-_UNDERFLOW = -600.0
+_UNDERFLOW = -600.0  # a log cdf, not far below which the cdf itself is subnormal
+_FAR_TAIL = -200  # a log cdf, below which Newton's method takes over from `stdtrit`
+_NEARLY_ALL = -1e-16  # the greatest log cdf, which keeps its z finite
+_LEAST_SHARE = 1e-300  # stands for none, whose log is infinite
 
 
 def log_cdf(z: Array, dof: float) -> Array:
@@ -34,11 +37,11 @@ def from_log_cdf(log_share: Array, dof: float) -> Array:
     """The inverse of `log_cdf`."""
     from scipy.special import ndtri_exp, stdtrit
 
-    log_share = np.minimum(log_share, -1e-16)
+    log_share = np.minimum(log_share, _NEARLY_ALL)
     if np.isinf(dof):
         return ndtri_exp(log_share)
-    z = stdtrit(dof, np.exp(np.maximum(log_share, -200)))
-    if (far := log_share < -200).any():
+    z = stdtrit(dof, np.exp(np.maximum(log_share, _FAR_TAIL)))
+    if (far := log_share < _FAR_TAIL).any():
         wanted = log_share[far]
         at = -np.sqrt(dof * np.expm1(np.minimum(-2 * wanted / dof, 600)))
         for _ in range(6):  # Newton's method in log |z|
@@ -97,7 +100,8 @@ class TruncatedT:
 
     def gauss_rule(self, order: int) -> tuple[Array, Array]:
         """Nodes and weights, (distributions, order), by the Stieltjes procedure on `RULE`."""
-        z, weights, jacobi = self.at_rule, RULE[1], np.zeros((len(self.low), order, order))
+        z, weights = self.at_rule, RULE[1]
+        jacobi = np.zeros((len(self.low), order, order))
         before, polynomial = np.zeros_like(z), np.ones_like(z)
         for index in range(order):
             jacobi[:, index, index] = centre = weights @ (z * polynomial**2)
@@ -112,7 +116,7 @@ class TruncatedT:
     def at_share(self, share: Array) -> Array:
         """The inverse of `share_at`."""
         sign, below, _ = self._mirrored
-        wanted = np.logaddexp(below, np.log(np.maximum(share, 1e-300)) + self.log_mass)
+        wanted = np.logaddexp(below, np.log(np.maximum(share, _LEAST_SHARE)) + self.log_mass)
         return np.clip(sign * from_log_cdf(wanted, self.dof), self.low, self.high)
 
 

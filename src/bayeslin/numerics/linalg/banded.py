@@ -43,9 +43,13 @@ class Band:
         return np.minimum(one, other) * self.width + np.maximum(one, other)
 
 
+def _is_dense(lower: Array) -> bool:
+    return lower.shape[1] > len(lower)
+
+
 def cholesky(lower: Array) -> bool:
     """Replace a matrix by its factor L. False if it is not positive definite in floating point."""
-    if lower.shape[1] > len(lower):
+    if _is_dense(lower):
         failed = lapack.dpotrf(square(lower), lower=True, clean=False, overwrite_a=True)[1]
     else:
         failed = lapack.dpbtrf(lower.T, lower=True, overwrite_ab=True)[1]
@@ -55,7 +59,7 @@ def cholesky(lower: Array) -> bool:
 def square(lower: Array) -> Array:
     """The lower triangle, written out; a view, if the band is as wide as the matrix."""
     size = len(lower)
-    if lower.shape[1] > size:
+    if _is_dense(lower):
         return lower.reshape(-1)[: size * size].reshape(size, size).T
     return _windows(lower, np.zeros(1, np.intp), size)[0]
 
@@ -71,15 +75,17 @@ def packed(matrix: Array, width: int) -> Array:
 
 def solve(factor: Array, right: Array) -> Array:
     """(LLᵀ)⁻¹b."""
-    if factor.shape[1] > len(factor):
+    if _is_dense(factor):
         return np.asarray(lapack.dpotrs(square(factor), right, lower=True)[0])
     return np.asarray(lapack.dpbtrs(factor.T, right, lower=True)[0])
 
 
 def solve_root(factor: Array, right: Array, transposed: bool = False) -> Array:
     """L⁻¹b, or L⁻ᵀb."""
-    if factor.shape[1] > len(factor):
-        return np.asarray(lapack.dtrtrs(square(factor), right, True, int(transposed))[0])
+    if _is_dense(factor):
+        return np.asarray(
+            lapack.dtrtrs(square(factor), right, lower=True, trans=int(transposed))[0]
+        )
     return np.asarray(lapack.dtbtrs(factor.T, right, "L", "T" if transposed else "N")[0])
 
 
@@ -105,9 +111,14 @@ class Inverse:
     factor: Array
     _known: dict[int, Array] = field(default_factory=dict)
 
+    @property
+    def _width(self) -> int:
+        return max(int(self.lower.shape[1]) - 1, 1)
+
     def quadratic(self, rows: Matrix) -> Array:
         """aᵀQ⁻¹a for each row a of a sparse matrix. Those with entries close together are quick."""
-        (count, size), width = rows.shape, max(self.lower.shape[1] - 1, 1)
+        count, size = rows.shape
+        width = self._width
         counts, found = np.diff(rows.indptr), np.zeros(count)
         filled = np.flatnonzero(counts)
         if not len(filled):
@@ -129,21 +140,22 @@ class Inverse:
         return found
 
     def _blocks(self, length: int) -> Array:
-        """The blocks of Q⁻¹ of some length, that start a width apart."""
+        """The blocks of Q⁻¹ that start a width apart; (blocks, length, length)."""
         if length not in self._known:
-            (size, columns), width = self.lower.shape, max(self.lower.shape[1] - 1, 1)
-            if width >= size:
-                half = lapack.dpotri(square(self.factor), lower=True)[0]
-                self._known[length] = (np.tril(half) + np.tril(half, -1).T)[None]
-                return self._known[length]
-            starts, offsets = (
-                np.minimum(np.arange(0, size, width), size - length),
-                np.arange(columns),
-            )
-            backward = self.lower[size - 1 - np.arange(size)[:, None] - offsets, offsets]
-            cholesky(backward)
-            before, own = (_windows(each, starts, length) for each in (self.factor, self.lower))
-            after = _windows(backward, size - length - starts, length)[:, ::-1]
-            left = before @ before.mT + after @ after.mT - own - np.tril(own, -1).mT
-            self._known[length] = np.linalg.inv(left) if length > 1 else 1 / left
+            self._known[length] = self._inverted_blocks(length)
         return self._known[length]
+
+    def _inverted_blocks(self, length: int) -> Array:
+        size, columns = self.lower.shape
+        if self._width >= size:
+            half = lapack.dpotri(square(self.factor), lower=True)[0]
+            return np.asarray(np.tril(half) + np.tril(half, -1).T)[None]
+        starts = np.minimum(np.arange(0, size, self._width), size - length)
+        offsets = np.arange(columns)
+        backward = self.lower[size - 1 - np.arange(size)[:, None] - offsets, offsets]
+        cholesky(backward)
+        before = _windows(self.factor, starts, length)
+        after = _windows(backward, size - length - starts, length)[:, ::-1]
+        own = _windows(self.lower, starts, length)
+        left = before @ before.mT + after @ after.mT - own - np.tril(own, -1).mT
+        return np.linalg.inv(left) if length > 1 else 1 / left

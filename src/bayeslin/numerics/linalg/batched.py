@@ -9,6 +9,7 @@ from bayeslin.arrays import Array, Indices, slices, squared_norms
 
 _CONDITION = 1e7  # of a variance inflation, or a response over its residual; beyond, digits go
 _BLOCK = 2**15  # numbers, which stay in the cache from one product to the next
+_ABOVE_ROUNDING = 1e3  # a pivot over its column's rounding error, below which it is in doubt
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ def by_group(matrix: Array, starts: Indices, rounding_error: Array) -> Factors:
         factors[chosen] = np.linalg.qr(padded[indices], mode="r")
     lengths = np.sqrt(np.sum(factors**2, axis=1))
     pivots = np.abs(np.einsum("gii->gi", factors))
-    sound = (pivots > np.maximum(lengths / _CONDITION**0.5, 1e3 * rounding_error)).all(axis=1)
+    sound = (pivots > np.maximum(lengths / _CONDITION**0.5, _ABOVE_ROUNDING * rounding_error)).all(
+        axis=1
+    )
     inverse = np.linalg.inv(np.where(sound[:, None, None], factors[:, :-1, :-1], np.eye(width - 1)))
     sound &= (np.sum((inverse * lengths[:, :-1, None]) ** 2, axis=2) < _CONDITION).all(axis=1)
     return Factors(factors, inverse, sound)
@@ -74,7 +77,7 @@ def by_response(
     basis, factor = np.linalg.qr(columns)
     lengths = np.sqrt(squared_norms(columns))
     limits = np.maximum(
-        lengths / _CONDITION**0.5, 1e3 * rounding_error[:-1] * np.sqrt(len(columns))
+        lengths / _CONDITION**0.5, _ABOVE_ROUNDING * rounding_error[:-1] * np.sqrt(len(columns))
     )
     if len(columns) <= len(lengths) or not (np.abs(factor.diagonal()) > limits).all():
         nothing = np.zeros((count, len(rows)))

@@ -28,6 +28,9 @@ MAX_INFLATION = 2e3  # of a column's variance by the others; about three digits 
 EXPLAINED = 0.005  # a column is replaced if less than this share of it is its own
 _QUICK = 5e6  # multiplications, below which the reflections are as quick
 NEGLIGIBLE = 1e-8  # below this length, relative to the column, a residual's errors are rounding
+_TINY = 1e-300  # stands for the square of an empty column in a ratio
+_PILOT_RIDGE = 1e-14  # for each column; above rounding, so that a singular pilot has a factor
+_ROUNDING = 1e-15  # of a unit diagonal
 
 
 def factor_rows(fill: Fill, rows: int, width: int, sparse: Sparse | None = None) -> Array:
@@ -53,7 +56,16 @@ def factor_rows(fill: Fill, rows: int, width: int, sparse: Sparse | None = None)
     return shares[0] if len(shares) == 1 else stacked(*shares)
 
 
+def fill_from(matrix: Array) -> Fill:
+    """The `Fill` of a matrix that is already written out, (rows, width)."""
+    return lambda part, out: np.copyto(out, matrix[part].T)
+
+
 def _by_cholesky(gram: Array, gram_of: Callable[["_Change"], Array]) -> Array | None:
+    """The factor, from a pilot's Gram matrix; None if no change of columns makes that accurate.
+
+    `gram_of` gives the Gram matrix of all the rows after a change.
+    """
     change = _Change(np.arange(0), np.zeros((0, len(gram))))
     for _ in range(3):
         if (further := _Change.from_pilot(gram)) is None:
@@ -144,7 +156,8 @@ class _Change:
 
     @classmethod
     def from_pilot(cls, gram: Array) -> "_Change | None":
-        if (found := _cholesky(gram, 1e-14 * max(10, len(gram)))) is None:
+        """The change that replaces each nearly explained column by its residual on earlier ones."""
+        if (found := _cholesky(gram, _PILOT_RIDGE * max(10, len(gram)))) is None:
             return None
         factor, lengths = found
         columns = np.flatnonzero(factor.diagonal() ** 2 < EXPLAINED)
@@ -169,12 +182,14 @@ class _Change:
         return _Change(columns, weights + earlier @ self.weights)
 
     def undone(self, matrix: Array) -> Array:
-        """A matrix over the changed columns, over the original ones."""
+        """M, given M·T, where T is this change of basis."""
         if not len(self.columns):
             return matrix
         known = matrix[:, self.columns] - matrix @ self._others.T
         original = matrix.copy()
-        original[:, self.columns] = solve(self.weights[:, self.columns].T, known.T, True).T
+        original[:, self.columns] = solve(
+            self.weights[:, self.columns].T, known.T, transposed=True
+        ).T
         return original
 
     def factor(self, gram: Array) -> Array | None:
@@ -182,16 +197,16 @@ class _Change:
         squares = gram.diagonal()
         original = squares.copy()
         back = _units(len(gram), self.columns) - self._others.T
-        back = solve(self.weights[:, self.columns].T, back.T, True).T
+        back = solve(self.weights[:, self.columns].T, back.T, transposed=True).T
         original[self.columns] = np.sum(back * (gram @ back), axis=0)
         # A residual that is all rounding may be as collinear as it likes.
-        slack = np.minimum(NEGLIGIBLE**2 * np.abs(original) / np.maximum(squares, 1e-300), 1.0)
+        slack = np.minimum(NEGLIGIBLE**2 * np.abs(original) / np.maximum(squares, _TINY), 1.0)
         found = _cholesky(gram, slack)
         most = max(MAX_INFLATION, 200 * len(gram))  # each level of a category inflates the constant
         if found is None or not squared_norms(inverse(found[0]), 1).max() < most:
             return None
-        if slack.max() > 1e-15:
-            found = _cholesky(gram, np.where(slack > 1e-4, 1e-12 * slack + 1e-15, 0.0))
+        if slack.max() > _ROUNDING:  # then add only what keeps those residuals positive
+            found = _cholesky(gram, np.where(slack > 1e-4, 1e-12 * slack + _ROUNDING, 0.0))
         return None if found is None else self.undone(found[0] * found[1])
 
 

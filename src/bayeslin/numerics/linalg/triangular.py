@@ -12,6 +12,9 @@ from bayeslin.errors import InputError
 
 Item = TypeVar("Item")
 _WORTH_A_CALL = 400_000  # multiplications, above which LAPACK's blocked routine repays a loop
+_ASYMMETRY = 1e-8  # in a correlation, which rounding in the user's own arithmetic may leave
+_LEAST_PIVOT = 1e-7  # of a correlation's factor; the square of a smaller one is rounding
+RANK_TOLERANCE = 1e-10  # a singular value of columns of unit size that is only rounding
 
 
 @lru_cache(maxsize=256)
@@ -96,7 +99,8 @@ def check_covariance(matrix: Array, what: str) -> Array:
     if square and (matrix.diagonal() > 0).all():
         unit = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
         factor, failed = lapack.dpotrf(unit)
-        if np.abs(unit - unit.T).max() < 1e-8 and not failed and factor.diagonal().min() > 1e-7:
+        is_symmetric = np.abs(unit - unit.T).max() < _ASYMMETRY
+        if is_symmetric and not failed and factor.diagonal().min() > _LEAST_PIVOT:
             return np.asarray(factor)
     raise InputError(f"{what} must be a covariance: a symmetric, positive definite matrix.")
 
@@ -128,5 +132,7 @@ def inverses(factors: Array) -> Array:
 def orthonormal(columns: Array) -> Array:
     """An orthonormal basis of the span of some columns."""
     units = np.abs(columns).max(axis=0, initial=0)
-    vectors, lengths, _ = np.linalg.svd(columns / np.where(units > 0, units, 1), False)
-    return vectors[:, lengths > 1e-10 * lengths.max(initial=0)]
+    vectors, lengths, _ = np.linalg.svd(
+        columns / np.where(units > 0, units, 1), full_matrices=False
+    )
+    return vectors[:, lengths > RANK_TOLERANCE * lengths.max(initial=0)]
