@@ -14,7 +14,7 @@ def aligned(given: Any, labels: Any, name: str, square: bool = False) -> Any:
     """A series or a frame in the order of these labels, on both axes if `square`."""
     if labels is None or not hasattr(given, "iloc"):
         return given
-    for axis, own in enumerate(given.axes[: 1 + square]):
+    for axis, own in enumerate(given.axes if square else given.axes[:1]):
         if own.equals(labels):
             continue
         if not own.is_unique or (places := own.get_indexer(labels)).min(initial=0) < 0:

@@ -54,8 +54,10 @@ def arrow_batches(
         }
         columns = {name: convert(given[name], name, kind, here) for name, kind in wanted.items()}
         text = {name: _text(given[name], name, here) for name in given} if written else None
-        yield (batch := Batch(columns, table.num_rows, here, written=text))
-        first, wanted = first + table.num_rows, settled_by(wanted, batch)
+        batch = Batch(columns, table.num_rows, here, written=text)
+        yield batch
+        first += table.num_rows
+        wanted = settled_by(wanted, batch)
 
 
 def _text(column: Described, name: str, place: Callable[[int], str]) -> list[str]:

@@ -14,6 +14,7 @@ Kind: TypeAlias = Literal["number", "date", "category", "matrix"]
 Request: TypeAlias = Kind | Literal["key"] | None
 """The kind that a column must have; or None, as it comes; or "key", as it comes but exactly."""
 Column: TypeAlias = Any  # a 1-D or 2-D numeric array, a sparse matrix, Labels or Dates
+_LARGEST_SINGLE = 1e38  # just short of where single precision overflows
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Dates:
         return Dates(self.days.copy(), self.zone)
 
 
+SECONDS_A_DAY = 86_400
+LONG_INTEGER = 2**53  # from here on, two whole numbers can be the same float
 SEVERAL_ZONES = "several zones"
 MISSING = "(missing)"  # the level that stands for gaps, where one is asked for
 
@@ -144,12 +147,10 @@ def label_of(value: object) -> str:
     """A value as a level, so that 2, 2.0 and "2" are one level, as is 0.1 in any precision."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    if (
-        isinstance(value, float)
-        and abs(value) < 1e38
-        and float(narrow := np.float32(value)) == value
-    ):
-        return str(narrow if len(str(value)) > 15 else value)
+    if isinstance(value, float) and abs(value) < _LARGEST_SINGLE:
+        single = np.float32(value)
+        if float(single) == value and len(str(value)) > 15:  # as 0.1 is, once it has been widened
+            return str(single)
     return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
 
 
@@ -214,7 +215,7 @@ def separated(labels: Iterable[str], levels: list[tuple[str, ...]]) -> list[tupl
 
 def date_text(days: float) -> str:
     """Days from 1970-01-01 in ISO form, with the time of day only if there is one."""
-    moment = np.datetime64(round(days * 86_400_000), "ms")
+    moment = np.datetime64(round(days * (1000 * SECONDS_A_DAY)), "ms")
     return str(np.datetime_as_string(moment, unit="auto"))
 
 
@@ -240,14 +241,19 @@ def joined(columns: list[Column]) -> Column:
         codes = np.concatenate([column.coded_as(levels) for column in columns])
         return Labels(codes, levels, declared)
     if isinstance(filled[0], Dates):
-        zones = {column.zone for column in filled} - {""}
-        zone = SEVERAL_ZONES if len(zones) > 1 else "".join(zones)
+        zone = shared_zone(column.zone for column in filled)
         return Dates(np.concatenate([stored(column) for column in columns]), zone)
     if any(map(is_sparse, columns)):
         from scipy import sparse
 
         return sparse.vstack([sparse.csr_array(column) for column in columns], format="csr")
     return np.concatenate(columns)
+
+
+def shared_zone(zones: Iterable[str]) -> str:
+    """The one zone that is named among these; "" if none is, or else `SEVERAL_ZONES`."""
+    named = set(zones) - {""}
+    return SEVERAL_ZONES if len(named) > 1 else "".join(named)
 
 
 def _place_among(places: list[Callable[[int], str]], starts: Array, row: int) -> str:
@@ -271,4 +277,12 @@ def joined_batches(batches: list[Batch], names: Iterable[str]) -> Batch:
         from scipy.linalg import block_diag
 
         correlation = block_diag(*(batch.correlation for batch in batches))
-    return Batch(columns, int(starts[-1]), place, correlation, batches[0].headings, units, remarks)
+    return Batch(
+        columns,
+        size=int(starts[-1]),
+        place=place,
+        correlation=correlation,
+        headings=batches[0].headings,
+        units=units,
+        remarks=remarks,
+    )

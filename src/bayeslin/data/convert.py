@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, days_since_1970, is_sparse
 from bayeslin.data.columns import (
-    SEVERAL_ZONES,
+    LONG_INTEGER,
     Column,
     Dates,
     Labels,
@@ -21,6 +21,7 @@ from bayeslin.data.columns import (
     label_of,
     relabelled,
     row_place,
+    shared_zone,
 )
 from bayeslin.data.from_arrow import Described, from_arrow
 from bayeslin.data.text import interpret
@@ -94,8 +95,8 @@ def _from_numpy(array: Array, name: str, exact: bool) -> Column:
     if code == "b":
         return Labels(array.astype(np.int8), ("False", "True"))
     if code in "mM":
-        calendar = np.datetime_data(array.dtype)[0] in ("Y", "M")
-        array = array.astype(f"{code}8[{'D' if code == 'M' else 's'}]") if calendar else array
+        if np.datetime_data(array.dtype)[0] in ("Y", "M"):  # which have no fixed length in days
+            array = array.astype("datetime64[D]" if code == "M" else "timedelta64[s]")
         return Dates(days_since_1970(array), "") if code == "M" else array / np.timedelta64(1, "D")
     return _from_objects(array, name, exact)
 
@@ -117,7 +118,7 @@ def _from_objects(array: Array, name: str, exact: bool) -> Column:
     if len(distinct) and all_are(datetime.date | np.datetime64 | pd.Period):
         moments = [v.to_timestamp() if isinstance(v, pd.Period) else v for v in distinct]
         zones = {str(getattr(value, "tzinfo", None) or "") for value in moments}
-        zone = max(zones) if len(zones - {""}) < 2 else SEVERAL_ZONES
+        zone = shared_zone(zones)
         if common_zone(min(zones), zone) is None:
             raise InputError(f"Only some of the times in {name!r} have a zone. Give each its zone.")
         days = days_since_1970(pd.to_datetime(moments, utc=True).tz_convert(None).to_numpy())
@@ -127,9 +128,8 @@ def _from_objects(array: Array, name: str, exact: bool) -> Column:
     if all_are(numbers.Number):
         if any(isinstance(value, complex) for value in distinct):
             raise InputError(f"{name!r} holds complex values. Give real numbers, text or dates.")
-        if not exact or not any(
-            isinstance(v, numbers.Integral) and abs(int(v)) >= 2**53 for v in distinct
-        ):
+        whole = (int(value) for value in distinct if isinstance(value, numbers.Integral))
+        if not exact or all(abs(value) < LONG_INTEGER for value in whole):
             return np.append(distinct.astype(float), np.nan)[codes]
     labels = Labels(codes, tuple(map(label_of, distinct)))
     numeric = sum(isinstance(v, numbers.Real) and not isinstance(v, bool) for v in distinct)

@@ -91,7 +91,8 @@ def _copied(path: Path, options: File, named: Sequence[str]) -> Source:
     folder = tempfile.TemporaryDirectory()
     with ExitStack() as files:
         files.enter_context(folder)
-        with (copy := Path(folder.name, path.name)).open("wb") as target:
+        copy = Path(folder.name, path.name)
+        with copy.open("wb") as target:
             given = (
                 sys.stdin.buffer if path == STANDARD_INPUT else files.enter_context(path.open("rb"))
             )
@@ -131,7 +132,8 @@ def paths_of(pattern: str | os.PathLike[str]) -> dict[Path, dict[str, Any]]:
 def open_files(file: File, named: Sequence[str]) -> Source:
     """The source for a path, a glob or a folder."""
     paths = paths_of(file.path)
-    if (first := next(iter(paths))) == STANDARD_INPUT or not first.is_file():
+    first = next(iter(paths))
+    if first == STANDARD_INPUT or not first.is_file():
         return _copied(first, file, named)
     openers = {p: partial(_open, Unchanged(p), file, named, keys) for p, keys in paths.items()}
     source = openers[first]() if len(openers) == 1 else Files(openers)

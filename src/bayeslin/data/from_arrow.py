@@ -9,12 +9,20 @@ import numpy as np
 
 from bayeslin.arrays import Array, days_since_1970
 from bayeslin.data.buffers import as_numpy, present
-from bayeslin.data.columns import Column, Dates, Labels, as_labels, label_of, relabelled
+from bayeslin.data.columns import (
+    LONG_INTEGER,
+    Column,
+    Dates,
+    Labels,
+    as_labels,
+    label_of,
+    relabelled,
+)
 from bayeslin.errors import InputError
 
 INTERVAL = b"parquet interval"  # marks months, days and milliseconds as three 32-bit integers
 _MONTH = 365.2425 / 12
-_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_A_DAY = {"day": 1, "s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
 class Described(NamedTuple):
@@ -28,7 +36,8 @@ def from_arrow(given: Described, name: str, exact: bool) -> Column:
     """The column. If `exact`, whole numbers that floats would merge come as labels."""
     import pyarrow as pa
 
-    (array, metadata), types = given, pa.types
+    array, metadata = given
+    types = pa.types
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     extension, detail = (metadata.get(b"ARROW:extension:" + k, b"") for k in (b"name", b"metadata"))
@@ -39,7 +48,7 @@ def from_arrow(given: Described, name: str, exact: bool) -> Column:
     if types.is_dictionary(kind):
         # polars lists a Categorical's levels as it met them, which is no order of the user's.
         declared = not any(key.startswith(b"_PL_CATEGORICAL") for key in metadata)
-        levels = as_labels(from_arrow(Described(array.dictionary, {}), name, True))
+        levels = as_labels(from_arrow(Described(array.dictionary, {}), name, exact=True))
         return relabelled(_codes(array), levels, declared)
     if extension == b"pandas.period":
         return _periods(array, json.loads(detail)["freq"])
@@ -51,12 +60,13 @@ def from_arrow(given: Described, name: str, exact: bool) -> Column:
         return _intervals(array)
     if types.is_temporal(kind):
         counts = _floats(array.view(pa.int32() if kind.bit_width == 32 else pa.int64()))
-        days = counts / _A_DAY.get(getattr(kind, "unit", "ms" if kind.bit_width == 64 else ""), 1)
+        unit = getattr(kind, "unit", "ms" if kind.bit_width == 64 else "day")  # a date has none
+        days = counts / _A_DAY[unit]
         moments = types.is_timestamp(kind) or types.is_date(kind)
         return Dates(days, getattr(kind, "tz", None) or "") if moments else days
     if types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind):
         values = _floats(array)
-        if not exact or types.is_floating(kind) or not (np.abs(values) >= 2**53).any():
+        if not exact or types.is_floating(kind) or not (np.abs(values) >= LONG_INTEGER).any():
             return values
     if types.is_null(kind):
         return np.full(len(array), np.nan)
@@ -64,7 +74,8 @@ def from_arrow(given: Described, name: str, exact: bool) -> Column:
         raise InputError(f"{name!r} holds {kind} values. Give numbers, text or dates.")
     if types.is_nested(kind):
         closed = json.loads(detail)["closed"]
-        left, right = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
+        left = "[" if closed in ("left", "both") else "("
+        right = "]" if closed in ("right", "both") else ")"
         ends = array.to_pylist()
         array = pa.array([e and f"{left}{e['left']}, {e['right']}{right}" for e in ends], "string")
     coded = array.dictionary_encode()
@@ -80,7 +91,7 @@ def _codes(coded: Any) -> Array:
 
 
 def _floats(array: Any) -> Array:
-    """With NaN for nulls."""
+    """The numbers as floats, with NaN for nulls."""
     values = as_numpy(array if array.type == "double" else array.cast("double", False))
     return np.where(present(array), values, np.nan) if array.null_count else values
 

@@ -6,7 +6,15 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from bayeslin.arrays import Array, numbered
-from bayeslin.data.columns import Column, Labels, date_text, kind_of, sorted_levels, stored
+from bayeslin.data.columns import (
+    LONG_INTEGER,
+    Column,
+    Labels,
+    date_text,
+    kind_of,
+    sorted_levels,
+    stored,
+)
 from bayeslin.errors import InputError
 
 
@@ -39,17 +47,18 @@ def keys_of(columns: Mapping[str, Column]) -> list[Hashable]:
 
 def _values(column: Column) -> list[Hashable]:
     if not isinstance(column, Labels):
-        is_date = kind_of(column) == "date"
-        return [
-            None if v != v else date_text(v) if is_date else int(v) if v % 1 == 0 else v
-            for v in stored(column).tolist()
-        ]
+        as_key = date_text if kind_of(column) == "date" else _whole_as_int
+        return [as_key(value) if value == value else None for value in stored(column).tolist()]
     levels = column.levels
     values: list[Hashable] = list(levels)
     if set(levels) <= {"False", "True"}:
         values = [level == "True" for level in levels]
     elif all(re.fullmatch("-?[1-9][0-9]*|0", level) for level in levels) and any(
-        abs(int(level)) >= 2**53 for level in levels
+        abs(int(level)) >= LONG_INTEGER for level in levels
     ):
         values = list(map(int, levels))  # they came as labels because floats would merge them
     return [values[code] if code >= 0 else None for code in column.codes.tolist()]
+
+
+def _whole_as_int(value: float) -> Hashable:
+    return int(value) if value % 1 == 0 else value

@@ -21,13 +21,15 @@ _DECLARED = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_SIGNATURES = (b"<stata_dta>", b"HEADER RECORD*", b"PK\3\4")  # Stata, SAS transport and zip
 
 
 class Unchanged:
     """A file as it was when it was first seen. `where` is its name in messages."""
 
     def __init__(self, path: Path, where: str | None = None) -> None:
-        self.path, self.where, status = path, where or str(path), path.stat()
+        self.path, self.where = path, where or str(path)
+        status = path.stat()
         self.size, self._modified = status.st_size, status.st_mtime_ns
 
     @contextmanager
@@ -53,9 +55,8 @@ class Unchanged:
         """Whether it is other than text. Instruments name their text files .xls and .dta too."""
         with self.open() as file:
             start = file.read(4096)
-        return (b"\0" in start and not start.startswith(tuple(_DECLARED))) or start.startswith(
-            (b"<stata_dta>", b"HEADER RECORD*", b"PK\3\4")
-        )
+        is_wide_text = start.startswith(tuple(_DECLARED))
+        return (b"\0" in start and not is_wide_text) or start.startswith(_SIGNATURES)
 
     def _check(self, file: IO[bytes]) -> None:
         status = os.fstat(file.fileno())

@@ -66,8 +66,9 @@ class Parquet(Source):
             count = file.num_row_groups
         pieces: list[Source] = []
         for groups in slices(count, count * _PIECE_BYTES // max(self._file.size, 1)):
-            pieces.append(piece := copy(self))
+            piece = copy(self)
             piece._groups = groups
+            pieces.append(piece)
         return pieces
 
     def batches(self, wanted: Wanted, written: bool = False) -> Iterator[Batch]:

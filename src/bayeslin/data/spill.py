@@ -208,7 +208,8 @@ def _numbers(place: Callable[[int], str], start: int, stop: int) -> Array:
     def number(row: int) -> int:
         return int(_NUMBER.findall(place(row))[0])
 
-    if number(stop - 1) - (first := number(start)) == stop - 1 - start:
+    first = number(start)
+    if number(stop - 1) - first == stop - 1 - start:
         return np.arange(first, first + stop - start)
     if stop - start <= 64:
         return np.array([number(row) for row in range(start, stop)])

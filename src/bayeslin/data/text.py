@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin.data.cells.dates import are_seasons, date_parts, days_of, time_of
 from bayeslin.data.cells.forms import NO_VALUE, BadCellError
-from bayeslin.data.columns import Column, Dates, Kind, Labels, common_zone
+from bayeslin.data.columns import SECONDS_A_DAY, Column, Dates, Kind, Labels, common_zone
 from bayeslin.errors import InputError
 from bayeslin.names import quoted
 
@@ -25,11 +25,13 @@ def interpret(labels: Labels, name: str, kind: Kind | None, place: Callable[[int
         return labels
     counts = np.bincount(labels.codes + 1, minlength=len(cells) + 1)[1:]
     counts[[cell in NO_VALUE for cell in cells]] = 0
-    if kind is None and 2 * counts[[bool(_ISO.fullmatch(c)) for c in cells]].sum() < max(
-        counts.sum(), 1
-    ):
-        return labels
-    dates, values, zone = kind in (None, "date"), np.full(len(cells) + 1, np.nan), None
+    if kind is None:
+        iso_count = counts[[bool(_ISO.fullmatch(cell)) for cell in cells]].sum()
+        if 2 * iso_count < max(counts.sum(), 1):
+            return labels
+    dates = kind in (None, "date")
+    values = np.full(len(cells) + 1, np.nan)  # the last is for the code -1
+    zone = None
     for code in np.flatnonzero(counts):
         values[code], own = _moment(cells[code]) if dates else (_number(cells[code]), "")
         zone = common_zone(own if zone is None else zone, own)
@@ -59,5 +61,6 @@ def _moment(cell: str) -> tuple[float, str]:
         parts, time = date_parts(cell)
         if parts and _ISO.fullmatch(cell):
             seconds, zone = time_of(time)
-            return (86_400 * days_of(parts, True, None) + seconds) / 86_400, zone
+            days = days_of(parts, day_first=True, century=None)
+            return (SECONDS_A_DAY * days + seconds) / SECONDS_A_DAY, zone
     return np.nan, ""

@@ -11,7 +11,7 @@ from bayeslin.data.cells.dates import date_parts, days_and_times, days_of, order
 from bayeslin.data.cells.forms import BadCellError
 from bayeslin.data.cells.numbers import plain_number
 from bayeslin.data.cells.spelling import Context, Fault, Spelling, each_once
-from bayeslin.data.columns import Dates, Labels, common_zone
+from bayeslin.data.columns import SECONDS_A_DAY, Dates, Labels, common_zone
 from bayeslin.data.options import flag
 
 
@@ -21,9 +21,8 @@ class Moments(Spelling):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._orders: dict[str | None, None] = {}  # those shown, the earliest first
-        self._steps: Counter[bool] = (
-            Counter()
-        )  # between dates: did the two-digit year alone change?
+        # Votes on whether a two-digit "year" moves from one date to the next as a day would.
+        self._steps: Counter[bool] = Counter()
         self._last: dict[str, str] = {}
         self._zone: str | None = None
 
@@ -50,25 +49,29 @@ class Moments(Spelling):
             if not self.options.na and not self._zone and cells[:20].cast(pa.timestamp("us")):
                 microseconds = as_numpy(cells.cast(pa.timestamp("us")).cast(pa.int64()))
                 self._zone = ""
-                return Dates(microseconds / 86_400e6, "")
+                return Dates(microseconds / (1e6 * SECONDS_A_DAY), "")
         days, times = days_and_times(cells)
         text = distinct(days)
         for parts in filter(None, (date_parts(self._day(cell))[0] for cell in text.levels)):
             self._orders[order_shown(parts)] = None
             if len(parts["year"]) == 2 and "day" not in parts:  # as in Jan-20 or 21.04.08
-                changed = {n for n in parts if parts[n] != self._last.get(n, parts[n])}
-                like_a_day = changed == {"year"} if "first" in parts else "year" in changed
-                if changed or parts.get("mark") == " ":  # Jan 20 is more often a day than Jan-20
-                    self._steps[(like_a_day or parts["mark"] == " ") and parts["year"] <= "31"] += 1
-                self._last = parts
+                self._vote_on_short_year(parts)
         return text, times
+
+    def _vote_on_short_year(self, parts: dict[str, str]) -> None:
+        changed = {n for n in parts if parts[n] != self._last.get(n, parts[n])}
+        moves_like_a_day = changed == {"year"} if "first" in parts else "year" in changed
+        is_spaced = parts.get("mark") == " "  # Jan 20 is more often a day than Jan-20
+        if changed or is_spaced:
+            self._steps[(moves_like_a_day or is_spaced) and parts["year"] <= "31"] += 1
+        self._last = parts
 
     def read(self, surveyed: Dates | tuple[Labels, Any], fault: Fault) -> Dates:
         """Days from 1970-01-01."""
         if isinstance(surveyed, Dates):
             return surveyed
         text, times = surveyed
-        seconds = 86_400 * np.array(each_once(text, self._days, fault), float)[text.codes]
+        seconds = SECONDS_A_DAY * np.array(each_once(text, self._days, fault), float)[text.codes]
         rows = np.flatnonzero(~np.isnan(seconds))
         clocks = distinct(at(times, rows))
 
@@ -76,17 +79,19 @@ class Moments(Spelling):
             fault(int(rows[row]), text.levels[text.codes[rows[row]]].lstrip() + time, reason)
 
         seconds[rows] += np.array(each_once(clocks, self._seconds, whole), float)[clocks.codes]
-        return Dates(seconds / 86_400, self._zone or "")
+        return Dates(seconds / SECONDS_A_DAY, self._zone or "")
 
     def _day(self, cell: str) -> str:
-        """Without what joined it to its time."""
+        """The cell, cleaned, and without the T, _ or comma that joined it to its time."""
         cell = self.context.cleaned(cell)
         return cell[:-1] if cell[-2:-1].isdecimal() and cell[-1] in "T_," else cell
 
     def _days(self, cell: str) -> float | None:
-        if self.context.is_absent(cell := self._day(cell)):
+        cell = self._day(cell)
+        if self.context.is_absent(cell):
             return None
-        parts, order = date_parts(cell, compact=True)[0], self._order
+        parts = date_parts(cell, compact=True)[0]
+        order = self._order
         if parts is None and (number := plain_number(cell)) is not None:
             return self._serial(number)
         if parts and self._ends_in_a_day:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayeslin.data.buffers import as_numpy, at, characters, strings
 from bayeslin.data.cells.forms import MONTHS, WEEKDAY, BadCellError
+from bayeslin.data.columns import SECONDS_A_DAY
 from bayeslin.data.options import flag
 
 _LONGEST = 80  # no date is longer, and the patterns are quadratic in a run of spaces
@@ -61,7 +62,8 @@ def date_parts(cell: str, compact: bool = False) -> tuple[dict[str, str] | None,
     """The parts of a date, valid or not, and the text of its time. 20240131 counts if `compact`."""
     if len(cell) > _LONGEST:
         return None, ""
-    day, time = timed.groups() if ":" in cell and (timed := _TIMED.fullmatch(cell)) else (cell, "")
+    timed = _TIMED.fullmatch(cell) if ":" in cell else None
+    day, time = timed.groups() if timed else (cell, "")
     if (compact or time) and (found := _COMPACT.fullmatch(day)):
         return found.groupdict(), time
     return _calendar(day), time
@@ -75,8 +77,10 @@ def clock_in(text: str) -> tuple[float, str] | None:
     hour, minute, second = (int(found[name] or 0) for name in ("hour", "minute", "second"))
     if found["fraction"] and not found["second"]:  # a stopwatch's 05:30.2
         hour, minute, second = 0, hour, minute
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"].lower() == "pm") if hour <= 12 else 99
+    if found["half"] and hour > 12:
+        hour = 99  # which is no time of day
+    elif found["half"]:
+        hour = hour % 12 + (12 if found["half"].lower() == "pm" else 0)
     seconds = 60 * (60 * (hour + 24 * int(found["days"] or 0)) + minute) + second
     total = seconds + float((found["fraction"] or "0").replace(",", "."))
     if not (found["zone"] or found["sign"]):
@@ -114,7 +118,8 @@ def days_of(parts: dict[str, str], day_first: bool, century: int | None) -> int:
     month = parts.get("month") or 3 * int(parts.get("quarter", 1)) - 2
     day: str | int = parts.get("day", 1)
     if "first" in parts:
-        day, month = (parts["first"], parts["other"])[:: 1 if day_first else -1]
+        day = parts["first" if day_first else "other"]
+        month = parts["other" if day_first else "first"]
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         if century is None and 40 <= year < 69:
@@ -135,7 +140,7 @@ def time_of(text: str) -> tuple[float, str]:
             "whose time zone is unknown or could be one of several. Write its offset, as in "
             f"+01:00; or to take the times as they stand, add {flag('flags', zone[1:])}."
         )
-    if seconds > (2 if zone else 1) * 86_400:
+    if seconds > (2 if zone else 1) * SECONDS_A_DAY:
         raise BadCellError("whose time is not a time of day, like 14:30. Correct it.")
     return seconds, zone
 

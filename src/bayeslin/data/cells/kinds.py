@@ -12,10 +12,11 @@ from bayeslin.data.cells.dates import are_seasons, clock_in, date_parts, days_an
 from bayeslin.data.cells.number_column import TIME, is_unit
 from bayeslin.data.cells.numbers import marks_from, plain_numbers, written_number
 from bayeslin.data.cells.spelling import Context
-from bayeslin.data.columns import Kind
+from bayeslin.data.columns import LONG_INTEGER, Kind
 
 _DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|yyyymmdd)(?![a-z])", re.IGNORECASE)
 _FEW = 12  # levels that a factor such as "<3 cm" or "6-MP" may have
+_MOST_KEPT = 1000  # different cells or units, which are enough to judge by
 
 
 class Tally:
@@ -26,7 +27,8 @@ class Tally:
         self._cells: set[str] = set()  # a few different ones that are not bare numbers
         self._numbers: set[float | str] = set()  # and a few that are
         self._units: set[str] = set()
-        self._like_dates, self.has_long_integers = 0, False
+        self._like_dates = 0
+        self.has_long_integers = False
         marks = marks_from(Counter(), context.clues)
         for cells in batches:
             values = plain_numbers(cells, context.options.decimal or (marks or ".")[0])
@@ -38,23 +40,27 @@ class Tally:
 
     def _add_numbers(self, values: Any) -> None:
         self._forms["number"] += len(values)
-        self._numbers |= {values.min(), values.max()} if len(values) else set()
-        self.has_long_integers |= bool((np.abs(values) >= 2**53).any())
-        compact = values[(values > 19e6) & (values < 21e6)] % 1e4 < 1232  # 20240131
-        self._like_dates += int(((values >= 20e3) & (values < 70e3)).sum() + compact.sum())
+        if len(values):
+            self._numbers |= {values.min(), values.max()}
+        self.has_long_integers |= bool((np.abs(values) >= LONG_INTEGER).any())
+        compact = values[(values > 19e6) & (values < 21e6)] % 1e4 < 1232  # as 20240131 is
+        serial = (values >= 20e3) & (values < 70e3)  # a spreadsheet's days, from 1954 to 2091
+        self._like_dates += int(serial.sum() + compact.sum())
 
     def _form(self, cell: str) -> str:
         is_date = date_parts(cell.rstrip("T_,"), compact=True)[0] is not None
         number = None if is_date else written_number(cell)
         if number and not (number.before or number.after):
-            self._numbers |= {cell} if len(self._numbers) < 2 else set()
+            if len(self._numbers) < 2:
+                self._numbers.add(cell)
             return "number"
-        if len(self._cells) < 1000:
+        if len(self._cells) < _MOST_KEPT:
             self._cells.add(cell)
         if is_date:
             return "date"
         unit = TIME if clock_in(cell) else number and number.affixes
-        self._units |= {unit} if unit and len(self._units) < 1000 else set()
+        if unit and len(self._units) < _MOST_KEPT:
+            self._units.add(unit)
         return "with more" if unit else "word"
 
     @property
@@ -74,9 +80,8 @@ class Tally:
             return "category"
         if 2 * forms["date"] >= total or (numbered and _DATE_NAME.search(context.name)):
             return "date"
-        if 2 * forms["number"] >= total or (
-            len(self._numbers) > 1 and 4 * forms["number"] >= total
-        ):
+        enough = total / 4 if len(self._numbers) > 1 else total / 2
+        if forms["number"] >= enough:
             return "number"
         if 2 * (forms["number"] + forms["with more"]) < total or len(self._units) > 6:
             return "category"  # with many endings, identifiers such as 1993ah

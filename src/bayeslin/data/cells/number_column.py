@@ -21,7 +21,7 @@ from bayeslin.data.cells.numbers import (
     written_number,
 )
 from bayeslin.data.cells.spelling import Context, Fault, Spelling, each_once
-from bayeslin.data.columns import Labels
+from bayeslin.data.columns import SECONDS_A_DAY, Labels
 from bayeslin.data.options import flag
 
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "infinity": np.inf, "∞": np.inf}
@@ -104,7 +104,7 @@ class Numbers(Spelling):
             self._hold_to(TIME, cell)
             self.unit = TIME
             self.remarks["unit"] = "holds times, which count in days: 6:00 is 0.25"
-            return clock[0] / 86_400
+            return clock[0] / SECONDS_A_DAY
         if owed := _IN_ACCOUNTS.fullmatch(cell):
             if self.options.negatives is None:
                 raise BadCellError(
@@ -137,16 +137,12 @@ class Numbers(Spelling):
     def _hold_to(self, unit: str, cell: str) -> None:
         """Refuse a number unless it has the same unit as all the others, or like them has none."""
         self._affixes = self._affixes or (unit if is_unit(unit, cell) else _BARE)
-        if unit != self._affixes:
-            like = (
-                "a number"
-                if self._affixes == _BARE
-                else f"written like the others ({self._affixes})"
-            )
-            ending = unit.partition("…")[2]
-            hint = (
-                f"If {ending!r} is only a flag, add {flag('flags', ending)}. "
-                if ending and unit[0] == _BARE
-                else ""
-            )
-            raise BadCellError(f"which is not {like}. {hint}{self.context.remedies(cell)}")
+        if unit == self._affixes:
+            return
+        like = f"written like the others ({self._affixes})"
+        if self._affixes == _BARE:
+            like = "a number"
+        hint = ""
+        if unit.startswith(_BARE) and (ending := unit.removeprefix(_BARE)):
+            hint = f"If {ending!r} is only a flag, add {flag('flags', ending)}. "
+        raise BadCellError(f"which is not {like}. {hint}{self.context.remedies(cell)}")

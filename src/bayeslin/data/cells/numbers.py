@@ -56,7 +56,7 @@ def written_number(cell: str) -> Written | None:
 
 
 def looks_numeric(cell: str) -> bool:
-    """Whether the cell is such a number with nothing attached."""
+    """Whether the cell is a number under some marks, with nothing attached."""
     return (found := written_number(cell)) is not None and not found.before and not found.after
 
 
@@ -82,7 +82,7 @@ def plain_number(cell: str) -> float | None:
 
 
 def ends_in_digit(cells: Any) -> Array:
-    """Which of an Arrow array's strings do."""
+    """Which of an Arrow array's strings end in a digit."""
     data, ends = characters(cells)
     return (data[ends[1:] - 1] - np.uint8(ord("0")) < 10) & (ends[1:] > ends[:-1])
 

@@ -111,8 +111,11 @@ def split(text: bytes, delimiter: str, quote: str, fields: int) -> Split:
         text = (re.sub(rb"\r\n?", b"\n", text) if b"\r" in text else text) + b"\n"
     others: list[Any] = []
     regular = _parsed(text, mark, quote, fields if fields <= _MOST_REGULAR else 1, others)
-    size, places = len(regular[0]) + len(others), [row.number - 1 for row in others]
-    first, counts, quoted = np.arange(size), np.zeros(size, np.int32), np.zeros(size, bool)
+    size = len(regular[0]) + len(others)
+    places = [row.number - 1 for row in others]
+    first = np.arange(size)
+    counts = np.zeros(size, np.int32)
+    quoted = np.zeros(size, bool)
     if others:
         counts[places] = [row.actual_columns for row in others]
         quoted[places] = [row.text[0] == quote for row in others]
@@ -150,9 +153,8 @@ def _plain(text: bytes, delimiter: str, quote: str) -> tuple[bytes, str]:
     if delimiter in SPACED:
         lines = (BEFORE_TIME.sub(b"T", text) if delimiter == TIMED else bytes(text)).splitlines()
         if delimiter != GAPS:
-            lines = (
-                [line.replace(b'\\"', b'""') for line in lines] if b'\\"' in text else lines
-            )  # R's
+            if b'\\"' in text:  # as R escapes a quote
+                lines = [line.replace(b'\\"', b'""') for line in lines]
             return b"\n".join([*(b" ".join(line.split()) for line in lines), b""]), " "
         return re.sub(rb"[ \t]{2,}", b"\t", b"\n".join([*map(bytes.strip, lines), b""])), "\t"
     if quote and quote.encode() in text and f" {quote}".encode() in text:

@@ -75,9 +75,10 @@ def _outweighs(one: Layout, other: Layout) -> bool:
 
     def values(layout: Layout) -> float:
         pairs = layout.forms.rstrip() in ("wv", "wi")  # a name and a value on each line
-        return (
-            weight(layout) * len(layout.valued) * (0.2 if pairs else 0.5 if layout.size == 1 else 1)
-        )
+        count = weight(layout) * len(layout.valued)
+        if pairs:
+            return 0.2 * count
+        return 0.5 * count if layout.size == 1 else count
 
     alike = one.resembles(other) and (one.header == other.header or not any(one.header))
     return not alike and values(one) >= 2 * values(other)
@@ -87,7 +88,8 @@ def chosen(page: Page, named: Sequence[str]) -> Layout:
     """The table that was asked for; or the first with the named columns; or the largest."""
     options = page.options
     layout = _first_choice(page, named, options.header)
-    lacking = options.header is options.table is None and not all(map(layout.places, named))
+    is_guess = options.header is None and options.table is None
+    lacking = is_guess and not all(map(layout.places, named))
     line = _line_naming(page, named) if lacking else None
     if line and has_all(other := _first_choice(page, named, line), named):
         return other
@@ -151,9 +153,8 @@ def _first_choice(page: Page, named: Sequence[str], header: int | None) -> Layou
         if layout.long and (has(layout, named) or all(map(is_positional, named))):
             break
     large = (one for one in seen if not any(_outweighs(other, one) for other in seen))
-    return max(large, key=lambda layout: has(layout, named), default=None) or largest_table(
-        page, header
-    )
+    best = max(large, key=lambda layout: has(layout, named), default=None)
+    return best or largest_table(page, header)
 
 
 def _line_naming(page: Page, named: Sequence[str]) -> int | None:

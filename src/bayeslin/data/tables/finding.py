@@ -22,10 +22,12 @@ def layouts_in(
     end = top = 0
     while True in valued[end:]:
         first = end = valued.index(True, end)
-        rows = _shaped(body[first : valued.index(False, first)], delimiter, options)
+        first_gap = valued.index(False, first)
+        rows = _shaped(body[first:first_gap], delimiter, options)
         while end < len(body) and (valued[end] or _lacks_only_values(body[end].cells, rows)):
             end += 1
-        if len(run := body[first:end]) > valued.index(False, first) - first:
+        run = body[first:end]
+        if end > first_gap:
             rows = _shaped(run, delimiter, options)
         if _is_preamble(rows, run, body[end : end + MOST_HEADINGS]):
             continue
@@ -43,7 +45,15 @@ def text_layout(
     if not body:
         return None
     fields, size = Counter(len(record.cells) for record in body).most_common(1)[0]
-    layout = Layout(options, delimiter, ("",) * fields, None, body[0].line, "w" * fields, fields)
+    layout = Layout(
+        options,
+        delimiter,
+        header=("",) * fields,
+        header_line=None,
+        start=body[0].line,
+        forms="w" * fields,
+        fields=fields,
+    )
     for record in body:
         if len(record.cells) == fields if header is None else record.line == header:
             return replace(named(layout, record, record.cells), size=size, long=True)
@@ -64,7 +74,7 @@ def _lacks_only_values(cells: list[str], rows: Layout) -> bool:
 def _is_preamble(rows: Layout, run: list[Record], following: list[Record]) -> bool:
     """Whether a run is a lone remark, or a few named settings that lead into a table of numbers."""
     lone = len(run) == 1 and not any(map(is_exact, run[0].cells))
-    if lone and (following or rows.fields > 1 == rows.width):
+    if lone and (following or (rows.fields > 1 and rows.width == 1)):
         return True
     unbroken = (r for gap, r in enumerate(following, 1) if r.line == run[-1].line + gap)
     leads_on = any(is_exact(record.cells[0]) for record in unbroken)
@@ -81,14 +91,24 @@ def _shaped(run: Sequence[Record], delimiter: str, options: File) -> Layout:
     rows = rows[-max(min(60, 2000 // fields), 4) :]
     clues = clues_in(cell for cells in rows for cell in cells[:100])
     clues[";"] = int(delimiter == ";")
-    rows = rows[len(rows) > 2 :]  # the first may be a header
+    if len(rows) > 2:
+        rows = rows[1:]  # the first may be a header
     columns = [[c for c in cells if c not in NO_VALUE] for cells in zip(*rows, strict=True)]
     for test in (is_exact, is_value):
         forms = "".join(_form(column, len(rows), test) for column in columns)
         if forms.strip("w "):
             break
     used = max(used_in(record.cells[:fields]) for record in run)
-    return Layout(options, delimiter, ("",) * used, None, run[0].line, forms, fields, clues=clues)
+    return Layout(
+        options,
+        delimiter,
+        header=("",) * used,
+        header_line=None,
+        start=run[0].line,
+        forms=forms,
+        fields=fields,
+        clues=clues,
+    )
 
 
 def _form(cells: list[str], rows: int, test: Callable[[str], bool]) -> str:

@@ -17,6 +17,7 @@ MOST_FOOTER = 50
 _BESIDE = (
     rf"{SUMMARY}|(?:n|sem?|%? ?(?:cv|rsd) ?%?|var(?:iance)?|range|std\.? ?(?:dev|err)\w*\.?):?"
 )
+_ROUNDING = 1e-9  # relative; a total shown in full differs this much with the order of its sum
 
 
 class Totals(NamedTuple):
@@ -84,7 +85,8 @@ def _label(record: Record, above: list[Record], names: str) -> str:
 
 def _is_remark(record: Record, previous: Record, layout: Layout) -> bool:
     """Whether a record is words, though it has a row's width or a numeral among them."""
-    cells, (values, words) = record.cells, layout.readings(record.cells)
+    cells = record.cells
+    values, words = layout.readings(cells)
     filled = [cell for cell in cells if cell]
     if not filled:
         return False
@@ -108,7 +110,8 @@ def _sums_up(
     record: Record, above: list[Record], layout: Layout, totals: Callable[[int], Totals]
 ) -> bool:
     """Whether a record's numbers are statistics of the rows above, to the digits shown."""
-    label, (numbers, units) = _label(record, above, SUMMARY), _numbers(record, layout)
+    label = _label(record, above, SUMMARY)
+    numbers, units = _numbers(record, layout)
     given = ~np.isnan(numbers)
     if not label and record.cells[0]:  # a total in some other language outweighs the last rows
         recent = np.nansum([_numbers(each, layout)[0] for each in above], axis=0)
@@ -116,7 +119,8 @@ def _sums_up(
         if not (named and given.sum() > 1 and (numbers + units >= recent)[given].all()):
             return False
     with np.errstate(all="ignore"):
-        known, slack = totals(above[-1].line), units / 2 + 1e-9 * np.abs(numbers)
+        known = totals(above[-1].line)
+        slack = units / 2 + _ROUNDING * np.abs(numbers)
 
     def are(statistic: Array, slack: Array = slack) -> Array:
         return np.atleast_2d(np.abs(numbers - statistic) <= slack).sum(axis=0)[given] > 0
@@ -136,11 +140,12 @@ def _sums_up(
 
 def _numbers(record: Record, layout: Layout) -> Array:
     """The numbers in the columns of values, and the size of each one's last digit."""
-    marks = marks_from(layout.clues, layout.clues) or Marks()
-    decimal = layout.options.decimal or marks.decimal
+    shown = marks_from(layout.clues, layout.clues) or Marks()
+    decimal = layout.options.decimal or shown.decimal
+    marks = Marks(decimal, thousands="." if decimal == "," else ",")
     found = np.full((2, len(layout.valued)), np.nan)
     for index, place in enumerate(layout.valued):
-        if written := written_number(record.cells[place]) if place < len(record.cells) else None:
-            number = number_in(written.digits, Marks(decimal, ",."[decimal == ","]))
+        if place < len(record.cells) and (written := written_number(record.cells[place])):
+            number = number_in(written.digits, marks)
             found[:, index] = number, 10.0 ** -len(written.digits.partition(decimal)[2])
     return found

@@ -31,7 +31,8 @@ def headed(rows: Layout, above: list[Record], run: list[Record], header: int | N
     if len(run) > 2 and header is None and _is_wider_table(above, run[0], rows):
         above, run = [], run[1:]
     whole = [r for r in run if len(r.cells) == rows.fields and not rows.readings(r.cells)[1]] or run
-    found, doubtful = next((record for record in above if record.line == header), None), False
+    found = next((record for record in above if record.line == header), None)
+    doubtful = False
     if header is None and rows.options.header != 0:
         found = _header_among(above, run, rows)
         if found is None or not all(_names(found.cells, rows, run)[1 : rows.width]):
@@ -91,7 +92,8 @@ def _has_label(record: Record, run: list[Record], rows: Layout) -> bool:
 
 def _headings(run: list[Record], rows: Layout) -> int:
     """How many records at the top of a run are names, units or settings, for all their numerals."""
-    count, series = 0, bool(run and date_parts(run[-1].cells[0])[0])
+    count = 0
+    series = bool(run and date_parts(run[-1].cells[0])[0])
     for place, (cells, following) in enumerate(pairwise(record.cells for record in run)):
         values, words = rows.readings(cells)
         units = sum(bool(_NUMERAL_IN_UNIT.match(cell)) for cell in cells)
@@ -144,9 +146,14 @@ def _fullness(record: Record, rows: Layout, run: list[Record]) -> tuple[float, .
     labelled |= any(name.startswith("=") for name in names)
     if not (fits and enough) or 3 * blanks > 2 * len(rows.valued) or labelled:
         return None
-    return -blanks, sum(
-        0.5 if is_exact(name) else 0.75 if _UNITS.fullmatch(name) else 1 for name in filled
-    ) + (not names[0])
+    corner = 0 if names[0] else 1  # a blank above the row names is as good as a name
+    return -blanks, sum(map(_worth_as_name, filled)) + corner
+
+
+def _worth_as_name(cell: str) -> float:
+    if is_exact(cell):
+        return 0.5
+    return 0.75 if _UNITS.fullmatch(cell) else 1
 
 
 def _header_among(above: list[Record], run: list[Record], rows: Layout) -> Record | None:
@@ -188,7 +195,7 @@ def _header_of_numbers(
     first = next((record for record in whole if rows.readings(record.cells)[0] >= half), whole[0])
     below = [record for record in run if record.line > first.line][:20]
     alike = sum(bool(_steps(record.cells, rows)) for record in below)
-    steps = _steps(first.cells, rows) if 2 * alike <= len(below) > 0 else 0
+    steps = _steps(first.cells, rows) if below and 2 * alike <= len(below) else 0
     if steps > 1 and not alike:
         return first, False
     mixed = [record for record in run if record.line < whole[0].line][-1:]  # as in: nm, 1, 2, 3

@@ -17,6 +17,7 @@ from bayeslin.parallel import several_ahead
 
 MAX_LINE = 2**24
 SMALL = 2**16  # bytes at a time, where only the next few lines are wanted
+EPOCH_1900, EPOCH_1904 = 25_569, 24_107  # 1970-01-01 in a spreadsheet's two ways to count days
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Page:
     open: Callable[[], AbstractContextManager[tuple[IO[bytes], Callable[[], float]]]]
     where: str
     options: File
-    epoch: int | None = 25_569
+    epoch: int | None = EPOCH_1900
     is_text: bool = True
 
     @property
@@ -48,7 +49,9 @@ class Page:
                 more = file.readinto(memoryview(text)[len(rest) :])  # type: ignore[attr-defined]
                 end = len(rest) + more  # but a final carriage return may be half of a line's end
                 cut = text.rfind(b"\n", 0, end) + 1 or text.rfind(b"\r", 0, max(end - 1, 0)) + 1
-                cut = end if (ended := more < size) else cut
+                ended = more < size
+                if ended:
+                    cut = end
                 rest = bytes(text[cut:end])
                 del text[cut:]
                 size = max(size, min(2 * size, arrow.BATCH_BYTES // 2))
@@ -118,7 +121,8 @@ class Page:
         """The last line with any text, if there is one from `start` on."""
         last = done = start - 1
         for text, _ in self._chunks(start, 16 * SMALL):
-            last = done + len(kept.splitlines()) if (kept := text.rstrip(b" \t\r\n,;")) else last
+            if kept := text.rstrip(b" \t\r\n,;"):
+                last = done + len(kept.splitlines())
             done += len(text.splitlines())
         return last
 

@@ -15,12 +15,13 @@ from bayeslin.data.cells.spelling import Context
 from bayeslin.data.columns import Batch, Column, Remark, Request
 from bayeslin.data.options import flag
 from bayeslin.data.source import Source, Wanted
+from bayeslin.data.tables.account import AFTER, Account
 from bayeslin.data.tables.blocks import Block, Record
 from bayeslin.data.tables.choice import chosen, following, is_rival, numbered, with_categories
 from bayeslin.data.tables.footer import Totals
 from bayeslin.data.tables.layout import Layout
 from bayeslin.data.tables.page import Page
-from bayeslin.data.tables.walk import AFTER, Account, Walk
+from bayeslin.data.tables.walk import Walk
 from bayeslin.errors import InputError, listed, unknown
 from bayeslin.parallel import workers
 from bayeslin.progress import progress
@@ -30,7 +31,8 @@ class Table(Source):
     """A table whose columns answer to their names in any case, and to c1, c2 and so on."""
 
     def __init__(self, page: Page, named: Sequence[str]) -> None:
-        self.page, self.layout, self._named = page, (layout := chosen(page, named)), named
+        layout = chosen(page, named)
+        self.page, self.layout, self._named = page, layout, named
         shown = {
             p: n for p, n in enumerate(layout.names) if layout.header[p] or not any(layout.header)
         }
@@ -78,7 +80,8 @@ class Table(Source):
     def _blocks(self, account: Account, wanted: Wanted) -> Iterator[tuple[Layout, Block, float]]:
         """The table's rows, and those of any tables that are pooled with it."""
         page, layout, done = self.page, self.layout, 0
-        pooled, picked = page.options.table == "all", page.options.table or page.options.header
+        pooled = page.options.table == "all"
+        picked = page.options.table or page.options.header
         categories = [name for name, kind in wanted.items() if kind in ("category", "key")]
         while True:
             layout = with_categories(page, layout, categories)
@@ -105,8 +108,11 @@ class Table(Source):
             layout, done = rival, end.line - 1
 
     def _several(self, layout: Layout, end: Record, rival: Layout) -> InputError:
-        text, line = " | ".join(filter(None, end.cells))[:60], rival.header_line or rival.start
-        starts = takewhile(rival.start.__ge__, (each.start for each in numbered(self.page)))
+        text = " | ".join(filter(None, end.cells))[:60]
+        line = rival.header_line or rival.start
+        starts = takewhile(
+            lambda start: start <= rival.start, (t.start for t in numbered(self.page))
+        )
         numbers = {start: number for number, start in enumerate(starts, 1)}
         first, second = (
             ("table", numbers[each.start])

@@ -1,61 +1,18 @@
 """Every line from a table's start to its end is a row, or is passed over and accounted for."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import Array
 from bayeslin.data.cells.forms import NO_VALUE, is_value
 from bayeslin.data.options import flag
+from bayeslin.data.tables.account import FOOTER, Account
 from bayeslin.data.tables.blocks import Block, Record
 from bayeslin.data.tables.footer import MOST_FOOTER, Totals, footer_size
 from bayeslin.data.tables.layout import Layout, Role, is_marked, names_a_statistic
 from bayeslin.data.tables.page import Page
-from bayeslin.errors import InputError, counted, listed
-
-AFTER, FOOTER = "after the table", "totals or remarks"
-_TAKEN = {
-    "#": f"though # begins them. If they are comments, add {flag('comment', '#')}",
-    "total": "though they are labelled as statistics. To leave them out, name them with --ignore",
-    "words": "without the words that follow their last column",
-}
-
-
-class Account:
-    """Lines by what became of them. Only the first few of each kind are kept, with a count."""
-
-    def __init__(self) -> None:
-        self._lines: dict[str, list[int]] = defaultdict(list)
-        self._counts: Counter[str] = Counter()
-
-    def add(self, kind: str, lines: Sequence[int] | Array) -> None:
-        """Enter some lines."""
-        if len(lines):
-            self._lines[kind] += list(lines[: 10_000 - len(self._lines[kind])])
-            self._counts[kind] += len(lines)
-
-    def passed_over(self) -> str:
-        """The lines that are not rows, in words."""
-        kinds = sorted(self._counts.keys() - _TAKEN.keys(), key=lambda kind: self._lines[kind][0])
-        return "; ".join(f"{self._named(kind)} ({kind})" for kind in kinds)
-
-    @property
-    def has_footer(self) -> bool:
-        """Whether any line that has the form of a row was passed over."""
-        return FOOTER in self._counts
-
-    def doubtful(self) -> list[str]:
-        """Sentences on the rows that might have been something else."""
-        return [f"{self._named(k)} as rows, {why}" for k, why in _TAKEN.items() if self._counts[k]]
-
-    def _named(self, kind: str) -> str:
-        lines, count = np.sort(self._lines[kind]), self._counts[kind]
-        runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1) + 1)[:8]
-        words = [w for r in runs for w in (map(str, r) if len(r) < 4 else [f"{r[0]} to {r[-1]}"])]
-        more = [f"{left:,} more"] if (left := count - sum(map(len, runs))) else []
-        return f"line{'s' if count > 1 else ''} {listed([*words, *more], 30)}"
+from bayeslin.errors import InputError, counted
 
 
 class Walk:
@@ -81,11 +38,13 @@ class Walk:
             rows, odd = plain.copy(), np.flatnonzero(~plain)
             blanks = {*blank[-1:].tolist(), *whole.lines[~filled & ~ignored].tolist()}
             for place, record in zip(odd, block.records(odd), strict=True):
-                titled &= not (place and plain[place - 1])
+                if place and plain[place - 1]:
+                    titled = False
                 apart = record.line - 1 in blanks and record.line > layout.start + 1
                 role = layout.role(record.cells, apart)
                 if role is Role.WORDS or (role is Role.HEADER and titled):
-                    self.end, self.apart, rows[place:] = record, apart, False
+                    self.end, self.apart = record, apart
+                    rows[place:] = False
                     ignored &= whole.lines < record.line
                     break
                 if role is Role.BLANK:
@@ -97,7 +56,8 @@ class Walk:
                 else:
                     account.add(role, [record.line])
                     titled = role is Role.COMMENT
-            titled &= not (len(plain) and plain[-1])
+            if len(plain) and plain[-1]:
+                titled = False
             account.add("as asked", whole.lines[ignored])
             blank = np.union1d(blank[-(10**6) :], np.fromiter(blanks, np.int64))
             if rows.any():
@@ -118,9 +78,8 @@ class Walk:
         ends = (block[-MOST_FOOTER - 1 :] for block in held)
         tail = [record for end in ends for record in end.records(np.arange(len(end)))]
         tail = tail[-MOST_FOOTER - 1 :]
-        size = (
-            0 if self._layout.options.footer == "keep" else footer_size(tail, self._layout, totals)
-        )
+        keeps_footer = self._layout.options.footer == "keep"
+        size = 0 if keeps_footer else footer_size(tail, self._layout, totals)
         footer = [record.line for record in tail[len(tail) - size :]]
         self._account.add(FOOTER, footer)
         if self.end and not self.apart and self.end.cells[0] in {r.cells[0] for r in tail}:
