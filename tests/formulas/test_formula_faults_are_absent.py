@@ -75,3 +75,11 @@ def test_updating_a_basis_with_a_stated_range_equals_one_fit():
     formula = "y ~ spline(x, 3:6, range=(-1, 3))"
     updated = bl.fit(formula, data[::2]).update(data[1::2])
     assert_close(by_formula(updated), by_formula(bl.fit(formula, data)), scale=1)
+
+
+@pytest.mark.parametrize("term", ["decay(x, by=g, by=h)", 'peak(x, form="voigt", form="gaussian")'])
+def test_a_shape_drops_no_repeated_argument(term):
+    x = np.linspace(0, 5, 40)
+    data = {"x": x, "y": np.exp(-x), "g": list("ab") * 20, "h": list("ccdd") * 10}
+    with pytest.raises(bl.InputError, match="an argument twice"):
+        bl.fit(f"y ~ {term}", data)

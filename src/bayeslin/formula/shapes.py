@@ -112,9 +112,11 @@ def _term(call: Node, own: Collection[str]) -> ShapeTerm | None:
     """The term for one call, such as peak(x, 2); None if its count is zero."""
     kind = SHAPES[call.value]
     keywords = {part.value: part.parts[0] for part in call.parts if part.kind == "keyword"}
+    plain = [part for part in call.parts if part.kind != "keyword"]
+    if len(plain) + len(keywords) < len(call.parts):
+        raise MistakeError(call.at, f"{call.value}() is given an argument twice. Give it once.")
     if (by := keywords.pop("by", None)) and not _column_of(by):
         raise MistakeError(by.at, "by= takes the name of one column.")
-    plain = [part for part in call.parts if part.kind != "keyword"]
     positional = ["x", "count"] if kind.counted else ["x"]
     allowed = {"form"} if call.value == "peak" else set()
     if not 0 < len(plain) <= len(positional) or not keywords.keys() <= allowed:
