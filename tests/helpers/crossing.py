@@ -1,26 +1,44 @@
-"""Every kind of term, prior, noise model, source and question, and what is refused."""
+"""Every kind of term, prior, noise model, bound and source, and the rule for what is refused."""
+
+from contextlib import nullcontext
+from typing import NamedTuple
+from unittest.mock import patch
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from matplotlib.figure import Figure
 
 import bayeslin as bl
-from support import assert_close, mean_tolerance
 
 TERMS = {
     "numbers": "y ~ x + z",
     "polynomial": "y ~ poly(x, 2) + z",
-    "categories": "y ~ x*site",
-    "spline": "y ~ spline(x, 4, range=(0, 3))",
-    "seasons": "y ~ x + fourier(day, 'year', 1)",
-    "own function": "y ~ x + bump(x)",
-    "range": "y ~ poly(x, 1:2)",
-    "list": ["y ~ x", "y ~ x + z"],
+    "categories": "y ~ x*site + z",
+    "absorbed": "y ~ x + z + C(batch) + C(plot)",
+    "spline": "y ~ spline(x, 4, range=(0, 3)) + z",
+    "seasons": "y ~ x + z + fourier(day, 'year', 1)",
+    "conditions": "y ~ x + z + I(z > 0 and site == 'north') + weekday(day)",
+    "own function": "y ~ x + z + bump(x)",
+    "offset": "shifted ~ x + z + offset(3*u)",
+    "range": "y ~ poly(x, 1:2) + z",
+    "list": ["y ~ x + z", "y ~ x + z + u"],
     "maybe": "y ~ x + maybe(z)",
-    "smooth": "y ~ smooth(x, 6, range=(0, 3))",
-    "groups": "y ~ x + (1 | batch)",
+    "smooth": "y ~ smooth(x, 6, range=(0, 3)) + z",
+    "smooth by group": "y ~ smooth(x, 5, by=site, range=(0, 3)) + z",
+    "surface": "y ~ smooth(x, u, 4, range=((0, 3), (0, 1))) + z",
+    "groups": "y ~ x + z + (1 | batch)",
+    "correlated groups": "y ~ x + z + (x | batch)",
+    "independent groups": "y ~ x + z + (x || batch)",
+    "nested groups": "y ~ x + z + (1 | batch/site)",
+    "crossed groups": "y ~ x + z + (1 | batch) + (1 | plot)",
+    "trend": "y ~ x + z + trend(t)",
+    "equation": "y = a + b*x^k + c*z",
+    "shape": "peaked ~ x + z + peak(u)",
+    "range of shapes": "stepped ~ x + z + step(u, 0:1)",
+    "transformed": "log(grown) ~ x + z",
+    "compared": ["y ~ x + z", "log(y) ~ x + z"],
+    "boxcox": "boxcox(y) ~ x + z",
 }
 PRIORS = {
     "default": None,
@@ -34,34 +52,135 @@ PRIORS = {
 }
 NOISES = {
     "normal": {},
+    "weights": {"weights": "1/(3 + x)"},
+    "sigma": {"sigma": "0.35 + 0.03*x"},
+    "covariance": {},
     "student": {"noise": "student"},
-    "ar1": {"noise": "ar1"},
     "scatter": {"noise": "scatter", "sigma": "error"},
+    "Spread": {"noise": bl.Spread("site")},
+    "power": {"noise": "power"},
+    "ar1": {"noise": "ar1"},
+    "AR1 by series": {"noise": bl.AR1(time="t", by="site")},
+    "sum": {"noise": bl.AR1(time="t") + bl.Spread("site")},
+    "auto": {"noise": "auto"},
+    "Robust": {"noise": bl.Robust(cluster="cluster")},
+    "errors in x": {"x_sigma": {"x": 0.05}},
+}
+BOUNDS = {
+    "free": {},
+    "one bound": {"z": (0, None)},
+    "two bounds": {"z": (0, None), "Intercept": (None, 20)},
+}
+BOUNDED_INSTEAD = {  # beside a shape, only its own unknowns take bounds
+    "equation": {"z": "c", "Intercept": "a"},
+    "shape": {"z": "peak(u)[centre]", "Intercept": "peak(u)[area]"},
+    "range of shapes": {"z": "step(u)[at]", "Intercept": "step(u)[jump]"},
 }
 FUNCTIONS = {"bump": lambda x: np.exp(-((x - 1) ** 2))}
-HELD = {"z": 0.3, "site": "north", "day": "2024-06-01", "batch": "b"}
+CUT = 30  # the rows before it and after it are fitted apart, and no covariance ties them
+
+GROUPS = {term for term in TERMS if term.endswith("groups")}
+PENALISED = GROUPS | {"smooth", "smooth by group", "surface"}
+SHAPES = {"equation", "shape", "range of shapes"}
+SEVERAL = {"range", "list", "maybe", "range of shapes"}
+TRANSFORMS = {"compared", "boxcox"}
+CURVED_IN_X = {"polynomial", "spline", "own function", "range", "smooth", "smooth by group"}
+CURVED_IN_X |= {"surface", "correlated groups", "independent groups"}
+SIGMA = {"sigma", "covariance", "scatter"}
+SERIAL = {"ar1", "AR1 by series", "sum"}
 
 
-def refusal(term, prior):
-    """The word that the error must hold, if the cell is refused."""
-    if prior in ("Flat", "ARD") and term in ("range", "list", "maybe"):
-        return "cannot rank"
-    return "ARD" if prior == "ARD" and term in ("smooth", "groups") else None
+class Cell(NamedTuple):
+    term: str
+    prior: str = "default"
+    noise: str = "normal"
+    bounds: str = "free"
+
+    @property
+    def refusals(self):
+        """For each rule that refuses it, words that the error would hold."""
+        term, prior, noise, bounds = self
+        is_flat, is_bounded = prior in ("default", "Flat"), bounds != "free"
+        is_compared = term in SEVERAL or noise == "auto"
+        rules = {
+            "cannot rank": prior in ("Flat", "ARD") and term in SEVERAL,
+            "ARD": prior == "ARD" and term in PENALISED,
+            "robust": noise == "Robust"
+            and (term in SEVERAL | PENALISED | TRANSFORMS | {"trend"} or not is_flat or is_bounded),
+            "straight line": noise == "errors in x" and term in CURVED_IN_X,
+            "trend": term == "trend"
+            and noise in SERIAL | {"student", "power", "errors in x", "covariance"},
+            "offset": term == "offset" and noise == "power",
+            "learned shape": term in SHAPES
+            and (
+                noise == "errors in x"
+                or not (is_flat or prior == "Normal")
+                or (is_compared and prior != "default")
+            ),
+            "no bounds": term == "range of shapes" and bounds == "two bounds",
+            "transforms": term in TRANSFORMS
+            and (
+                noise in SIGMA | {"power", "errors in x"}
+                or is_bounded
+                or prior in ("Normal", "Ridge")
+            ),
+        }
+        return [words for words, applies in rules.items() if applies]
+
+    @property
+    def needs_rows(self):
+        """Whether it is saved as its posterior alone."""
+        is_summarised = self.noise in ("normal", "weights", "sigma", "covariance", "ar1")
+        return not is_summarised or self.term in SHAPES | TRANSFORMS | {"trend"}
+
+    @property
+    def limits(self):
+        names = BOUNDED_INSTEAD.get(self.term, {})
+        return {names.get(name, name): ends for name, ends in BOUNDS[self.bounds].items()}
+
+    def absorbing(self):
+        """A context within which, if this is the term for it, a few levels are absorbed."""
+        if self.term != "absorbed":
+            return nullcontext()
+        return patch.multiple("bayeslin.design.absorbing", MOST_WRITTEN_OUT=3, MOST_BESIDE=3)
+
+    def options(self, rows):
+        """Those of `bl.fit`, for some rows of the table."""
+        found = {"prior": PRIORS[self.prior], "bounds": self.limits, "functions": FUNCTIONS}
+        if self.noise == "covariance":
+            t = rows["t"].to_numpy()[:, None]
+            found["sigma"] = 0.16 * 0.2 ** np.abs(t - t.T) * ((t < CUT) == (t.T < CUT))
+        return found | NOISES[self.noise]
+
+    def fit(self, rows, data=None, **options):
+        """The fit of those rows, or of `data` that hold them."""
+        data = rows if data is None else data
+        options |= self.options(data if "where" in options else rows)
+        return bl.fit(TERMS[self.term], data, **options)
 
 
 def table():
-    rng, n = np.random.default_rng(4), 36
-    x, batch = rng.uniform(0, 3, n), np.arange(n) % 6
+    """A rising line in x, in several responses that each hide it behind something else."""
+    rng, n = np.random.default_rng(4), 48
+    x, u, batch = rng.uniform(0.05, 3, n), rng.uniform(0, 1, n), np.arange(n) % 6
+    y = 2 + 2 * x + 0.3 * np.sin(batch * 2.0) + rng.normal(0, 0.35, n)
     return pd.DataFrame(
         {
             "x": x,
             "z": rng.normal(size=n),
+            "u": u,
+            "t": np.arange(n),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) * 84, "h"),
             "site": rng.choice(["north", "south"], n),
-            "day": pd.Timestamp("2024-01-01")
-            + pd.to_timedelta(rng.integers(0, 700, n) + np.arange(n) / n, "D").round("min"),
             "batch": np.array(list("abcdef"))[batch],
+            "plot": np.array(list("pqrs"))[np.arange(n) // 5 % 4],
+            "cluster": np.arange(n) // 3,
             "error": rng.uniform(0.1, 0.2, n),
-            "y": 1 + 2 * x + 0.3 * np.sin(batch * 2.0) + rng.normal(0, 0.4, n),
+            "y": y,
+            "shifted": y + 3 * u,
+            "peaked": y + 5 * np.exp(-(((u - 0.5) / 0.12) ** 2)),
+            "stepped": y + 3 * (u > 0.5),
+            "grown": np.exp(y),
         }
     )
 
@@ -69,108 +188,24 @@ def table():
 def _written(write, name):
     def source(frame, folder):
         write(frame, folder / name)
-        return folder / name
+        return {"data": folder / name}
 
     return source
 
 
+def _filtered(frame, _):
+    """Wild rows among the others, and the filter that leaves them out."""
+    wild = frame[::9].assign(x=-40.0, y=-1e4, site="west", batch="w", t=frame["t"] + 0.5)
+    return {"data": pd.concat([frame, wild]).sort_index(kind="stable"), "where": "x > 0"}
+
+
 SOURCES = {
-    "frame": lambda frame, _: frame,
-    "mapping": lambda frame, _: {name: frame[name].to_numpy() for name in frame},
-    "Arrow": lambda frame, _: pa.table(frame),
+    "frame": lambda frame, _: {},
+    "mapping": lambda frame, _: {"data": {name: frame[name].to_numpy() for name in frame}},
+    "Arrow": lambda frame, _: {"data": pa.table(frame)},
     "CSV": _written(lambda frame, path: frame.to_csv(path, index=False), "rows.csv"),
     "workbook": _written(lambda frame, path: frame.to_excel(path, index=False), "rows.xlsx"),
     "Parquet": _written(pd.DataFrame.to_parquet, "rows.parquet"),
-    "Dask": lambda frame, _: dd.from_pandas(frame, npartitions=2),
-}
-
-
-def _held(fit):
-    return {name: HELD[name] for name in fit.predictors if name != "x"}
-
-
-def _alike(one, other, frame):
-    """Sampling draws afresh from a summary that differs in its last digits."""
-    sampled = "Student" in one.method.noise
-    expected = other.curve(frame[:3])
-    assert_close(
-        (one.curve(frame[:3]).mean - expected.mean) / expected.sd,
-        np.zeros(3),
-        1,
-        min(mean_tolerance(one, other), 0.2) if sampled else 1e-4,
-    )
-
-
-def predict(fit, frame, folder, again):
-    new = frame[:4]
-    reading, curve = fit.predict(new), fit.curve(new)
-    lower, upper = reading.interval()
-    assert (lower < curve.mean).all()
-    assert (curve.mean < upper).all()
-    assert (curve.sd < reading.sd).all()
-    assert_close(reading.cdf(upper), np.full(4, 0.975), tolerance=1e-6)
-    assert np.all(np.abs(reading.draw(500).mean(axis=0) - reading.mean) < 0.25 * reading.sd)
-
-
-def slope_and_area(fit, frame, folder, again):
-    held = _held(fit)
-    ends = fit.curve({"x": [0.99, 1.01], **held}).mean
-    assert_close(fit.derivative({"x": [1.0], **held}, "x").mean, np.diff(ends) / 0.02, 1, 1e-2)
-    assert_close(fit.integral("x", 0.99, 1.01, at=held).mean, [ends.mean() * 0.02], 0, 1e-3)
-
-
-def invert(fit, frame, folder, again):
-    held, sigma = _held(fit), 0.15 if fit.method.noise_is_known else None
-    reading = fit.curve({"x": [1.5], **held}).mean
-    lower, upper = fit.invert(reading, x="x", at=held, sigma=sigma).interval()
-    assert 0.3 < lower[0] < 1.5 < upper[0] < 2.7
-
-
-def derived(fit, frame, folder, again):
-    """The truth is a rising line, so each of these can be read off the curve."""
-    held, sigma = _held(fit), 0.15 if fit.method.noise_is_known else None
-    curve = fit.curve({"x": [1.0, 1.5, 2.0], **held})
-    means = fit.means("x", at={"x": [1.0, 1.5, 2.0], **held})
-    assert np.all(np.abs(means.median - curve.median) < 0.1 * curve.sd)
-    root = fit.root("x", value=curve.median[1], range=(1, 2), at=held)
-    assert abs(root.median[0] - 1.5) < 0.1 * root.sd[0]
-    top = fit.maximum(within={"x": (1, 2)}, at=held)
-    assert top.median[0] == 2
-    assert abs(top.median[1] - curve.median[2]) < 0.1 * curve.sd[2]
-    limits = fit.limits(x="x", at=held, sigma=sigma)
-    assert 0.1 < limits["decision"] < limits["detection"] < 2
-    assert fit.suggest(2)["x"].between(0, 3).all()
-
-
-def loo(fit, frame, folder, again):
-    result = fit.loo()
-    assert result.coverage > 0.8
-    assert -1.5 < result.log_density / len(frame) < 0
-
-
-def update(fit, frame, folder, again):
-    _alike(again(frame[:20]).update(frame[20:]), fit, frame)
-    _alike(again(frame[:9]).merge(again(frame[9:])), fit, frame)
-
-
-def save(fit, frame, folder, again):
-    fit.save(folder / "fit.json")
-    loaded = bl.load(folder / "fit.json", functions=FUNCTIONS)
-    assert_close(loaded.predict(frame[:3]).to_frame(), fit.predict(frame[:3]).to_frame(), 0, 1e-12)
-    assert "unchecked" in [note.kind for note in loaded.notes]
-
-
-def plot(fit, frame, folder, again):
-    ax = fit.plot("fit", x="x", ax=Figure().subplots())
-    assert ax.lines
-
-
-def show(fit, frame, folder, again):
-    assert "36 rows used" in str(fit)
-    assert set(fit.best.coefficients.index) <= set(fit.coefficients.index)
-
-
-QUESTIONS = {
-    each.__name__: each
-    for each in (predict, slope_and_area, invert, derived, loo, update, save, plot, show)
+    "Dask": lambda frame, _: {"data": dd.from_pandas(frame, npartitions=2)},
+    "where": _filtered,
 }

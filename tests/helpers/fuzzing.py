@@ -1,5 +1,6 @@
 """Random and mutated formulas, tables and saved fits. Each gives a result or an InputError."""
 
+import base64
 import gzip
 import io
 import json
@@ -8,13 +9,16 @@ import zipfile
 from contextlib import suppress
 from functools import cache
 
+import numpy as np
 import openpyxl
 
 import bayeslin as bl
+import crossing
 from bayeslin.storage.envelope import checksum
+from crossing import Cell
 from format_1 import CASES, FOLDER, FUNCTIONS, NEW, POSTERIORS
 from streaming import drifting
-from support import readings
+from support import readings, take
 
 DATA = readings(n=24) | {
     "site": ["North", "South", "East"] * 8,
@@ -38,6 +42,7 @@ VALUES = [
     *(None, True, 0, 1, -1, 2, 0.5, 1e-300, 1e-30, 1e30, 1e200, -1e200, 10**12, 10**400),
     *("", "x", "nan", "inf", "-inf", "date", "matrix", "category", "y ~ 1", [], [[]], [0], {}),
 ]
+FLOATS = [0, 1, -1, 0.5, 1e-30, 1e3, -1e3, 1e30, -1e30, np.inf, -np.inf, np.nan]
 
 
 def term(random, depth):
@@ -68,6 +73,123 @@ def try_formula(random, folder):
         text = spliced(random, text, SYMBOLS)
     with suppress(bl.InputError):
         return str(bl.fit(text, DATA, functions=FUNCTIONS))
+
+
+SHAPES = ["decay", "peak", "sinusoid", "hinge", "step", "logistic", "saturation", "power"]
+LEFT_SIDES = ["log(count)", "boxcox(weight)", "boxcox(y)", "boxcox(weight, 0.5)", "I(y > 4)", "1/y"]
+NOISES = ["student", "power", "ar1", "robust", "auto", "scatter", "normal", "student(df=3)"]
+WORDS = [*SYMBOLS, *("||", "<", ">=", "==", "!", " and ", " or ", "by=", "period=", "pi", "{", "}")]
+
+
+def variable(random):
+    """Mostly a number, so that a fair share of what is built on it can be fitted."""
+    if random.random() < 0.1:
+        return term(random, 1)
+    return random.choice(["x", "z", "x", "z", "error", "weight", "day", "count", "site", "`a b`"])
+
+
+def category(random):
+    plain = ["site", "site", "count", "C(count)", "month(day)", "weekday(day)", "I(x > 1)"]
+    return random.choice(plain) if random.random() < 0.85 else variable(random)
+
+
+def condition(random, depth=1):
+    pick = random.choice
+    if depth and random.random() < 0.3:
+        a, b = condition(random, depth - 1), condition(random, depth - 1)
+        return pick([f"{a} and {b}", f"{a} or {b}", f"!({a})"])
+    other = pick([*NUMBERS[:4] * 3, *NUMBERS, *TEXTS, '"North"', '"2024-06-01"', variable(random)])
+    return f"{variable(random)} {pick(['<', '<=', '>', '>=', '==', '!='])} {other}"
+
+
+def arithmetic(random, depth, leaves):
+    pick, roll = random.choice, random.random()
+    if not depth or roll < 0.2:
+        return pick(leaves) if random.random() < 0.8 else pick([*NUMBERS, "pi", variable(random)])
+    a, b = (arithmetic(random, depth - 1, leaves) for _ in range(2))
+    if roll < 0.4:
+        alone = f"{pick(['exp', 'log', 'sqrt', 'sin', 'abs', 'tanh', '-'])}({a})"
+        return pick([alone] * 5 + [f"{pick(['max', 'min', 'boxcox'])}({a}, {b})"])
+    return pick([f"{a} {pick('+-**/')} {b}", f"({a}){pick('*/^')}({b})"])
+
+
+def newer_term(random, depth=1):
+    pick = random.choice
+    if depth and random.random() < 0.55:
+        a, b = newer_term(random, depth - 1), pick([newer_term(random, 0), variable(random)])
+        return pick([f"{a} + {b}"] * 4 + [f"{a} {pick('*:-')} {b}", f"{b} + maybe({a})"])
+    a, b, g, h = variable(random), variable(random), category(random), category(random)
+    size = pick(["", "", "", ", 4", ", 1", ", 0:1", f", {pick(NUMBERS)}"])
+    effects = pick(["1", a, f"0 + {a}", f"{a} + {b}", h, f"poly({a}, 2)", term(random, 1)])
+    ends = ", ".join(random.choices(NUMBERS, k=2))
+    return pick(
+        [
+            f"({effects} {pick(['|', '||'])} {pick([g, g, f'{g}/{h}', f'{g}:{h}'])})",
+            f"smooth({a}{size}, by={pick([g, b])})",
+            f"smooth({a}, {b}{pick([', 4', ', size=(4, 5)', f', 4, range=(({ends}), (0, 9))'])})",
+            f"smooth({a}{size}, period={pick(NUMBERS + TEXTS)})",
+            f"trend({a})",
+            f"offset({arithmetic(random, 1, [a, b])})",
+            f"I({condition(random)})",
+            f"I({arithmetic(random, 2, [a, b])})",
+            f"{pick(['month', 'weekday', 'hour', 'factor'])}({pick(['day', 'day', a])})",
+            f"C({g}, missing={pick([repr('level')] * 4 + TEXTS[:2])})",
+            f"{pick(SHAPES)}({a}{pick(['', '', size, f', by={g}'])})",
+        ]
+    )
+
+
+def newer_options(random):
+    """Those that are written in the grammar too."""
+    pick, a, g = random.choice, variable(random), category(random)
+    noises = [*NOISES, f"spread({newer_term(random, 0)})", f"spread({a})", f"robust(cluster={g})"]
+    noises += [f"ar1(time={a})", f"ar1(time={a}, by={g})"]
+    positive = arithmetic(random, 1, ["error", "weight", "y", a])
+    options = {
+        "noise": " + ".join(random.choices(noises, k=pick([1, 1, 1, 2]))),
+        "where": condition(random),
+        pick(["weights", "sigma", "counts"]): positive,
+        "x_sigma": {a: positive},
+    }
+    return {
+        key: own for key, own in options.items() if random.random() < 0.12 + (key == "noise") / 4
+    }
+
+
+def try_newer_formula(random, folder):
+    def slipped(text):
+        while isinstance(text, str) and random.random() < 0.12:
+            text = spliced(random, text, WORDS)
+        return text
+
+    right, roll = newer_term(random), random.random()
+    if roll < 0.12:
+        formula = slipped(f"y = {arithmetic(random, 2, ['a', 'b', 'k[site]', 'x', 'x', 'z'])}")
+    elif roll < 0.18:
+        formula = [slipped(f"{left} ~ {right}") for left in ("weight", "log(weight)")]
+    else:
+        formula = slipped(f"{random.choice(LEFT_SIDES) if roll < 0.28 else 'y'} ~ {right}")
+    options = {key: slipped(own) for key, own in newer_options(random).items()}
+    with suppress(bl.InputError):
+        fit = bl.fit(formula, DATA, functions=FUNCTIONS, **options)
+        return str(fit), fit.predict(take(DATA, slice(3))).interval()
+
+
+def try_expression(random, folder):
+    """Of the coefficients."""
+    text = arithmetic(random, 2, ["x", "Intercept", "`x^2`", "site[North]", "`site[South]`"])
+    ask = _parabola().derive
+    if random.random() < 0.5:
+        text, ask = f"{text} {random.choice(['<', '>=', '=='])} 0", _parabola().probability
+    while random.random() < 0.25:
+        text = spliced(random, text, WORDS)
+    with suppress(bl.InputError):
+        return str(ask(text))
+
+
+@cache
+def _parabola():
+    return bl.fit("y ~ x + x^2 + site", DATA)
 
 
 def cells(random):
@@ -137,7 +259,11 @@ def _change(random, content):
         if not (isinstance(parent[key], dict | list) and parent[key] and random.random() < 0.9):
             break
         parent = parent[key]
-    if (roll := random.random()) < 0.1:
+    if key in ("float32", "float64") and parent[key] and random.random() < 0.8:
+        numbers = np.frombuffer(base64.b64decode(parent[key]), key).copy()
+        numbers[random.randrange(len(numbers))] = random.choice(FLOATS)
+        parent[key] = base64.b64encode(numbers.tobytes()).decode()
+    elif (roll := random.random()) < 0.1:
         del parent[key]
     elif roll < 0.2 and isinstance(parent, list):
         parent.append(parent[key])
@@ -157,6 +283,12 @@ def try_saved_fit(random, folder):
         content = (FOLDER / f"{random.choice(list(CASES))}.json").read_bytes()
     else:
         content = _in_format_2(random.choice([*CASES, *POSTERIORS]), folder)
+    with suppress(bl.InputError):
+        fit = bl.load(_mutated(random, content, folder), functions=FUNCTIONS)
+        return str(fit), fit.predict(NEW).interval()
+
+
+def _mutated(random, content, folder):
     if random.random() < 0.1:
         content = spliced(random, content, [random.randbytes(1), b"[", b"NaN", b"1e999"])
     else:
@@ -164,6 +296,47 @@ def try_saved_fit(random, folder):
         _change(random, whole["content"])
         content = json.dumps(whole | {"sha256": checksum(whole["content"])}).encode()
     (path := folder / "fit.json").write_bytes(content)
-    with suppress(bl.InputError):
-        fit = bl.load(path, functions=FUNCTIONS)
-        return str(fit), fit.predict(NEW).interval()
+    return path
+
+
+FRAME = crossing.table()
+NEWER_KINDS = [
+    *map(Cell, ["conditions", "offset", "smooth by group", "surface", "trend", "compared"]),
+    *map(Cell, ["correlated groups", "nested groups", "equation", "range of shapes", "boxcox"]),
+    *(Cell("numbers", noise=noise) for noise in crossing.NOISES if noise != "covariance"),
+    Cell("groups", noise="ar1"),
+    Cell("groups", noise="student"),
+    Cell("numbers", noise="Spread", bounds="one bound"),
+    Cell("absorbed"),
+    Cell("absorbed", noise="Robust"),
+]
+HELD = FRAME[:1].drop(columns="x").iloc[0].to_dict()
+
+
+def _at(fit):
+    return {name: HELD[name] for name in fit.predictors if name in HELD}
+
+
+AFTER_LOADING = [
+    lambda fit: (str(fit), fit.methods_paragraph),
+    lambda fit: fit.predict(FRAME[:3]).to_frame(),
+    lambda fit: fit.predict(FRAME[:3]).draw(5),
+    lambda fit: (fit.tables(), fit.goodness, fit.noise_sd.mean, fit.draw(5)),
+    lambda fit: fit.means("x", at={"x": [1, 2]}).pairs().to_frame(),
+    lambda fit: fit.forecast(2, at={"x": 1, "z": 0}).to_frame(),
+    lambda fit: fit.limits(x="x", at=_at(fit)),
+    lambda fit: fit.update(FRAME[:3].assign(t=[48, 49, 50])).coefficients,
+]
+
+
+@cache
+def _of_a_newer_kind(cell, folder):
+    cell.fit(FRAME, where="x > 0.1").save(folder / "whole.json")
+    return (folder / "whole.json").read_bytes()
+
+
+def try_newer_saved_fit(random, folder):
+    with (cell := random.choice(NEWER_KINDS)).absorbing():
+        path = _mutated(random, _of_a_newer_kind(cell, folder), folder)
+        with suppress(bl.InputError):
+            return random.choice(AFTER_LOADING)(bl.load(path))

@@ -1,73 +1,83 @@
-"""Each term × prior × noise cell, with the sources and the questions in rotation.
+"""Every pair of a term, a prior, a noise model and bounds, with sources and questions in rotation.
 
 With BAYESLIN_EVERY_QUESTION=1, each cell is asked every question.
 """
 
 import os
-import re
-from itertools import product
-from pathlib import Path
+from collections import Counter, defaultdict
+from itertools import combinations, product
 
 import pytest
 
 import bayeslin as bl
-from crossing import FUNCTIONS, NOISES, PRIORS, QUESTIONS, SOURCES, TERMS, refusal, table
+from crossed_questions import QUESTIONS
+from crossing import BOUNDS, NOISES, PRIORS, SHAPES, SOURCES, TERMS, Cell, table
 
 FRAME = table()
-AXES = TERMS, PRIORS, NOISES
+EVERY = [Cell(*names) for names in product(TERMS, PRIORS, NOISES, BOUNDS)]
+REFUSED = {cell for cell in EVERY if cell.refusals}
+COSTLY = {"surface", "correlated groups", "nested groups", "crossed groups", "trend", "boxcox"}
+COSTLY |= {*SHAPES, "ARD", "Ridge", "student", "scatter", "Spread", "power", "sum", "auto"}
+COSTLY |= {"absorbed", "errors in x", "one bound", "two bounds"}
+QUICK = ["predict", "draw", "derive", "effects", "means", "slope_and_area", "forecast", "save"]
 
 
-def _cells():
-    for (t, term), (p, prior), (n, noise) in product(*map(enumerate, AXES)):
-        source = list(SOURCES)[(t + p + 2 * n) % len(SOURCES)]
-        yield term, prior, noise, source, list(QUESTIONS)[(t + p + 3 * n) % len(QUESTIONS)]
+def _pairs(cell):
+    return set(combinations(cell, 2))
 
 
-CELLS = list(_cells())
+def _cost(cell):
+    return len(COSTLY.intersection(cell))
 
 
-@pytest.mark.parametrize(("term", "prior", "noise", "source", "question"), CELLS)
-def test_a_cell_works_or_is_refused_at_once(term, prior, noise, source, question, tmp_path):
-    def fitted(data):
-        return bl.fit(TERMS[term], data, prior=PRIORS[prior], functions=FUNCTIONS, **NOISES[noise])
+def _covering():
+    """Cells that hold every pair: a working one where there is any, so that no refusal hides it.
 
-    data = SOURCES[source](FRAME, tmp_path)
-    if words := refusal(term, prior):
-        with pytest.raises(bl.InputError, match=words):
-            fitted(data)
-        return
-    fit = fitted(data)
-    assert fit.rows_used == len(FRAME)
-    for name in QUESTIONS if os.environ.get("BAYESLIN_EVERY_QUESTION") else [question]:
-        QUESTIONS[name](fit, FRAME, tmp_path, fitted)
-
-
-def test_the_rotation_pairs_everything_with_every_source_and_question():
-    working = [cell for cell in CELLS if not refusal(*cell[:2])]
-    assert len(working) >= 0.8 * len(CELLS)
-    for (one, first), (other, second) in product(enumerate(AXES), [(3, SOURCES), (4, QUESTIONS)]):
-        assert {(cell[one], cell[other]) for cell in working} == set(product(first, second))
+    Of the cheapest for a pair, each holds the most others that are still wanted.
+    """
+    holders = defaultdict(list)
+    for cell in EVERY:
+        for pair in _pairs(cell) if cell not in REFUSED else ():
+            holders[pair].append(cell)
+    wanted = set(holders)
+    for pair in sorted(holders, key=lambda pair: (len(holders[pair]), pair)):
+        if pair in wanted:
+            yield (cell := min(holders[pair], key=lambda c: (_cost(c), -len(_pairs(c) & wanted))))
+            wanted -= _pairs(cell)
 
 
-@pytest.mark.parametrize("term", ["range", "smooth", "groups"])
-def test_no_prior_and_no_noise_model_is_ignored(term):
-    cells = [(p, "normal") for p in PRIORS if not refusal(term, p)]
-    cells += [("Ridge", noise) for noise in NOISES if noise != "normal"]
-    sds = {
-        (p, n): bl.fit(TERMS[term], FRAME, prior=PRIORS[p], **NOISES[n]).curve(FRAME[:1]).sd[0]
-        for p, n in cells
-    }
-    # Where one formula stands alone, the default is the flat prior. With ranges it is Zellner-Siow
-    # beyond the shared line, which ZellnerSiow shrinks too.
-    sds.pop(("Flat", "normal"), None)
-    assert len({round(sd, 9) for sd in sds.values()}) == len(sds)
+def _rotated(choices, usual):
+    """For each cell, what the most of its parts have yet to meet; or else the least used."""
+    met = Counter()
+    for cell in CELLS:
+        gains = {choice: sum(not met[part, choice] for part in cell) for choice in choices}
+        offered = choices if any(gains.values()) or not _cost(cell) else usual
+        choice = min(offered, key=lambda choice: (-gains[choice], met[choice]))
+        met.update([choice, *((part, choice) for part in cell)])
+        yield choice
 
 
-def test_the_manual_shows_this_table():
-    page = (Path(__file__).parents[2] / "docs" / "combinations.md").read_text(encoding="utf-8")
-    rows = [
-        [cell.strip() for cell in row.split("|")] for row in re.findall(r"(?m)^\| (.*) \|$", page)
-    ]
-    assert ["Terms", *PRIORS] in rows
-    for term in TERMS:
-        assert [term, *("no" if refusal(term, prior) else "yes" for prior in PRIORS)] in rows
+CELLS = sorted(_covering(), key=_cost)
+ASKED = list(zip(CELLS, _rotated(SOURCES, SOURCES), _rotated(QUESTIONS, QUICK), strict=True))
+
+
+def _named(value):
+    return ", ".join(value) if isinstance(value, Cell) else value
+
+
+@pytest.mark.parametrize(("cell", "source", "question"), ASKED, ids=_named)
+def test_a_cell_gives_checked_answers(cell, source, question, tmp_path):
+    with cell.absorbing():
+        fit = cell.fit(FRAME, **SOURCES[source](FRAME, tmp_path))
+        assert fit.rows_used == len(FRAME)
+        for name in QUESTIONS if os.environ.get("BAYESLIN_EVERY_QUESTION") else [question]:
+            QUESTIONS[name](cell, fit, FRAME, tmp_path)
+
+
+@pytest.mark.parametrize("term", TERMS)
+def test_what_the_rule_refuses_is_refused_at_once_by_name(term):
+    """Each way in which the rule refuses a term, with each noise model."""
+    cells = {(c.noise, *c.refusals): c for c in reversed(EVERY) if c.term == term and c in REFUSED}
+    for cell in cells.values():
+        with pytest.raises(bl.InputError, match="(?i)" + "|".join(cell.refusals)):
+            cell.fit(FRAME)

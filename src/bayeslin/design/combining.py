@@ -5,6 +5,7 @@ from bayeslin.errors import InputError, unknown
 from bayeslin.formula.model_space import parsed, uses
 from bayeslin.formula.smooths import smooths_in
 from bayeslin.model.noise import Robust, Stated
+from bayeslin.model.noise.power import Power
 from bayeslin.model.noise.trend import Trend
 from bayeslin.model.priors import Default, Normal
 from bayeslin.names import quoted
@@ -53,6 +54,11 @@ def _check_spread(spread: ModelSpec) -> None:
     space = spread.model_space
     if not space.is_single:
         raise InputError(f'Spread("{terms}") takes no range or maybe(). List several to compare.')
+    if space.offset or space.shapes:
+        raise InputError(
+            f'Spread("{terms}") takes no offset() or learned shape. Give a known spread as '
+            "weights=, and a curved one as smooth()."
+        )
     if space.groupings or any(
         t.trend or (len(t.factors) > 1 and smooths_in(t)) for t in space.terms
     ):
@@ -78,6 +84,9 @@ def _check_transforms(model: ModelSpec) -> None:
         "discount=": bool(model.discount),
         "errors in x": bool(model.x_sigma or model.x_ratio),
         'noise="robust", which has no evidence': any(isinstance(n, Robust) for n in model.noise),
+        'noise="power", for which zero must mean no signal': any(
+            isinstance(part, Power) for part in model.noise_parts
+        ),
         f"the prior {type(model.prior).__name__}()": not (
             model.prior.is_g_type or model.prior.is_flat_alone
         ),

@@ -243,6 +243,17 @@ def evaluated(node: Node, batch: Batch, functions: Functions) -> Any:
         return evaluate(node, partial(numbers_in, batch), functions)
 
 
+def check_sizes(extents: Mapping[str, Extent]) -> None:
+    """Refuse a variable whose squares all underflow. Only all the rows together can show that."""
+    for text, extent in extents.items():
+        sizes = np.maximum(-extent.low, extent.high)
+        if ((sizes > 0) & (sizes < 1 / LARGEST)).any():
+            raise InputError(
+                f"The values of {text.strip('`=')} are all below {1 / LARGEST:g} in size, too "
+                "small to square. Change its units."
+            )
+
+
 def check_finite(text: str, column: Column, extent: Extent, batch: Batch) -> None:
     """Refuse a variable that is infinite, undefined or too large to square."""
     if extent.kind == "matrix":

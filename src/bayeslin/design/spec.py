@@ -168,6 +168,11 @@ class ModelSpec:
         }
 
     @property
+    def has_true_zero(self) -> bool:
+        """Whether a mean of zero can be no signal: an offset moves it, and so does a transform."""
+        return not (self.model_space.offset or self.transforms or self.is_weighed)
+
+    @property
     def _response(self) -> Node:
         left = parsed(self.formulas[0])[0]
         return Node("name", left.columns[0]) if self.transforms else left

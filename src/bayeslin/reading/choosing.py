@@ -146,7 +146,7 @@ def _suitable(model: ModelSpec, batch: Batch) -> list[Noise]:
     noises: list[Noise] = [NormalNoise(), Student()]
     categories = dict(_categories(model, batch))
     if model.sigma is None:
-        noises += [*[Power()] * (not model.model_space.offset), *map(Spread, categories.values())]
+        noises += [*[Power()] * model.has_true_zero, *map(Spread, categories.values())]
     else:
         noises.append(Scatter())
     if len(dates := _of_kind(model, batch, "date")) == 1 and model.counts is None:

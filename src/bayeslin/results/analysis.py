@@ -12,6 +12,7 @@ from bayeslin.caching import cached_property, remembered
 from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.printed import in_order_of_terms, names_at
 from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.rows import check_sizes
 from bayeslin.design.shapes import ShapeDesign, check_shapes, shape_designs
 from bayeslin.design.spec import ModelSpec
 from bayeslin.errors import InputError, unknown
@@ -87,6 +88,7 @@ class Analysis:
         def observations() -> Observations:
             return observations_of(basis_map, summary, rows_behind(summary, None, {}))
 
+        check_sizes(summary.design.extents)
         labels = self.noise_design.labels if summary.statistics.rows else {}
         return basis_map.problem(summary.statistics, remembered(observations), labels)
 
@@ -145,6 +147,7 @@ class Analysis:
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
+        check_sizes(self.summary.design.extents)
         if self.model.has_shapes:
             check_shapes(self.summary.design)
             return
@@ -428,7 +431,8 @@ class Analysis:
 
     def project(self, rows: Matrix, estimable: bool = False) -> Distribution:
         """The products of rows with the coefficients; if asked, only those that are `estimable`."""
-        sizes = np.ravel(abs(rows).sum(axis=1))
+        with np.errstate(over="ignore"):
+            sizes = np.ravel(abs(rows).sum(axis=1))
         absent = ~np.isfinite(sizes)
         if absent.any():
             rows, sizes = np.where(absent[:, None], 0, dense(rows)), np.where(absent, 0, sizes)
@@ -436,7 +440,8 @@ class Analysis:
             absent |= self.inestimable(rows)
         extreme = (sizes > 1e40) | ((sizes > 0) & (sizes < 1e-40))  # as for high powers of 1e20
         if extreme.any():
-            rows = rows_times(rows, 1 / (units := np.where(extreme, sizes, 1.0)))
+            units = np.where(extreme, np.maximum(sizes, np.finfo(float).tiny), 1.0)
+            rows = rows_times(rows, 1 / units)
         projection = Projection(
             self.of_coefficients,
             rows.__getitem__,

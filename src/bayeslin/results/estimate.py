@@ -74,7 +74,8 @@ class Estimate(Marginals):
         shares = (is_undefined := ~np.isfinite(draws)).mean(axis=0)
         if shares.any():
             # A few such draws stand at the middle. With more there is no answer.
-            middles = np.nanmedian(np.where(shares > _FEW_UNDEFINED, 0.0, draws), axis=0)
+            answered = np.where(shares > _FEW_UNDEFINED, 0.0, draws)
+            middles = np.nanquantile(answered, 0.5, axis=0, method="lower")
             draws = np.where(
                 shares > _FEW_UNDEFINED, np.nan, np.where(is_undefined, middles, draws)
             )

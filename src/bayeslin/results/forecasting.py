@@ -93,7 +93,8 @@ class Calendar:
     def _last(self, held: Batch) -> float:
         """The last time of the series that some rows name, or of all."""
         assert self.time is not None
-        for lead in (noise.lead for noise in self.analysis.noises):
+        leads = (noise.lead for noise in self.analysis.noises if self.by in held.columns)
+        for lead in leads:
             if isinstance(lead, AR1) and self.by and (lead.time, lead.by) == (self.time, self.by):
                 ends, own = (
                     lead.survey["columns"],

@@ -83,7 +83,8 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
     if not analysis.model.needs_rows:
         return analysis
     own = content.get("surveys") or [{"map": {}}] * len(analysis.model.noise_models)
-    analysis = replace(analysis, surveys=list(map(surveys.decode, own)))
+    each = zip(own, analysis.model.noise_models, strict=True)
+    analysis = replace(analysis, surveys=[surveys.decode(*one, analysis.problem) for one in each])
     if analysis.model.has_closed_form:
         return analysis
     comparison, log_likelihood = comparisons.decode(content["posterior"], analysis)

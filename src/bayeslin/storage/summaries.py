@@ -166,7 +166,7 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     remarks = tuple(Remark(str(kind), str(text)) for kind, text in rows.get("remarks", ()))
     said: dict[str, Any] = {"remarks": remarks, "files": tuple(map(str, rows.get("files", ())))}
     said["excluded"] = int(rows.get("excluded", 0))
-    if not rows["used"]:
+    if rows["used"] == 0 and not any(map(np.any, saved["factor"])):
         return DataSummary(nothing.design, nothing.statistics, *counts, **said)
     extents = {text: _extent(content["variables"][text]) for text in nothing.design.extents}
     design = Design(model, extents, knots, absorbs="absorbed" in saved)
@@ -186,6 +186,10 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     if order != list(range(design.width)):
         moves = from_columns([{index: 1.0} for index in (*order, design.width)], design.width + 1)
         statistics = statistics.mapped(moves).triangular(design.plan.by_group)
+    blocks = statistics.group_blocks
+    constant = np.append(statistics.factor[:, 0], [] if blocks is None else blocks[..., 0])
+    if not (constant @ constant > 0 or statistics.levels):
+        raise ValueError("its rows have no weight")
     return DataSummary(design, statistics, *counts, None, summed=summed, **said)
 
 
@@ -208,6 +212,8 @@ def _statistics(
     factor = squarable(saved["factor"], -1, width)
     if min(used, count, weight) <= 0 or abs(log_weight) > _MOST_LOG * count or len(factor) > width:
         raise ValueError("its totals are impossible")
+    if design.model.counts is None and not design.model.discount and count != used:
+        raise ValueError("its rows are miscounted")
     twice_faded = None
     if design.model.discount and design.model.sigma is None:
         twice_faded = squarable(saved["twice_faded"], -1, width)

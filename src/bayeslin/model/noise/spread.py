@@ -62,6 +62,11 @@ class Spread(Noise):
     def surveyed(self, problem: Problem) -> Survey:
         """The columns that vary, with their centres and the factor of the ordinary ones."""
         observations, labels = problem.observations(), np.array(problem.labels[self.key])
+        if not len(labels):
+            raise InputError(
+                f'In Spread("{self.terms}"), the rows are all of one level. Take it out, or add '
+                "rows in which it varies."
+            )
         columns, shares = observations.covariates[self.key], observations.counts / problem.count
         centres, is_smooth = shares @ columns, np.char.startswith(labels, PENALISED)
         ordinary, roots = np.flatnonzero(~is_smooth), np.sqrt(shares)

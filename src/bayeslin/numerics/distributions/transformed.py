@@ -74,7 +74,8 @@ class Transformed(Distribution):
 
     def cdf(self, values: Array) -> Array:
         """The probability of a value or less."""
-        shares = self.inner.cdf(self.backward(values))
+        with np.errstate(over="ignore"):  # a value may lie any number of sds away
+            shares = self.inner.cdf(self.backward(values))
         return np.where(self.falls, 1 - shares, shares)
 
     def logpdf(self, values: Array) -> Array:

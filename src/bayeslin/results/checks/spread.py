@@ -89,7 +89,7 @@ def _advice(suspects: Suspects, term: str | None) -> str:
     if any(isinstance(part, Spread) for part in parts):
         return f"Add {term or 'the terms that it follows'} to those of Spread."
     wanted = Power() if term is None else Spread(term)
-    if any(
+    if (term is None and not model.has_true_zero) or any(
         conflict(wanted, part) for part in (*parts, *(p for own in model.additions for p in own))
     ):
         return "Pass weights= of 1/sd² for each row."

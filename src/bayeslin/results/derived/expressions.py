@@ -75,7 +75,7 @@ def _origin(analysis: Analysis, node: Node) -> Origin:
     if not any(map(unknowns_in, form.values())):
         with np.errstate(all="ignore"):
             values = {name: float(evaluate(part, float, own)) for name, part in form.items()}
-        row = np.array([[values[name] for name in names]]) @ dense(rows)
+            row = np.array([[values[name] for name in names]]) @ dense(rows)
         return Origin.of_rows(Linear(analysis, row, np.array([values.get(None, 0.0)])))
 
     def values_at(draws: Array) -> Array:
