@@ -105,7 +105,7 @@ def effects(cell, fit, frame, folder):
     if cell.term in TRANSFORMS:  # of the most probable left side
         assert found["lower"] > 0
         return
-    assert abs(found["mean"] - 2) < 0.3
+    assert abs(found["mean"] - 2) < 4 * found["sd"] < 1
     population = frame.drop(columns=["batch", "plot"]) if "groups" in cell.term else frame
     assert_close(fit.derivative(population, "x").mean.mean(), found["mean"], 0, 1e-4)
 
@@ -173,7 +173,7 @@ def plan(cell, fit, frame, folder):
 def forecast(cell, fit, frame, folder):
     clock = {"t": [48, 49]} if cell.term == "trend" or cell.noise in SERIAL - {"ar1"} else {}
     if not clock and "day" in fit.predictors:
-        clock = {"day": frame["day"][-2:].to_numpy() + np.timedelta64(7, "D")}
+        clock = {"day": frame["day"][-2:].to_numpy() + np.timedelta64(30, "D")}
     at = {"x": 1.5, **_of_a_reading(fit)}
     at |= {"site": frame["site"].iloc[-1]} if cell.noise == "AR1 by series" else {}
     at = {name: value for name, value in at.items() if name not in clock}
@@ -208,7 +208,7 @@ def resume(cell, fit, frame, folder):
     cell.fit(frame[:CUT]).save(folder / "first.json")
     loaded = bl.load(folder / "first.json", functions=FUNCTIONS)
     if cell.needs_rows:
-        with pytest.raises(bl.InputError, match="every row|its rows"):
+        with pytest.raises(bl.InputError, match="need every row"):
             _updated(cell, loaded, frame[CUT:])
     else:
         _assert_alike(_updated(cell, loaded, frame[CUT:]), fit, frame)

@@ -170,7 +170,7 @@ def table():
             "z": rng.normal(size=n),
             "u": u,
             "t": np.arange(n),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) * 84, "h"),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) * 15, "D"),
             "site": rng.choice(["north", "south"], n),
             "batch": np.array(list("abcdef"))[batch],
             "plot": np.array(list("pqrs"))[np.arange(n) // 5 % 4],

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -31,6 +32,41 @@ def test_fuzzed_input(attempt, examples, tmp_path):
     check()
     assert any(answered)
     assert not all(answered)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "examples"),
+    [
+        (fuzzing.try_newer_formula, 200),
+        (fuzzing.try_expression, 1000),
+        (fuzzing.try_newer_saved_fit, 400),
+    ],
+)
+def test_fuzzed_input_of_the_newer_kinds(attempt, examples, tmp_path):
+    """The seeds are fixed, since a rare formula takes long. BAYESLIN_FUZZ multiplies them."""
+    answered = set()
+    for seed in range(examples * int(os.environ.get("BAYESLIN_FUZZ", "1"))):
+        try:
+            answered.add(attempt(Random(seed), tmp_path) is not None)
+        except Exception as error:
+            error.add_note(f"The seed is {seed}.")
+            raise
+    assert answered == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("y ~ x", {"noise": "spread(x + offset(z))"}, "no offset"),
+        ("y ~ x", {"noise": "spread(x + decay(z))"}, "learned shape"),
+        ("y ~ x", {"noise": "spread(hour(day))"}, "one level"),
+        ("y ~ I(x*1e-160)", {}, "too small"),
+        ("I(y*1e-200) ~ x", {}, "too small"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(formula, options, words):
+    with pytest.raises(bl.InputError, match=words):
+        str(bl.fit(formula, fuzzing.DATA, **options))
 
 
 @given(st.text('xz~+-*/:^()[],|=.`"012 ', max_size=12))

@@ -6,19 +6,22 @@ With BAYESLIN_EVERY_QUESTION=1, each cell is asked every question.
 import os
 from collections import Counter, defaultdict
 from itertools import combinations, product
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bayeslin as bl
 from crossed_questions import QUESTIONS
 from crossing import BOUNDS, NOISES, PRIORS, SHAPES, SOURCES, TERMS, Cell, table
+from support import assert_close
 
 FRAME = table()
 EVERY = [Cell(*names) for names in product(TERMS, PRIORS, NOISES, BOUNDS)]
 REFUSED = {cell for cell in EVERY if cell.refusals}
 COSTLY = {"surface", "correlated groups", "nested groups", "crossed groups", "trend", "boxcox"}
 COSTLY |= {*SHAPES, "ARD", "Ridge", "student", "scatter", "Spread", "power", "sum", "auto"}
-COSTLY |= {"absorbed", "errors in x", "one bound", "two bounds"}
+COSTLY |= {"absorbed", "conditions", "errors in x", "one bound", "two bounds"}
 QUICK = ["predict", "draw", "derive", "effects", "means", "slope_and_area", "forecast", "save"]
 
 
@@ -81,3 +84,60 @@ def test_what_the_rule_refuses_is_refused_at_once_by_name(term):
     for cell in cells.values():
         with pytest.raises(bl.InputError, match="(?i)" + "|".join(cell.refusals)):
             cell.fit(FRAME)
+
+
+def test_the_rotation_pairs_everything_with_every_source_and_question():
+    parts = [*TERMS, *PRIORS, *NOISES, *BOUNDS]
+    for index, choices in (1, SOURCES), (2, QUESTIONS):
+        met = {(part, asked[index]) for asked in ASKED for part in asked[0]}
+        # A part that is in fewer cells than there are choices cannot meet them all.
+        for part in parts:
+            most = min(len(choices), sum(part in cell for cell in CELLS))
+            assert sum((part, choice) in met for choice in choices) >= 0.8 * most, part
+
+
+@pytest.mark.parametrize("term", ["range", "smooth", "groups"])
+def test_no_prior_and_no_noise_model_is_ignored(term):
+    cells = [Cell(term, prior) for prior in PRIORS]
+    cells += [Cell(term, "Ridge", noise) for noise in NOISES if noise not in ("normal", "auto")]
+    sds = {cell: cell.fit(FRAME).curve(FRAME[:1]).sd[0] for cell in cells if cell not in REFUSED}
+    # Where one formula stands alone, the default is the flat prior. With ranges it is Zellner-Siow
+    # beyond the shared line, which ZellnerSiow shrinks too.
+    sds.pop(Cell(term, "Flat"), None)
+    assert len({round(sd, 9) for sd in sds.values()}) == len(sds)
+
+
+def test_auto_weighs_transforms_alike_in_any_units():
+    found = [
+        Cell("compared", noise="auto").fit(FRAME.assign(y=FRAME["y"] * unit)).models
+        for unit in (1, 0.2)
+    ]
+    assert not any(table["noise"].str.contains("power").any() for table in found)
+    one, other = (np.sort(table["log_bayes_factor"]) for table in found)
+    assert_close(one, other, 1e3, 1e-4)
+
+
+def test_loo_under_power_noise_holds_where_the_curve_crosses_zero():
+    each = [bl.fit("log(y/4.6) ~ x + z", FRAME, noise="power", seed=seed) for seed in range(3)]
+    assert np.ptp([fit.loo().log_density for fit in each]) < 3
+
+
+def test_a_forecast_of_several_series_asks_which():
+    with pytest.raises(bl.InputError, match="depends on site"):
+        Cell("numbers", noise="AR1 by series").fit(FRAME).forecast(2, at={"x": 1, "z": 0})
+
+
+def _refused_with(term, choices):
+    """Those with which the term works in no cell."""
+    working = {part for cell in EVERY if cell.term == term and cell not in REFUSED for part in cell}
+    return ", ".join(choice for choice in choices if choice not in working) or "none"
+
+
+def test_the_manual_shows_this_rule():
+    page = (Path(__file__).parents[2] / "docs" / "combinations.md").read_text(encoding="utf-8")
+    rows = defaultdict(list)
+    for term in TERMS:
+        rows[_refused_with(term, PRIORS), _refused_with(term, NOISES | BOUNDS)].append(term)
+    lines = [f"| {', '.join(terms)} | {' | '.join(refused)} |" for refused, terms in rows.items()]
+    assert "\n".join(lines) in page, "\n".join(lines)
+    assert f"{len(EVERY):,} cells, {len(EVERY) - len(REFUSED):,} work" in page

@@ -7,6 +7,7 @@ others. A posterior with no such closed form is stood for by draws, which have o
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def leave_one_out(
             apart.append(_pooled(left_out(component, shaped, observations, rng), with_weight=True))
             apart[-1][0] += np.log(probability)
         elif probability > _NEGLIGIBLE:
-            members.append((component, probability))
+            members.append((_as_sampled(component), probability))
     if not members:
         return _pooled(np.stack(apart, axis=-1)), False
 
@@ -83,6 +84,17 @@ def leave_one_out(
         table[0] += np.log(sum(probability for _, probability in members))
         return _pooled(np.stack([table, *apart], axis=-1)), False
     return table[1:], exact and conjugate and used is whole
+
+
+def _as_sampled(component: Component) -> Component:
+    """Without smoothing, if the variance follows the mean.
+
+    A draw that smoothing moves can put a row's mean at zero, where the row has next to no density.
+    The posterior has no such draw, and this one would outweigh all the others.
+    """
+    if component.noise.depends_on_mean and isinstance(component.conditional, Gaussians):
+        return replace(component, conditional=component.conditional.sharpened())
+    return component
 
 
 def _parts(posterior: Posterior, observations: Observations, count: int) -> list[slice]:
@@ -162,9 +174,14 @@ def _without_each(
         found = at(component, probability, matrix, observations.response[rows], variances)
         yield found._replace(residuals=found.residuals - shaped) if observations.shapes else found
         return
-    if observations.shapes:  # its nodes are draws, each with a curve and a covariance of its own
-        assert isinstance(component.conditional, Gaussians)
-        points, sds = component.conditional.points, np.sqrt(component.conditional.noise)
+    conditional = component.conditional
+    if (
+        isinstance(conditional, Gaussians)
+        and not conditional.variances.any()
+        and np.isinf(conditional.dof)
+    ):
+        # Its nodes are draws, each with a curve and a covariance of its own.
+        points, sds = conditional.points, np.sqrt(conditional.noise)
         residuals, variances = given_others(
             observations, Draws(points, sds, component.rule.theta, noise)
         )

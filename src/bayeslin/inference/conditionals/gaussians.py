@@ -87,6 +87,13 @@ class Gaussians(GaussianConditional):
             self.take(nodes), offsets=offsets, variances=np.full(offsets.shape, _KERNEL**2)
         )
 
+    def sharpened(self) -> "Gaussians":
+        """The points again, if these are the Gaussians that `smoothed` put about them."""
+        if not (self.variances == _KERNEL**2).all():
+            return self
+        offsets = self.offsets / np.sqrt(1 - _KERNEL**2)
+        return replace(self, offsets=offsets, variances=np.zeros_like(offsets))
+
     def widened(self, root: Array) -> "Gaussians":
         """A Gaussian about each of some such points, with the covariance σ²·root·rootᵀ."""
         columns = np.union1d(self.columns, np.flatnonzero(root.any(axis=1)))
