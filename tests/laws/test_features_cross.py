@@ -14,7 +14,7 @@ import pytest
 import bayeslin as bl
 from crossed_questions import QUESTIONS
 from crossing import BOUNDS, NOISES, PRIORS, SHAPES, SOURCES, TERMS, Cell, table
-from support import assert_close
+from support import assert_close, take
 
 FRAME = table()
 EVERY = [Cell(*names) for names in product(TERMS, PRIORS, NOISES, BOUNDS)]
@@ -115,6 +115,18 @@ def test_auto_weighs_transforms_alike_in_any_units():
     assert not any(table["noise"].str.contains("power").any() for table in found)
     one, other = (np.sort(table["log_bayes_factor"]) for table in found)
     assert_close(one, other, 1e3, 1e-4)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x*site", "y ~ log(x)*u", "y ~ X*site"])
+@pytest.mark.parametrize("noise", ["normal", "weights", "ar1"])
+def test_ard_tries_the_same_products_however_the_rows_come(formula, noise):
+    data = {name: FRAME[name].to_numpy() for name in FRAME} | {"X": FRAME[["x", "z"]].to_numpy()}
+    whole, first = (
+        bl.fit(formula, rows, prior=bl.ARD(), **NOISES[noise])
+        for rows in (data, take(data, slice(20)))
+    )
+    found, expected = first.update(take(data, slice(20, None))).coefficients, whole.coefficients
+    assert_close(found[["mean", "sd"]], expected[["mean", "sd"]], expected[["sd"]].to_numpy(), 1e-6)
 
 
 def test_loo_under_power_noise_holds_where_the_curve_crosses_zero():

@@ -136,6 +136,30 @@ class DataSummary:
         design = Design(
             model, {text: self.design.extents[text] for text in texts}, self.design.knots
         )
+        return self._in(design)
+
+    def recentred(self) -> "DataSummary":
+        """With each variable of a product centred on its weighted mean, if the prior minds.
+
+        Any other centre is only near the mean, and depends on the batches that the rows came in.
+        """
+        if not (self.model.prior.minds_centres and self.statistics.rows):
+            return self
+        plan, extents = self.design.plan, dict(self.design.extents)
+        multiplied = {atom for key in plan.keys if len(key) > 1 for atom in key}
+        # Those with higher powers are measured from the middle of their range.
+        atoms = [a for a in multiplied if a.degree == 1 and plan.degrees.get(a.variable, 1) == 1]
+        if not (atoms := [atom for atom in atoms if (atom,) in plan.place]):
+            return self
+        factor = self.statistics.factor
+        shifts = factor[:, 0] @ factor / (factor[:, 0] @ factor[:, 0])
+        for atom in atoms:
+            centre = np.array(extents[atom.variable].centre, float)
+            centre[int(atom.label) if atom.label else ()] += shifts[plan.place[(atom,)]]
+            extents[atom.variable] = replace(extents[atom.variable], centre=centre[()])
+        return self._in(replace(self.design, extents=extents))
+
+    def _in(self, design: Design) -> "DataSummary":
         return replace(
             self,
             summed=self.sums_in(design) if self.kept is None else None,

@@ -40,4 +40,4 @@ def merge(first: DataSummary, second: DataSummary) -> DataSummary:
         first, second = on_its_clock(first, always=True), on_its_clock(second, always=True)
     if len({first.model.grouping, second.model.grouping} - {None}) > 1:
         first, second = groups_as_columns(first), groups_as_columns(second)
-    return on_its_clock(first.merged(second))
+    return on_its_clock(first.merged(second)).recentred()

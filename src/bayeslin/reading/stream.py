@@ -68,7 +68,7 @@ def updated(summary: DataSummary, rows: Any, arrays: Arrays) -> DataSummary:
         summary.design if summary.statistics.rows else None,
     )
     later = read(with_others(summary.model, source), source, arrays, known)
-    return on_its_clock(summary.merged(later))
+    return on_its_clock(summary.merged(later)).recentred()
 
 
 def check_extensible(summary: DataSummary) -> None:

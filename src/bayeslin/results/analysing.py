@@ -15,7 +15,7 @@ def analysed(model: ModelSpec, source: Source, arrays: Arrays) -> Analysis:
     summary = read(model, source, arrays)
     if summary.kept is None and source.repeatable and uneven_clock(summary):
         summary = read(replace(from_rows(summary.model), grouping=None), source, arrays)
-    summary = on_its_clock(summary)
+    summary = on_its_clock(summary).recentred()
     if not summary.read and (layout := source.describe()):
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
     if summary.read and summary.excluded == summary.read:

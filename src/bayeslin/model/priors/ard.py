@@ -18,6 +18,7 @@ class ARD(Default):
 
     name = "ard"
     is_flat_alone = False
+    minds_centres = True
 
     def check(self, candidates: Candidates) -> None:
         """Refuse other candidates than its own, and terms that have their own prior."""

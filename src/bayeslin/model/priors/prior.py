@@ -21,6 +21,7 @@ class Prior(ABC):
     needs_rank: ClassVar[bool] = True  # whether it drops columns that the data cannot tell apart
     allows_saturation: ClassVar[bool] = False  # whether it learns the noise with no rows to spare
     is_diagonal: ClassVar[bool] = False  # whether a very wide posterior can stay implicit
+    minds_centres: ClassVar[bool] = False  # as when a product can be in without its factors
     is_fixed: ClassVar[bool] = False  # whether it owes nothing to the rows, so that they may fade
     is_flat_alone: ClassVar[bool] = False  # whether it gives a lone candidate least squares
     is_g_type: ClassVar[bool] = False  # whether ranks and residual sums give its Bayes factors
