@@ -141,16 +141,18 @@ def invert(cell, fit, frame, folder):
 
 
 def calibrate(cell, fit, frame, folder):
-    readings = fit.curve({"x": [1.0, 2.0], **_held(fit)}, scale="response").median
+    """Its table holds the `limits` too."""
+    reading = fit.curve({"x": [1.5], **_held(fit)}, scale="response").median
     response = {"transformed": "grown"}.get(cell.term, fit.response)
-    unknowns = {response: readings, **_of_a_reading(fit), "error": 0.15}
+    unknowns = {response: reading, **_of_a_reading(fit), "error": 0.15}
     if cell.noise == "covariance":
         with pytest.raises(bl.InputError, match="sigma"):
             fit.calibrate(unknowns, x="x")
-        return
-    table = fit.calibrate(unknowns, x="x")
-    alone = fit.invert(readings, x="x", at=_of_a_reading(fit), scale="response", **_reading(cell))
-    assert_close(table[["lower", "upper"]].T, alone.interval(), 1, 1e-3)
+        found = fit.limits(x="x", at=_of_a_reading(fit), **_reading(cell))
+    else:
+        found = fit.calibrate(unknowns, x="x", range=(0, 3)).iloc[0]
+        assert abs(found["median"] - 1.5) < 0.1 * (found["upper"] - found["lower"]) < 0.24
+    assert 0.05 < found["decision"] < found["detection"] < 2
 
 
 def locate(cell, fit, frame, folder):
@@ -164,10 +166,10 @@ def locate(cell, fit, frame, folder):
     assert abs(top.median[1] - curve.median[1]) < 0.1 * curve.sd[1]
 
 
-def plan(cell, fit, frame, folder):
-    limits = fit.limits(x="x", at=_of_a_reading(fit), **_reading(cell))
-    assert 0.05 < limits["decision"] < limits["detection"] < 2
-    assert fit.suggest(2)["x"].between(0, 3).all()
+def suggest(cell, fit, frame, folder):
+    found = fit.suggest(2, among=frame[:12])
+    assert len(found) == 2
+    assert found["x"].isin(frame["x"][:12]).all()
 
 
 def forecast(cell, fit, frame, folder):
@@ -234,7 +236,7 @@ def show(cell, fit, frame, folder):
     assert f"{len(frame)} rows used" in str(fit)
     assert fit.methods_paragraph
     assert set(fit.best.coefficients.index) <= set(fit.coefficients.index)
-    if "groups" in cell.term and cell.noise == "auto":
+    if any(fit.predictors[name].grouping for name in fit._summary.model.noise_variables):
         pytest.xfail("the plot of the population's curve asks for the groups that Spread reads")
     assert fit.plot("fit", x="x", ax=Figure().subplots()).lines
 
@@ -242,7 +244,18 @@ def show(cell, fit, frame, folder):
 QUESTIONS = {
     each.__name__: each
     for each in (
-        *(predict, draw, derive, effects, means, slope_and_area, invert, calibrate, locate, plan),
+        *(
+            predict,
+            draw,
+            derive,
+            effects,
+            means,
+            slope_and_area,
+            invert,
+            calibrate,
+            locate,
+            suggest,
+        ),
         *(forecast, loo, update, merge, save, resume, show),
     )
 }

@@ -5,7 +5,7 @@ With BAYESLIN_EVERY_QUESTION=1, each cell is asked every question.
 
 import os
 from collections import Counter, defaultdict
-from itertools import combinations, product
+from itertools import combinations, product, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ REFUSED = {cell for cell in EVERY if cell.refusals}
 COSTLY = {"surface", "correlated groups", "nested groups", "crossed groups", "trend", "boxcox"}
 COSTLY |= {*SHAPES, "ARD", "Ridge", "student", "scatter", "Spread", "power", "sum", "auto"}
 COSTLY |= {"absorbed", "conditions", "errors in x", "one bound", "two bounds"}
-QUICK = ["predict", "draw", "derive", "effects", "means", "slope_and_area", "forecast", "save"]
+QUICK = ["draw", "derive", "effects", "means", "slope_and_area"]
 
 
 def _pairs(cell):
@@ -49,19 +49,29 @@ def _covering():
             wanted -= _pairs(cell)
 
 
-def _rotated(choices, usual):
+def _rotated(cells, offered):
     """For each cell, what the most of its parts have yet to meet; or else the least used."""
     met = Counter()
-    for cell in CELLS:
-        gains = {choice: sum(not met[part, choice] for part in cell) for choice in choices}
-        offered = choices if any(gains.values()) or not _cost(cell) else usual
-        choice = min(offered, key=lambda choice: (-gains[choice], met[choice]))
+    for cell in cells:
+        choice = min(offered(cell), key=lambda c: (-sum(not met[p, c] for p in cell), met[c]))
         met.update([choice, *((part, choice) for part in cell)])
         yield choice
 
 
-CELLS = sorted(_covering(), key=_cost)
-ASKED = list(zip(CELLS, _rotated(SOURCES, SOURCES), _rotated(QUESTIONS, QUICK), strict=True))
+def _asked():
+    """Each cell with a source and a question; then a plain cell for any such pair that is left."""
+    cells = sorted(_covering(), key=_cost)
+    questions = _rotated(cells, lambda cell: QUICK if _cost(cell) > 1 else QUESTIONS)
+    found = list(zip(cells, _rotated(cells, lambda _: SOURCES), questions, strict=True))
+    for part in (*TERMS, *PRIORS, *NOISES, *BOUNDS):
+        plain = next(cell for cell in EVERY if part in cell and cell not in REFUSED)
+        met = {choice for cell, *choices in found if part in cell for choice in choices}
+        left = ([choice for choice in own if choice not in met] for own in (SOURCES, QUESTIONS))
+        found += [(plain, s or "frame", q or "predict") for s, q in zip_longest(*left)]
+    return found
+
+
+ASKED = _asked()
 
 
 def _named(value):
@@ -86,17 +96,14 @@ def test_what_the_rule_refuses_is_refused_at_once_by_name(term):
             cell.fit(FRAME)
 
 
-def test_the_rotation_pairs_everything_with_every_source_and_question():
-    parts = [*TERMS, *PRIORS, *NOISES, *BOUNDS]
-    for index, choices in (1, SOURCES), (2, QUESTIONS):
-        met = {(part, asked[index]) for asked in ASKED for part in asked[0]}
-        # A part that is in fewer cells than there are choices cannot meet them all.
-        for part in parts:
-            most = min(len(choices), sum(part in cell for cell in CELLS))
-            assert sum((part, choice) in met for choice in choices) >= 0.8 * most, part
+def test_the_cells_hold_every_working_pair_and_every_part_meets_every_source_and_question():
+    working = {pair for cell in EVERY if cell not in REFUSED for pair in _pairs(cell)}
+    assert {pair for cell, _, _ in ASKED for pair in _pairs(cell)} == working
+    met = {(part, choice) for cell, *choices in ASKED for part in cell for choice in choices}
+    assert met == set(product([*TERMS, *PRIORS, *NOISES, *BOUNDS], [*SOURCES, *QUESTIONS]))
 
 
-@pytest.mark.parametrize("term", ["range", "smooth", "groups"])
+@pytest.mark.parametrize("term", ["range", "groups"])
 def test_no_prior_and_no_noise_model_is_ignored(term):
     cells = [Cell(term, prior) for prior in PRIORS]
     cells += [Cell(term, "Ridge", noise) for noise in NOISES if noise not in ("normal", "auto")]

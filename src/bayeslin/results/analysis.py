@@ -1,6 +1,7 @@
 """What follows from a summary, each piece worked out when it is first asked for."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import check_sizes
 from bayeslin.design.shapes import ShapeDesign, check_shapes, shape_designs
 from bayeslin.design.spec import ModelSpec
-from bayeslin.errors import InputError, unknown
+from bayeslin.errors import InputError, TooFewRowsError, unknown
 from bayeslin.inference.checks.noise_floor import NoiseFloor
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
@@ -26,7 +27,7 @@ from bayeslin.inference.posterior.projection import Projection
 from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.tangent import tangent, with_sandwich
-from bayeslin.inference.shapes.weighing import learn_shapes
+from bayeslin.inference.shapes.weighing import check_comparable, learn_shapes
 from bayeslin.inference.weighing import check, compare_models
 from bayeslin.model.noise import Noise, Robust
 from bayeslin.model.noise.noise import Survey
@@ -41,7 +42,7 @@ from bayeslin.results.redundancy import Redundancy
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.shapes import CANDIDATE
+from bayeslin.summary.shapes import CANDIDATE, Shaping
 
 _SHARED_DRAWS = 8192
 
@@ -150,6 +151,10 @@ class Analysis:
         check_sizes(self.summary.design.extents)
         if self.model.has_shapes:
             check_shapes(self.summary.design)
+            if self.summary.kept and not self.model.is_single:
+                with suppress(TooFewRowsError):  # it is checked again when it is solved
+                    posed = self.basis_map.candidates, self.model.prior
+                    check_comparable(self.problem, self._shapings, *posed)
             return
         check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 
@@ -160,11 +165,14 @@ class Analysis:
             return self.saved.comparison
         posed = self.basis_map.candidates, self.model.prior, self.settings
         if self.model.has_shapes:
-            shapes = self.problem.observations().shapes
-            assert shapes is not None
-            shapings = [own.shaping(shapes.inputs) for own in shape_designs(self.summary.design)]
-            return learn_shapes(self.problem, shapings, *posed)
+            return learn_shapes(self.problem, self._shapings, *posed)
         return compare_models(self.problem, *posed)
+
+    @cached_property
+    def _shapings(self) -> list[Shaping]:
+        shapes = self.problem.observations().shapes
+        assert shapes is not None
+        return [own.shaping(shapes.inputs) for own in shape_designs(self.summary.design)]
 
     @cached_property
     def winning_shapes(self) -> ShapeDesign:

@@ -129,6 +129,16 @@ class _Solver:
 
 
 @np.errstate(all="ignore")
+def check_comparable(
+    problem: Problem, shapings: Sequence[Shaping], candidates: Candidates, prior: Prior
+) -> None:
+    """Refuse candidates that have no evidence, before any is searched."""
+    for index in np.flatnonzero(candidates.log_mass > -np.inf).tolist():
+        span = Span(problem, candidates.columns[index])
+        _check_comparable(_profile(span, shapings[index], prior))
+
+
+@np.errstate(all="ignore")
 def learn_shapes(
     problem: Problem,
     shapings: Sequence[Shaping],
