@@ -19,10 +19,9 @@ def analysed(
     """Read the rows into a summary. The posterior follows when it is first asked for."""
     summary = read(model, source, arrays, knots=knots)
     if summary.kept is None and source.repeatable and uneven_clock(summary):
-        summary = read(
-            replace(from_rows(summary.model), grouping=None), source, arrays, knots=knots
-        )
-    summary = on_its_clock(summary)
+        by_rows = replace(from_rows(summary.model), grouping=None)
+        summary = read(by_rows, source, arrays, knots=knots)
+    summary = on_its_clock(summary).recentred()
     if not summary.read and (layout := source.describe()):
         raise InputError(f"The file has no rows. {layout[0]} Check that it was saved whole.")
     if summary.read and summary.excluded == summary.read:

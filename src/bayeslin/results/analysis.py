@@ -1,6 +1,7 @@
 """What follows from a summary, each piece worked out when it is first asked for."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,9 +13,10 @@ from bayeslin.caching import cached_property, remembered
 from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.printed import in_order_of_terms, names_at
 from bayeslin.design.reparameterise import BasisMap
+from bayeslin.design.rows import check_sizes
 from bayeslin.design.shapes import ShapeDesign, check_shapes, shape_designs
 from bayeslin.design.spec import ModelSpec
-from bayeslin.errors import InputError, unknown
+from bayeslin.errors import InputError, TooFewRowsError, unknown
 from bayeslin.inference.checks.noise_floor import NoiseFloor
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.likelihood import max_log_likelihood
@@ -26,7 +28,7 @@ from bayeslin.inference.posterior.sandwich import Sandwich, sandwiched
 from bayeslin.inference.posterior.shared_draws import SharedDraws
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.tangent import tangent, with_sandwich
-from bayeslin.inference.shapes.weighing import learn_shapes
+from bayeslin.inference.shapes.weighing import check_comparable, learn_shapes
 from bayeslin.inference.weighing import check, compare_models
 from bayeslin.model.noise import Noise, Robust
 from bayeslin.model.noise.noise import Survey
@@ -42,7 +44,7 @@ from bayeslin.results.redundancy import Redundancy
 from bayeslin.results.selection import Selection
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.shapes import CANDIDATE
+from bayeslin.summary.shapes import CANDIDATE, Shaping
 
 _SHARED_DRAWS = 8192
 
@@ -89,6 +91,7 @@ class Analysis:
         def observations() -> Observations:
             return observations_of(basis_map, summary, rows_behind(summary, None, {}))
 
+        check_sizes(summary.design.extents)
         labels = self.noise_design.labels if summary.statistics.rows else {}
         return basis_map.problem(summary.statistics, remembered(observations), labels)
 
@@ -147,8 +150,13 @@ class Analysis:
 
     def check(self) -> None:
         """Refuse options that cannot serve these candidates."""
+        check_sizes(self.summary.design.extents)
         if self.model.has_shapes:
             check_shapes(self.summary.design)
+            if self.summary.kept and not self.model.is_single:
+                with suppress(TooFewRowsError):  # it is checked again when it is solved
+                    posed = self.basis_map.candidates, self.model.prior
+                    check_comparable(self.problem, self._shapings, *posed)
             return
         check(self.basis_map.candidates, self.model.prior, self._settings(self.model.noise_models))
 
@@ -160,11 +168,14 @@ class Analysis:
             return self.saved.comparison
         posed = self.basis_map.candidates, self.model.prior, self.settings
         if self.model.has_shapes:
-            shapes = self.problem.observations().shapes
-            assert shapes is not None
-            shapings = [own.shaping(shapes.inputs) for own in shape_designs(self.summary.design)]
-            return learn_shapes(self.problem, shapings, *posed)
+            return learn_shapes(self.problem, self._shapings, *posed)
         return compare_models(self.problem, *posed)
+
+    @cached_property
+    def _shapings(self) -> list[Shaping]:
+        shapes = self.problem.observations().shapes
+        assert shapes is not None
+        return [own.shaping(shapes.inputs) for own in shape_designs(self.summary.design)]
 
     @cached_property
     def winning_shapes(self) -> ShapeDesign:
@@ -442,7 +453,8 @@ class Analysis:
 
     def project(self, rows: Matrix, estimable: bool = False) -> Distribution:
         """The products of rows with the coefficients; if asked, only those that are `estimable`."""
-        sizes = np.ravel(abs(rows).sum(axis=1))
+        with np.errstate(over="ignore"):
+            sizes = np.ravel(abs(rows).sum(axis=1))
         absent = ~np.isfinite(sizes)
         if absent.any():
             rows, sizes = np.where(absent[:, None], 0, dense(rows)), np.where(absent, 0, sizes)
@@ -450,7 +462,8 @@ class Analysis:
             absent |= self.inestimable(rows)
         extreme = (sizes > 1e40) | ((sizes > 0) & (sizes < 1e-40))  # as for high powers of 1e20
         if extreme.any():
-            rows = rows_times(rows, 1 / (units := np.where(extreme, sizes, 1.0)))
+            units = np.where(extreme, np.maximum(sizes, np.finfo(float).tiny), 1.0)
+            rows = rows_times(rows, 1 / units)
         projection = Projection(
             self.of_coefficients,
             rows.__getitem__,

@@ -109,7 +109,8 @@ def _advice(suspects: Suspects, term: str | None) -> str:
         return f"Add {term or 'the terms that it follows'} to those of Spread."
     wanted = Power() if term is None else Spread(term)
     added = [part for own in model.additions for part in own]
-    if any(conflict(wanted, part) for part in parts + added):
+    lacks_zero = term is None and not model.has_true_zero
+    if lacks_zero or any(conflict(wanted, part) for part in parts + added):
         return "Pass weights= of 1/sd² for each row."
     return f'Try noise="{" + ".join(part.label for part in (*parts, wanted))}".'
 
