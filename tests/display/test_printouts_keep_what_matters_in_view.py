@@ -22,3 +22,11 @@ def test_a_new_row_with_a_gap_is_explained():
     fit = bl.fit("y ~ load", DATA)
     assert list(kinds(fit.predict({"load": [0, np.nan]}))) == ["gaps"]
     assert not fit.predict({"load": [0, 1]}).notes
+
+
+def test_inclusion_under_ard_is_that_of_each_column():
+    data = DATA | {"idle": np.random.default_rng(1).normal(size=180)}
+    found = bl.fit("y ~ load + idle", data, prior=bl.ARD()).inclusion
+    expected = bl.fit("y ~ maybe(load, idle)", data, prior=bl.ZellnerSiow()).inclusion
+    assert found["idle"] < 0.5
+    assert found.to_dict() == pytest.approx(expected.to_dict(), abs=1e-6)

@@ -236,8 +236,6 @@ def show(cell, fit, frame, folder):
     assert f"{len(frame)} rows used" in str(fit)
     assert fit.methods_paragraph
     assert set(fit.best.coefficients.index) <= set(fit.coefficients.index)
-    if any(fit.predictors[name].grouping for name in fit._summary.model.noise_variables):
-        pytest.xfail("the plot of the population's curve asks for the groups that Spread reads")
     assert fit.plot("fit", x="x", ax=Figure().subplots()).lines
 
 

@@ -1,5 +1,6 @@
 """The month, the weekday and the hour of some dates, on the clocks of their own zone."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from bayeslin.arrays import Array, days_since_1970
 from bayeslin.data.columns import SEVERAL_ZONES, Column, Dates, Labels
 from bayeslin.errors import InputError
 
+_LEAP_YEAR = 366
 _LEVELS = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
@@ -56,3 +58,20 @@ def labels_of_part(column: Column, name: str, part: str) -> Labels:
 def number_of_level(part: str, level: str) -> int:
     """The number that one of those levels has in arithmetic."""
     return _LEVELS[part].index(level) + (part != "hour")
+
+
+def nearest_among(dates: Dates, levels: Mapping[str, Collection[str]]) -> Array:
+    """The days nearest to some dates at which each part named has one of its `levels`."""
+    step = 1 / 24 if "hour" in levels else 1.0
+    days, waiting = dates.days.copy(), np.flatnonzero(~np.isnan(dates.days))
+    for count in range(round(2 * _LEAP_YEAR / step)):
+        if not len(waiting):
+            break
+        moved = Dates(dates.days[waiting] + step * ((count + 1) // 2) * (-1) ** count, dates.zone)
+        suits = np.ones(len(waiting), bool)
+        for part, own in levels.items():
+            suits &= np.isin(
+                part_of(moved, "", part), [number_of_level(part, each) for each in own]
+            )
+        days[waiting[suits]], waiting = moved.days[suits], waiting[~suits]
+    return days

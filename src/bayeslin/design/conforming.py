@@ -30,11 +30,11 @@ def conformed(batch: Batch, extents: Mapping[str, Extent]) -> Batch:
 
 
 def in_zone(column: Column, zone: str, name: str) -> Column:
-    """Times that have no zone, taken as those on the clocks of this one."""
-    if not isinstance(column, Dates) or column.zone or not zone or not has_values(column):
+    """Times on the clocks of this zone. Those that had none are taken to be read from them."""
+    if not isinstance(column, Dates) or not zone or not has_values(column):
         return column
-    if zone == "UTC":
-        return Dates(column.days)
+    if column.zone or zone == "UTC":
+        return Dates(column.days, zone)
     import pandas as pd
 
     try:

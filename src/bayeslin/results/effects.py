@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, is_sparse
+from bayeslin.arrays import TINY, Array, Indices, Matrix, dense, is_sparse
 from bayeslin.design.blocks import is_penalised, keys_of
 from bayeslin.design.effects import effect_rows
 from bayeslin.design.plan import Plan
@@ -71,7 +71,7 @@ def _figures(estimate: Estimate, with_signs: bool) -> dict[str, Array]:
     """Its table, and if asked the chances of each sign. What they leave is that of zero itself."""
     if not with_signs:
         return estimate.table()
-    below, at_most = estimate.cdf([[-1e-300], [1e-300]])
+    below, at_most = estimate.cdf([[-TINY], [TINY]])
     return estimate.table() | {"negative": below, "positive": 1 - at_most}
 
 
@@ -144,3 +144,13 @@ def coefficient_table(
         return table | ({"dof": np.full(rows.shape[0], fewest_dof(sandwich))} if sandwich else {})
     table = _figures(Estimate(analysis.project(rows)), with_signs)
     return table | ({"dof": analysis.dof(rows)} if analysis.sandwich else {})
+
+
+def inclusion_by_coefficient(analysis: Analysis) -> dict[str, Any]:
+    """The chance that each coefficient but the intercept is not zero, with its sampling error."""
+    slopes = [index for index, name in enumerate(analysis.names) if name != "Intercept"]
+    laws = Estimate(analysis.project(analysis.to_coefficients[slopes]))
+    below, at_most = laws.cdf([[-TINY], [TINY]])
+    chances = np.clip(1 - at_most + below, 0, 1)
+    errors = analysis.accuracy.mean_error * np.sqrt(chances * (1 - chances))
+    return {"name": [analysis.names[i] for i in slopes], "probability": chances, "error": errors}

@@ -12,6 +12,7 @@ from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.design.options import arrays_of
 from bayeslin.errors import InputError, TooFewRowsError, unknown
+from bayeslin.model.priors import ARD
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.progress import progress
 from bayeslin.reading.merging import merge
@@ -137,6 +138,8 @@ class Results(Questions):
         analysis = self._analysis
         if title == "coefficients":
             return {"name": analysis.names, **self._coefficients}
+        if title == "inclusion" and isinstance(analysis.model.prior, ARD):
+            return effects.inclusion_by_coefficient(analysis)
         if title == "inclusion":
             terms = analysis.selection
             return {"name": terms.names, "probability": terms.inclusion, "error": terms.error}
@@ -195,7 +198,7 @@ class Results(Questions):
 
     @property
     def inclusion(self) -> Any:
-        """A series of the probability that each term is in the model."""
+        """A series of the probability that each term is in the model; under ARD, each column."""
         import pandas as pd
 
         table = self._table("inclusion")
@@ -206,8 +209,8 @@ class Results(Questions):
         """The Monte Carlo error of each inclusion probability; zero unless subsets were sampled."""
         import pandas as pd
 
-        selection = self._analysis.selection
-        return pd.Series(selection.error, selection.names, name="error")
+        table = self._table("inclusion")
+        return pd.Series(table["error"], table["name"], name="error")
 
     @property
     def model_terms(self) -> Any:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Array
-from bayeslin.data.columns import Column, Kind, Labels, stored
+from bayeslin.data.columns import Column, Dates, Kind, Labels, stored
+from bayeslin.design.calendar import nearest_among
 from bayeslin.design.rows import Rows
+from bayeslin.design.spec import is_calendar
 from bayeslin.names import quoted
 from bayeslin.reading.data_summary import DataSummary
 
@@ -64,6 +66,8 @@ def predictors(summary: DataSummary) -> dict[str, Predictor]:
     for name, e in extents.items():
         mean, is_binary = summary.typical.get(name, (e.centre, False))
         typical = e.levels[0] if e.levels else np.array(mean)[()]
+        if e.kind == "date":
+            (typical,) = nearest_fitted(summary, name, np.array([mean], float))
         found[name] = Predictor(
             e.kind,
             copy(e.low),
@@ -105,3 +109,19 @@ def _plain(column: Column) -> Any:
     if isinstance(column, Labels):
         return np.array(column.levels, object)[column.codes]
     return stored(column).astype(float)
+
+
+def nearest_fitted(summary: DataSummary, name: str, values: Array) -> Array:
+    """Values that we chose for a predictor, with any dates moved to where the fit has a curve.
+
+    With weekday() on working days, for instance, it has none on a Saturday.
+    """
+    model, extents = summary.model, summary.design.extents
+    levels = {
+        node.value: extents[text].levels
+        for text, node in model.model_space.variables.items()
+        if is_calendar(node, model.functions) and node.columns == (name,)
+    }
+    if not levels or not summary.statistics.rows:
+        return values
+    return nearest_among(Dates(values, extents[quoted(name)].zone), levels)

@@ -106,7 +106,9 @@ class Reference:
         source = open_source(table, tuple(questions.predictor_kinds(analysis, ())))
         noise = None
         if reading is None:
-            batch = questions.whole(analysis, source, questions.input_kinds(analysis, source.names))
+            wanted = questions.input_kinds(analysis, source.names)
+            given = {name: kind for name, kind in wanted.items() if name in source.names}
+            batch = questions.whole(analysis, source, given)
         else:
             asked = source.names, reading.sigma, None
             batch = questions.whole(analysis, source, questions.reading_kinds(analysis, *asked))

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from bayeslin.arrays import days_since_1970, dense
 from bayeslin.caching import cached_property
+from bayeslin.display.plots.inside import members_of
 from bayeslin.display.plots.options import check_range
 from bayeslin.display.plots.reference import Reference
 from bayeslin.display.plots.scaling import Scale
 from bayeslin.display.plots.style import shorten
 from bayeslin.errors import InputError
+from bayeslin.results.observed import nearest_fitted
 
 if TYPE_CHECKING:
     from bayeslin.display.plots.given import Shown
@@ -154,7 +156,8 @@ class Transect:
         else:
             low, high = check_range(limits, _days if self.kind == "date" else float)
         waves = fine and any("fourier(" in formula for formula in self.fit.method.formulas)
-        return self.scale.spaced(low, high, _GRID_POINTS * (5 if waves else 1))
+        even = self.scale.spaced(low, high, _GRID_POINTS * (5 if waves else 1))
+        return nearest_fitted(members_of(self.fit)[0][0].summary, self.name, even)
 
     def rows(self, positions: NDArray[np.float64]) -> dict[str, Any]:
         """The table of predictors, with one row for each position."""

@@ -139,6 +139,12 @@ def _swing(left: Unexplained, name: str, x: Array, cycles: list[Fourier], consta
     )
 
 
+def _has_slope(suspects: Suspects, name: str, grouping: str) -> bool:
+    """Whether the groups already have a slope in that number."""
+    terms = suspects.design.plan.group_terms.values()
+    return any(f"{name}|{grouping}" in term.stems for term in terms)
+
+
 def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Iterator[Trial]:
     numbers, levels, pooled = suspects.numbers, suspects.levels, suspects.design.model.pooled
     names, one = [*numbers, *levels], np.zeros(len(constant), np.intp)
@@ -154,6 +160,8 @@ def _interactions(left: Unexplained, suspects: Suspects, constant: Array) -> Ite
                 codes, labels = levels[name]
                 cells = np.unique(cells * len(labels) + codes, return_inverse=True)[1]
         if first in numbers and second in pooled:
+            if _has_slope(suspects, first, second):
+                continue
             term = f"the slope to the group's term: ({first} | {second})"
         elif first in pooled or second in pooled:
             term = f"(1 | {first}:{second})"

@@ -106,6 +106,8 @@ def _advice(suspects: Suspects, term: str | None) -> str:
         return "The weights do not allow for this, so correct them to follow it."
     parts = [] if len(model.noise) > 1 else [p for p in model.noise[0].parts if p != NormalNoise()]
     if any(isinstance(part, Spread) for part in parts):
+        if term in model.noise_variables and term in suspects.numbers:
+            return f"In Spread, try smooth({term}) in place of the terms in {term}."
         return f"Add {term or 'the terms that it follows'} to those of Spread."
     wanted = Power() if term is None else Spread(term)
     added = [part for own in model.additions for part in own]

@@ -20,6 +20,7 @@ from bayeslin.results.derived.locating import (
     scouted,
 )
 from bayeslin.results.note import Note
+from bayeslin.results.observed import nearest_fitted
 from bayeslin.results.origin import Origin
 from bayeslin.results.questions import inestimable
 from bayeslin.results.reference_grid import ReferenceGrid
@@ -182,6 +183,8 @@ def extremum(members: Members, sign: int, within: Any, at: Any, scale: str | Non
         if len(box) > 1
         else _along_a_line(grid, sign, names[0], whole[:, 0], scale)
     )
+    for axis, name in enumerate(names):
+        places[:, axis] = nearest_fitted(grid.analysis.summary, name, places[:, axis])
     is_inside = ((places - whole[0]) * (whole[1] - places) > 1e-9 * np.ptp(whole, axis=0) ** 2).all(
         axis=1
     )

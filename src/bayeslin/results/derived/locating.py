@@ -16,6 +16,7 @@ from bayeslin.formatting.numbers import chance
 from bayeslin.results.derived.grid import Grid, crossed
 from bayeslin.results.estimate import Estimate
 from bayeslin.results.note import Note
+from bayeslin.results.observed import nearest_fitted
 
 MOST_POINTS = 1500
 PASSES = 5
@@ -36,7 +37,9 @@ class Located(Estimate):
 
 def as_column(grid: Grid, name: str, values: Array) -> Column:
     """Some values of a predictor."""
-    return Dates(values, extent.zone) if (extent := grid.extents[name]).kind == "date" else values
+    if (extent := grid.extents[name]).kind != "date":
+        return values
+    return Dates(nearest_fitted(grid.analysis.summary, name, values), extent.zone)
 
 
 def on_dates(grid: Grid, names: list[str], found: Estimate) -> tuple[Note, ...]:

@@ -21,6 +21,7 @@ from bayeslin.inference.posterior.predictive import error_variances
 from bayeslin.names import quoted
 from bayeslin.results.analysis import Analysis
 from bayeslin.results.derived.grid import Grid, Members, size_of
+from bayeslin.results.observed import nearest_fitted
 from bayeslin.results.questions import input_kinds, new_readings, projection_at, whole
 from bayeslin.results.readings import noise_given
 from bayeslin.results.response import transform_for
@@ -64,6 +65,7 @@ def _offered(grid: Grid) -> Batch:
     for name in free:
         extent = extents[quoted(name)]
         values = np.linspace(extent.low, extent.high, {1: 101, 2: 15, 3: 5}.get(len(free), 3))
+        values = nearest_fitted(analysis.summary, name, values)
         axes[name] = Dates(values, extent.zone) if extent.kind == "date" else values
     sizes = [size_of(column) for column in axes.values()]
     if np.prod(sizes, dtype=float) <= _OFFERED:
