@@ -1,4 +1,4 @@
-"""Formulas against statsmodels, predictions against BayesianRidge, and the cost of intervals."""
+"""Formulas against fixest, predictions against BayesianRidge, and the cost of intervals."""
 
 from collections.abc import Iterator
 
@@ -9,19 +9,24 @@ from statsmodels.formula.api import ols
 
 import bayeslin as bl
 from benchmarks.harness import Row, best_times, faster, within
+from benchmarks.mixed_models import against_r
 
 
-def mixed_terms(rows: int, *, by: float) -> Row:
+def mixed_terms(rows: int, *, by: float) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.uniform(0, 1, (rows, 3)), columns=["a", "b", "x"])
     site = rng.integers(0, 10, rows)
     data["site"] = np.array([f"site {i}" for i in range(10)])[site]
     data["y"] = data["a"] - data["b"] + site / 5 + np.sin(6 * data["x"]) + rng.normal(size=rows)
-    times = best_times(
-        lambda: bl.fit("y ~ a + b + site + spline(x, 9)", data).coefficients,
-        lambda: ols("y ~ a + b + site + bs(x, df=9)", data).fit().bse,
-    )
-    return faster(f"mixed terms, {rows:,} rows, statsmodels", *times, by=by)
+    name = f"mixed terms, {rows:,} rows"
+
+    def ours() -> object:
+        return bl.fit("y ~ a + b + site + spline(x, 9)", data).coefficients
+
+    times = best_times(ours, lambda: ols("y ~ a + b + site + bs(x, df=9)", data).fit().bse)
+    yield faster(f"{name}, statsmodels", *times, by=by)
+    call = "se(feols(y ~ a + b + splines::bs(x, df = 9) | site, data, vcov = 'iid', nthreads = 2))"
+    yield from against_r(name, ours, data, "fixest", call)
 
 
 def moments(estimate: bl.Estimate) -> object:
@@ -50,7 +55,7 @@ def averaged(rows: int) -> Row:
 
 
 def run() -> Iterator[Row]:
-    yield mixed_terms(1_000_000, by=10)
+    yield from mixed_terms(1_000_000, by=10)
     yield predictions(1_000_000, 10)
     yield predictions(1_000_000, 50)
     yield averaged(100_000)

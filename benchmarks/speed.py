@@ -1,9 +1,9 @@
-"""A fit through to its table, against scikit-learn's BayesianRidge and a bare XᵀX."""
+"""A fit through to its table, against scikit-learn's BayesianRidge and Ridge, and a bare XᵀX."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.linear_model import BayesianRidge
+from sklearn.linear_model import BayesianRidge, Ridge
 
 import bayeslin as bl
 from benchmarks.harness import Row, Target, best_times, faster, peak_megabytes, within
@@ -22,8 +22,10 @@ def dense(rows: int, columns: int, *, by: float, against_gram: bool = False) -> 
 
     times = best_times(ours, lambda: BayesianRidge().fit(matrix, y))
     yield faster(f"{shape}, BayesianRidge", *times, by=by)
+    ridge = best_times(ours, lambda: Ridge().fit(matrix, y))
+    yield faster(f"{shape}, Ridge, a point estimate", *ridge, by=1.5)
     if against_gram:
-        yield within(f"{shape}, X.T @ X", *best_times(ours, lambda: matrix.T @ matrix), factor=2)
+        yield within(f"{shape}, X.T @ X", *best_times(ours, lambda: matrix.T @ matrix), factor=1.2)
         peak = peak_megabytes(ours)
         name = f"{shape}, extra memory (ours / limit)"
         yield Row(name, peak, MEMORY_LIMIT_MB, peak / MEMORY_LIMIT_MB, Target(high=1), "MB")
@@ -47,7 +49,7 @@ def degrees(rows: int, *, by: float) -> Row:
 
 def run() -> Iterator[Row]:
     yield from dense(500_000, 100, by=25, against_gram=True)
-    yield from dense(1_000_000, 10, by=10)
+    yield from dense(1_000_000, 10, by=15)
     yield from dense(20_000, 1_000, by=5)
     yield degrees(1_000_000, by=60)
     yield degrees(30, by=6)

@@ -1,5 +1,7 @@
 """Large files, Dask, many fits and updates. It needs about 7 GB of temporary disk space."""
 
+import importlib
+import importlib.util
 import subprocess
 import sys
 import tempfile
@@ -15,10 +17,11 @@ import statsmodels.formula.api as smf
 from dask import dataframe, distributed
 from pyarrow import csv, parquet
 from river.linear_model import BayesianLinearRegression
-from sklearn.linear_model import BayesianRidge
+from sklearn.linear_model import BayesianRidge, Ridge
 
 import bayeslin as bl
 from benchmarks.harness import Row, Target, best_times, faster, within
+from benchmarks.subsets import skip
 
 MEMORY_LIMIT_MB = 500
 FLAT = 1.1  # "no more memory", give or take the allocator's variation from run to run
@@ -113,27 +116,42 @@ def on_workers(folder: Path) -> Row:
     return faster("100 million Parquet rows, two workers, one", seconds(2), seconds(1), by=1)
 
 
-def responses() -> Row:
+def responses() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     matrix = rng.normal(size=(200, 10))
     ys = matrix @ rng.normal(size=(10, 5000)) + rng.normal(size=(200, 5000))
-    times = best_times(
+    ours, each, together = best_times(
         lambda: bl.fit_many("Y ~ X", {"X": matrix, "Y": ys}).coefficients,
         lambda: [BayesianRidge().fit(matrix, y) for y in ys.T],
+        lambda: Ridge().fit(matrix, ys),
         runs=1,
     )
-    return faster("5,000 responses, 200 x 10, BayesianRidge", *times, by=100)
+    yield faster("5,000 responses, 200 x 10, BayesianRidge", ours, each, by=100)
+    yield faster("the same, Ridge, point estimates", ours, together, by=2)
 
 
-def groups() -> Row:
+def groups() -> Iterator[Row]:
     frame = simulated(100_000, 3).assign(g=np.arange(100_000) % 1000)
-    formula = "y ~ x0 + x1 + x2"
+    formula, name = "y ~ x0 + x1 + x2", "1,000 groups of 100 rows"
+
+    def ours() -> object:
+        return bl.fit_many(formula, frame, by="g").coefficients
+
     times = best_times(
-        lambda: bl.fit_many(formula, frame, by="g").coefficients,
+        ours,
         lambda: [smf.ols(formula, rows).fit().params for _, rows in frame.groupby("g")],
         runs=1,
     )
-    return faster("1,000 groups of 100 rows, statsmodels", *times, by=30)
+    yield faster(f"{name}, statsmodels", *times, by=30)
+    if importlib.util.find_spec("polars_ds") is None:
+        skip(f"{name}, polars-ds", "polars-ds is not installed")
+        return
+    table = importlib.import_module("polars").from_pandas(frame)
+    report = importlib.import_module("polars_ds").lin_reg_report
+    each = report("x0", "x1", "x2", target="y", add_bias=True)
+    yield faster(
+        f"{name}, polars-ds", *best_times(ours, lambda: table.group_by("g").agg(each)), by=2
+    )
 
 
 def groups_with_candidates() -> Row:
@@ -177,8 +195,8 @@ def updates() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    yield responses()
-    yield groups()
+    yield from responses()
+    yield from groups()
     yield groups_with_candidates()
     yield from updates()
     with tempfile.TemporaryDirectory() as folder:

@@ -38,6 +38,8 @@ def _both(left: Any, right: Any) -> Any:
 
 
 def _greater(one: Any, other: Any) -> Any:
+    if not (np.iscomplexobj(one) or np.iscomplexobj(other)):
+        return np.maximum(one, other)
     return np.where((np.real(one) < np.real(other)) | np.isnan(other), other, one)
 
 
