@@ -151,6 +151,22 @@ def test_auto_tries_what_suits_the_table():
 
 
 @pytest.mark.parametrize(
+    ("left", "has_power"),
+    [("log(y)", False), ("I(2 * log10(y))", False), ("sqrt(y)", True), ("I(y^2 / x)", True)],
+)
+def test_auto_is_free_of_units_under_one_transform(left, has_power):
+    rng = np.random.default_rng(3)
+    x = np.linspace(1, 9, 40)
+    y = np.exp(0.4 * x * rng.normal(1, 0.1, 40))
+    one, other = (
+        bl.fit(f"{left} ~ x", {"x": x, "y": y * unit}, noise="auto").models.set_index("noise")
+        for unit in (1, 0.03)
+    )
+    assert ("power" in one.index) == has_power
+    assert_allclose(one["probability"], other["probability"][one.index], atol=0.02)
+
+
+@pytest.mark.parametrize(
     ("formula", "options", "words"),
     [
         ("y ~ x", {"noise": "student + ar1"}, '"student" does not combine with noise="ar1"'),

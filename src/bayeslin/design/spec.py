@@ -29,6 +29,7 @@ from bayeslin.names import quoted
 
 KEPT_BYTES = 32 * 2**20
 PER_ROW = ("sigma", "weights", "counts")
+_HOMOGENEOUS = ("I", "abs", "sqrt", "min", "max")  # f(cy) = cᵏf(y) for c > 0
 
 
 def array_name(role: str) -> str:
@@ -169,8 +170,14 @@ class ModelSpec:
 
     @property
     def has_true_zero(self) -> bool:
-        """Whether a mean of zero can be no signal: an offset moves it, and so does a transform."""
-        return not (self.model_space.offset or self.transforms or self.is_weighed)
+        """Whether a mean of zero can be no signal, in any units.
+
+        An offset moves the zero, and that of log(y) is wherever y is 1. Transforms that are
+        compared must share their noise models, so none of them counts as having one.
+        """
+        if self.model_space.offset or self.transforms or self.is_weighed:
+            return False
+        return _scales_with_units(self.model_space.response)
 
     @property
     def _response(self) -> Node:
@@ -298,6 +305,17 @@ class ModelSpec:
         return (
             self.predictors | self.noise_variables | self.places | dict.fromkeys(numeric, "number")
         )
+
+
+def _scales_with_units(node: Node) -> bool:
+    """Whether a change of units only multiplies the expression, as for sqrt(y) or y/n."""
+    if not node.columns:
+        return True
+    if node.kind == "call" and node.value not in _HOMOGENEOUS:
+        return False
+    if node.kind == "power" and any(exponent.columns for exponent in node.parts[1:]):
+        return False
+    return all(map(_scales_with_units, node.parts))
 
 
 def _columns_in(text: str) -> tuple[str, ...]:
