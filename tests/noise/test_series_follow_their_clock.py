@@ -8,7 +8,7 @@ from scipy.integrate import quad
 from scipy.signal import lfilter
 
 import bayeslin as bl
-from bayeslin.model.noise.ar1 import _correlation
+from bayeslin.model.noise.ar1_prior import correlation_prior
 from support import assert_same_fit, kinds
 
 
@@ -106,7 +106,7 @@ def test_a_tiny_correlation_at_uneven_times_takes_few_nodes():
 
 @pytest.mark.parametrize("span", [3.0, 500.0])
 def test_the_prior_at_uneven_times_is_the_positive_half_of_that_at_even_ones(span):
-    even, uneven = _correlation(span, True), _correlation(span, False)
+    even, uneven = correlation_prior(span, True), correlation_prior(span, False)
     for rho in 0.01, 0.5, 0.99:
         above = quad(lambda t: np.exp(even.log_prior(t)), np.arctanh(rho), 15)[0]
         found = quad(lambda u: np.exp(uneven.log_prior(u)), -np.log(-np.log(rho)), 30)[0]

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, log_sum_exp, rows_times
+from bayeslin.arrays import Array, Indices, Matrix, rows_times
 from bayeslin.caching import cached_property
 from bayeslin.errors import InputError
-from bayeslin.model.noise.correlation import Correlation, Scaled
+from bayeslin.model.noise.ar1_prior import RHO, correlation_prior, decay_over
+from bayeslin.model.noise.correlation import Correlation, Markov, Scaled
 from bayeslin.model.noise.noise import Carried, Noise, Survey, Whitener, in_runs
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.integration import Hyperparameter, Theta
@@ -24,42 +24,6 @@ from bayeslin.summary.strata import Strata
 from bayeslin.summary.system import LinearSystem, LinkedRows
 
 AHEAD = "ahead="  # among new rows' covariates: their steps past the end, where those were given
-_NAME = "correlation"
-_FARTHEST = 15.0  # of artanh ρ, as far as ρ can be told from ±1
-
-
-@lru_cache(maxsize=64)
-def _correlation(span: float, whole: bool) -> Hyperparameter:
-    """t = artanh ρ, under the arcsine law, fading where errors would outlast half the `span`.
-
-    They last about τ = cosh²t steps. A flat intercept's variance grows as τ, and would be infinite.
-    Unless steps are `whole`, ρ is positive and a short gap tells 10⁻⁹ from 10⁻⁹⁰. The unknown is
-    then log(-1/log ρ), the log of the time in which a correlation falls by e.
-    """
-
-    def fading(log_cosh: Array) -> Array:
-        return -np.logaddexp(0, 2 * (2 * log_cosh - math.log(span / 2)))
-
-    def of_artanh(t: Array) -> Array:
-        log_cosh = np.logaddexp(t, -t) - math.log(2)
-        return np.where(np.abs(t) < _FARTHEST, fading(log_cosh) - log_cosh, -np.inf)
-
-    step = 0.25
-    total = log_sum_exp(of_artanh(np.arange(-_FARTHEST, _FARTHEST, step))) + math.log(step)
-
-    def of_log_time(logs: Array) -> Array:
-        rate = _rate(logs)
-        log_cosh = -np.log(-np.expm1(-2 * rate)) / 2
-        density = fading(log_cosh) + log_cosh - rate - logs + math.log(2) - total
-        return np.where(np.abs(logs) < 2 * _FARTHEST, density, -np.inf)
-
-    if whole:
-        return Hyperparameter(_NAME, lambda t: of_artanh(t) - total, -3.0, 5.0, report=np.tanh)
-    return Hyperparameter(_NAME, of_log_time, -4.0, 8.0, report=lambda logs: np.exp(-_rate(logs)))
-
-
-def _rate(log_time: Array) -> Array:
-    return np.exp(-np.clip(log_time, -2 * _FARTHEST, 2 * _FARTHEST))
 
 
 @dataclass(frozen=True)
@@ -81,17 +45,16 @@ class AR1(Noise):
     is_correlated = True
 
     def __post_init__(self) -> None:
-        for keyword, column in {"time": self.time, "by": self.by}.items():
-            if not (
-                column is None or isinstance(column, str) or (column is False and keyword == "time")
-            ):
-                raise InputError(f"{keyword}= of AR1 takes the name of one column.")
+        if self.time is not False and not isinstance(self.time, str | None):
+            raise InputError("time= of AR1 takes the name of one column.")
+        if not isinstance(self.by, str | None):
+            raise InputError("by= of AR1 takes the name of one column.")
         if self.by is not None and self.by == self.time:
             raise InputError(f"{self.by} cannot be both time= and by= of AR1. Give two columns.")
 
     @property
     def is_serial(self) -> bool:
-        """It is until the rows prove to be uneven or out of order, and are needed `from_rows`."""
+        """True of one series, unless its rows are uneven or out of order (`from_rows`)."""
         return not self.from_rows and self.by is None
 
     @property
@@ -108,19 +71,12 @@ class AR1(Noise):
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
         """ρ, which is positive if any gap is a fraction of a step."""
         if not self.survey:
-            return (_correlation(1.0, True),)
-        return (_correlation(max(float(self.survey["span"]), 1.0), self.clock.whole),)
+            return (correlation_prior(1.0, True),)
+        return (correlation_prior(max(float(self.survey["span"]), 1.0), self.clock.whole),)
 
     def _echoes(self, theta: Theta, steps: Array) -> tuple[Array, Array]:
         """ρᵈ and 1 - ρ²ᵈ for d steps, which may be infinitely many."""
-        if not self.clock.whole:
-            logs = steps * -_rate(theta[_NAME])
-            return np.exp(logs), -np.expm1(2 * logs)
-        t = theta[_NAME]
-        with np.errstate(all="ignore"):
-            logs = steps * np.log1p(-2 / (np.exp(2 * np.abs(t)) + 1))
-            is_odd = (t < 0) & (steps % 2 == 1) if (t < 0).any() else False
-            return np.exp(logs) * (1 - 2 * is_odd), -np.expm1(2 * logs)
+        return decay_over(steps, theta, self.clock.whole)
 
     def _chain(self, rows: Covariates) -> Chain:
         if (self.time, self.by) not in rows.memo:
@@ -143,14 +99,14 @@ class AR1(Noise):
     def surveyed(self, problem: Problem) -> Survey:
         """The clock, the steps that the rows span, and the last row of each series."""
         time = self.time or (next(iter(problem.cadences), None) if self.by is None else None)
-        cadence, clock = problem.cadences.get(time or ""), Clock(1.0)
-        if cadence is not None:
-            clock = cadence.clock(time in problem.dates)
+        cadence = problem.cadences.get(time or "")
+        clock = Clock(1.0) if cadence is None else cadence.clock(time in problem.dates)
+        last_time = {time: np.full((1, 1), cadence.last)} if time and cadence else {}
         found: dict[str, Any] = {"time": time, "span": problem.rows - 1, "size": problem.size}
         if problem.lags is not None and self.is_serial:
-            last, links = problem.lags.last[None], problem.lags.links
-            columns = {time: np.full((1, 1), cadence.last)} if time and cadence else {}
-            ends, groups = Covariates(np.ones((1, 1)), columns), links.ends[1:] if links else None
+            last = problem.lags.last[None]
+            ends = Covariates(np.ones((1, 1)), last_time)
+            groups = problem.lags.links.ends[1:] if problem.lags.links else None
         else:
             observations = problem.observations()
             rows = observations.covariates
@@ -161,13 +117,9 @@ class AR1(Noise):
             found["span"] = float(steps[chain.previous >= 0].sum())
             last, ends = observations.matrix[chain.ends], rows.taken(chain.ends)
             groups = None if observations.groups is None else observations.groups[chain.ends]
-            found |= (
-                {"inputs": observations.shapes[chain.ends].inputs} if observations.shapes else {}
-            )
-            if time and cadence:
-                ends = Covariates(
-                    ends.relative, {time: np.full((1, 1), cadence.last), **ends.columns}
-                )
+            if observations.shapes:
+                found["inputs"] = observations.shapes[chain.ends].inputs
+            ends = Covariates(ends.relative, {**last_time, **ends.columns})
         if groups is not None and problem.groups is not None:
             effects = problem.groups.effects
             slots = [problem.groups.slots(effect)[groups] for effect in effects.tolist()]
@@ -177,10 +129,8 @@ class AR1(Noise):
 
     def _clock_of(self, rows: Covariates, chain: Chain, is_date: bool) -> Clock:
         follows = np.flatnonzero(chain.previous >= 0)
-        later, earlier = (
-            rows[str(self.time)][follows, 0],
-            rows[str(self.time)][chain.previous[follows], 0],
-        )
+        times = rows[str(self.time)][:, 0]
+        later, earlier = times[follows], times[chain.previous[follows]]
         if ties := int(np.sum(later == earlier)):
             raise InputError(
                 f"{self.time} is the clock of the AR(1) noise, and {ties:,} of its values repeat"
@@ -193,7 +143,7 @@ class AR1(Noise):
     def correlation(self, rows: Covariates, theta: Theta, variances: Array) -> Correlation:
         """The covariance at one value of ρ."""
         echoes = self._echoes(taken(theta, slice(1)), self._own_steps(rows))
-        return Scaled(_Markov(self._chain(rows).previous, *echoes), np.sqrt(variances))
+        return Scaled(Markov(self._chain(rows).previous, *echoes), np.sqrt(variances))
 
     def _own_steps(self, rows: Covariates) -> Array:
         if self not in rows.memo:
@@ -214,18 +164,17 @@ class AR1(Noise):
             return _from_lags(problem)
         observations = problem.observations()
         rows, matrix = observations.covariates, observations.matrix
-        steps, previous = self._steps(rows, self.clock)[:, None], self._chain(rows).previous
+        steps = self._steps(rows, self.clock)[:, None]
+        previous = self._chain(rows).previous
         previous = np.where(previous < 0, np.arange(len(previous)), previous)
-        keys = [
-            c
-            for name, c in rows.columns.items()
-            if name not in self.places or name in whole.variables
-        ]
-        keys = [
-            each for key in (rows.relative, *keys) if np.ptp(key) for each in (key, key[previous])
-        ]
+        # Pairs of rows share a stratum if they agree in the gap and in all that sets a variance.
+        keys = [steps]
+        names = (n for n in rows.columns if n not in self.places or n in whole.variables)
+        for column in (rows.relative, *(rows[name] for name in names)):
+            if np.ptp(column):
+                keys += [column, column[previous]]
         pairs = np.vstack([matrix.T, matrix.T.take(previous, axis=1)]).T
-        strata = Strata(pairs, [steps, *keys], observations.counts, problem.grouping, parts=2)
+        strata = Strata(pairs, keys, observations.counts, problem.grouping, parts=2)
         later, earlier = rows.taken(strata.examples), rows.taken(previous[strata.examples])
         steps = steps[strata.examples]
 
@@ -282,12 +231,14 @@ class AR1(Noise):
         self, whole: Noise, new: Covariates, theta: Theta, coefficients: Array, shapes: Shapes
     ) -> tuple[Array, Array]:
         """For draws of a shaped curve: what is added, and the share left; (rows, draws)."""
-        (series, echoes, left), last = self._links(whole, new, theta), self.survey["last"]
+        series, echoes, left = self._links(whole, new, theta)
+        last = self.survey["last"]
         curves = last[:, :-1] @ coefficients[:, : last.shape[1] - 1].T
         curves = curves + replace(shapes, inputs=self.survey["inputs"]).at(coefficients, theta)
         return echoes * (last[:, -1:] - curves)[series], left
 
     def _links(self, whole: Noise, new: Covariates, theta: Theta) -> tuple[Indices, Array, Array]:
+        """Each new row's series; and ρᵈ·√(v/v_last) and 1 - ρ²ᵈ, which are (rows, nodes)."""
         series, steps = self._ahead(new)
         ends = Covariates(self.survey["relative"], self.survey["columns"]).taken(series)
         echoes, left = self._echoes(theta, steps[:, None])
@@ -300,7 +251,8 @@ class AR1(Noise):
         """Each error in turn is a part of the one before it in its series, and a fresh one."""
         series, steps = self._ahead(new)
         sds = np.broadcast_to(np.sqrt(whole.variance(new, theta, None)), (len(steps), 1))[:, 0]
-        chain, errors = Chain.of(len(steps), steps, series), fresh / sds
+        chain = Chain.of(len(steps), steps, series)
+        errors = fresh / sds
         before = np.where(chain.previous < 0, 0.0, steps[chain.previous])
         with np.errstate(invalid="ignore"):
             gaps = np.where(np.isfinite(steps), steps - before, np.inf)
@@ -335,7 +287,7 @@ class AR1(Noise):
     def describe(self) -> str:
         """The model in a few words."""
         words = f"normal and correlated in {self.time} (AR(1))" if self.time else self.words
-        return words + f" within each {self.by}" * bool(self.by)
+        return f"{words} within each {self.by}" if self.by else words
 
     def sentence(self, normal: str) -> str:
         """The model in full."""
@@ -355,13 +307,15 @@ def _from_lags(problem: Problem) -> Whitener:
     lags = problem.lags
     assert lags is not None
     # The first row is its own innovation, as it would be after a row of zeros at ρ = 0.
-    first, links = np.append(lags.first, 0 * lags.first), lags.links
+    first = np.append(lags.first, 0 * lags.first)
+    links = lags.links
     pairs = np.vstack([first, links.rows if links else lags.pairs])
     groups = np.vstack([links.ends[[0, 0]], links.groups]) if links else None
-    (later, earlier), follows = np.hsplit(pairs, 2), np.arange(len(pairs))[:, None] > 0
+    later, earlier = np.hsplit(pairs, 2)
+    follows = np.arange(len(pairs))[:, None] > 0
 
     def whiten(theta: Theta) -> LinearSystem:
-        t = theta[_NAME][:, None, None]
+        t = theta[RHO][:, None, None]
         log_det = problem.log_weight / 2 + (problem.count - 1) * np.log(np.cosh(t[:, 0, 0]))
         second = earlier * -np.sinh(t)
         rows = later * np.where(follows, np.cosh(t), 1) + second
@@ -371,29 +325,3 @@ def _from_lags(problem: Problem) -> Whitener:
         return LinearSystem(pooled, log_det, linked=LinkedRows(rows, second, groups))
 
     return whiten
-
-
-@dataclass(frozen=True)
-class _Markov(Correlation):
-    """Each row has the correlation `echoes` with its `previous` one, which leaves it `left`."""
-
-    previous: Indices
-    echoes: Array
-    left: Array
-
-    @cached_property
-    def _whitening(self) -> Matrix:
-        from scipy.sparse import csr_array
-
-        own, count = self.left**-0.5, len(self.left)
-        values = np.column_stack([own, -self.echoes * own]).ravel()
-        columns = np.column_stack([np.arange(count), self.previous % count]).ravel()
-        return csr_array((values, columns, 2 * np.arange(count + 1)), (count, count))
-
-    def whiten(self, matrix: Matrix) -> Matrix:
-        return self._whitening @ matrix
-
-    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
-        precision = (self._whitening.T @ self._whitening).tocsr()
-        variances = 1 / precision.diagonal()[:, None]
-        return rows_times(precision, variances) @ matrix, variances

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, dense, rows_times
+from bayeslin.arrays import Array, Indices, Matrix, dense, rows_times
+from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.triangular import inverse, times
 
 
@@ -73,3 +74,34 @@ class Spectral(Correlation):
         scaled = self.vectors / self.values.T
         variances = 1 / np.einsum("ij,ij->i", scaled, self.vectors)[:, None]
         return scaled @ (self.vectors.T @ matrix) * variances, variances
+
+
+@dataclass(frozen=True)
+class Markov(Correlation):
+    """eᵢ = echoesᵢ·e[previousᵢ] + √leftᵢ·zᵢ, for independent standard z; each array is (rows,).
+
+    The first row of a series has the `previous` -1 and no echo.
+    """
+
+    previous: Indices
+    echoes: Array
+    left: Array
+
+    @cached_property
+    def _whitening(self) -> Matrix:
+        from scipy.sparse import csr_array
+
+        own, count = self.left**-0.5, len(self.left)
+        values = np.column_stack([own, -self.echoes * own]).ravel()
+        columns = np.column_stack([np.arange(count), self.previous % count]).ravel()
+        return csr_array((values, columns, 2 * np.arange(count + 1)), (count, count))
+
+    def whiten(self, matrix: Matrix) -> Matrix:
+        """W·matrix."""
+        return self._whitening @ matrix
+
+    def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
+        """Each row less its regression on all the others, and the variance that this leaves."""
+        precision = (self._whitening.T @ self._whitening).tocsr()
+        variances = 1 / precision.diagonal()[:, None]
+        return rows_times(precision, variances) @ matrix, variances

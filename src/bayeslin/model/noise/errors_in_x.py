@@ -13,13 +13,14 @@ flat a are eliminated with the rows of x.
 import math
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin.arrays import Array
 from bayeslin.caching import cached_property
 from bayeslin.errors import InputError, TooFewRowsError, listed
-from bayeslin.model.noise.noise import LEVEL, Noise, Survey, Whitener, in_runs
+from bayeslin.model.noise.noise import LEAST_SD, LEVEL, Noise, Survey, Whitener, in_runs
 from bayeslin.model.variance import BetaPrime
 from bayeslin.numerics.integration import Hyperparameter, Theta
 from bayeslin.numerics.linalg.triangular import orthonormal, qr_factors
@@ -31,8 +32,18 @@ from bayeslin.summary.system import LinearSystem
 # Among the covariates: each predictor's sd as given, (rows, k), or as a ratio to the response's;
 # and the slopes in each of the columns that have any, (rows, k·columns).
 SDS, RATIOS, SLOPES = "x_sigma=", "x_ratio=", "slopes in x"
-_TIE = 0.25
-_MOST_OTHERS = 150
+_TIE = 0.25  # the sd of a coefficient about its twin, in standard errors
+_MOST_OTHERS = 150  # columns of Z
+_REPEATED = (
+    1e-9  # a column of which Z leaves this share of the length is one of Z, but for rounding
+)
+_IMPOSSIBLE = 1e-6  # a chance of so little spread in x that the quoted errors must be wrong
+
+
+class _Unknowns(NamedTuple):
+    twins: list[Hyperparameter]
+    sds: list[Hyperparameter]  # the logs of T's diagonal, which are reported as sds
+    partials: list[Hyperparameter]  # the logits of T's partial correlations
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,8 @@ class ErrorsInX(Noise):
 
     def surveyed(self, problem: Problem) -> Survey:
         """The columns that move with the predictors, and the scales of all the unknowns."""
-        observations, moving = problem.observations(), np.array(problem.labels[SLOPES], np.intp)
+        observations = problem.observations()
+        moving = np.array(problem.labels[SLOPES], np.intp)
         if problem.width - len(moving) > _MOST_OTHERS:
             raise InputError(
                 f"{self.spelling} takes at most {_MOST_OTHERS} other columns, since the true "
@@ -72,15 +84,14 @@ class ErrorsInX(Noise):
         own = observations.matrix[:, np.append(moving, -1)]
         sizes = np.linalg.norm(own[:, :-1], axis=0)
         own = own - basis @ (basis.T @ own)
-        if ((lengths := np.linalg.norm(own[:, :-1], axis=0)) <= 1e-9 * sizes).any():
+        if ((lengths := np.linalg.norm(own[:, :-1], axis=0)) <= _REPEATED * sizes).any():
             raise InputError(
                 f"{listed(self.predictors)} must vary beyond what the other terms say, if it is to "
                 "have errors. Take out the terms that repeat it."
             )
         slopes = np.linalg.lstsq(own[:, :-1] / lengths, own[:, -1])[0] / lengths
-        sd = max(
-            float(np.linalg.norm(own[:, -1] - own[:, :-1] @ slopes)) / math.sqrt(spare), 1e-150
-        )
+        residuals = own[:, -1] - own[:, :-1] @ slopes
+        sd = max(float(np.linalg.norm(residuals)) / math.sqrt(spare), LEAST_SD)
         return {
             "moving": moving,
             "slopes": slopes,
@@ -96,17 +107,16 @@ class ErrorsInX(Noise):
         from scipy.special import chdtr
 
         for name, own, sd in zip(self.predictors, left.T, sds.T, strict=True):
-            if sd.all() and chdtr(dof, np.sum((own / sd) ** 2)) < 1e-6:
+            if sd.all() and chdtr(dof, np.sum((own / sd) ** 2)) < _IMPOSSIBLE:
                 raise InputError(
                     f"The errors of {name}, typically {np.median(sd):.3g}, are more than its whole "
                     f"spread of {own.std():.3g} allows. Give x_sigma= in the units of {name}."
                 )
 
     @cached_property
-    def _unknowns(self) -> tuple[list[Hyperparameter], ...]:
-        """The twins; the logs of T's diagonal; and the logits of its partial correlations."""
+    def _unknowns(self) -> _Unknowns:
         if not self.survey:
-            return [], [], []
+            return _Unknowns([], [], [])
         twins = []
         for column, slope, error in zip(
             *(self.survey[n] for n in ("moving", "slopes", "errors")), strict=True
@@ -126,7 +136,8 @@ class ErrorsInX(Noise):
             )
         uniform = BetaPrime(0.0, 1.0, 1.0).hyperparameter("").log_prior
         pairs = combinations(range(len(sds)), 2)
-        return twins, sds, [Hyperparameter(f"partial {b} {a}", uniform, -6, 6) for a, b in pairs]
+        partials = [Hyperparameter(f"partial {b} {a}", uniform, -6, 6) for a, b in pairs]
+        return _Unknowns(twins, sds, partials)
 
     @property
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
@@ -136,12 +147,14 @@ class ErrorsInX(Noise):
     @property
     def names(self) -> list[str]:
         """Those, and σ² unless it is known."""
-        return super().names + [LEVEL] * (bool(self.survey) and self.survey["known"] is None)
+        if self.survey and self.survey["known"] is None:
+            return [*super().names, LEVEL]
+        return super().names
 
     @property
     def reported(self) -> list[str]:
         """The sds of the true values, about what the other terms say of them."""
-        return [each.name for each in self._unknowns[1]]
+        return [each.name for each in self._unknowns.sds]
 
     def log_tilt(self, theta: Theta) -> Array | float:
         """Errors of known size may explain all the scatter, so the prior of σ is flat near zero."""
@@ -158,7 +171,7 @@ class ErrorsInX(Noise):
         """S and b, (k, rows, nodes); and the columns' slopes, (k, rows, columns)."""
         slopes = rows[SLOPES].reshape(len(rows[SLOPES]), len(self.predictors), -1).swapaxes(0, 1)
         given, ratios = (rows[key].T[:, :, None] ** 2 for key in (SDS, RATIOS))
-        twins = np.array([theta[each.name] for each in self._unknowns[0]])
+        twins = np.array([theta[each.name] for each in self._unknowns.twins])
         return given + ratios * self._level(theta), slopes @ twins, slopes
 
     def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
@@ -170,7 +183,7 @@ class ErrorsInX(Noise):
 
     def _covariance(self, theta: Theta) -> Array:
         """T, (k, k, 1, nodes)."""
-        sds = [np.exp(theta[each.name] / 2) for each in self._unknowns[1]]
+        sds = [np.exp(theta[each.name] / 2) for each in self._unknowns.sds]
         root = np.zeros((len(sds), len(sds), len(sds[0])))
         for row, sd in enumerate(sds):
             for column in range(row):
@@ -180,34 +193,36 @@ class ErrorsInX(Noise):
         return np.einsum("acn,bcn->abn", root, root)[:, :, None]
 
     def whitening(self, whole: Noise, problem: Problem) -> Whitener:
-        """The factor of the rows of x, those of the response and the ties, less the part of a."""
-        observations, moving = problem.observations(), self.survey["moving"].astype(np.intp)
-        covariates, size = observations.covariates, len(self.predictors)
+        """At each node, the triangular factor of a system in [a, β, response], with a eliminated.
+
+        Its rows are each predictor's readings given the earlier predictors, then the responses
+        given x, and then the ties. All are scaled to have the sd σ.
+        """
+        observations = problem.observations()
+        covariates = observations.covariates
+        moving = self.survey["moving"].astype(np.intp)
+        size = len(self.predictors)
         basis, left = self._population(observations, moving)
         keys = [c for name, c in covariates.columns.items() if name not in self.predictors]
         keys += [covariates[name] for part in whole.parts[:-1] for name in part.variables]
         every = np.hstack([basis, left, observations.matrix])
         strata = Strata(every, [covariates.relative, *keys], observations.counts)
         basis, left, matrix = np.hsplit(strata.rows, np.cumsum([basis.shape[1], size]))
-        examples, flat, which = (
-            covariates.taken(strata.examples),
-            size * basis.shape[1],
-            strata.which,
-        )
+        examples, which = covariates.taken(strata.examples), strata.which
+        flat = size * basis.shape[1]  # the length of a
         exact = Covariates(
             examples.relative, {n: c for n, c in examples.columns.items() if n != SLOPES}
         )
-        ties, identity = 1 / (_TIE * self.survey["errors"]), np.eye(size)[:, :, None, None]
+        ties = 1 / (_TIE * self.survey["errors"])
+        identity = np.eye(size)[:, :, None, None]
 
         def in_a(multipliers: Array) -> Array:
             """The columns of a, (nodes, rows, flat), that have these multipliers of each Z."""
             return np.concatenate([each.T[:, which, None] * basis for each in multipliers], axis=2)
 
         def whiten(theta: Theta) -> LinearSystem:
-            (errors, slopes, of_columns), sd = (
-                self._errors(examples, theta),
-                self._level(theta) ** 0.5,
-            )
+            errors, slopes, of_columns = self._errors(examples, theta)
+            sd = self._level(theta) ** 0.5
             nodes, shape = slopes.shape[2], (size, *slopes.shape)
             spread, gains = np.broadcast_to(self._covariance(theta), shape), np.zeros(shape)
             rows = np.zeros((nodes, (size + 1) * len(which) + len(ties), flat + matrix.shape[1]))
@@ -223,7 +238,8 @@ class ErrorsInX(Noise):
                 own[:, :, -1] = np.einsum("krn,rk->nr", surprise[:, which], left)
                 log_det -= strata.counts @ np.log(total) / 2
 
-            shrinkage, own = gains - identity, rows[:, size * len(which) : -len(ties)]
+            own = rows[:, size * len(which) : -len(ties)]  # the responses
+            shrinkage = gains - identity
             added = np.einsum("arn,abrn,brn->rn", slopes, spread, slopes)
             variances = whole.variance(exact, theta, None) + np.maximum(added, 0) / sd**2
             shifts = np.einsum("abrn,rb->anr", shrinkage[:, :, which], left)
@@ -233,7 +249,8 @@ class ErrorsInX(Noise):
             own /= np.sqrt(variances.T[:, which, None])
             log_det -= strata.counts @ np.log(variances) / 2
 
-            own, twins = rows[:, -len(ties) :], [theta[each.name] for each in self._unknowns[0]]
+            own = rows[:, -len(ties) :]  # the ties
+            twins = [theta[each.name] for each in self._unknowns.twins]
             own[:, np.arange(len(ties)), flat + moving] = ties * sd[:, None]
             own[:, :, -1] = ties * sd[:, None] * np.column_stack(twins)
             factors = qr_factors(rows)

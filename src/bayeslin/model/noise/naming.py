@@ -66,7 +66,9 @@ Noise.sum_of = _sum_of
 
 
 def _value(text: str, is_number: bool) -> Any:
+    if not is_number:
+        return False if text == "False" else text.strip("`\"'")
     try:
-        return float(text) if is_number else False if text == "False" else text.strip("`\"'")
+        return float(text)
     except ValueError:
         return text

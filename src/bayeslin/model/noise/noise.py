@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix
+from bayeslin.arrays import TINY, Array, Indices, Matrix
 from bayeslin.errors import InputError
 from bayeslin.model.noise.correlation import Correlation, Factored, Spectral
 from bayeslin.model.noise.remedy import Remedy, Unexplained
@@ -29,6 +29,7 @@ Survey: TypeAlias = Mapping[str, Any]
 """What a noise model has taken from the rows: numbers, text, arrays, and mappings of those."""
 
 LEVEL = "σ²"  # in θ: the name of log σ², where that is integrated numerically
+LEAST_SD = TINY**0.5  # stands for the sd of an exact fit, and can still be squared
 _REMEMBERED = 20_000_000  # numbers in the systems that are kept for the next candidate
 
 
@@ -190,7 +191,7 @@ class Noise:
 
     @property
     def lead(self) -> "Noise":
-        """The part that has the whitening in hand."""
+        """The part whose `whitening` serves the whole sum."""
         return self
 
     def __add__(self, other: "Noise | str") -> "Noise":
@@ -256,7 +257,7 @@ class Noise:
         return found * np.sqrt(rows.counts), log_det + np.log(roots) @ rows.counts
 
     def decorrelated(self, rows: Covariates, theta: Theta, columns: Array) -> tuple[Array, Array]:
-        """The same for its correlation alone."""
+        """As `whitened`, for columns that are already divided by their rows' sds."""
         return columns, np.zeros(1)
 
     def whitener(self, problem: Problem) -> Whitener:
@@ -266,7 +267,7 @@ class Noise:
         return self.lead.whitening(self, problem)
 
     def whitening(self, whole: "Noise", problem: Problem) -> Whitener:
-        """That of the noise model `whole`, of which this is the lead. Each row is over its sd."""
+        """The whitener of `whole`, of which this is the lead. Here it divides row i by √vᵢ."""
         observations = problem.observations().decorrelated
         covariates = observations.covariates
         keys = [covariates.relative, *covariates.columns.values()]
@@ -288,11 +289,12 @@ def in_runs(whiten: Whitener, strata: Strata) -> Whitener:
     def recalled(theta: Theta) -> LinearSystem:
         if not strata.is_costly:
             return whiten(theta)
-        if (system := known.get(key := tuple(float(each[0]) for each in theta.values()))) is None:
+        key = tuple(float(each[0]) for each in theta.values())
+        if (system := known.get(key)) is None:
             system = whiten(theta)
-            size = system.factor.size + (
-                0 if system.group_blocks is None else system.group_blocks.size
-            )
+            size = system.factor.size
+            if system.group_blocks is not None:
+                size += system.group_blocks.size
             if len(known) * size < _REMEMBERED:
                 known[key] = system
         return system

@@ -72,7 +72,8 @@ class Power(Noise):
     def variance(self, rows: Covariates, theta: Theta, mean: Array | None) -> Array:
         """1 + |mean / knee|^2δ, over the same for a reading of typical size."""
         assert mean is not None
-        twice, middle = 2 * theta["power"], self.survey.get("middle", 0.0)
+        twice = 2 * theta["power"]
+        middle = self.survey.get("middle", 0.0)
         odds = twice * (middle - theta[_KNEE])
         with np.errstate(divide="ignore", over="ignore"):
             logs = twice * np.log(np.abs(mean))

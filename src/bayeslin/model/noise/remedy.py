@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import TINY, Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.numerics.linalg.triangular import orthonormal
 
 OUTLIER_LEVEL = 0.01  # the chance of naming any row of a sound fit
+_NO_ROOM = 1e-6  # a row whose leverage is this near to one has a residual of mere rounding
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,13 @@ class Unexplained:
     @cached_property
     def standardised(self) -> Array:
         """The residuals over their own sds; zero where a row determines its own fit."""
-        return self.residuals / np.sqrt(np.where(self.room > 1e-6, self.room, np.inf))
+        return self.residuals / np.sqrt(np.where(self.room > _NO_ROOM, self.room, np.inf))
 
     @cached_property
     def correlation(self) -> float:
-        """That of each residual with the next, less what fitting alone would cause."""
+        """Σ eᵢeᵢ₊₁ / Σ eᵢ² of the residuals, less what fitting alone would cause."""
         values = self.residuals
-        found = values[1:] @ values[:-1] / max(self.total, 1e-300) - self.neighbours
+        found = values[1:] @ values[:-1] / max(self.total, TINY) - self.neighbours
         return float(np.clip(found, -0.999, 0.999))
 
     def allowing_for_order(self) -> "Unexplained":
@@ -92,7 +93,7 @@ class Unexplained:
         """The rise in log likelihood if the values had these variances, to a common factor."""
         squares = self.standardised**2
         ratio = np.sum(squares / variances) / max(np.sum(squares), np.finfo(float).tiny)
-        return -self.dof / 2 * (math.log(ratio + 1e-300) + float(np.mean(np.log(variances))))
+        return -self.dof / 2 * (math.log(ratio + TINY) + float(np.mean(np.log(variances))))
 
     def reweighted(self, variances: Array) -> "Unexplained":
         """The same rows, had they these variances. An outlier stays one if it still stands out."""

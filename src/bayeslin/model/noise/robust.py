@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, dense, numbered, slices, squared_norms
+from bayeslin.arrays import TINY, Array, Indices, dense, numbered, slices, squared_norms
 from bayeslin.errors import InputError, TooFewRowsError
 from bayeslin.model.noise.noise import Noise, Stated, Survey
 from bayeslin.numerics.linalg.tall_qr import block_rows, stacked
@@ -23,7 +23,11 @@ from bayeslin.summary.span import Span
 _NO_ROOM = 1e-8  # of one less a leverage
 _KEPT = 1000  # clusters of most leverage that the degrees of freedom rest on; and as many others
 _FAINT = 0.01  # a leverage below which a series gives the score
-_CELLS = 2_000_000
+_SERIES_DIGITS = 8  # to which that series is summed
+_NO_LEVERAGE = 1e-14  # an axis with less is rounding, and adds nothing to the degrees of freedom
+_ALL_OF_LEVEL = 1 - 1e-6  # a cluster's level is hidden if its hidden axes hold this much of it
+_LEAST_EIGENVALUE = 1e-30  # stands for one that rounding has made zero or negative
+_CELLS = 2_000_000  # numbers in the clusters that are decomposed together
 
 
 @dataclass(frozen=True)
@@ -71,9 +75,8 @@ class Robust(Noise):
         codes = np.arange(len(rows.relative))
         if self.cluster:
             values = rows[self.cluster][:, 0]
-            codes = numbered(whole if ((whole := values.astype(int)) == values).all() else values)[
-                1
-            ]
+            whole = values.astype(int)  # which are quicker to number
+            codes = numbered(whole if (whole == values).all() else values)[1]
         if not codes.max():
             raise InputError(
                 f"{self.spelling} needs several clusters, and all rows are in one. Add others."
@@ -82,7 +85,7 @@ class Robust(Noise):
         leverages = np.bincount(codes, squared_norms(basis, 1))
         weights = _representatives(leverages)
         residuals, added, shared = _beside_levels(problem, basis, residuals, levels, codes)
-        ratios = 1 + added / np.maximum(leverages, 1e-300)
+        ratios = 1 + added / np.maximum(leverages, TINY)
         meat = hidden = np.zeros((0, span.rank))
         kept: list[Array] = []
         if (is_faint := (weights == 0) & (leverages + added < _FAINT)).any():
@@ -99,7 +102,8 @@ class Robust(Noise):
                 own = members[hides]
                 unseen = _widened(axes[hides], ~is_seen[hides], basis[own], rows.relative[own, 0])
                 hidden = stacked(hidden, unseen)
-            cluster, axis = np.nonzero(is_seen & (room < 1 - 1e-14) & (weights[clusters, None] > 0))
+            is_kept = is_seen & (room < 1 - _NO_LEVERAGE) & (weights[clusters, None] > 0)
+            cluster, axis = np.nonzero(is_kept)
             kept.append(np.column_stack([clusters[cluster], axes[cluster, axis]]))
         table = np.vstack(kept)
         labels, owners = np.unique(table[:, 0].astype(np.intp), return_inverse=True)
@@ -139,7 +143,7 @@ class Robust(Noise):
 
 
 def _whitened(problem: Problem, span: Span) -> tuple[Array, Array, Indices]:
-    """Q and e; and each row's level of any two absorbed categories."""
+    """Q, (rows, rank); e, (rows,); and each row's level of any absorbed categories, (rows, 2)."""
     observations, absorbed = problem.observations(), problem.absorbed
     roots = observations.covariates.relative[:, 0] ** -0.5
     basis, residuals = np.empty((len(roots), span.rank)), observations.response.copy()
@@ -171,7 +175,8 @@ def _beside_levels(
         keys, cells = np.unique(level * len(added) + codes, return_inverse=True)
         totals = np.bincount(cells, roots**2)
         shares = totals / np.bincount(level, roots**2)[keys // len(added)]
-        if not (shares := np.where(shares < 1 - _NO_ROOM, shares, 0.0)).any():
+        shares = np.where(shares < 1 - _NO_ROOM, shares, 0.0)
+        if not shares.any():
             continue
         means = np.bincount(cells, roots * residuals) / totals
         residuals = residuals + roots * (means * ((1 - shares) ** -0.5 - 1))[cells]
@@ -185,7 +190,7 @@ def _widened(axes: Array, is_hidden: Array, basis: Array, variances: Array) -> A
     """Some clusters' hidden axes, times the root of their size except along their own level."""
     level = variances**-0.5 / np.sqrt(np.sum(1 / variances, axis=1, keepdims=True))
     along = _principal_axes(basis, level)[1] * is_hidden
-    along *= np.sum(along**2, axis=1, keepdims=True) > 1 - 1e-6
+    along *= np.sum(along**2, axis=1, keepdims=True) > _ALL_OF_LEVEL
     of_level = along[:, :, None] * (along[:, None] @ axes)
     return np.asarray(of_level + (axes - of_level) * basis.shape[1] ** 0.5)[is_hidden]
 
@@ -204,12 +209,13 @@ def _representatives(leverages: Array) -> Array:
 def _scores_by_series(
     basis: Array, residuals: Array, codes: Indices, ratios: Array, leverage: float
 ) -> Array:
-    """(I - QⱼᵀQⱼ)^(-1/2)·Qⱼᵀeⱼ by the binomial series; to 1e-8, up to some small leverage."""
+    """(I - QⱼᵀQⱼ)^(-1/2)·Qⱼᵀeⱼ by the binomial series, up to some small leverage; (clusters, p)."""
     from scipy.sparse import csc_array
 
     starts, shape = np.arange(len(codes) + 1), (len(ratios), len(codes))
     scores = term = csc_array((residuals, codes, starts), shape) @ basis
-    for power in range(1, math.ceil(-8 / math.log10(max(leverage, 1e-8)))):
+    digits_per_term = -math.log10(max(leverage, 10.0**-_SERIES_DIGITS))
+    for power in range(1, math.ceil(_SERIES_DIGITS / digits_per_term)):
         pulled = np.einsum("rp,rp->r", basis, term.take(codes, axis=0))
         term = csc_array((pulled, codes, starts), shape) @ basis
         term *= (ratios * (1 - 0.5 / power))[:, None]
@@ -236,6 +242,6 @@ def _principal_axes(basis: Array, residuals: Array) -> tuple[Array, Array]:
         turned = np.linalg.eigh(basis @ basis.mT)[1].mT
         return turned @ basis, np.einsum("car,cr->ca", turned, residuals)
     values, vectors = np.linalg.eigh(basis.mT @ basis)
-    lengths = np.sqrt(np.maximum(values, 1e-30))
+    lengths = np.sqrt(np.maximum(values, _LEAST_EIGENVALUE))
     along = (residuals[:, None] @ basis @ vectors)[:, 0]
     return vectors.mT * lengths[:, :, None], along / lengths

@@ -70,8 +70,12 @@ class Scatter(Noise):
 
 
 def mismatch(values: Array, dof: float) -> float | None:
-    """The scatter of some residuals over their error bars, if it is surely and clearly not 1."""
+    """√(χ²/dof) of some residuals over their error bars, if it is surely and clearly not 1."""
     from scipy.special import chdtrc
 
-    chance, ratio = chdtrc(dof, values @ values), math.sqrt(values @ values / max(dof, 1e-9))
-    return ratio if dof >= 1 and not 0.007 < chance < 0.998 and not 0.9 < ratio < 1.1 else None
+    if dof < 1:
+        return None
+    chi_squared = values @ values
+    ratio = math.sqrt(chi_squared / dof)
+    is_chance = 0.007 < chdtrc(dof, chi_squared) < 0.998
+    return None if is_chance or 0.9 < ratio < 1.1 else ratio

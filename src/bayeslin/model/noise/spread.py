@@ -21,6 +21,7 @@ _DF = 3.0  # of the Student-t priors
 _SCALE = 0.7  # of the root mean square of log sd about its mean: a factor of two
 _WIGGLE = 0.5  # and of what a smooth adds to that beyond a line
 _FARTHEST = 300.0  # in those scales
+_ROUNDING = 1e-12  # what centring and factoring may lose, relative to a column's size
 UNSEEN, PENALISED = "unseen: ", "smooth: "  # labels of columns whose coefficients are not reported
 
 
@@ -61,22 +62,24 @@ class Spread(Noise):
 
     def surveyed(self, problem: Problem) -> Survey:
         """The columns that vary, with their centres and the factor of the ordinary ones."""
-        observations, labels = problem.observations(), np.array(problem.labels[self.key])
+        labels = np.array(problem.labels[self.key])
         if not len(labels):
             raise InputError(
                 f'In Spread("{self.terms}"), the rows are all of one level. Take it out, or add '
                 "rows in which it varies."
             )
-        columns, shares = observations.covariates[self.key], observations.counts / problem.count
-        centres, is_smooth = shares @ columns, np.char.startswith(labels, PENALISED)
-        ordinary, roots = np.flatnonzero(~is_smooth), np.sqrt(shares)
+        observations = problem.observations()
+        columns = observations.covariates[self.key]
+        shares = observations.counts / problem.count
+        centres, roots = shares @ columns, np.sqrt(shares)
+        ordinary = np.flatnonzero(~np.char.startswith(labels, PENALISED))
 
         def fill(part: slice, out: Array) -> None:
             np.multiply((columns[part][:, ordinary] - centres[ordinary]).T, roots[part], out=out)
 
         factor = factor_rows(fill, len(columns), len(ordinary)) if len(ordinary) else np.eye(0)
         sizes = np.hypot(np.linalg.norm(factor, axis=0), centres[ordinary])
-        if (is_lost := dependent(factor, 1e-12 * sizes)).any():
+        if (is_lost := dependent(factor, _ROUNDING * sizes)).any():
             names = (label.removeprefix(UNSEEN) for label in labels[ordinary][is_lost])
             raise InputError(
                 f'In Spread("{self.terms}"), the rows cannot tell {listed(names)} from a constant '
@@ -124,7 +127,9 @@ class Spread(Noise):
 
     def log_tilt(self, theta: Theta) -> Array | float:
         """The multivariate t over the product of its margins."""
-        if (size := len(own := self._ordinary.values())) < 2:
+        own = self._ordinary.values()
+        size = len(own)
+        if size < 2:
             return 0.0
         squares = np.sum((self._root @ np.array([theta[each.name] for each in own])) ** 2, axis=0)
         constant = (

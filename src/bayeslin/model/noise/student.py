@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslin.arrays import TINY
 from bayeslin.errors import positive
-from bayeslin.model.noise.noise import Noise
+from bayeslin.model.noise.noise import LEAST_SD, Noise
 from bayeslin.model.noise.remedy import Remedy, Unexplained
 from bayeslin.numerics.distributions.student_t import student_log_density
 
@@ -38,11 +39,11 @@ class Student(Noise):
             return None
         values, rest = left.standardised, left.without_outliers()
         sd, clean = (
-            max(math.sqrt(np.mean(each**2)), 1e-150) for each in (values, rest.standardised)
+            max(math.sqrt(np.mean(each**2)), LEAST_SD) for each in (values, rest.standardised)
         )
         normal = -len(values) * (math.log(sd) + _ENTROPY)
         stray = -len(rest.rows) * (math.log(clean) + _ENTROPY)
-        stray -= count * (1 + math.log(2 * np.abs(values).max() * len(values) / count + 1e-300))
+        stray -= count * (1 + math.log(2 * np.abs(values).max() * len(values) / count + TINY))
         scales = clean * np.geomspace(0.3, 1.5, 12)
         heavy = student_log_density(values[:, None] / scales, cls.df) - np.log(scales)
         return Remedy(

@@ -22,7 +22,9 @@ def summed(*given: Noise) -> Noise:
                 raise InputError(
                     f"{one.spelling} does not combine with {other.spelling}: {reason}."
                 )
-    return Sum(tuple(parts)) if len(parts) > 1 else parts[0] if parts else NormalNoise()
+    if len(parts) > 1:
+        return Sum(tuple(parts))
+    return parts[0] if parts else NormalNoise()
 
 
 def _leads(noise: Noise) -> bool:

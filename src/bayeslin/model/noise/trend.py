@@ -32,6 +32,8 @@ from bayeslin.summary.system import LinearSystem
 
 SLOPE = "slope="  # among new rows' covariates, if the question is of the slope in time
 FEWEST = 5  # distinct times
+_LEAST_NOISE = 1e-150  # stands for the variance of second differences that are all zero
+_MOST_WIDENING = 1e20  # of the prior, which such a series would otherwise make overflow
 _CELLS = 600_000  # numbers in the columns that are filtered together
 _REMEMBERED = 30_000_000  # numbers in the answers that are kept for the next question
 
@@ -76,8 +78,8 @@ class Trend(Noise):
         span = Span(problem, np.arange(problem.width))
         residuals = matrix[:, -1] - matrix[:, span.columns] @ span.estimate
         residuals /= np.sqrt(rows.relative[:, 0])
-        noise = max(float(np.mean(np.diff(residuals, 2) ** 2)) / 6, 1e-150)
-        widening = min(max(float(np.mean(residuals**2)) / noise, 1.0), 1e20)
+        noise = max(float(np.mean(np.diff(residuals, 2) ** 2)) / 6, _LEAST_NOISE)
+        widening = min(max(float(np.mean(residuals**2)) / noise, 1.0), _MOST_WIDENING)
         return {
             "clock": asdict(Clock.of(times[:-1], times[1:], self.time in problem.dates)),
             "plausible": REACH**2 * problem.typical_variance * widening,
@@ -111,6 +113,7 @@ class Trend(Noise):
         )
 
     def _series(self, asked: Array | None = None) -> Series:
+        """The fitted rows in steps, with any `asked` times that fall between them, and the pin."""
         steps, times = self._steps, self._rows[self.time][:, 0]
         asked = np.zeros(0) if asked is None else asked
         within = np.clip(asked, times[0], times[-1])
@@ -121,7 +124,8 @@ class Trend(Noise):
         order = np.argsort(every, kind="stable")
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
-        fitted, beyond = places[len(added) : -1], self.clock.between(within, asked)
+        fitted = places[len(added) : -1]
+        beyond = self.clock.between(within, asked)
         own = fitted[nearest]
         own[is_between] = places[: len(added)]
         return Series(every[order], fitted, int(places[-1]), own, beyond)
@@ -176,8 +180,10 @@ class Trend(Noise):
 
     def carried(self, whole: Noise, new: Covariates, theta: Theta) -> Iterator[Carried]:
         """The wander at the new rows' times, or its slope."""
-        (smoother, which), is_slope = self._smoother(new), SLOPE in new.columns
-        beyond, unit = smoother.series.beyond, self.clock.length if is_slope else 1
+        smoother, which = self._smoother(new)
+        is_slope = SLOPE in new.columns
+        beyond = smoother.series.beyond
+        unit = self.clock.length if is_slope else 1
 
         def answer(theta: Theta) -> tuple[Array, Array]:
             asked = smoother.series.times[smoother.series.asked]
@@ -194,14 +200,16 @@ class Trend(Noise):
             yield from map(Carried, follows[:, which], variances[:, which])
 
     def shares_error(self, new: Covariates) -> bool:
-        """It is if they are at one time."""
-        return bool(len(times := new[self.time]) and (times == times[0]).all())
+        """True if the rows are all at one time."""
+        times = new[self.time]
+        return bool(len(times) and (times == times[0]).all())
 
     def draw_carried(
         self, whole: Noise, new: Covariates, theta: Theta, fresh: Array, rng: np.random.Generator
     ) -> Array:
         """Those errors, plus the wander's less its estimate."""
-        (smoother, which), is_slope = self._smoother(new), SLOPE in new.columns
+        smoother, which = self._smoother(new)
+        is_slope = SLOPE in new.columns
         errors = smoother.errors(self._variances(whole, theta), is_slope, len(fresh), rng)
         return fresh + errors[which].T / (self.clock.length if is_slope else 1)
 
