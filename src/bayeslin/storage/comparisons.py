@@ -10,8 +10,19 @@ from bayeslin.inference.comparison import ModelComparison, Models, SubsetAccurac
 from bayeslin.numerics.integration import Accuracy
 from bayeslin.results.analysis import Analysis
 from bayeslin.storage import posteriors
-from bayeslin.storage.values import between, compact, finite, floats, indices, packed, shares
+from bayeslin.storage.values import (
+    MOST_EXPONENT,
+    between,
+    compact,
+    finite,
+    floats,
+    indices,
+    packed,
+    shares,
+)
 from bayeslin.summary.span import Span
+
+_SAME_BASIS = 1e-9  # relative; another machine may round the same basis differently
 
 
 def encode(analysis: Analysis) -> dict[str, Any]:
@@ -52,7 +63,7 @@ def _encoded_estimates(comparison: ModelComparison) -> dict[str, Any] | None:
 
 
 def _basis(analysis: Analysis) -> Array:
-    """The posterior's columns as sums of the statistics': rows of (theirs, its, multiplier)."""
+    """The nonzero entries of `to_inner`, as rows of (inner column, working column, value)."""
     matrix = analysis.basis_map.to_inner
     inner, working = matrix.nonzero()
     return np.column_stack([inner, working, dense(matrix[inner, working]).ravel()])
@@ -63,7 +74,7 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
     problem, candidates = analysis.problem, analysis.basis_map.candidates
     if saved["basis"] is not None:
         basis = _basis(analysis)
-        if not np.allclose(finite(saved["basis"], *basis.shape), basis, rtol=1e-9, atol=0):
+        if not np.allclose(finite(saved["basis"], *basis.shape), basis, rtol=_SAME_BASIS, atol=0):
             raise ValueError("its posterior is in other columns than its formula's")
     models = every = _decoded_models(saved["models"], analysis)
     by_candidate = np.bincount(every.candidate, every.probability, len(candidates))
@@ -96,7 +107,7 @@ def decode(saved: dict[str, Any], analysis: Analysis) -> tuple[ModelComparison, 
         left_out=indices(saved["left_out"], len(candidates), -1).tolist(),
         duplicates=dict(indices(saved["duplicates"], len(candidates), -1, 2).tolist()),
         fits_exactly=bool(saved["fits_exactly"]),
-        rebate=float(between(0, 700, saved.get("rebate", 0.0))),
+        rebate=float(between(0, MOST_EXPONENT, saved.get("rebate", 0.0))),
     ), log_likelihood
 
 
@@ -117,12 +128,12 @@ def _accuracy(saved: dict[str, Any]) -> Accuracy:
     size, shape = saved["effective_size"], saved["pareto_k"]
     errors = finite([saved["log_evidence_error"], saved["mean_error"]], 2).tolist()
     accuracy = Accuracy(
-        str(saved["method"]),
-        errors[0],
-        errors[1],
-        int(saved["evaluations"]),
-        None if size is None else float(size),
-        None if shape is None else float(shape),
+        method=str(saved["method"]),
+        log_evidence_error=errors[0],
+        mean_error=errors[1],
+        evaluations=int(saved["evaluations"]),
+        effective_size=None if size is None else float(size),
+        pareto_k=None if shape is None else float(shape),
     )
     if "inclusion_error" not in saved:
         return accuracy

@@ -18,9 +18,11 @@ from bayeslin.model.priors.forms import G_PRIOR
 from bayeslin.model.priors.ridge import standardised
 from bayeslin.results.analysis import Analysis
 from bayeslin.storage import summaries
-from bayeslin.storage.values import between, finite, floats, indices, shares, squarable
+from bayeslin.storage.values import finite, floats, indices, nonnegative, shares, squarable
 
 _OWN = -1  # format 1's name for the block that the prior puts on the ordinary terms
+_LEAST_SAMPLING_ERROR = 1e-3  # format 1 has one sentence for samples and for grids, which err less
+_OFF_LINE = 1e-6  # the share of a step by which rounding may move a node of a grid
 
 
 def migrated(old: dict[str, Any], functions: Functions) -> dict[str, Any]:
@@ -65,11 +67,10 @@ def _variable(old: dict[str, Any], rows: int) -> dict[str, Any]:
     """A variable that rose from row to row is taken to have done so in equal steps."""
     new = {"spread": None} | old
     if old["rising"] and rows > 1:
-        step, ends = (
-            (old["high"] - old["low"]) / (rows - 1),
-            {"first": old["low"], "last": old["high"]},
-        )
-        new["cadence"] = ends | {
+        step = (old["high"] - old["low"]) / (rows - 1)
+        new["cadence"] = {
+            "first": old["low"],
+            "last": old["high"],
             "size": rows - 1,
             "least": step,
             "most": step,
@@ -142,7 +143,7 @@ def _posterior(old: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
     same = ("models", "log_evidence", "used", "redundant", "left_out", "duplicates")
     stated = re.search(r"is about (\d[\d.e+-]*\d|\d)", " ".join(old["accuracy"]))
     error = float(stated[1]) if stated else 0.0
-    is_sample = error >= 1e-3  # format 1 has one sentence for samples and for grids
+    is_sample = error >= _LEAST_SAMPLING_ERROR
     return {name: old[name] for name in same} | {
         "basis": None,
         "fits_exactly": old["exact"],
@@ -178,7 +179,7 @@ def _component(member: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
     frame = np.repeat(np.arange(len(parts)), counts)
     weights = shares(member["weights"], len(parts))[frame]
     weights = weights * shares(np.concatenate([part["weights"] for part in parts]), len(frame))
-    noise = between(0, 1e300, np.concatenate([part["noise"] for part in parts]), len(frame))
+    noise = nonnegative(np.concatenate([part["noise"] for part in parts]), len(frame))
     mixture = {
         "columns": columns,
         "centre": [part["centre"] for part in parts],
@@ -198,7 +199,8 @@ def _component(member: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
         )
         for name, _ in first["unknowns"]
     }
-    tails, (heavy, heavy_noise) = float(first["tails"]), member["heavy"]
+    tails = float(first["tails"])
+    heavy, heavy_noise = member["heavy"]
     blocks = [name for name in theta if name in names.values() and name not in (G_PRIOR, NOISE)]
     is_sample = np.isfinite(tails) or not mixture["variances"].any()
     cuts = [part["cut"] for part in parts if "cut" in part]
@@ -238,7 +240,7 @@ def _lines(values: Array) -> dict[str, Array] | None:
         return None
     step = np.diff(distinct).min()
     lines = (values - distinct[0]) / step
-    if lines.max() > 100 * len(distinct) or not np.allclose(lines, np.rint(lines), atol=1e-6):
+    if lines.max() > 100 * len(distinct) or not np.allclose(lines, np.rint(lines), atol=_OFF_LINE):
         return None
     return {
         "values": distinct[0] + step * np.arange(round(lines.max()) + 1),

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslin.data.columns import row_place
 from bayeslin.design.options import checked_functions
+from bayeslin.design.rows import LARGEST
 from bayeslin.errors import InputError, TooFewRowsError, listed
 from bayeslin.formula.expressions import Functions
 from bayeslin.inference.checks.noise_floor import NoiseFloor
@@ -17,7 +18,7 @@ from bayeslin.results.analysis import Analysis, Saved
 from bayeslin.results.derived.limits import noise_floor
 from bayeslin.results.transforms.weighing import Transforms
 from bayeslin.storage import comparisons, envelope, format_1, summaries, surveys, transforms
-from bayeslin.storage.values import between, packed, shares
+from bayeslin.storage.values import HUGE, between, nonnegative, packed, shares
 
 
 def save(state: Analysis | Transforms, path: str | os.PathLike[str]) -> None:
@@ -61,7 +62,8 @@ def _encoded(analysis: Analysis) -> dict[str, Any]:
 
 def load(path: str | os.PathLike[str], functions: Functions | None) -> Analysis | Transforms:
     """Read one, of any format so far."""
-    (version, content), given = envelope.read(path), checked_functions(functions)
+    version, content = envelope.read(path)
+    given = checked_functions(functions)
     try:
         needed = list(map(str, content["model"]["functions"]))
         if not (lacking := [name for name in needed if name not in given]):
@@ -96,8 +98,9 @@ def _decoded(content: dict[str, Any], functions: Functions) -> Analysis:
 def _floor(content: dict[str, Any]) -> NoiseFloor | None:
     if (saved := content.get("noise_floor")) is None:
         return None
-    floors = between(0, 1e300, saved["floors"], -1)
-    scales, dof = between(0, 1e150, saved["scales"], len(floors)), between(1, 1e300, saved["dof"])
+    floors = nonnegative(saved["floors"], -1)
+    scales = between(0, LARGEST, saved["scales"], len(floors))
+    dof = between(1, HUGE, saved["dof"])
     return NoiseFloor(floors, scales, shares(saved["weights"], len(floors)), float(dof))
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from bayeslin.arrays import from_columns
+from bayeslin.arrays import TINY, from_columns
 from bayeslin.data.columns import Kind, Remark
 from bayeslin.design.design import Design
 from bayeslin.design.effects import summed_from_rows
@@ -44,9 +44,35 @@ def functions_used(model: ModelSpec) -> list[str]:
 
 def encode(summary: DataSummary) -> dict[str, Any]:
     """Everything but the kept rows."""
-    model, design, statistics = summary.model, summary.design, summary.statistics
-    options = {name: getattr(model, name) for name in ("formulas", *_PLAIN)}
-    options |= {
+    statistics = summary.statistics
+    extents = summary.design.extents
+    return {
+        "model": _encoded_model(summary.model),
+        "variables": {text: _encoded_extent(extent) for text, extent in extents.items()},
+        "typical": {
+            name: [packed(own.mean), bool(own.is_binary)] for name, own in summary.typical.items()
+        },
+        "knots": dict(summary.design.knots),
+        "rows": {
+            "read": summary.read,
+            "incomplete": summary.incomplete,
+            "missing": dict(summary.missing),
+            "used": statistics.rows,
+            **_if_set(summary, "remarks", "excluded", "files"),
+            **{name: getattr(statistics, name) for name in _TOTALS},
+        },
+        "statistics": _encoded_statistics(summary),
+    }
+
+
+def _if_set(owner: object, *names: str) -> dict[str, Any]:
+    """Those of some attributes that are not empty, zero or false."""
+    return {name: value for name in names if (value := getattr(owner, name))}
+
+
+def _encoded_model(model: ModelSpec) -> dict[str, Any]:
+    saved = {name: getattr(model, name) for name in ("formulas", *_PLAIN)}
+    saved |= {
         "dot": model.others,
         "sigma_is_covariance": model.correlated,
         "prior": {"name": model.prior.name, "settings": _plain(asdict(model.prior))},
@@ -54,61 +80,40 @@ def encode(summary: DataSummary) -> dict[str, Any]:
         "bounds": [[name, *packed(limits)] for name, *limits in model.bounds],
         "functions": functions_used(model),
     }
-    options |= {name: dict(own) for name in _X_ERRORS if (own := getattr(model, name))}
-    options |= {"smooths_as_released": True} if model.smooths_as_released else {}
-    options |= {name: own for name in ("where", "knows_pi") if (own := getattr(model, name))}
-    options |= {"unlisted": model.unlisted} if model.is_weighed else {}
+    saved |= {name: dict(errors) for name, errors in _if_set(model, *_X_ERRORS).items()}
+    saved |= _if_set(model, "smooths_as_released", "where", "knows_pi")
+    if model.is_weighed:
+        saved["unlisted"] = model.unlisted
+    return saved
+
+
+def _encoded_extent(extent: Extent) -> dict[str, Any]:
+    saved = {name: getattr(extent, name) for name in ("kind", "levels", "declared", "spread")}
+    if extent.cadence:
+        saved["cadence"] = _encoded_cadence(extent.cadence)
+    saved |= _if_set(extent, "zone", "headings", "unit")
+    return saved | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
+
+
+def _encoded_statistics(summary: DataSummary) -> dict[str, Any]:
+    statistics, plan = summary.statistics, summary.design.plan
     blocks, lags = statistics.group_blocks, statistics.lags
-    return {
-        "model": options,
-        "variables": {
-            text: {name: getattr(extent, name) for name in ("kind", "levels", "declared", "spread")}
-            | ({"cadence": _encoded_cadence(extent.cadence)} if extent.cadence else {})
-            | {
-                name: value
-                for name in ("zone", "headings", "unit")
-                if (value := getattr(extent, name))
-            }
-            | {end: packed(getattr(extent, end)) for end in ("low", "high", "centre")}
-            for text, extent in design.extents.items()
-        },
-        "typical": {
-            name: [packed(own.mean), bool(own.is_binary)] for name, own in summary.typical.items()
-        },
-        "knots": dict(design.knots),
-        "rows": {
-            "read": summary.read,
-            "incomplete": summary.incomplete,
-            "missing": dict(summary.missing),
-            "used": statistics.rows,
-            **{n: own for n in ("remarks", "excluded", "files") if (own := getattr(summary, n))},
-            **{name: getattr(statistics, name) for name in _TOTALS},
-        },
-        "statistics": {
-            "columns": [[described(*atom) for atom in key] for key in design.plan.keys],
-            "factor": packed(statistics.factor),
-            "grouping": model.grouping,
-            **(
-                {"absorbed": absorbed.encode(statistics.levels, design.plan)}
-                if statistics.levels
-                else {}
-            ),
-            "group_blocks": None if blocks is None else packed(blocks),
-            "lags": lags
-            and {name: packed(getattr(lags, name)) for name in ("pairs", "first", "last")},
-            **(
-                {"links": {name: packed(each) for name, each in vars(lags.links).items()}}
-                if lags and lags.links
-                else {}
-            ),
-            **(
-                {}
-                if statistics.twice_faded is None
-                else {"twice_faded": packed(statistics.twice_faded)}
-            ),
-            **({"sums": {k: packed(v) for k, v in summary.sums.items()}} if summary.sums else {}),
-        },
+    saved = {
+        "columns": [[described(*atom) for atom in key] for key in plan.keys],
+        "factor": packed(statistics.factor),
+        "grouping": summary.model.grouping,
     }
+    if statistics.levels:
+        saved["absorbed"] = absorbed.encode(statistics.levels, plan)
+    saved["group_blocks"] = None if blocks is None else packed(blocks)
+    saved["lags"] = lags and {n: packed(getattr(lags, n)) for n in ("pairs", "first", "last")}
+    if lags and lags.links:
+        saved["links"] = {name: packed(each) for name, each in vars(lags.links).items()}
+    if statistics.twice_faded is not None:
+        saved["twice_faded"] = packed(statistics.twice_faded)
+    if summary.sums:
+        saved["sums"] = {key: packed(sums) for key, sums in summary.sums.items()}
+    return saved
 
 
 def _encoded_noise(noise: Noise) -> dict[str, Any]:
@@ -124,16 +129,15 @@ def _noise(saved: dict[str, Any]) -> Any:
 
 
 def _encoded_cadence(cadence: Cadence) -> dict[str, Any]:
-    days = None if cadence.days is None else sorted(cadence.days)
-    return {name: packed(value) for name, value in cadence._asdict().items() if name != "days"} | {
-        "days": days
-    }
+    saved = {name: packed(value) for name, value in cadence._asdict().items() if name != "days"}
+    saved["days"] = None if cadence.days is None else sorted(cadence.days)
+    return saved
 
 
 def _cadence(saved: dict[str, Any]) -> Cadence:
     first, last, most = squarable([saved[name] for name in ("first", "last", "most")], 3).tolist()
     days = None if saved["days"] is None else frozenset((int(a), int(b)) for a, b in saved["days"])
-    least = float(between(1e-300, np.inf, saved["least"]))
+    least = float(between(TINY, np.inf, saved["least"]))
     return Cadence(first, last, int(saved["size"]), least, most, int(saved["ties"]), days)
 
 
@@ -161,22 +165,27 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
         knots[text] = tuple(squarable(ends, -1).tolist())
         if not 1 < len(ends) < Smooth.max_size or not (np.diff(knots[text]) > 0).all():
             raise ValueError("a basis has no range, or its knots are out of order")
-    missing = Counter({name: int(count) for name, count in rows["missing"].items()})
-    counts, nothing = (int(rows["read"]), int(rows["incomplete"]), missing), empty(model, knots)
-    remarks = tuple(Remark(str(kind), str(text)) for kind, text in rows.get("remarks", ()))
-    said: dict[str, Any] = {"remarks": remarks, "files": tuple(map(str, rows.get("files", ())))}
-    said["excluded"] = int(rows.get("excluded", 0))
+    nothing = replace(
+        empty(model, knots),
+        read=int(rows["read"]),
+        incomplete=int(rows["incomplete"]),
+        missing=Counter({name: int(count) for name, count in rows["missing"].items()}),
+        remarks=tuple(Remark(str(kind), str(text)) for kind, text in rows.get("remarks", ())),
+        files=tuple(map(str, rows.get("files", ()))),
+        excluded=int(rows.get("excluded", 0)),
+    )
     if rows["used"] == 0 and not any(map(np.any, saved["factor"])):
-        return DataSummary(nothing.design, nothing.statistics, *counts, **said)
+        return nothing
     extents = {text: _extent(content["variables"][text]) for text in nothing.design.extents}
     design = Design(model, extents, knots, absorbs="absorbed" in saved)
     if any(not basis.low < basis.high for basis in design.bases.values()):
         raise ValueError("a basis has no range")
-    said["known_typical"] = {
+    typical = {
         name: Typical(squarable(mean, *np.shape(extents[quoted(name)].centre)), bool(is_binary))
         for name, (mean, is_binary) in content.get("typical", {}).items()
     }
-    order, summed = _order(saved["columns"], design), None
+    order = _order(saved["columns"], design)
+    summed = None
     if "sums" in saved:
         summed = {
             key: floats(saved["sums"][key], design.width + 1)[[*order, -1]]
@@ -190,7 +199,14 @@ def decode(content: dict[str, Any], functions: Functions) -> DataSummary:
     constant = np.append(statistics.factor[:, 0], [] if blocks is None else blocks[..., 0])
     if not (constant @ constant > 0 or statistics.levels):
         raise ValueError("its rows have no weight")
-    return DataSummary(design, statistics, *counts, None, summed=summed, **said)
+    return replace(
+        nothing,
+        design=design,
+        statistics=statistics,
+        kept=None,
+        summed=summed,
+        known_typical=typical,
+    )
 
 
 def _statistics(
@@ -219,7 +235,15 @@ def _statistics(
         twice_faded = squarable(saved["twice_faded"], -1, width)
     levels = absorbed.decode(saved["absorbed"], plan) if "absorbed" in saved else None
     return SufficientStatistics(
-        factor, int(used), count, weight, log_weight, group_blocks, lags, twice_faded, levels
+        factor,
+        rows=int(used),
+        count=count,
+        weight=weight,
+        log_weight=log_weight,
+        group_blocks=group_blocks,
+        lags=lags,
+        twice_faded=twice_faded,
+        levels=levels,
     )
 
 
@@ -261,11 +285,14 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
         **{name: saved[name] for name in _PLAIN},
         **{name: saved[name] for name in (*_X_ERRORS, "where") if name in saved},
     )
-    others = None if saved["dot"] is None else tuple(map(str, saved["dot"]))
-    correlated = bool(saved["sigma_is_covariance"])
-    model = replace(model, others=others, grouping=grouping, correlated=correlated)
-    model = replace(model, smooths_as_released=bool(saved.get("smooths_as_released")))
-    model = replace(model, knows_pi=bool(saved.get("knows_pi")))
+    model = replace(
+        model,
+        others=None if saved["dot"] is None else tuple(map(str, saved["dot"])),
+        grouping=grouping,
+        correlated=bool(saved["sigma_is_covariance"]),
+        smooths_as_released=bool(saved.get("smooths_as_released")),
+        knows_pi=bool(saved.get("knows_pi")),
+    )
     if "unlisted" in saved:
         model = replace(model, unlisted=tuple(map(int, saved["unlisted"])), is_weighed=True)
     if grouping and (
@@ -277,18 +304,26 @@ def _model(saved: dict[str, Any], grouping: str | None, functions: Functions) ->
 
 def _extent(saved: dict[str, Any]) -> Extent:
     kind, levels = saved["kind"], tuple(map(str, saved["levels"]))
-    low, high, centre = squarable(
-        [saved[end] for end in ("low", "high", "centre")], 3, *[-1] * (kind == "matrix")
-    )
+    shape = (3, -1) if kind == "matrix" else (3,)
+    low, high, centre = squarable([saved[end] for end in ("low", "high", "centre")], *shape)
     if kind not in get_args(Kind) or bool(levels) != (kind == "category"):
         raise ValueError("a variable is of no known kind")
     if np.any(low > high):
         raise ValueError("a variable's limits are out of order")
     spread = None if saved["spread"] is None else abs(float(squarable(saved["spread"])))
-    flags = bool(saved["declared"]), _cadence(saved["cadence"]) if "cadence" in saved else None
-    zone, headings = str(saved.get("zone", "")), tuple(map(str, saved.get("headings", ())))
+    headings = tuple(map(str, saved.get("headings", ())))
     if headings and len(headings) != np.size(low):
         raise ValueError("a matrix's headings are not one for each column")
     return Extent(
-        kind, low, high, centre, levels, *flags, spread, zone, headings, str(saved.get("unit", ""))
+        kind,
+        low,
+        high,
+        centre,
+        levels=levels,
+        declared=bool(saved["declared"]),
+        cadence=_cadence(saved["cadence"]) if "cadence" in saved else None,
+        spread=spread,
+        zone=str(saved.get("zone", "")),
+        headings=headings,
+        unit=str(saved.get("unit", "")),
     )

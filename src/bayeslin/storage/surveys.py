@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import days_since_1970
+from bayeslin.arrays import TINY, days_since_1970
+from bayeslin.design.rows import LARGEST
 from bayeslin.model.noise import AR1, Noise, Robust, Spread
 from bayeslin.model.noise.errors_in_x import SLOPES, ErrorsInX
-from bayeslin.model.noise.noise import Survey
+from bayeslin.model.noise.noise import LEAST_SD, Survey
 from bayeslin.model.noise.power import Power
 from bayeslin.model.noise.spread import PENALISED
 from bayeslin.model.noise.trend import Trend
-from bayeslin.storage.values import between, compact, finite, indices, squarable
+from bayeslin.storage.values import HUGE, between, compact, finite, indices, squarable
 from bayeslin.summary.clock import Clock
 from bayeslin.summary.problem import Problem
-
-_LEAST, _MOST = 1e-300, 1e300
 
 
 def encode(value: Any) -> dict[str, Any]:
@@ -85,17 +84,18 @@ def _check_clock(saved: Survey) -> None:
 def _check_series(survey: Survey, lead: AR1 | Trend, whole: Noise, problem: Problem) -> None:
     """A trend keeps every row, and AR(1) the last of each series."""
     _check_clock(survey["clock"])
-    kept, columns = "matrix" if isinstance(lead, Trend) else "last", survey["columns"]
+    kept = "matrix" if isinstance(lead, Trend) else "last"
+    columns = survey["columns"]
     rows = len(survey[kept])
     _check_arrays(survey, relative=(max(rows, 1), 1))
     _check_arrays(survey, **{kept: (rows, problem.width + 1)})
-    between(_LEAST, _MOST, survey["relative"])
+    between(TINY, HUGE, survey["relative"])
     _check_arrays(columns, **dict.fromkeys(columns, (rows, -1)))
     for part in (part for part in whole.parts if isinstance(part, Spread)):
         _check_arrays(columns, **{part.key: (rows, len(problem.labels[part.key]))})
     if isinstance(lead, Trend):
         _check_arrays(columns, **{lead.time: (problem.rows, 1)})
-        _check_numbers(survey, plausible=(_LEAST, _MOST))
+        _check_numbers(survey, plausible=(TINY, HUGE))
         times = columns[lead.time][:, 0]
         steps = Clock(**survey["clock"]).between(times[:-1], times[1:])
         between(1e-30, 1e30, between(0, 1e30, steps).sum())
@@ -103,7 +103,7 @@ def _check_series(survey: Survey, lead: AR1 | Trend, whole: Noise, problem: Prob
     if survey["time"] not in ([lead.time] if lead.time else [None, *problem.cadences]):
         raise ValueError("its clock is not that of its noise")
     _check_arrays(columns, **{name: (rows, 1) for name in (survey["time"], lead.by) if name})
-    _check_numbers(survey, span=(0, 1e150), size=(problem.size, problem.size))
+    _check_numbers(survey, span=(0, LARGEST), size=(problem.size, problem.size))
     if problem.groups is not None:
         _check_arrays(survey, effects=(-1,), slots=(rows, len(problem.groups.effects)))
         indices(survey["effects"], problem.width, len(problem.groups.effects))
@@ -117,14 +117,14 @@ def _check_spread(survey: Survey, labels: list[str]) -> None:
         raise ValueError("the columns of its Spread are not those of its terms")
     ordinary = sum(not label.startswith(PENALISED) for label in labels)
     _check_arrays(survey, centres=(len(labels),), factor=(ordinary, ordinary))
-    between(1e-170, _MOST, np.abs(np.diag(survey["factor"])))
+    between(1e-170, HUGE, np.abs(np.diag(survey["factor"])))
 
 
 def _check_sandwich(survey: Survey, problem: Problem) -> None:
     rank, kept = len(survey["columns"]), len(survey["owners"])
     _check_arrays(survey, columns=(rank,), inverse=(rank, rank), seen=(-1, rank))
     _check_arrays(survey, hidden=(-1, rank), axes=(kept, rank), owners=(kept,), weights=(-1,))
-    _check_numbers(survey, share=(_LEAST, 1), clusters=(2, problem.readings))
+    _check_numbers(survey, share=(TINY, 1), clusters=(2, problem.readings))
     indices(survey["columns"], problem.size)
     indices(survey["owners"], len(survey["weights"]))
     between(0, 1 - 1e-12, np.sum(survey["axes"] ** 2, axis=1))
@@ -135,11 +135,10 @@ def _check_errors_in_x(survey: Survey, predictors: int, problem: Problem) -> Non
     moving = list(problem.labels[SLOPES])
     _check_arrays(survey, moving=(-1,), slopes=(len(moving),), errors=(len(moving),))
     _check_arrays(survey, variances=(predictors,))
-    _check_numbers(survey, sd=(1e-150, 1e150), is_free=(0, 1))
-    between(_LEAST, _MOST, np.append(survey["errors"], survey["variances"]))
-    if survey["moving"].tolist() != moving or (survey["known"] is None) != (
-        problem.noise_sd is None
-    ):
+    _check_numbers(survey, sd=(LEAST_SD, LARGEST), is_free=(0, 1))
+    between(TINY, HUGE, np.append(survey["errors"], survey["variances"]))
+    agrees_on_sd = (survey["known"] is None) == (problem.noise_sd is None)
+    if survey["moving"].tolist() != moving or not agrees_on_sd:
         raise ValueError("its errors in x are not those of its model")
     if survey["known"] is not None:
-        _check_numbers(survey, known=(1e-150, 1e150))
+        _check_numbers(survey, known=(LEAST_SD, LARGEST))

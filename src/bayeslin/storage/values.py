@@ -8,6 +8,10 @@ import numpy as np
 
 from bayeslin.arrays import Array
 
+HUGE = 1e300  # a few such numbers can still be added
+MOST_SQUARABLE = 1e154
+MOST_EXPONENT = 700  # whose exp is still finite
+_SLACK = 1e-9  # by which rounding may take a probability past 1
 _FLOATS = {"float32": "<f4", "float64": "<f8"}
 
 
@@ -48,31 +52,38 @@ def floats(value: Any, *shape: int) -> Array:
         kind = "float32" if "float32" in value else "float64"
         value = np.frombuffer(base64.b64decode(value[kind]), _FLOATS[kind]).reshape(value["shape"])
     array = np.array(value, float)
-    if shape and array.size and array.ndim != len(shape):
-        raise ValueError("an array has the wrong number of axes")
-    array = array.reshape(shape) if shape and not array.size and array.ndim != len(shape) else array
+    if shape and array.ndim != len(shape):
+        if array.size:
+            raise ValueError("an array has the wrong number of axes")
+        array = array.reshape(shape)  # nested lists lose the axes after an empty one
     if any(wanted not in (-1, found) for wanted, found in zip(shape, array.shape, strict=False)):
         raise ValueError("an array has the wrong shape")
     return array
 
 
 def finite(value: Any, *shape: int) -> Array:
-    """The same, for an array that holds only ordinary numbers."""
-    return between(-1e300, 1e300, value, *shape)
+    """As `floats`, with no infinity or NaN."""
+    return between(-HUGE, HUGE, value, *shape)
+
+
+def nonnegative(value: Any, *shape: int) -> Array:
+    """As `finite`, for numbers such as variances."""
+    return between(0, HUGE, value, *shape)
 
 
 def squarable(value: Any, *shape: int) -> Array:
-    """The same, for an array whose squares must not overflow."""
-    return between(-1e154, 1e154, value, *shape)
+    """As `floats`, for numbers whose squares must not overflow."""
+    return between(-MOST_SQUARABLE, MOST_SQUARABLE, value, *shape)
 
 
 def shares(value: Any, *shape: int) -> Array:
-    """The same, for probabilities, which rounding can take just past 1."""
-    return between(0, 1 + 1e-9, value, *shape)
+    """As `floats`, for probabilities."""
+    return between(0, 1 + _SLACK, value, *shape)
 
 
 def between(low: float, high: float, value: Any, *shape: int) -> Array:
-    """The same, for an array with these limits."""
-    if not ((low <= (array := floats(value, *shape))) & (array <= high)).all():
+    """As `floats`, for numbers from low to high."""
+    array = floats(value, *shape)
+    if not ((low <= array) & (array <= high)).all():
         raise ValueError("a number is out of range")
     return array
