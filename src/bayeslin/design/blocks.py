@@ -107,9 +107,8 @@ def _collected(block: Block, nodes: Mapping[str, Node]) -> Block:
             parts[slot] = power(nodes[part.variable], part.size + parts[slot].size)
         else:
             parts[slot] = part
-    if len({part.variable for part in parts.values() if part.kind == "matrix"}) < sum(
-        part.kind == "matrix" for part in parts.values()
-    ):
+    matrices = [part.variable for part in parts.values() if part.kind == "matrix"]
+    if len(set(matrices)) < len(matrices):
         raise InputError("A matrix cannot interact with itself. Write I(X[0]*X[1]) for a product.")
     return tuple(parts.values())
 
@@ -118,26 +117,17 @@ def _pieces(factor: Factor, shapes: Shapes) -> list[Block]:
     node = factor.variables[0]
     shape = shapes[node.text]
     column = dict(factor.options).get("column")
-    if factor.kind == "power" and factor.size == 1 and column is None and isinstance(shape, tuple):
+    is_plain = factor.kind == "power" and factor.size == 1
+    if is_plain and column is None and isinstance(shape, tuple):
         stem = stem_of_levels(node)
         atoms = tuple(Atom(node.text, 0, level) for level in shape)
         return [(FactorColumns("levels", node.text, atoms, tuple(f"{stem}[{v}]" for v in shape)),)]
-    if (
-        factor.kind == "power"
-        and factor.size == 1
-        and isinstance(shape, int)
-        and (column or 0) < shape
-    ):
+    if is_plain and isinstance(shape, int) and (column or 0) < shape:
         columns = range(shape) if column is None else [column]
         check_width(len(columns))
         atoms = tuple(Atom(node.text, 1, str(j)) for j in columns)
-        return [
-            (
-                FactorColumns(
-                    "matrix", node.text, atoms, tuple(f"{node.label}[{j}]" for j in columns)
-                ),
-            )
-        ]
+        names = tuple(f"{node.label}[{j}]" for j in columns)
+        return [(FactorColumns("matrix", node.text, atoms, names),)]
     if column is not None:
         raise InputError(f"There is no {factor.source.text}: {node.text} has no such column.")
     for each in factor.variables:

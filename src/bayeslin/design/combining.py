@@ -12,7 +12,7 @@ from bayeslin.names import quoted
 
 
 def check_noise(model: ModelSpec) -> None:
-    """As far as can be told before a dot in the formula is known, and wholly after."""
+    """Refuse what does not combine. The checks of terms wait until any dot is expanded."""
     stated = Stated(model.sigma is not None, model.correlated, model.counts is not None)
     for noise in model.noise_models:
         noise.check(stated)
@@ -32,7 +32,7 @@ def check_noise(model: ModelSpec) -> None:
     _check_offset_and_gaps(model)
     if robust := [noise for noise in model.noise if isinstance(noise, Robust)]:
         _check_robust(model, robust[0])
-    if model.x_sigma or model.x_ratio:
+    if model.with_errors:
         _check_errors_in_x(model)
 
 
@@ -82,7 +82,7 @@ def _check_transforms(model: ModelSpec) -> None:
         "sigma=": model.sigma is not None,
         "bounds=": bool(model.bounds),
         "discount=": bool(model.discount),
-        "errors in x": bool(model.x_sigma or model.x_ratio),
+        "errors in x": bool(model.with_errors),
         'noise="robust", which has no evidence': any(isinstance(n, Robust) for n in model.noise),
         'noise="power", for which zero must mean no signal': any(
             isinstance(part, Power) for part in model.noise_parts
@@ -113,10 +113,8 @@ def _check_shapes(model: ModelSpec) -> None:
         **{noise.spelling: True for noise in ties},
     }
     for obstacle in (words for words, is_met in obstacles.items() if is_met):
-        raise InputError(
-            f"A curve with a learned shape does not combine with {obstacle}."
-            + " Leave that out." * (";" not in obstacle)
-        )
+        advice = "" if ";" in obstacle else " Leave that out."
+        raise InputError(f"A curve with a learned shape does not combine with {obstacle}.{advice}")
 
 
 def _check_robust(model: ModelSpec, noise: Robust) -> None:
@@ -140,7 +138,7 @@ def _check_robust(model: ModelSpec, noise: Robust) -> None:
 
 def _check_errors_in_x(model: ModelSpec) -> None:
     """Each column must be a straight line in the predictors that have errors."""
-    names = [name for name, _ in (*model.x_sigma, *model.x_ratio)]
+    names = model.with_errors
     for name in names:
         if name not in model.predictors:
             raise InputError(

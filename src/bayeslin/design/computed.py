@@ -46,9 +46,8 @@ class Computed:
             if lacking := [name for name in node.columns if name not in names]:
                 is_whole = len(lacking) == len(node.columns) > 1 and role != "where"
                 words = unknown("column", text if is_whole else lacking[0], names)
-                raise InputError(
-                    f"In {role}=: {words}" + " A level goes in quotes." * (role == "where")
-                )
+                advice = " A level goes in quotes." if role == "where" else ""
+                raise InputError(f"In {role}=: {words}{advice}")
             try:
                 expressions[text] = check(node, model.functions)
             except MistakeError as mistake:
@@ -65,12 +64,11 @@ class Computed:
         """The batches, with the wanted columns."""
         for batch in batches:
             own = {
-                t: values_at(n, batch, self.functions)
-                for t, n in self.expressions.items()
-                if t in wanted
+                text: values_at(node, batch, self.functions)
+                for text, node in self.expressions.items()
+                if text in wanted
             }
-            yield (
-                replace(batch, columns={n: own.get(n, batch.columns.get(n)) for n in wanted})
-                if own
-                else batch
-            )
+            if own:
+                yield replace(batch, columns={n: own.get(n, batch.columns.get(n)) for n in wanted})
+            else:
+                yield batch

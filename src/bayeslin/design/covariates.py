@@ -10,6 +10,7 @@ from bayeslin.arrays import Array, dense
 from bayeslin.caching import cached_property
 from bayeslin.data.columns import Batch, Labels, stored
 from bayeslin.design.design import Design
+from bayeslin.design.extent import ranges_of
 from bayeslin.design.points import points_of
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.errors import InputError
@@ -19,24 +20,23 @@ from bayeslin.model.noise.spread import PENALISED, UNSEEN
 from bayeslin.names import quoted
 
 MOST_IN_A_SPREAD = 60  # columns, each of which is an unknown to integrate
+_ROUNDING = 1e-12  # by which a row of `to_printed` may differ from one of the identity
 
 
 @dataclass(frozen=True)
 class NoiseDesign:
-    """For the model of a `basis_map`."""
+    """Makes the covariates that the noise models of a `basis_map` read."""
 
     basis_map: BasisMap
 
     @cached_property
     def _spreads(self) -> dict[str, BasisMap]:
-        """Their bases are spread evenly over the range of the rows."""
+        """The columns of each Spread, with knots spread evenly over the range of the rows."""
         design, found = self.basis_map.design, {}
         for key, model in design.model.spreads.items():
             extents = {text: design.extents[text] for text in model.model_space.variables}
-            knots = {
-                t: (float(e.low), float(e.high)) for t, e in extents.items() if e.shape is None
-            }
-            found[key] = BasisMap(own := Design(model, design.extents, knots, absorbs=False))
+            own = Design(model, design.extents, ranges_of(extents), absorbs=False)
+            found[key] = BasisMap(own)
             if len(own.plan.working) - 1 > MOST_IN_A_SPREAD:
                 raise InputError(
                     f"The terms of {key} have {len(own.plan.working) - 1:,} columns, and the limit "
@@ -45,17 +45,12 @@ class NoiseDesign:
         return found
 
     @cached_property
-    def _with_errors(self) -> list[str]:
-        model = self.basis_map.design.model
-        return [name for name, _ in (*model.x_sigma, *model.x_ratio)]
-
-    @cached_property
     def labels(self) -> dict[str, list[Any]]:
         """The names of each Spread's columns; and which working columns move with an x in error."""
         design = self.basis_map.design
         self._check_kinds()
         found: dict[str, list[Any]] = {key: _labels(own) for key, own in self._spreads.items()}
-        if texts := set(map(quoted, self._with_errors)):
+        if texts := set(map(quoted, design.model.with_errors)):
             keys = (column.key for column in design.plan.working)
             found[SLOPES] = [i for i, key in enumerate(keys) if texts & {a.variable for a in key}]
         return found
@@ -63,9 +58,9 @@ class NoiseDesign:
     def _check_kinds(self) -> None:
         model, extents = self.basis_map.design.model, self.basis_map.design.extents
         times = [part.time or None for part in model.noise_parts if isinstance(part, AR1)]
-        for name in filter(None, (*times, *model.trends, *self._with_errors)):
+        for name in filter(None, (*times, *model.trends, *model.with_errors)):
             if (kind := extents[quoted(name)].kind) not in ("number", "date"):
-                role = "has errors" if name in self._with_errors else "is the time"
+                role = "has errors" if name in model.with_errors else "is the time"
                 raise InputError(
                     f"{name} {role}, so it must hold numbers or dates, not a {kind}. Convert it."
                 )
@@ -92,21 +87,21 @@ class NoiseDesign:
             columns[key] = dense(own.working(points.inner))[:, 1:]
             if points.absent is not None:
                 columns[key] = np.where(points.absent[:, None], np.nan, columns[key])
-        if self._with_errors and (fitted or batch.columns.keys() & model.x_sds.values()):
+        if model.with_errors and (fitted or batch.columns.keys() & model.x_sds.values()):
             columns |= self._errors(batch, fitted)
         return columns
 
     def _errors(self, batch: Batch, fitted: bool) -> dict[str, Array]:
         """A new row's x is exact, unless it has the column of sds."""
         design, moving = self.basis_map.design, self.labels[SLOPES]
-        sds, ratios = np.zeros((2, batch.size, len(self._with_errors)))
+        sds, ratios = np.zeros((2, batch.size, len(design.model.with_errors)))
         for index, (_, given) in enumerate(design.model.x_sigma):
             sds[:, index] = (
                 batch.columns.get(given, 0.0) if isinstance(given, str) else given * fitted
             )
         for index, (_, ratio) in enumerate(design.model.x_ratio, len(design.model.x_sigma)):
             ratios[:, index] = ratio * fitted
-        inner = (points_of(design, batch, name).inner for name in self._with_errors)
+        inner = (points_of(design, batch, name).inner for name in design.model.with_errors)
         slopes = [dense(self.basis_map.working(each))[:, moving] for each in inner]
         return {SDS: sds, RATIOS: ratios, SLOPES: np.hstack(slopes)}
 
@@ -123,7 +118,7 @@ def _labels(basis_map: BasisMap) -> list[str]:
             continue
         row = dense(basis_map.to_printed[[column.name]])[0]
         is_printed = smoothed.isdisjoint(atom.variable for atom in column.key) and np.allclose(
-            row, np.arange(len(row)) == index, rtol=0, atol=1e-12
+            row, np.arange(len(row)) == index, rtol=0, atol=_ROUNDING
         )
         labels.append(("" if is_printed else UNSEEN) + plan.names[column.name])
     return labels

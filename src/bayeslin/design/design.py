@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ Watch = Callable[[str, Array], None]
 """Is shown a matrix's name and its columns, (columns, rows), while they are in the cache."""
 
 Values = Mapping[str, Any]
+
+_LEAST_SCALE = 1e-7  # of the range, for a variable that has stopped varying under a discount
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,9 @@ class Design:
         if self.plan.degrees[atom.variable] == 1 or not extent.low < extent.high:
             return float(extent.centre), 1.0
         if extent.spread is not None:  # the polynomials follow the rows that are remembered
-            return float(extent.centre), max(2 * extent.spread, 1e-7 * (extent.high - extent.low))
+            return float(extent.centre), max(
+                2 * extent.spread, _LEAST_SCALE * (extent.high - extent.low)
+            )
         return float(extent.low + extent.high) / 2, float(extent.high - extent.low) / 2
 
     @cached_property
@@ -125,10 +130,8 @@ class Design:
     ) -> None:
         """Write the inner columns of some rows of prepared values, shape (width, rows)."""
         made: dict[Any, Array] = {}
-        start = 0
-        for block, width in self._blocks:
-            target = out[start : start + width]
-            start += width
+        for block, columns in self.block_columns:
+            target = out[columns]
             if len(block) == 1:
                 self.part_columns(block[0], values, rows, made, target, watch)
             elif not block:
@@ -149,9 +152,8 @@ class Design:
     ) -> Iterator[tuple[slice, Array]]:
         """The terms of the product rule that make up those derivatives, each with its columns."""
         made: dict[Any, Array] = {}
-        start, rows = 0, slice(0, size)
-        for block, width in self._blocks:
-            columns = slice(start, start := start + width)
+        rows = slice(0, size)
+        for block, columns in self.block_columns:
             for moved in (part for part in block if part.variable in slopes):
                 parts = [
                     self._slope(part, values[part.variable], slopes[part.variable])
@@ -159,12 +161,15 @@ class Design:
                     else self.part_columns(part, values, rows, made)
                     for part in block
                 ]
-                _multiply(parts, term := np.empty((width, size)))
+                term = np.empty((columns.stop - columns.start, size))
+                _multiply(parts, term)
                 yield columns, term
 
     @cached_property
-    def _blocks(self) -> list[tuple[Block, int]]:
-        return [(block, width_of(block)) for block in self.plan.blocks]
+    def block_columns(self) -> list[tuple[Block, slice]]:
+        """Each block of the plan, with its place among the inner columns."""
+        starts = accumulate(map(width_of, self.plan.blocks), initial=0)
+        return list(zip(self.plan.blocks, starmap(slice, pairwise(starts)), strict=True))
 
     def part_columns(
         self,
@@ -203,6 +208,7 @@ class Design:
     def _chebyshev(
         self, variable: str, degree: int, x: Array, made: dict[Any, Array], out: Array
     ) -> None:
+        """Tₙ(u) = 2u·Tₙ₋₁(u) - Tₙ₋₂(u), into `out`, (1, rows). `made` has 2u under the degree 0."""
         if degree == 1:
             centre, scale = self.frame(Atom(variable, 1))
             np.subtract(x, centre, out=out[0], dtype=float)

@@ -15,7 +15,7 @@ from bayeslin.arrays import Array, Matrix, from_columns, slices
 from bayeslin.design.blocks import Atom, Key, stem_of_levels, with_degree
 from bayeslin.design.design import Design
 from bayeslin.design.rows import Rows, numbers_in, taken
-from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
+from bayeslin.design.sparse import inner_rows, is_mostly_zeros
 from bayeslin.design.spec import is_category
 from bayeslin.formula.expressions import slope
 from bayeslin.formula.tree import CONDITIONS
@@ -30,7 +30,7 @@ Each ends with the number of rows in it, which leaves out any where a slope is i
 """
 
 TOTALS = ""
-_CELLS = 400_000
+_CELLS = 400_000  # numbers in the columns that one thread sums at a time
 
 
 def summed_from_rows(design: Design) -> list[str]:
@@ -58,15 +58,14 @@ def sums_over(design: Design, rows: Rows) -> Sums:
     if not keys or not rows.size:
         return {key: np.zeros(design.width + 1) for key in keys}
     counts = np.ones(rows.size) if rows.counts is None else rows.counts
-    counts = counts * model.discount ** np.arange(rows.size)[::-1] if model.discount else counts
+    if model.discount:
+        counts = counts * model.discount ** np.arange(rows.size)[::-1]
     values = design.prepared(rows.values)
 
     def totals(part: slice) -> Array:
-        if is_mostly_zeros(design, values):
-            inner = sparse_rows(design, values, part, part.stop - part.start).T
-        else:
-            design.fill(values, part, inner := np.empty((design.width, part.stop - part.start)))
-        return np.append(inner @ counts[part], counts[part].sum())
+        sparse = is_mostly_zeros(design, values)
+        inner = inner_rows(design, values, part, part.stop - part.start, sparse=sparse)
+        return np.append(inner.T @ counts[part], counts[part].sum())
 
     def slopes(name: str, part: slice) -> Array:
         column = partial(numbers_in, taken(rows.batch, np.arange(part.start, part.stop)))
@@ -93,11 +92,38 @@ def sums_over(design: Design, rows: Rows) -> Sums:
 def effect_rows(
     design: Design, sums: Sums, statistics: SufficientStatistics
 ) -> tuple[list[str], Matrix]:
-    """The effects' names, and their rows of inner columns."""
+    """The effects' names, and A, (effects, width), that gives them from the inner coefficients."""
     if (totals := sums.get(TOTALS)) is None:
         factor = statistics.ungrouped().factor
         totals = statistics.levels.totals if statistics.levels else factor[:, 0] @ factor
-    plan, model, means = design.plan, design.model, totals / totals[0]
+    plan = design.plan
+    rows = _from_means(design, totals / totals[0])
+    skipped = {*design.model.pooled, *_stepped(design), *_only_in_cycles(design), *plan.absorbed}
+    found: dict[str, dict[int, float]] = {}
+    for text, node in design.model.model_space.variables.items():
+        shape = plan.shapes[text]
+        if text in skipped:
+            continue
+        if isinstance(shape, tuple):
+            found |= {f"{stem_of_levels(node)}[{level}]": rows[text, level] for level in shape[1:]}
+        elif node.kind == "name" and shape is not None:
+            own = (j for j in range(shape) if (text, str(j)) in rows)
+            found |= {f"{node.label}[{j}]": rows[text, str(j)] for j in own}
+        else:
+            for name in node.columns:
+                if name in sums:
+                    found[name] = dict(enumerate(sums[name][:-1] / (sums[name][-1] or np.nan)))
+                elif node.kind == "name":
+                    found[name] = rows[text, ""]
+    return list(found), from_columns(list(found.values()), design.width).T
+
+
+def _from_means(design: Design, means: Array) -> dict[tuple[str, str], dict[int, float]]:
+    """The effects that the inner columns' `means` give, each as weights of those columns.
+
+    Their keys are a variable and its level, its column if it is a matrix, or "".
+    """
+    plan = design.plan
     rows: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     others: dict[tuple[str, Key], float] = defaultdict(float)  # the mean of what a level multiplies
     for key, index in plan.place.items():
@@ -116,7 +142,12 @@ def effect_rows(
         first, *later = (plan.place[tuple(sorted((*rest, Atom(variable, 0, v))))] for v in levels)
         for level, index in zip(levels[1:], later, strict=True):
             rows[variable, level] |= {index: weight, first: -weight}
+    return rows
 
+
+def _stepped(design: Design) -> set[str]:
+    """The variables whose effect no slope or difference of their own would describe."""
+    model = design.model
     variables = model.model_space.variables
     stepped = {part.variable for part, basis in design.bases.items() if not basis.has_slope}
     # A number that is also a fixed category has neither a slope nor differences of its own.
@@ -131,26 +162,10 @@ def effect_rows(
     # A slope would leave out the jump of a comparison, and the part of an offset.
     jumps = {t for t, node in variables.items() if any(n.kind in CONDITIONS for n in node.walk())}
     unsloped = {name for text in jumps for name in variables[text].columns}
-    unsloped |= set(offset.columns if (offset := model.model_space.offset) else ())
+    if model.model_space.offset:
+        unsloped.update(model.model_space.offset.columns)
     stepped |= {text for text, node in variables.items() if unsloped & set(node.columns)}
-    cyclic = _only_in_cycles(design)
-    found: dict[str, dict[int, float]] = {}
-    for text, node in variables.items():
-        shape = plan.shapes[text]
-        if text in model.pooled or text in stepped or text in cyclic or text in plan.absorbed:
-            continue
-        if isinstance(shape, tuple):
-            found |= {f"{stem_of_levels(node)}[{level}]": rows[text, level] for level in shape[1:]}
-        elif node.kind == "name" and shape is not None:
-            own = (j for j in range(shape) if (text, str(j)) in rows)
-            found |= {f"{node.label}[{j}]": rows[text, str(j)] for j in own}
-        else:
-            for name in node.columns:
-                if name in sums:
-                    found[name] = dict(enumerate(sums[name][:-1] / (sums[name][-1] or np.nan)))
-                elif node.kind == "name":
-                    found[name] = rows[text, ""]
-    return list(found), from_columns(list(found.values()), design.width).T
+    return stepped
 
 
 def _only_in_cycles(design: Design) -> set[str]:

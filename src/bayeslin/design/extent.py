@@ -1,5 +1,6 @@
 """Where a variable's values lie."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,9 @@ from bayeslin.data.columns import Column, Kind, Labels, common_zone, kind_of, so
 from bayeslin.errors import InputError
 from bayeslin.parallel import over_rows
 from bayeslin.summary.clock import Cadence
+
+_LAG = 1e-3  # the share of the range by which a centre may trail the mean
+_SUMMABLE = 1e300  # a sample of larger values could overflow when it is added up
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,26 @@ class Extent:
             centre, spread = centre + share * gap, float(variance) ** 0.5
         elif other.centre is not centre:  # moving the centre costs time and rounding, so it lags
             shift = share * (other.centre - centre)
-            centre = centre + shift * (np.abs(shift) > 1e-3 * (high - low))
-        cadence = self.cadence and self.cadence.then(other.cadence)
-        declared, zone = self.declared and other.declared, common_zone(self.zone, other.zone) or ""
-        headings = self.headings or other.headings
-        where = self.kind, low, high, centre, levels, declared, cadence, spread
-        return Extent(*where, zone, headings, self.unit or other.unit, order)
+            centre = centre + shift * (np.abs(shift) > _LAG * (high - low))
+        return Extent(
+            self.kind,
+            low,
+            high,
+            centre,
+            levels=levels,
+            declared=self.declared and other.declared,
+            cadence=self.cadence and self.cadence.then(other.cadence),
+            spread=spread,
+            zone=common_zone(self.zone, other.zone) or "",
+            headings=self.headings or other.headings,
+            unit=self.unit or other.unit,
+            order=order,
+        )
+
+
+def ranges_of(extents: Mapping[str, Extent]) -> dict[str, tuple[float, float]]:
+    """The limits of those variables that are one column of numbers or dates."""
+    return {text: (float(e.low), float(e.high)) for text, e in extents.items() if e.shape is None}
 
 
 def measure(column: Column) -> Extent:
@@ -93,7 +111,7 @@ def measure(column: Column) -> Extent:
             return Extent("category", 0.0, 0.0, 0.0, column.levels)
         levels = tuple(dict.fromkeys(v for v, n in zip(column.levels, seen, strict=True) if n))
         if column.declared:
-            return Extent("category", 0.0, 0.0, 0.0, levels, True, order=column.levels)
+            return Extent("category", 0.0, 0.0, 0.0, levels, declared=True, order=column.levels)
         return Extent("category", 0.0, 0.0, 0.0, sorted_levels(levels))
     values = stored(column)
     if is_sparse(values):
@@ -103,7 +121,7 @@ def measure(column: Column) -> Extent:
     if values.ndim == 1:
         zone = getattr(column, "zone", "")
         least, most = float(values.min()), float(values.max())
-        if not -1e300 < least <= most < 1e300:
+        if not -_SUMMABLE < least <= most < _SUMMABLE:
             return Extent(kind_of(column), least, most, least, zone=zone)
         mean = float(sample.sum(dtype=float)) / len(sample)
         return Extent(kind_of(column), least, most, min(max(mean, least), most), zone=zone)

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from bayeslin.arrays import EPSILON, Array, Matrix, dense, entries_of, from_columns, from_entries
-from bayeslin.design.blocks import Atom, Key, width_of, with_degree
+from bayeslin.design.blocks import Atom, Key, with_degree
 from bayeslin.design.design import Design
 from bayeslin.design.grouped import GroupTerm
 from bayeslin.design.printed import effect_ranges, levels_start, stem_of
@@ -126,7 +126,7 @@ def to_printed(design: Design) -> Matrix:
 
 
 def effects_to_printed(design: Design, term: GroupTerm) -> Array:
-    """The same matrix for the effects of any one group."""
+    """As `to_printed`, for the effects of any one group; (effects, effects)."""
     if not term.is_correlated:
         return np.eye(len(term.effects))
     return dense(from_columns(list(map(_in_printed(design), term.effects)), len(term.effects)))
@@ -158,7 +158,7 @@ def _in_printed(design: Design) -> Callable[[Working], dict[int, float]]:
 
 
 def between(old: Design, new: Design) -> Matrix:
-    """The new design's inner columns and response, on the old design's rows, in the old ones."""
+    """M in [new inner columns, response] = [old inner columns, response]·M, on the old rows."""
 
     def table(atom: Atom, top: int) -> Table:
         (centre, scale), (new_centre, new_scale) = old.frame(atom), new.frame(atom)
@@ -186,9 +186,7 @@ def rounding(design: Design, lengths: Array) -> Array:
     plan = design.plan
     rounding_error = ROUNDING * lengths
     rounding_error[design.width :] += 2 * EPSILON * np.abs(design.response.centre) * lengths[0]
-    start = 0
-    for block in plan.blocks:
-        columns = slice(start, start := start + width_of(block))
+    for block, columns in design.block_columns:
         for part in block:
             if part in design.bases:
                 extent = design.extents[part.variable]
@@ -206,6 +204,7 @@ def rounding(design: Design, lengths: Array) -> Array:
 
 
 def _inherited(design: Design, key: Key, lengths: Array) -> float:
+    """2ε·Σ degree·|centre|/scale·‖the column with that degree one lower‖, over a key's powers."""
     total = 0.0
     for index, atom in enumerate(key):
         if atom.degree > 0:

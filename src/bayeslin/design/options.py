@@ -61,28 +61,7 @@ def model_of(
     formulas = tuple(formula) if isinstance(formula, list | tuple) else (formula,)
     if not formulas or not all(isinstance(text, str) for text in formulas):
         raise InputError('The first argument is a formula such as "y ~ x", or a list of them.')
-    if sigma is not None and weights is not None:
-        raise InputError(
-            "Give sigma or weights, not both: sigma states each row's noise, and weights only "
-            "compare the rows."
-        )
-    arrays: dict[str, Any] = {}
-    named: dict[str, Any] = {}
-    for role, value in {"sigma": sigma, "weights": weights, "counts": counts}.items():
-        if value is None or isinstance(value, str):
-            named[role] = value
-        elif np.ndim(value):
-            named[role], arrays[role] = array_name(role), value
-        elif role == "sigma":
-            named[role] = positive(value[()] if isinstance(value, np.ndarray) else value, "sigma")
-        else:
-            raise InputError(
-                f"{role} takes a column's name, or an array with a value for each row."
-            )
-    if isinstance(named["sigma"], float) and not 1 / LARGEST < named["sigma"] < LARGEST:
-        raise InputError(
-            f"sigma must lie between {1 / LARGEST:g} and {LARGEST:g}. Change its units."
-        )
+    named, arrays = _per_row(sigma, weights, counts)
     if prior is not None and not isinstance(prior, Prior):
         raise InputError(f"The prior is {prior!r}. Pass one such as bayeslin.Normal(sd=10).")
     if model_prior not in (None, *MODEL_PRIORS):
@@ -96,11 +75,12 @@ def model_of(
             )
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed must be a whole number, zero or more, not {seed!r}.")
+    needs_names = (
+        uses(formulas, "dot") or uses(formulas, "equation") or uses(formulas, "name", "pi")
+    )
     model = ModelSpec(
         formulas,
-        None
-        if uses(formulas, "dot") or uses(formulas, "equation") or uses(formulas, "name", "pi")
-        else (),
+        others=None if needs_names else (),
         x_sigma=_x_errors(x_sigma, "x_sigma"),
         x_ratio=_x_errors(x_ratio, "x_ratio"),
         correlated=np.ndim(sigma) == 2,
@@ -123,6 +103,33 @@ def model_of(
 _OPTIONS = list(model_of.__kwdefaults__ or ())
 
 
+def _per_row(sigma: Any, weights: Any, counts: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """By role: what the model holds for each of these, and the arrays among them."""
+    if sigma is not None and weights is not None:
+        raise InputError(
+            "Give sigma or weights, not both: sigma states each row's noise, and weights only "
+            "compare the rows."
+        )
+    arrays: dict[str, Any] = {}
+    named: dict[str, Any] = {}
+    for role, value in {"sigma": sigma, "weights": weights, "counts": counts}.items():
+        if value is None or isinstance(value, str):
+            named[role] = value
+        elif np.ndim(value):
+            named[role], arrays[role] = array_name(role), value
+        elif role == "sigma":
+            named[role] = positive(value[()] if isinstance(value, np.ndarray) else value, "sigma")
+        else:
+            raise InputError(
+                f"{role} takes a column's name, or an array with a value for each row."
+            )
+    if isinstance(named["sigma"], float) and not 1 / LARGEST < named["sigma"] < LARGEST:
+        raise InputError(
+            f"sigma must lie between {1 / LARGEST:g} and {LARGEST:g}. Change its units."
+        )
+    return named, arrays
+
+
 def _condition(given: Any) -> str | None:
     if given is None:
         return None
@@ -131,11 +138,7 @@ def _condition(given: Any) -> str | None:
     if re.search("(?<![<>=!])=(?!=)", re.sub(r"`.*?`|\".*?\"|'.*?'", "", given)):
         raise InputError(f"In where={given!r}, write == to ask whether two things are equal.")
     node = expression_in(given)
-    if (
-        node
-        and node.kind not in (*CONDITIONS, "name")
-        and not any(n.kind in CONDITIONS for n in node.walk())
-    ):
+    if node and node.kind != "name" and not any(n.kind in CONDITIONS for n in node.walk()):
         raise InputError(f'where={given!r} is no condition. Compare it, as in "{given} > 0".')
     return given
 
@@ -150,15 +153,11 @@ def _x_errors(given: Any, keyword: str) -> tuple[tuple[str, Any], ...]:
     if given is not None and (not isinstance(given, Mapping) or any(map(np.ndim, given.values()))):
         example = '{"x": "sx"} or {"x": 0.2}' if takes_column else '{"x": 1}'
         raise InputError(f"{keyword} maps each predictor that has errors to their size: {example}.")
-    return tuple(
-        (
-            str(name),
-            size
-            if isinstance(size, str) and takes_column
-            else positive(size, f"{keyword} of {name}"),
-        )
-        for name, size in (given or {}).items()
-    )
+    errors = []
+    for name, size in (given or {}).items():
+        is_column = takes_column and isinstance(size, str)
+        errors.append((str(name), size if is_column else positive(size, f"{keyword} of {name}")))
+    return tuple(errors)
 
 
 def _check_discount(model: ModelSpec) -> None:

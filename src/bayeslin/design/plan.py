@@ -86,7 +86,8 @@ class Plan:
                 for lower in lowered(self._ungrouped(block), model_space.variables):
                     if frozenset(lower) not in inner:
                         inner[frozenset(lower)] = lower
-                        check_width(width := width + width_of(lower))
+                        width += width_of(lower)
+                        check_width(width)
         self.blocks = tuple(inner.values())
         self.keys = [key for block in self.blocks for key in keys_of(block)]
         self.place = {key: index for index, key in reversed(list(enumerate(self.keys)))}
@@ -130,7 +131,8 @@ class Plan:
                         if key not in self._name_of:
                             self._name_of[key] = self._names.setdefault(name, len(self._names))
                         printed[key] = self._name_of[key]
-                        own += [key] * (index >= len(given))
+                        if index >= len(given):
+                            own.append(key)
         span = PrintedSpan(printed, self.shapes)
         indices = [self._working.setdefault(span.working(key), len(self._working)) for key in own]
         scaled = dict(each for term in terms for each in by_scale(term, self.blocks_of[term]))
@@ -162,7 +164,8 @@ class Plan:
     def _group_term(self, term: Term) -> GroupTerm:
         if term in self._penalties:
             return self.group_terms[self._penalties[term]]
-        (factor,), blocks = term.factors, self.blocks_of[term]
+        (factor,) = term.factors
+        blocks = self.blocks_of[term]
         groups, label = blocks[0][0], label_of_groups(factor.variables[0])
         penalty = self._penalties[term] = len(self.penalties)
         effects = effects_of(factor, [block[1:] for block in blocks], self.shapes, penalty)
@@ -177,7 +180,8 @@ class Plan:
             groups.variable, label, tuple(effects), tuple(effects.values()), np.array(columns)
         )
         self.group_terms[penalty] = own
-        self.effects += own.columns[:, 0].tolist() if apart else []
+        if apart:
+            self.effects += own.columns[:, 0].tolist()
         self.penalties.append(own.scale_name(factor))
         return own
 
@@ -213,7 +217,7 @@ class Plan:
 
     @cached_property
     def unknowns(self) -> tuple[str, ...]:
-        """Those unknowns, which come after all other coefficients."""
+        """The unknowns of the shapes, which come after all other coefficients."""
         return tuple(dict.fromkeys(n for term in self.shape_terms.values() for n in term.unknowns))
 
     def indicators(self, variable: str) -> Indices:

@@ -76,7 +76,8 @@ def _points_of(design: Design, batch: Batch, slope_by: str | None) -> Points:
         present = _points_of(design, taken(batch, np.flatnonzero(~absent)), slope_by)
         if absent.all():
             return Points(np.zeros((size, design.width)), absent, ~absent, groups)
-        inner, outside = present.inner[np.maximum(np.cumsum(~absent) - 1, 0)], ~absent
+        inner = present.inner[np.maximum(np.cumsum(~absent) - 1, 0)]
+        outside = ~absent
         outside[~absent] = present.outside
         for text, codes in groups.items():
             codes[~absent] = present.groups[text]
@@ -125,11 +126,13 @@ def check_known(text: str, known: Extent, found: Extent, column: Column, batch: 
     if isinstance(column, Labels) and not set(found.levels) <= set(known.levels):
         row = int((column.coded_as(known.levels, absent=-2) == -2).argmax())
         level = column.levels[column.codes[row]]
+        advice = unknown("level", level, known.levels)
+        if text in batch.columns:
+            advice += (
+                f" To predict for a new level, as in cross-validation, pool them: (1 | {text})."
+            )
         raise InputError(
-            f"In {batch.place(row)}, {text} has a level that the fit has not seen. "
-            + unknown("level", level, known.levels)
-            + f" To predict for a new level, as in cross-validation, pool them: (1 | {text})."
-            * (text in batch.columns)
+            f"In {batch.place(row)}, {text} has a level that the fit has not seen. {advice}"
         )
 
 

@@ -23,7 +23,8 @@ def effect_ranges(plan: Plan) -> dict[str, range]:
     """Each effect's coefficients, by its stem. Candidates that differ in their terms share them."""
     start, found = levels_start(plan), {}
     for stem, levels in _levels(plan).items():
-        found[stem] = range(start, start := start + len(levels))
+        found[stem] = range(start, start + len(levels))
+        start += len(levels)
     return found
 
 

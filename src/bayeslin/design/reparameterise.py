@@ -31,6 +31,8 @@ from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
 from bayeslin.summary.statistics import SufficientStatistics
 
+_NO_DOF = 1e-9  # fewer degrees of freedom are the rounding of a difference that is zero
+
 
 @dataclass(frozen=True)
 class BasisMap:
@@ -99,7 +101,7 @@ class BasisMap:
         return names, dense(self.to_printed[names][:, columns])
 
     def unprinted(self, columns: Indices) -> Array:
-        """The inverse of that matrix; its diagonal alone if the rest only moves the intercept."""
+        """The inverse of `printed`'s matrix; its diagonal if the rest only moves the intercept."""
         plan = self.design.plan
         matrix = self.to_printed[plan.name_of[columns]][:, columns]
         first = int(len(columns) > 0 and not plan.working[columns[0]].key)
@@ -190,10 +192,12 @@ class BasisMap:
         design, model = self.design, self.design.model
         plan, sigma = design.plan, model.sigma
         mean_weight = statistics.weight / statistics.count if statistics.rows else 1.0
-        rounding_error, groups, absorbed = np.zeros(len(plan.working) + 1), None, None
+        groups = absorbed = None
+        rounding_error = np.zeros(len(plan.working) + 1)
         factor = np.zeros((0, len(rounding_error)))
 
         def posed(inner: Array) -> Array:
+            """[inner columns, centred response] as [working columns, response] / √mean weight."""
             response = inner[:, -1] + design.response.centre * inner[:, 0]
             return np.column_stack([self.working(inner[:, :-1]), response]) / math.sqrt(mean_weight)
 
@@ -207,37 +211,33 @@ class BasisMap:
             factor, squares = posed(whole), squared_norms(whole)
         if statistics.rows:
             rounding_error = rounding(design, np.sqrt(squares / mean_weight))
-        if statistics.rows and not plan.in_order:
-            factor, rounding_error = (
-                qr_factor(factor),
-                np.append(rounding_error[:-1] @ abs(self.to_inner), rounding_error[-1]),
-            )
+            if not plan.in_order:
+                factor = qr_factor(factor)
+                of_working = rounding_error[:-1] @ abs(self.to_inner)
+                rounding_error = np.append(of_working, rounding_error[-1])
         if statistics.group_blocks is not None:
             group_blocks = posed(statistics.group_blocks.reshape(-1, design.width + 1)).reshape(
                 *statistics.group_blocks.shape[:2], -1
             )
             groups = Groups(posed(statistics.factor), group_blocks, np.array(plan.effects))
         spent = levels.cells.rank - 1 if levels else 0
+        clocks = {name: design.extents[quoted(name)] for name in model.timed + model.trends if name}
         problem = Problem(
             factor,
             rounding_error,
-            statistics.rows - spent,
-            statistics.count - spent,
-            statistics.log_weight - statistics.count * math.log(mean_weight),
-            1 / math.sqrt(mean_weight) if isinstance(sigma, str) else sigma,
-            observations,
-            groups,
-            statistics.lags and statistics.lags.mapped(posed),
-            absorbed,
-            plan.precedence,
-            {name: own for name in model.timed if (own := design.extents[quoted(name)].cadence)},
-            [
-                name
-                for name in model.timed + model.trends
-                if name and design.extents[quoted(name)].kind == "date"
-            ],
-            labels or {},
-            len(plan.unknowns),
+            rows=statistics.rows - spent,
+            count=statistics.count - spent,
+            log_weight=statistics.log_weight - statistics.count * math.log(mean_weight),
+            noise_sd=1 / math.sqrt(mean_weight) if isinstance(sigma, str) else sigma,
+            observations=observations,
+            groups=groups,
+            lags=statistics.lags and statistics.lags.mapped(posed),
+            absorbed=absorbed,
+            precedence=plan.precedence,
+            cadences={name: own for name in model.timed if (own := clocks[name].cadence)},
+            dates=[name for name, extent in clocks.items() if extent.kind == "date"],
+            labels=labels or {},
+            unknowns=len(plan.unknowns),
         )
         if statistics.twice_faded is None:
             return problem
@@ -245,4 +245,4 @@ class BasisMap:
         span = Span(problem, np.flatnonzero(plan.penalty < 0))
         trace = np.sum((posed(statistics.twice_faded)[:, span.columns] @ span.inverse) ** 2)
         spare = statistics.count - float(trace)
-        return replace(problem, count=span.rank + (spare if spare > 1e-9 else 0.0))
+        return replace(problem, count=span.rank + (spare if spare > _NO_DOF else 0.0))

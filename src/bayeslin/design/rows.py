@@ -78,7 +78,8 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
     if not batch.size:
         return Rows(batch, {}, {})
     if model.where and (is_out := np.asarray(batch.columns[model.where]) == 0).any():
-        rows = usable_rows(model, taken(batch, within := np.flatnonzero(~is_out)))
+        within = np.flatnonzero(~is_out)
+        rows = usable_rows(model, taken(batch, within))
         used = within if rows.positions is None else within[rows.positions]
         return replace(rows, positions=used, excluded=int(is_out.sum()))
     batch = with_missing_levels(model, batch)
@@ -97,7 +98,7 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
     if positions is not None:
         batch = taken(batch, positions)
         if not batch.size:
-            return Rows(batch, {}, {}, None, None, positions, +missing, incomplete)
+            return Rows(batch, {}, {}, positions=positions, missing=+missing, incomplete=incomplete)
         extents = _measured(batch, ())
     model_space = model.model_space
     nodes = [*model.variables.values(), model_space.response, model_space.target]
@@ -113,15 +114,24 @@ def usable_rows(model: ModelSpec, batch: Batch, sampled: Collection[str] = ()) -
         check_finite(text, column, by_text[text], batch)
     per_row = {role: np.asarray(batch.columns[name], float) for role, name in model.per_row.items()}
     precision = per_row["sigma"] ** -2.0 if "sigma" in per_row else per_row.get("weights")
-    counts = per_row.get("counts")
-    return Rows(batch, values, by_text, precision, counts, positions, +missing, incomplete)
+    return Rows(
+        batch,
+        values,
+        by_text,
+        precision=precision,
+        counts=per_row.get("counts"),
+        positions=positions,
+        missing=+missing,
+        incomplete=incomplete,
+    )
 
 
 def with_missing_levels(model: ModelSpec, batch: Batch) -> Batch:
     """The batch, with a level for the gaps in each category that asks for one."""
     filled = {}
     for name in model.filled & batch.columns.keys():
-        if ((column := as_labels(batch.columns[name])).codes < 0).any():
+        column = as_labels(batch.columns[name])
+        if (column.codes < 0).any():
             levels = tuple(dict.fromkeys([*column.levels, MISSING]))
             codes = np.where(column.codes < 0, levels.index(MISSING), column.codes)
             filled[name] = Labels(codes, levels, column.declared)

@@ -25,7 +25,7 @@ from bayeslin.summary.shapes import Form, Shapes, Shaping, Unknown
 
 @dataclass(frozen=True)
 class ShapeDesign:
-    """That of one `candidate` of a design."""
+    """The shaped part of one `candidate`'s curve. Its `inputs` are always (columns, rows)."""
 
     design: Design
     candidate: int
@@ -98,11 +98,12 @@ class ShapeDesign:
                 named[name] = own[:, :1] if is_held else own
             return named[name]
 
-        found, shape = evaluate(node, column, model.functions), (1, len(values), inputs.shape[1])
+        found = evaluate(node, column, model.functions)
+        shape = 1, len(values), inputs.shape[1]
         return np.asarray((found if np.shape(found) == shape else np.broadcast_to(found, shape))[0])
 
     def curve(self, coefficients: Array, inputs: Array) -> Array:
-        """For some draws of all the coefficients; (draws, rows)."""
+        """The sum of the shapes, for some draws of all the coefficients; (draws, rows)."""
         return self._values(self.expression, coefficients[:, self.slots], inputs)
 
     def form(self, node: Node, inputs: Array, held: Collection[int], rows: slice | Indices) -> Form:
@@ -118,8 +119,9 @@ class ShapeDesign:
         )
 
     def slopes(self, coefficients: Array, inputs: Array) -> Array:
-        """Those of one curve in each of the unknowns; (rows, unknowns)."""
-        form = self.form(self.expression, inputs, every := range(len(self.names)), slice(None))
+        """∂curve/∂unknown at one vector of all the coefficients; (rows, unknowns)."""
+        every = range(len(self.names))
+        form = self.form(self.expression, inputs, every, slice(None))
         with np.errstate(all="ignore"):
             return form.slopes(coefficients[None, self.slots], np.array(every))[:, 0].T
 
@@ -157,7 +159,7 @@ class ShapeDesign:
         ]
 
     def shaping(self, inputs: Array) -> Shaping:
-        """For the fitted rows' inputs, in the forms that its terms are solved in."""
+        """What inference needs to learn the unknowns from the fitted rows' inputs."""
         node = sum_of([term.linear or term.expression for term in self.terms])
         stepped = inputs + 1j * COMPLEX_STEP * np.ptp(inputs, axis=1, keepdims=True)
 
@@ -168,23 +170,21 @@ class ShapeDesign:
             own = (each for each in angles(node) if self.names[unknown] in unknowns_in(each))
             return self._values(next(own), values, inputs[:, rows])
 
-        unknowns, form = self._unknowns(node, inputs), partial(self.form, node, inputs)
-        is_equation = any(term.variable is None for term in self.terms)
         return Shaping(
-            self.candidate,
-            unknowns,
-            self.slots,
-            inputs,
-            form,
-            steepness,
-            angle,
-            self.polar,
-            is_equation,
+            candidate=self.candidate,
+            unknowns=self._unknowns(node, inputs),
+            slots=self.slots,
+            inputs=inputs,
+            form=partial(self.form, node, inputs),
+            steepness=steepness,
+            angle=angle,
+            polar=self.polar,
+            is_equation=any(term.variable is None for term in self.terms),
         )
 
 
 def shape_designs(design: Design) -> list[ShapeDesign]:
-    """Each candidate's."""
+    """The shaped part of each candidate."""
     return [ShapeDesign(design, index) for index in range(len(design.model.model_space.candidates))]
 
 
@@ -209,11 +209,12 @@ def check_shapes(design: Design) -> None:
 
 
 def shapes_at(design: Design, batch: Batch, slope_by: str | None = None) -> Shapes | None:
-    """At the rows of a batch; or their slope in one column. A missing value is taken as filler."""
+    """The shapes at a batch's rows, or their slope in one column. A gap is taken as the centre."""
     if not (space := design.model.model_space).shapes:
         return None
     inputs = np.empty((len(space.shaped) + len(space.shaped_by), batch.size))
-    steps, each = np.zeros((len(inputs), 1), complex), shape_designs(design)
+    steps = np.zeros((len(inputs), 1), complex)
+    each = shape_designs(design)
     for row, name in enumerate(space.shaped):
         values = stored(batch.columns[name])
         inputs[row] = np.where(np.isnan(values), design.extents[quoted(name)].centre, values)

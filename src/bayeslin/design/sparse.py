@@ -27,10 +27,21 @@ def indicators_in(design: Design) -> Indices | None:
     return found if len(found) > 20 + 3 * (design.width - len(found)) else None
 
 
+def inner_rows(
+    design: Design, values: Values, rows: slice | Array, size: int, *, sparse: bool
+) -> Matrix:
+    """The inner columns of `size` rows of prepared values, sparse or not; (rows, width)."""
+    if sparse:
+        return sparse_rows(design, values, rows, size)
+    out = np.empty((design.width, size))
+    design.fill(values, rows, out)
+    return out.T
+
+
 def sparse_rows(
     design: Design, values: Values, rows: slice | Array, size: int, watch: Watch | None = None
 ) -> Matrix:
-    """The inner columns of `size` rows of prepared values; (rows, width)."""
+    """The inner columns of `size` rows of prepared values, as CSR; (rows, width)."""
     from scipy import sparse
 
     pieces = []

@@ -76,11 +76,10 @@ class ModelSpec:
     def named(self) -> tuple[str, ...]:
         """The columns that the formulas and the options spell out."""
         by_option = (text for _, text in self.by_row if not text.endswith("="))
-        parts = [part for noise in self.noise for part in noise.parts]
         return (
             *named_columns(self.formulas),
             *(name for text in by_option for name in _columns_in(text)),
-            *(name for part in parts for name in (*part.variables, *part.places)),
+            *(name for part in self.given_parts for name in (*part.variables, *part.places)),
             *(name for own in self.spreads.values() for name in named_columns(own.formulas)),
         )
 
@@ -109,11 +108,20 @@ class ModelSpec:
             return [None]
         return [candidate.trend for candidate in self.model_space.candidates]
 
+    @property
+    def with_errors(self) -> tuple[str, ...]:
+        """The predictors that have errors: those of `x_sigma`, and then those of `x_ratio`."""
+        return tuple(name for name, _ in (*self.x_sigma, *self.x_ratio))
+
+    @property
+    def given_parts(self) -> list[Noise]:
+        """The parts of each of `noise`, without the `additions`."""
+        return [part for noise in self.noise for part in noise.parts]
+
     @cached_property
     def additions(self) -> list[tuple[Noise, ...]]:
         """What candidates add to the noise: errors in x, and each of the trends or none."""
-        names = tuple(name for name, _ in (*self.x_sigma, *self.x_ratio))
-        errors = (ErrorsInX(names),) if names else ()
+        errors = (ErrorsInX(self.with_errors),) if self.with_errors else ()
         return [(*errors, Trend(time)) if time else errors for time in dict.fromkeys(self.trends)]
 
     @cached_property
@@ -130,7 +138,7 @@ class ModelSpec:
 
     @cached_property
     def noise_parts(self) -> list[Noise]:
-        """What those are the sums of."""
+        """The parts of each of the `noise_models`."""
         return [part for noise in self.noise_models for part in noise.parts]
 
     @property
@@ -157,7 +165,7 @@ class ModelSpec:
     @cached_property
     def spreads(self) -> dict[str, "ModelSpec"]:
         """A model for the terms of each Spread, by the name of its columns."""
-        parts = (part for noise in self.noise for part in noise.parts if isinstance(part, Spread))
+        parts = (part for part in self.given_parts if isinstance(part, Spread))
         return {
             part.key: ModelSpec(
                 (f"{self._response.text} ~ {part.terms}",),
@@ -252,11 +260,11 @@ class ModelSpec:
     @property
     def by_row(self) -> list[tuple[str, str]]:
         """Each option that is a column or an expression, with its text."""
-        sds = (("x_sigma", text) for text in self.x_sds.values())
-        return [*self.per_row.items(), *sds, *([("where", self.where)] if self.where else [])]
+        options = [*self.per_row.items(), *(("x_sigma", text) for text in self.x_sds.values())]
+        return [*options, ("where", self.where)] if self.where else options
 
     def expression(self, text: str) -> Node | None:
-        """One of those as arithmetic, unless it is just a name."""
+        """The text of an option as arithmetic, unless it is just a name."""
         node = expression_in(text)
         return with_pi(node) if node and self.knows_pi else node
 
@@ -281,7 +289,7 @@ class ModelSpec:
             uses[name].add(None)
         for name in self.model_space.shaped_by:
             uses[name].add("category")
-        for part in (part for noise in self.noise for part in noise.parts):
+        for part in self.given_parts:
             if isinstance(part, AR1) and part.time in uses:
                 uses[str(part.time)].add(None)
         return {name: "category" if use == {"category"} else None for name, use in uses.items()}

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import EPSILON, Array, squared_norms
+from bayeslin.arrays import EPSILON, TINY, Array, squared_norms
 from bayeslin.design.maps import rounding
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows
+from bayeslin.design.sparse import inner_rows
 from bayeslin.numerics.linalg.batched import Factors, by_group
 
 # The shared columns are rounded at their size over all the rows. This share of that size counts
@@ -38,7 +39,7 @@ class Stacked:
         """For `count` groups with these codes, or without codes for one group."""
         design = basis_map.design
         values = design.prepared(rows.values)
-        design.fill(values, slice(None), inner := np.empty((design.width, rows.size)))
+        inner = inner_rows(design, values, slice(None), rows.size, sparse=False)
         response = np.asarray(values[design.model.model_space.target.text], float)
         counts = np.ones(rows.size) if rows.counts is None else rows.counts
         precision = np.ones(rows.size) if rows.precision is None else rows.precision
@@ -47,13 +48,13 @@ class Stacked:
             np.bincount(groups, counts * each, 1 if codes is None else count)
             for each in (1, precision, np.log(precision))
         )
-        mean_weight = weight / np.maximum(total, 1e-300) + (total == 0)
+        mean_weight = weight / np.maximum(total, TINY) + (total == 0)
         roots = np.sqrt(counts * precision / mean_weight[groups])[:, None]
-        lengths = np.sqrt(squared_norms(inner.T) / rows.size)
+        lengths = np.sqrt(squared_norms(inner) / rows.size)
         errors = rounding(design, np.append(lengths, np.zeros(np.size(design.response.centre))))
         to_inner = abs(basis_map.to_inner)
         return cls(
-            columns=basis_map.working(inner.T) * roots,
+            columns=basis_map.working(inner) * roots,
             response=response,
             roots=roots,
             total=total,
@@ -67,7 +68,7 @@ class Stacked:
         """Each group's factor, and the shift taken from its response: its mean, if `centred`."""
         count, squares = len(self.total), self.roots[:, 0] ** 2
         sizes = np.bincount(codes, minlength=count)
-        means = np.bincount(codes, squares * self.response, count) / np.maximum(self.total, 1e-300)
+        means = np.bincount(codes, squares * self.response, count) / np.maximum(self.total, TINY)
         shift = means if centred else np.zeros(count)
         matrix = np.column_stack([self.columns, (self.response - shift[codes]) * self.roots[:, 0]])
         # A row's rounding is scaled by the root of its count, and a response's goes with its mean.

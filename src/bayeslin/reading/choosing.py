@@ -23,20 +23,23 @@ from bayeslin.summary.clock import Cadence, Chain
 _MOST_LEVELS = 12  # of a category whose spread "auto" tries
 _FEWEST_TIMES = 8  # for even steps to be more than chance
 _MOSTLY = 0.75
+_SAME_STEP = 1.12  # a ratio of steps that counts as even, as months of 31 and 28 days do
+_EVEN_ENOUGH = 1.3  # the longest step over the shortest, for "auto" to try a number as the clock
 
 
 def with_noise(model: ModelSpec, batch: Batch) -> ModelSpec:
-    """The model, with those settled if the batch has a usable row."""
-    parts = (part for noise in model.noise for part in noise.parts)
-    if not any(part == Auto() or _lacks_clock(part) for part in parts):
+    """The model, with its clocks and "auto" settled if the batch has a usable row."""
+    if not any(part == Auto() or _lacks_clock(part) for part in model.given_parts):
         return model
-    if not (batch := usable_rows(model, batch).batch).size:
+    batch = usable_rows(model, batch).batch
+    if not batch.size:
         return model
     noises: list[Noise] = []
     for noise in model.noise:
         own = (_with_clock(p, model, batch) if _lacks_clock(p) else p for p in noise.parts)
         noises += _suitable(model, batch) if noise == Auto() else [summed(*own)]
-    check_noise(model := replace(model, noise=tuple(dict.fromkeys(noises))))
+    model = replace(model, noise=tuple(dict.fromkeys(noises)))
+    check_noise(model)
     return model
 
 
@@ -77,9 +80,8 @@ def _with_clock(noise: Noise, model: ModelSpec, batch: Batch) -> AR1:
     assert isinstance(noise, AR1)
     groupings = _groupings(model)
     if len(dates := _of_kind(model, batch, "date")) == 1:
-        return _untangled(
-            batch, dates[0], [noise.by] if noise.by else [None, *groupings]
-        ) or replace(noise, time=dates[0])
+        choices: list[str | None] = [noise.by] if noise.by else [None, *groupings]
+        return _untangled(batch, dates[0], choices) or replace(noise, time=dates[0])
     numbers = [*dates, *_of_kind(model, batch, "number")]
     for name, times in _numbers(model, batch, [*numbers, *_of_kind(model, batch, "category")]):
         for by in [noise.by] if noise.by else groupings:
@@ -102,7 +104,7 @@ def _with_clock(noise: Noise, model: ModelSpec, batch: Batch) -> AR1:
 
 
 def _untangled(batch: Batch, time: str, choices: list[str | None]) -> AR1 | None:
-    """With the first of some columns, or none, within whose levels no time repeats."""
+    """AR1(time, by), for the first choice of `by` within whose levels no time repeats."""
     times = stored(batch.columns[time])
     fitting = (by for by in choices if by != time and _gaps(times, _codes(batch, by), True).all())
     return next((AR1(time, by) for by in fitting), None)
@@ -125,9 +127,10 @@ def _is_out_of_order(times: Array, series: Array | None, model: ModelSpec, batch
         return False
     values, counts = np.unique(times, return_counts=True)
     steps, most = np.diff(values), int(counts.max())
-    if len(values) < _FEWEST_TIMES - 3 * (most > 1) or np.mean(counts == most) < _MOSTLY:
+    fewest = _FEWEST_TIMES if most == 1 else _FEWEST_TIMES - 3
+    if len(values) < fewest or np.mean(counts == most) < _MOSTLY:
         return False
-    if np.mean(steps < 1.12 * steps.min()) < _MOSTLY:
+    if np.mean(steps < _SAME_STEP * steps.min()) < _MOSTLY:
         return False
     if most == 1 or series is not None:
         return True
@@ -144,13 +147,14 @@ def _is_out_of_order(times: Array, series: Array | None, model: ModelSpec, batch
 def _suitable(model: ModelSpec, batch: Batch) -> list[Noise]:
     """The noise models that "auto" compares."""
     noises: list[Noise] = [NormalNoise(), Student()]
-    categories = dict(_categories(model, batch))
     if model.sigma is None:
-        noises += [*[Power()] * model.has_true_zero, *map(Spread, categories.values())]
+        if model.has_true_zero:
+            noises.append(Power())
+        noises += map(Spread, _categories(model, batch))
     else:
         noises.append(Scatter())
     if len(dates := _of_kind(model, batch, "date")) == 1 and model.counts is None:
-        names = (name for name in model.predictors if kind_of(batch.columns[name]) == "category")
+        names = _of_kind(model, batch, "category")
         noises += filter(None, [_untangled(batch, dates[0], [None, *names])])
     elif not dates and model.counts is None:
         noises += islice(_on_a_number(model, batch), 1)
@@ -166,12 +170,16 @@ def _on_a_number(model: ModelSpec, batch: Batch) -> Iterator[AR1]:
             AR1(name, by) for by in groupings if _starts_afresh(times, _codes(batch, by), False)
         )
         cadence = Cadence.of(times)
-        if cadence and cadence.size >= _FEWEST_TIMES and cadence.most < 1.3 * cadence.least:
+        if (
+            cadence
+            and cadence.size >= _FEWEST_TIMES
+            and cadence.most < _EVEN_ENOUGH * cadence.least
+        ):
             yield AR1(name)
 
 
-def _categories(model: ModelSpec, batch: Batch) -> Iterator[tuple[str, str]]:
-    """Each category of a few levels, and each number of two values, with its term."""
+def _categories(model: ModelSpec, batch: Batch) -> Iterator[str]:
+    """The term for each category of a few levels, and for each number of two values."""
     as_category = {n.columns[0] for n in model.model_space.variables.values() if is_category(n)}
     for name in model.predictors:
         column, text = batch.columns[name], quoted(name)
@@ -179,7 +187,4 @@ def _categories(model: ModelSpec, batch: Batch) -> Iterator[tuple[str, str]]:
             continue
         most = _MOST_LEVELS if kind_of(column) == "category" or name in as_category else 2
         if 2 <= len(np.unique(stored(column))) <= min(most, batch.size / 3):
-            yield (
-                name,
-                f"C({text})" if name in as_category and kind_of(column) != "category" else text,
-            )
+            yield f"C({text})" if name in as_category and kind_of(column) != "category" else text

@@ -84,7 +84,7 @@ class DataSummary:
         return sums_over(self.design, usable_rows(self.model, batch))
 
     def sums_in(self, design: Design) -> Sums | None:
-        """Those sums, in another design's columns."""
+        """The `sums`, in another design's columns."""
         keys = summed_from_rows(design)
         if not keys or not self.statistics.rows:
             return {key: np.zeros(design.width + 1) for key in keys}
@@ -128,14 +128,8 @@ class DataSummary:
         """The summary of the same rows for a model that needs no other columns."""
         if not self.statistics.rows:
             return replace(empty(model, self.design.knots), read=self.read)
-        texts = (
-            *map(quoted, model.columns),
-            *model.variables,
-            model.model_space.target.text,
-        )
-        design = Design(
-            model, {text: self.design.extents[text] for text in texts}, self.design.knots
-        )
+        extents = {text: self.design.extents[text] for text in _measured_in(model)}
+        design = Design(model, extents, self.design.knots)
         return self._in(design)
 
     def recentred(self) -> "DataSummary":
@@ -193,19 +187,25 @@ class DataSummary:
         if self.kept is not None and later.kept is not None and size <= self.model.kept_bytes:
             kept = (*self.kept, *(replace(k, offset=k.offset + self.read) for k in later.kept))
             kept = (joined_kept(kept, design.model),) if len(kept) > 256 else kept
-        counts = self.read + later.read, self.incomplete + later.incomplete
         remarks = tuple(dict.fromkeys(self.remarks + later.remarks))
         remarks = (*remarks[:MOST_REMARKS], _MORE) if len(remarks) > MOST_REMARKS else remarks
-        missing = self.missing + later.missing
         summed = None
         if kept is None:
             first, second = self.sums_in(design), later.sums_in(design)
             if first is not None and second is not None:
                 summed = {key: fading * first[key] + second[key] for key in first}
-        files = tuple(dict.fromkeys(self.files + later.files))[:MOST_FILES]
-        origins = self.excluded + later.excluded, files
         return DataSummary(
-            design, statistics, *counts, missing, kept, size, remarks, summed, *origins
+            design,
+            statistics,
+            read=self.read + later.read,
+            incomplete=self.incomplete + later.incomplete,
+            missing=self.missing + later.missing,
+            kept=kept,
+            kept_bytes=size,
+            remarks=remarks,
+            summed=summed,
+            excluded=self.excluded + later.excluded,
+            files=tuple(dict.fromkeys(self.files + later.files))[:MOST_FILES],
         )
 
 
@@ -222,7 +222,8 @@ def check_size(design: Design, rows: int) -> None:
             f" {ABSORBING}"
         )
     plan = design.plan
-    if plan.absorbed and (levels := sum(plan.cells_shape)) * width > MAX_CELLS:
+    levels = sum(plan.cells_shape) if plan.absorbed else 0
+    if levels * width > MAX_CELLS:
         raise InputError(
             f"{levels:,} absorbed levels beside {width:,} columns are too many to hold: their "
             f"product may be {MAX_CELLS:,}. Every level of any further category is a column, so "
@@ -255,9 +256,12 @@ def _union(text: str, first: Extent, second: Extent, share: float) -> Extent:
     return first.union(second, share)
 
 
+def _measured_in(model: ModelSpec) -> tuple[str, ...]:
+    """The text of each column and variable that has an extent in the model's design."""
+    return *map(quoted, model.columns), *model.variables, model.model_space.target.text
+
+
 def empty(model: ModelSpec, knots: Knots) -> DataSummary:
     """The summary of no rows, in which every variable is taken for a number."""
-    model_space = model.model_space
-    texts = (*map(quoted, model.columns), *model.variables, model_space.target.text)
-    design = Design(model, dict.fromkeys(texts, Extent()), knots)
+    design = Design(model, dict.fromkeys(_measured_in(model), Extent()), knots)
     return DataSummary(design, SufficientStatistics(np.zeros((0, design.width + 1))))

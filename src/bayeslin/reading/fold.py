@@ -64,7 +64,8 @@ def _texts(model: ModelSpec) -> list[str]:
 def _check_not_an_equation(model: ModelSpec, names: Sequence[str]) -> None:
     """Refuse a ~ before arithmetic in several names that are no columns, as R's nls has it."""
     left, right = parsed(model.formulas[0])
-    if len(absent := [name for name in right.columns if name not in (*names, "pi")]) < 2:
+    absent = [name for name in right.columns if name not in (*names, "pi")]
+    if len(absent) < 2:
         return
     calls = (node for node in right.walk() if node.kind == "call" and node.value in ELEMENTARY)
     if any(0 < len(set(call.columns) & set(absent)) < len(call.columns) for call in calls):
@@ -84,7 +85,8 @@ def with_grouping(model: ModelSpec, batch: Batch) -> ModelSpec:
     model_space = model.model_space
     if model.grouping is not None or not model_space.groupings:
         return model
-    if not (sizes := dict.fromkeys(filter(model.keeps_apart, model_space.groupings), 0)):
+    sizes = dict.fromkeys(filter(model.keeps_apart, model_space.groupings), 0)
+    if not sizes:
         return replace(model, grouping="")
     if len(sizes) > 1 or model.is_serial:
         values = values_of((model_space.variables[text] for text in sizes), batch, {})
@@ -121,10 +123,12 @@ def batches_of(model: ModelSpec, source: Source, wanted: Wanted, arrays: Arrays)
             raise InputError(f"The fit was given {role} as an array. Pass {role}= for these rows.")
     if unused := set(arrays) - set(model.per_row):
         raise InputError(f"The fit has no per-row {unused.pop()}, so these rows cannot have any.")
-    start, computed = 0, Computed.of(model, source.names)
+    start = 0
+    computed = Computed.of(model, source.names)
     wanted = {name: kind for name, kind in wanted.items() if name not in extra}
     for batch in computed.added(source.batches(computed.inputs(wanted)), wanted):
-        rows = slice(start, start := start + batch.size)
+        rows = slice(start, start + batch.size)
+        start = rows.stop
         if all(start <= stored(column).shape[0] for column in extra.values()):
             added = {name: column[rows] for name, column in extra.items()}
             yield replace(batch, columns={**batch.columns, **added}) if extra else batch
@@ -210,7 +214,8 @@ def _summary(
         for batch in batches:
             own = settled(own, batch)
             size += sum(map(bytes_in, batch.columns.values()))
-            yield (summary := summary_of(own, batch, knots, size <= room or own.needs_rows, last))
+            summary = summary_of(own, batch, knots, keep=size <= room or own.needs_rows, near=last)
+            yield summary
             last = summary.design if summary.statistics.rows else last
 
     return fold_pairwise(summaries(), DataSummary.merged) or empty(model, knots)

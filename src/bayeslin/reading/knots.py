@@ -9,7 +9,7 @@ import numpy as np
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Batch, joined_batches, stored
 from bayeslin.design.design import Knots
-from bayeslin.design.extent import Extent
+from bayeslin.design.extent import Extent, ranges_of
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows, taken, usable_rows
 from bayeslin.design.spec import ModelSpec
@@ -66,13 +66,12 @@ class Survey:
         """The survey of some batches."""
         survey = cls(model)
         for batch in batches:
-            if (rows := usable_rows(model, batch)).size:
-                sample = (
-                    (Batch(rows.batch.columns, rows.size),) if model.model_space.adaptive else ()
-                )
-                survey = survey.merged(
-                    cls(model, {t: rows.extents[t] for t in knotted(model)}, sample)
-                )
+            rows = usable_rows(model, batch)
+            if not rows.size:
+                continue
+            extents = {text: rows.extents[text] for text in knotted(model)}
+            sample = (Batch(rows.batch.columns, rows.size),) if model.model_space.adaptive else ()
+            survey = survey.merged(cls(model, extents, sample))
         return survey
 
     def merged(self, later: "Survey") -> "Survey":
@@ -99,10 +98,9 @@ class Survey:
                 raise needs_range(text, "there are no usable rows")
             if (extent := self.extents[text]).shape is None and extent.low == extent.high:
                 raise needs_range(text, f"{text} is {extent.low:g} in every row")
-        ranges = {
-            t: (float(e.low), float(e.high)) for t, e in self.extents.items() if e.shape is None
-        }
-        if not (texts := [text for text in model.model_space.adaptive if text in ranges]):
+        ranges = ranges_of(self.extents)
+        texts = [text for text in model.model_space.adaptive if text in ranges]
+        if not texts:
             return ranges
         plain = replace(
             model,
@@ -144,7 +142,7 @@ class _Places:
         self.of_rows = self.scale[which[:-2]]
 
     def knots(self, size: int) -> tuple[float, ...]:
-        """Those of so many cubic B-splines, at even steps of the scale."""
+        """The knots of `size` cubic B-splines, at even steps of the scale."""
         knots = np.interp(np.linspace(0, self.scale[-1], size - 2), self.scale, self.values)
         # Where the rows end at a wide gap, a few more knots let the curve turn to cross it.
         widths, steps = np.diff(knots), np.arange(1, 4)[:, None]
@@ -182,11 +180,12 @@ def _adequate_sizes(
 
 
 def _residuals(model: ModelSpec, rows: Rows, knots: Knots) -> tuple[Array, Array, float]:
-    """Those of least squares on every column, with their weights and degrees of freedom."""
-    summary = summary_of(model, rows.batch, knots, True, None)
+    """The residuals of least squares on every column, their weights, and their dof."""
+    summary = summary_of(model, rows.batch, knots, keep=True, near=None)
     basis_map = BasisMap(summary.design)
     observations = observations_of(basis_map, summary, rows)
-    problem, spent = basis_map.problem(summary.statistics, lambda: observations), 0
+    problem = basis_map.problem(summary.statistics, lambda: observations)
+    spent = 0  # the degrees of freedom that groups or absorbed levels take
     groups = problem.groups if problem.groups and 2 * problem.groups.count < rows.size else None
     if groups is not None:
         spent, factor = groups.without(groups.effects)

@@ -19,7 +19,7 @@ _FINER = np.array([2, 4, 8, 16])  # bins for each B-spline
 
 @dataclass(frozen=True)
 class Residuals:
-    """Those of some rows, with their weights and degrees of freedom."""
+    """Least-squares residuals and their weights, both (rows,), and their degrees of freedom."""
 
     model: ModelSpec
     rows: Rows
@@ -88,7 +88,8 @@ class Residuals:
         masses = np.bincount(bins, self.weights * multiplier**2)
         sums = np.bincount(bins, self.weights * multiplier * self.values)
         squares, counts = np.bincount(bins, self.weights * self.values**2), np.bincount(bins)
-        filled, shared = int(np.sum(masses > 0)), (masses > 0) & (counts > 1)
+        filled = int(np.sum(masses > 0))
+        shared = (masses > 0) & (counts > 1)
         between, spare = sums[shared] ** 2 / masses[shared], counts[shared] - 1
         if not shared.any():
             return Explained(0.0, 0, 0.0, 0.0)

@@ -7,7 +7,7 @@ from bayeslin.design.covariates import NoiseDesign
 from bayeslin.design.reparameterise import BasisMap
 from bayeslin.design.rows import Rows
 from bayeslin.design.shapes import shapes_at
-from bayeslin.design.sparse import is_mostly_zeros, sparse_rows
+from bayeslin.design.sparse import inner_rows, is_mostly_zeros
 from bayeslin.model.noise.errors_in_x import RATIOS
 from bayeslin.reading.data_summary import DataSummary
 from bayeslin.summary.observations import Covariates, Observations
@@ -16,16 +16,13 @@ from bayeslin.summary.observations import Covariates, Observations
 def observations_of(basis_map: BasisMap, summary: DataSummary, rows: Rows) -> Observations:
     """The rows as inference takes them. Their columns are made when they are asked for."""
     design, statistics = basis_map.design, summary.statistics
-    values, grouping = design.prepared(rows.values), design.plan.grouping
-
+    values = design.prepared(rows.values)
+    grouping = design.plan.grouping
     sparse = is_mostly_zeros(design, values)
 
     def some(selection: slice | Indices) -> Matrix:
         count = len(range(rows.size)[selection] if isinstance(selection, slice) else selection)
-        if sparse:
-            inner = sparse_rows(design, values, selection, count)
-        else:
-            design.fill(values, selection, (inner := np.empty((count, design.width), order="F")).T)
+        inner = inner_rows(design, values, selection, count, sparse=sparse)
         return basis_map.rows(inner, [values[text][selection] for text in design.plan.kept_apart])
 
     relative = ones = np.broadcast_to(1.0, rows.size)

@@ -33,7 +33,8 @@ def from_rows(model: ModelSpec) -> ModelSpec:
 
 def on_its_clock(summary: DataSummary, always: bool = False) -> DataSummary:
     """The same summary, with no lags if the clock is uneven, or `always`."""
-    if not (time := uneven_clock(summary)) and not (always and summary.model.is_serial):
+    time = uneven_clock(summary)
+    if not time and not (always and summary.model.is_serial):
         return summary
     if summary.kept is None:
         raise InputError(
@@ -42,13 +43,12 @@ def on_its_clock(summary: DataSummary, always: bool = False) -> DataSummary:
             "together, from a table that can be read twice; or take the rows' order for time, "
             "with noise=AR1(time=False)."
         )
-    design = replace(summary.design, model=(model := from_rows(summary.model)))
+    model = from_rows(summary.model)
+    design = replace(summary.design, model=model)
     summary = replace(summary, design=design, statistics=replace(summary.statistics, lags=None))
-    return (
-        groups_as_columns(summary)
-        if model.grouping and not model.keeps_apart(model.grouping)
-        else summary
-    )
+    if model.grouping and not model.keeps_apart(model.grouping):
+        return groups_as_columns(summary)
+    return summary
 
 
 def groups_as_columns(summary: DataSummary) -> DataSummary:
@@ -65,7 +65,8 @@ def groups_as_columns(summary: DataSummary) -> DataSummary:
         for atom in key
         if atom.variable == grouping and key not in old.plan.place
     ]
-    (columns, sources, levels), matrix = np.array(added).T, between(old, design)
+    columns, sources, levels = np.array(added).T
+    matrix = between(old, design)
 
     def written(rows: Array, groups: Indices) -> Array:
         out = np.array(rows @ matrix)

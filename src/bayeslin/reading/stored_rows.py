@@ -16,6 +16,9 @@ from bayeslin.reading.fold import Arrays, batches_of, kinds_in
 from bayeslin.reading.summarising import statistics_like
 from bayeslin.summary.statistics import SufficientStatistics
 
+_SAME = 1e-6  # relative; far above the rounding that other batches of the same rows cause
+_ROUNDING = 1e-12  # of a value, for a variable with next to no range
+
 
 def rows_behind(summary: DataSummary, data: Any, arrays: Arrays) -> Rows:
     """All the rows of a fit, with their positions among the rows read."""
@@ -53,10 +56,9 @@ def _check_same(summary: DataSummary, rows: Rows) -> None:
         )
     for text, found in rows.extents.items():
         known = summary.design.extents[text]
-        slack = 1e-6 * (known.high - known.low) + 1e-12 * np.abs(known.high)
-        if (
-            found.shape != known.shape and set(found.levels) != set(known.levels or [""])
-        ) or np.any(np.abs([found.low - known.low, found.high - known.high]) > slack):
+        slack = _SAME * (known.high - known.low) + _ROUNDING * np.abs(known.high)
+        is_reshaped = found.shape != known.shape and set(found.levels) != set(known.levels or [""])
+        if is_reshaped or np.any(np.abs([found.low - known.low, found.high - known.high]) > slack):
             raise InputError(f"{text} differs from what was fitted. Pass the same rows again.")
     if rows.size and not _agree(summary.statistics, statistics_like(summary, rows)):
         raise InputError(
@@ -83,6 +85,6 @@ def _agree(fitted: SufficientStatistics, given: SufficientStatistics) -> bool:
     for ours, theirs in zip(factors(fitted), factors(given), strict=True):
         along = directions.reshape(-1, 8)[: ours.shape[2]]
         first, second = (((each @ along) ** 2).sum(axis=1) for each in (ours, theirs))
-        if np.abs(first - second).sum(axis=0).max() > 1e-6 * len(norms) ** 0.5:
+        if np.abs(first - second).sum(axis=0).max() > _SAME * len(norms) ** 0.5:
             return False
     return True

@@ -63,10 +63,8 @@ class Stream:
 def updated(summary: DataSummary, rows: Any, arrays: Arrays) -> DataSummary:
     """The summary with more rows."""
     check_extensible(summary)
-    source, known = (
-        open_source(rows, summary.model.named),
-        summary.design if summary.statistics.rows else None,
-    )
+    source = open_source(rows, summary.model.named)
+    known = summary.design if summary.statistics.rows else None
     later = read(with_others(summary.model, source), source, arrays, known)
     return on_its_clock(summary.merged(later)).recentred()
 

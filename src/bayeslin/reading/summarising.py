@@ -50,23 +50,25 @@ def summary_of(
     except _UnfitError:
         rows = usable_rows(model, batch)
         summary = _summarised(model, rows, knots, near, [])
-    size = sum(map(bytes_in, rows.batch.columns.values())) + 8 * rows.size**2 * model.correlated
+    size = sum(map(bytes_in, rows.batch.columns.values()))
+    if model.correlated:
+        size += 8 * rows.size**2
     kept = None
     if not rows.size or (keep and size <= model.kept_bytes):
         columns = {name: column.copy() for name, column in rows.batch.columns.items()}
         copy = Batch(columns, rows.size, correlation=rows.batch.correlation)
         kept = (Kept(copy, rows.positions),) if rows.size else ()
-    counts = batch.size, rows.incomplete, rows.missing
-    summed = sums_over(summary.design, rows) if kept is None else None
     return DataSummary(
         summary.design,
         summary.statistics,
-        *counts,
-        kept,
-        size,
-        batch.remarks,
-        summed,
-        rows.excluded,
+        read=batch.size,
+        incomplete=rows.incomplete,
+        missing=rows.missing,
+        kept=kept,
+        kept_bytes=size,
+        remarks=batch.remarks,
+        summed=sums_over(summary.design, rows) if kept is None else None,
+        excluded=rows.excluded,
     )
 
 
@@ -98,7 +100,8 @@ def _summarised(
     def watch(text: str, columns: Array) -> None:
         if text not in seen:
             return
-        if not np.abs(ends := limits(columns.T)).max() < LARGEST:
+        ends = limits(columns.T)
+        if not np.abs(ends).max() < LARGEST:
             raise _UnfitError
         if len(columns) == extents[text].shape:
             seen[text].extend(ends)

@@ -11,6 +11,8 @@ from bayeslin.design.design import Design
 from bayeslin.names import quoted
 from bayeslin.summary.statistics import SufficientStatistics
 
+_ROUNDING = 1e-9  # the relative error of a variance that is worked out from the factor
+
 
 class Typical(NamedTuple):
     """A predictor's mean over the rows, and whether it only ever has two values."""
@@ -26,10 +28,8 @@ def _numeric(design: Design) -> list[str]:
 def typical_of_rows(design: Design, batch: Batch) -> dict[str, Typical]:
     """From the rows, each as often as it counts."""
     name = design.model.counts
-    counts, found = (
-        np.ones(batch.size) if name is None else np.asarray(batch.columns[name], float),
-        {},
-    )
+    counts = np.ones(batch.size) if name is None else np.asarray(batch.columns[name], float)
+    found = {}
     for name in _numeric(design):
         values, extent = stored(batch.columns[name]), design.extents[quoted(name)]
         is_binary = (
@@ -50,14 +50,14 @@ def typical_of_summary(design: Design, statistics: SufficientStatistics) -> dict
         return found
     factor = statistics.ungrouped().factor
     for name in found:
-        if (index := design.plan.place.get((atom := Atom(quoted(name), 1),))) is not None:
-            (centre, scale), extent = design.frame(atom), design.extents[quoted(name)]
-            first, second = (
-                factor[:, [0, index]].T @ factor[:, index] / (factor[:, 0] @ factor[:, 0])
-            )
-            mean, variance = centre + scale * first, scale**2 * (second - first**2)
-            most = (mean - extent.low) * (extent.high - mean)  # which only two values reach
-            found[name] = Typical(
-                np.asarray(mean), extent.kind == "number" and bool(0 < most < variance * (1 + 1e-9))
-            )
+        atom = Atom(quoted(name), 1)
+        if (index := design.plan.place.get((atom,))) is None:
+            continue
+        extent = design.extents[atom.variable]
+        centre, scale = design.frame(atom)
+        first, second = factor[:, [0, index]].T @ factor[:, index] / (factor[:, 0] @ factor[:, 0])
+        mean, variance = centre + scale * first, scale**2 * (second - first**2)
+        most = (mean - extent.low) * (extent.high - mean)  # which only two values reach
+        is_binary = extent.kind == "number" and bool(0 < most < variance * (1 + _ROUNDING))
+        found[name] = Typical(np.asarray(mean), is_binary)
     return found
