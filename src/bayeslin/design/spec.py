@@ -29,6 +29,7 @@ from bayeslin.names import quoted
 
 KEPT_BYTES = 32 * 2**20
 PER_ROW = ("sigma", "weights", "counts")
+_HOMOGENEOUS = ("I", "abs", "sqrt", "min", "max")  # f(cy) = cᵏf(y) for c > 0
 
 
 def array_name(role: str) -> str:
@@ -75,11 +76,10 @@ class ModelSpec:
     def named(self) -> tuple[str, ...]:
         """The columns that the formulas and the options spell out."""
         by_option = (text for _, text in self.by_row if not text.endswith("="))
-        parts = [part for noise in self.noise for part in noise.parts]
         return (
             *named_columns(self.formulas),
             *(name for text in by_option for name in _columns_in(text)),
-            *(name for part in parts for name in (*part.variables, *part.places)),
+            *(name for part in self.given_parts for name in (*part.variables, *part.places)),
             *(name for own in self.spreads.values() for name in named_columns(own.formulas)),
         )
 
@@ -108,11 +108,20 @@ class ModelSpec:
             return [None]
         return [candidate.trend for candidate in self.model_space.candidates]
 
+    @property
+    def with_errors(self) -> tuple[str, ...]:
+        """The predictors that have errors: those of `x_sigma`, and then those of `x_ratio`."""
+        return tuple(name for name, _ in (*self.x_sigma, *self.x_ratio))
+
+    @property
+    def given_parts(self) -> list[Noise]:
+        """The parts of each of `noise`, without the `additions`."""
+        return [part for noise in self.noise for part in noise.parts]
+
     @cached_property
     def additions(self) -> list[tuple[Noise, ...]]:
         """What candidates add to the noise: errors in x, and each of the trends or none."""
-        names = tuple(name for name, _ in (*self.x_sigma, *self.x_ratio))
-        errors = (ErrorsInX(names),) if names else ()
+        errors = (ErrorsInX(self.with_errors),) if self.with_errors else ()
         return [(*errors, Trend(time)) if time else errors for time in dict.fromkeys(self.trends)]
 
     @cached_property
@@ -129,7 +138,7 @@ class ModelSpec:
 
     @cached_property
     def noise_parts(self) -> list[Noise]:
-        """What those are the sums of."""
+        """The parts of each of the `noise_models`."""
         return [part for noise in self.noise_models for part in noise.parts]
 
     @property
@@ -156,7 +165,7 @@ class ModelSpec:
     @cached_property
     def spreads(self) -> dict[str, "ModelSpec"]:
         """A model for the terms of each Spread, by the name of its columns."""
-        parts = (part for noise in self.noise for part in noise.parts if isinstance(part, Spread))
+        parts = (part for part in self.given_parts if isinstance(part, Spread))
         return {
             part.key: ModelSpec(
                 (f"{self._response.text} ~ {part.terms}",),
@@ -169,8 +178,14 @@ class ModelSpec:
 
     @property
     def has_true_zero(self) -> bool:
-        """Whether a mean of zero can be no signal: an offset moves it, and so does a transform."""
-        return not (self.model_space.offset or self.transforms or self.is_weighed)
+        """Whether a mean of zero can be no signal, in any units.
+
+        An offset moves the zero, and that of log(y) is wherever y is 1. Transforms that are
+        compared must share their noise models, so none of them counts as having one.
+        """
+        if self.model_space.offset or self.transforms or self.is_weighed:
+            return False
+        return _scales_with_units(self.model_space.response)
 
     @property
     def _response(self) -> Node:
@@ -245,11 +260,11 @@ class ModelSpec:
     @property
     def by_row(self) -> list[tuple[str, str]]:
         """Each option that is a column or an expression, with its text."""
-        sds = (("x_sigma", text) for text in self.x_sds.values())
-        return [*self.per_row.items(), *sds, *([("where", self.where)] if self.where else [])]
+        options = [*self.per_row.items(), *(("x_sigma", text) for text in self.x_sds.values())]
+        return [*options, ("where", self.where)] if self.where else options
 
     def expression(self, text: str) -> Node | None:
-        """One of those as arithmetic, unless it is just a name."""
+        """The text of an option as arithmetic, unless it is just a name."""
         node = expression_in(text)
         return with_pi(node) if node and self.knows_pi else node
 
@@ -274,7 +289,7 @@ class ModelSpec:
             uses[name].add(None)
         for name in self.model_space.shaped_by:
             uses[name].add("category")
-        for part in (part for noise in self.noise for part in noise.parts):
+        for part in self.given_parts:
             if isinstance(part, AR1) and part.time in uses:
                 uses[str(part.time)].add(None)
         return {name: "category" if use == {"category"} else None for name, use in uses.items()}
@@ -298,6 +313,17 @@ class ModelSpec:
         return (
             self.predictors | self.noise_variables | self.places | dict.fromkeys(numeric, "number")
         )
+
+
+def _scales_with_units(node: Node) -> bool:
+    """Whether a change of units only multiplies the expression, as for sqrt(y) or y/n."""
+    if not node.columns:
+        return True
+    if node.kind == "call" and node.value not in _HOMOGENEOUS:
+        return False
+    if node.kind == "power" and any(exponent.columns for exponent in node.parts[1:]):
+        return False
+    return all(map(_scales_with_units, node.parts))
 
 
 def _columns_in(text: str) -> tuple[str, ...]:
