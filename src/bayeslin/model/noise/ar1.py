@@ -270,7 +270,7 @@ class AR1(Noise):
             return None
         return Remedy(
             "autocorrelation",
-            f"Each residual is correlated with the next ({rho:.2f}), so the intervals are too "
+            f"Each residual is correlated with the next ({rho:.2f}), so intervals may be too "
             f'{"narrow" if rho > 0 else "wide"}. If the rows are one series, try noise="ar1", and '
             'if several, noise=AR1(by="name"); if they are sorted into groups that the formula '
             "lacks, add (1 | group).",

@@ -111,8 +111,7 @@ def _advice(suspects: Suspects, term: str | None) -> str:
         return f"Add {term or 'the terms that it follows'} to those of Spread."
     wanted = Power() if term is None else Spread(term)
     added = [part for own in model.additions for part in own]
-    lacks_zero = term is None and not model.has_true_zero
-    if lacks_zero or any(conflict(wanted, part) for part in parts + added):
+    if any(conflict(wanted, part) for part in parts + added):
         return "Pass weights= of 1/sd² for each row."
     return f'Try noise="{" + ".join(part.label for part in (*parts, wanted))}".'
 
@@ -120,12 +119,13 @@ def _advice(suspects: Suspects, term: str | None) -> str:
 def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -> str:
     widest, term = _ranks(x)[logs.argmax()], None
     where = "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
+    grows_with_size = np.corrcoef(_ranks(np.abs(x)), logs)[0, 1] >= 0.5
     if name != _FITTED:
         spans_decades = x.min() > 0 and x.max() > 10 * x.min()
         term = f"log({name})" if spans_decades else name
         if where == "middling":
             term = f"smooth({name})"
-    elif np.corrcoef(_ranks(np.abs(x)), logs)[0, 1] < 0.5:  # it does not grow with the size
+    elif not (grows_with_size and suspects.design.model.has_true_zero):
         term = " + ".join([*suspects.numbers, *suspects.levels])
     return (
         f"The spread changes by about {_times(ratio)} times, and is widest where {name} is "
