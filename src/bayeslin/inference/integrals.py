@@ -11,6 +11,7 @@ from bayeslin.arrays import Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.dense import DenseSolver
+from bayeslin.inference.conditionals.from_draws import smoothed
 from bayeslin.inference.conditionals.reweighted import ReweightedDraws
 from bayeslin.inference.conditionals.sampled import BoundedDraws
 from bayeslin.inference.conditionals.truncated import Truncated
@@ -183,7 +184,7 @@ class Drawn:
         with serial_blas():
             conditional = self.draws.mixture(rule.theta, rule.latent, rule.weights, noise)
         if not self.draws.restriction.size:
-            conditional = conditional.smoothed(nodes, kept.weights)
+            conditional = smoothed(conditional, nodes, kept.weights)
         kept, spare = replace(kept, latent=None), problem.count - self.prior.flat_count
         component = _component(conditional, kept, self.prior, self.noise, self.unknowns, spare)
         return replace(component, find_edf=partial(_edf, self.draws.edf_at, kept))

@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.inference.conditionals.linked import unexplained
 from bayeslin.inference.conditionals.robust_modes import em_weights, likelihood_modes
-from bayeslin.inference.posterior.component import Draws
+from bayeslin.inference.posterior.component import Draws, nodes_of_each
 from bayeslin.model.noise import Noise, Spread
 from bayeslin.model.priors.penalties import unpenalised_fit
 from bayeslin.numerics.integration import Theta, maximise
@@ -175,10 +175,10 @@ def given_others(observations: Observations, draws: Draws) -> tuple[Array, Array
     residuals = observations.response[:, None] - means
     if not noise.has_covariance(observations):
         variances = noise.variance(observations.covariates, draws.theta, means)
-    else:
-        variances, (values, which) = np.empty_like(residuals), distinct(draws.theta, noise.names)
-        for index in range(which.max() + 1):
-            own = which == index if values else slice(None)
-            covariance = noise.covariance(observations, taken(values, slice(index, index + 1)))
-            residuals[:, own], variances[:, own] = covariance.given_others(residuals[:, own])
+        return residuals, variances
+    variances = np.empty_like(residuals)
+    values, which = distinct(draws.theta, noise.names)
+    for index, own in enumerate(nodes_of_each(which) if values else [slice(None)]):
+        covariance = noise.covariance(observations, taken(values, slice(index, index + 1)))
+        residuals[:, own], variances[:, own] = covariance.given_others(residuals[:, own])
     return residuals, variances

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix, RowSelection, log_sum_exp, slices
 from bayeslin.inference.conditionals.conditional import LeftOut
+from bayeslin.inference.conditionals.from_draws import sharpened
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.truncated import uncut
 from bayeslin.inference.heavy_tails.left_out import left_out
@@ -93,7 +94,7 @@ def _as_sampled(component: Component) -> Component:
     The posterior has no such draw, and this one would outweigh all the others.
     """
     if component.noise.depends_on_mean and isinstance(component.conditional, Gaussians):
-        return replace(component, conditional=component.conditional.sharpened())
+        return replace(component, conditional=sharpened(component.conditional))
     return component
 
 

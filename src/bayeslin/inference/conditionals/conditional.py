@@ -14,7 +14,9 @@ from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.distributions.truncated_t import TruncatedT
 
 NOISE = LEVEL
-NO_FREEDOM = 1e-9  # a row with less than this left of its leverage is fitted by itself alone
+ROUNDING_SHARE = 1e-14  # of a residual sum; less than this, left by a subtraction, has no digits
+ROUNDING_SINGULAR = 1e-13  # of the largest singular value; a smaller one is taken as zero
+_NO_FREEDOM = 1e-9  # a row whose leverage is this near to one is fitted by itself alone
 
 
 @dataclass(frozen=True)
@@ -142,11 +144,10 @@ class Conditional(ABC):
         and the variance d / (1 - h). σ then has one degree of freedom less.
         """
         fitted, noise = self.marginals(rows), variances * self.noise
-        left = 1 - fitted.variances / noise
-        left = np.where(left > NO_FREEDOM, left, np.nan)
+        left = freedom(fitted.variances / noise)
         residuals, noise = (response[:, None] - fitted.locations) / left, noise / left
         if np.isfinite(self.dof):
-            noise *= np.maximum(self.dof - residuals**2 / noise, 1e-14) / (self.dof - 1)
+            noise *= np.maximum(self.dof - residuals**2 / noise, ROUNDING_SHARE) / (self.dof - 1)
         return LeftOut(residuals, noise, self.dof - 1, np.zeros(len(self.noise)))
 
 
@@ -193,6 +194,12 @@ class GaussianConditional(Conditional):
         spread = chi_spread(self.dof, len(nodes), rng)
         normals = rng.standard_normal((len(nodes), self.rank)) * spread[:, None]
         return self.transform(nodes, normals), np.sqrt(self.noise[nodes]) * spread
+
+
+def freedom(leverage: Array) -> Array:
+    """1 - h for each leverage h, or NaN where the other rows cannot predict that one."""
+    left = 1 - leverage
+    return np.where(left > _NO_FREEDOM, left, np.nan)
 
 
 def chi_spread(dof: float, count: int, rng: np.random.Generator) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix, dense
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.blocked import BlockedSolver, rotate
-from bayeslin.inference.conditionals.dense import within_reach
+from bayeslin.inference.conditionals.frames import within_reach
 from bayeslin.model.priors.forms import GaussianPrior, ScaledBlock
 from bayeslin.numerics.integration import Theta
 from bayeslin.numerics.integration.hyperparameter import node_count, taken

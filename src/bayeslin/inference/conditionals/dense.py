@@ -8,7 +8,6 @@ determinant is Π(1 + g s²) and the penalised residual sum is S + Σ a² / (1 +
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +15,14 @@ from bayeslin.arrays import Array, Indices, slices
 from bayeslin.caching import cached_property
 from bayeslin.errors import InputError
 from bayeslin.inference.conditionals.conditional import NOISE, GaussianConditional
+from bayeslin.inference.conditionals.frames import (
+    BRIEF,
+    WHOLE,
+    FrameCache,
+    Frames,
+    singular,
+    within_reach,
+)
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.wide import Wide
 from bayeslin.model.noise import Whitener
@@ -38,21 +45,7 @@ UNSEEN = 300  # directions that the data do not bear on are not written out beyo
 _MOST_HELD = 1e9  # numbers in a posterior
 _CELLS = 200_000  # numbers in the rows of the frames that are factorised together
 _MANY_COLUMNS = 50  # with fewer, one batched QR beats a call for each frame
-_REMEMBERED = 30_000_000  # numbers in the frames that are kept for the next call
-
-
-class _Frames(NamedTuple):
-    """The factorisation of each of some frames, down the first axis."""
-
-    log_det: Array
-    rss: Array
-    singular_values: Array
-    along: Array
-    directions: Array = np.empty(0)
-    top: Array = np.empty(0)
-
-
-_BRIEF = 4  # the fields that the evidence needs
+_LEAST_RSS = 1e-200  # keeps the log of a residual sum finite, with room to multiply it
 
 
 class DenseSolver:
@@ -62,6 +55,12 @@ class DenseSolver:
         whitener: gives the data's system at the distinct values of `noise_names`.
         spectral: the block whose scale is cheap.
         remember: whether frames recur, as they do on a grid.
+
+    Attributes:
+        own, others: the prior's coordinates that are in the spectral block, and the rest.
+        order: the columns of a factor, which are the `others`, then `own`, then the response.
+        outer: the blocks that are not spectral.
+        frame_names: the hyperparameters that make a frame.
     """
 
     def __init__(
@@ -76,9 +75,10 @@ class DenseSolver:
     ) -> None:
         self.problem, self.prior, self.whitener = problem, prior, whitener
         self.noise_names, self.spectral = noise_names, spectral
-        self.outer = [block for block in (*prior.blocks, *prior.grouped) if block is not spectral]
+        self._blocks = (*prior.blocks, *prior.grouped)
+        self.outer = [block for block in self._blocks if block is not spectral]
         self.frame_names = [*noise_names, *(block.name for block in self.outer)]
-        for block in (*prior.blocks, *prior.grouped):
+        for block in self._blocks:
             self.frame_names += [h.name for h in block.hyperparameters if h.name != block.name]
         if prior.prior_rows is not None:
             self.frame_names.append(NOISE)
@@ -94,8 +94,10 @@ class DenseSolver:
         self.is_wide &= not prior.grouped and (spectral is None or spectral.is_isotropic)
         effects = sum(len(block.indices) for block in prior.grouped)
         effects *= problem.groups.count + 1 if problem.groups else 0
-        self.rank = width + effects + self.is_wide * (problem.rows + 1)  # normals enough for a draw
-        self._known: dict[bytes, tuple[Array, ...]] = {}
+        self.rank = width + effects  # normals enough for a draw
+        if self.is_wide:
+            self.rank += problem.rows + 1
+        self._known = FrameCache()
         self.is_cheap = not self.frame_names  # then every node has the one frame
         self._remember = remember or self.is_cheap
 
@@ -111,7 +113,7 @@ class DenseSolver:
 
     def forget(self) -> None:
         """Free the frames that were kept."""
-        self._known = {}
+        self._known = FrameCache()
 
     def log_marginal(self, theta: Theta) -> Array:
         """The log marginal likelihood at each node, with any tilt of θ's prior."""
@@ -119,12 +121,11 @@ class DenseSolver:
         return self._evaluate(settings, *self._frames(settings))[0] + self.prior.log_tilt(theta)
 
     def log_det(self, theta: Theta) -> Array:
-        """The part of that which is minus half the log determinant of the data's covariance."""
+        """-½ log det(Cov(y)/σ²) at each node, which is one term of `log_marginal`."""
         settings = self._settings(theta)
         frames, which = self._frames(settings)
-        return (
-            frames.log_det[which] - np.log1p(self._gains(settings, frames, which)).sum(axis=1) / 2
-        )
+        gains = self._gains(settings, frames, which)
+        return frames.log_det[which] - np.log1p(gains).sum(axis=1) / 2
 
     def penalised_rss(self, theta: Theta) -> Array:
         """The least residual sum plus penalty, at each node."""
@@ -133,7 +134,8 @@ class DenseSolver:
 
     def at(self, theta: Theta) -> GaussianConditional:
         """The posterior at each node."""
-        settings, prior, size = self._settings(theta), self.prior, len(self.others)
+        settings = self._settings(theta)
+        prior, size = self.prior, len(self.others)
         values, which = distinct(settings, self.frame_names)
         if node_count(values) * size * len(prior.columns) > _MOST_HELD:
             raise InputError(
@@ -152,7 +154,7 @@ class DenseSolver:
             if self.is_wide:
                 seen.append(some.directions)
                 follows.append(follow - follow @ some.directions @ some.directions.mT)
-        frames = _joined(brief, _BRIEF)
+        frames = Frames.joined(brief, BRIEF)
         log_marginal, gains, penalised_rss = self._evaluate(settings, frames, which)
         variance = np.exp(settings[NOISE]) if NOISE in settings else penalised_rss / self.dof
 
@@ -176,11 +178,16 @@ class DenseSolver:
         )
         if not self.is_wide:
             return core
-        follow = prior.transform[self.others, None] * np.concatenate(follows)
-        block, others = prior.columns[self.own], prior.columns[self.others]
-        return Wide(core, block, prior.transform[self.own], np.concatenate(seen), others, follow)
+        return Wide(
+            core,
+            block=prior.columns[self.own],
+            units=prior.transform[self.own],
+            seen=np.concatenate(seen),
+            others=prior.columns[self.others],
+            follow=prior.transform[self.others, None] * np.concatenate(follows),
+        )
 
-    def _axes(self, frames: _Frames) -> tuple[Array, Array]:
+    def _axes(self, frames: Frames) -> tuple[Array, Array]:
         """[centre, axes] of the coefficients, and how the other coordinates follow the block's."""
         size, top, directions = len(self.others), frames.top, frames.directions
         root = inverses(top[:, :, :size])
@@ -194,9 +201,9 @@ class DenseSolver:
 
     def _settings(self, theta: Theta) -> Theta:
         """θ with what is known filled in, and with g and σ² relative to the data's variance."""
-        problem, prior, settings = self.problem, self.prior, dict(theta)
+        problem, settings = self.problem, dict(theta)
         dilution = settings.pop(DILUTION, np.zeros(node_count(theta)))
-        for block in (*prior.blocks, *prior.grouped):
+        for block in self._blocks:
             settings[block.name] = theta.get(block.name, block.scale.centre) - dilution
         if NOISE in theta:
             settings[NOISE] = theta[NOISE] + dilution
@@ -204,12 +211,12 @@ class DenseSolver:
             settings[NOISE] = 2 * math.log(problem.noise_sd or 1.0) + dilution
         return settings
 
-    def _gains(self, settings: Theta, frames: _Frames, which: Indices) -> Array:
+    def _gains(self, settings: Theta, frames: Frames, which: Indices) -> Array:
         """g s² along each direction of the spectral block; (nodes, directions)."""
         squares = frames.singular_values[which] ** 2
         return np.exp(settings[self.spectral.name])[:, None] * squares if self.spectral else squares
 
-    def _evaluate(self, settings: Theta, frames: _Frames, which: Indices) -> tuple[Array, ...]:
+    def _evaluate(self, settings: Theta, frames: Frames, which: Indices) -> tuple[Array, ...]:
         """The log marginal likelihood, the gains and the penalised residual sum."""
         gains, half = self._gains(settings, frames, which), self.dof / 2
         penalised_rss = frames.rss[which] + (frames.along[which] ** 2 / (1 + gains)).sum(axis=1)
@@ -220,31 +227,27 @@ class DenseSolver:
             fit = math.lgamma(half) - half * np.log(math.pi * penalised_rss)
         return fit + frames.log_det[which] - np.log1p(gains).sum(axis=1) / 2, gains, penalised_rss
 
-    def _frames(self, settings: Theta) -> tuple[_Frames, Indices]:
+    def _frames(self, settings: Theta) -> tuple[Frames, Indices]:
         """What the evidence needs of the distinct frames, and each node's frame."""
         theta, which = distinct(settings, self.frame_names)
         return self._factorised(theta, whole=False), which
 
-    def _factorised(self, theta: Theta, whole: bool) -> _Frames:
-        fields = len(_Frames._fields) if whole else _BRIEF
-        if self._remember:
-            return _joined(self._recalled(theta, fields), fields)
-        return _joined(
-            [self._factorise(taken(theta, p), whole)[:fields] for p in self._parts(theta)], fields
-        )
-
-    def _recalled(self, theta: Theta, fields: int) -> list[tuple[Array, ...]]:
-        """At least so many fields of each frame, which is factorised only if it is new."""
+    def _factorised(self, theta: Theta, whole: bool) -> Frames:
+        """The frames at the distinct values `theta`: `whole`, or only what the evidence needs."""
+        fields = WHOLE if whole else BRIEF
+        if not self._remember:
+            pieces = [self._factorise(taken(theta, p), whole)[:fields] for p in self._parts(theta)]
+            return Frames.joined(pieces, fields)
         keys = [row.tobytes() for row in np.array(list(theta.values())).T] or [b""]
-        found = [self._known.get(key, ()) for key in keys]
+        found = [self._known.get(key) for key in keys]
         new = np.array([index for index, each in enumerate(found) if len(each) < fields], np.intp)
         for part in self._parts(taken(theta, new)) if len(new) else ():
-            frames = self._factorise(taken(theta, new[part]), fields > _BRIEF)
-            size = sum(each[0].size for each in frames) * len(self._known)
-            for position, index in enumerate(new[part].tolist()):
-                found[index] = tuple(each[position : position + 1] for each in frames)
-                self._known[keys[index]] = found[index][: None if size < _REMEMBERED else _BRIEF]
-        return found
+            indices = new[part].tolist()
+            frames = self._factorise(taken(theta, new[part]), whole)
+            each_frame = self._known.add([keys[index] for index in indices], frames)
+            for index, frame in zip(indices, each_frame, strict=True):
+                found[index] = frame
+        return Frames.joined(found, fields)
 
     def _parts(self, theta: Theta) -> list[slice]:
         return list(slices(node_count(theta), _CELLS // self._cells_in_a_frame + 1))
@@ -273,7 +276,8 @@ class DenseSolver:
         prior, count = self.prior, node_count(theta)
         rows, log_det = [], np.zeros(count)
         for block in (block for block in blocks if block is not self.spectral):
-            size, (root, own) = len(block.indices), block.precision_root(theta)
+            size = len(block.indices)
+            root, own = block.precision_root(theta)
             log_det += own
             rows.append(np.zeros((count, size, len(self.order))))
             rows[-1][:, :, block.indices] = root * np.exp(-theta[block.name] / 2)[:, None, None]
@@ -329,54 +333,13 @@ class DenseSolver:
 
         penalty = self.spectral.penalty if self.spectral else None
         if penalty is None or penalty.precision_root is None:
-            left, values, directions = _singular(block, self.is_wide)
+            left, values, directions = singular(block, self.is_wide)
         else:  # the block's coordinates are P⁻¹ times independent ones
             shape = np.linalg.inv(penalty.precision_root(theta))
-            left, values, directions = _singular(block @ shape, wide=False)
+            left, values, directions = singular(block @ shape, wide=False)
             directions = shape @ directions
         along = left.mT @ response
         rss = np.sum((response - left @ along) ** 2, axis=(1, 2))
-        least = max(self.problem.rounding_error[-1] ** 2, 1e-200)
-        frames = _Frames(log_det, np.maximum(rss, least), values, along[:, :, 0], directions, top)
-        return frames if size == len(self.others) else frames[:_BRIEF]
-
-
-def within_reach(rows: Array, log_det: Array) -> tuple[Array, Array]:
-    """Each frame's rows and log determinant, with no weight where θ is beyond floating point."""
-    if not (usable := np.isfinite(rows).all(axis=(1, 2))).all():
-        rows[~usable], log_det = np.eye(*rows.shape[1:]), np.where(usable, log_det, -np.inf)
-    return rows, log_det
-
-
-def _joined(pieces: Sequence[tuple[Array, ...]], fields: int) -> _Frames:
-    if len(pieces) == 1:
-        return _Frames(*pieces[0][:fields])
-    return _Frames(*(np.concatenate([piece[field] for piece in pieces]) for field in range(fields)))
-
-
-def _singular(blocks: Array, wide: bool) -> tuple[Array, Array, Array]:
-    """The SVD of each of a stack, with zero for any value that is rounding and for its left vector.
-
-    The right vectors span the whole space. If the blocks are `wide` they span only the rows, and
-    then one zero vector stands for the rest.
-    """
-    count, rows, width = blocks.shape
-    if not rows or not width:
-        return (
-            np.zeros((count, rows, width)),
-            np.zeros((count, width)),
-            np.tile(np.eye(width), (count, 1, 1)),
-        )
-    left, values, right = np.linalg.svd(
-        qr_factors(blocks.mT).mT if wide else blocks, full_matrices=rows < width and not wide
-    )
-    real = values > 1e-13 * values[:, :1] + 1e-150
-    left, values = left * real[:, None], values * real
-    if spare := (1 if wide else width - values.shape[1]):
-        left, values = (
-            np.pad(left, [(0, 0), (0, 0), (0, spare)]),
-            np.pad(values, [(0, 0), (0, spare)]),
-        )
-    if wide:
-        return left, values, blocks.mT @ (left / np.where(values > 0, values, 1)[:, None])
-    return left, values, right.mT
+        least = max(self.problem.rounding_error[-1] ** 2, _LEAST_RSS)
+        frames = Frames(log_det, np.maximum(rss, least), values, along[:, :, 0], directions, top)
+        return frames if size == len(self.others) else frames[:BRIEF]

@@ -15,12 +15,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslin.arrays import Array, Matrix, dense, log_sum_exp, slices, squared_norms
-from bayeslin.inference.conditionals.conditional import NO_FREEDOM, LeftOut
+from bayeslin.arrays import TINY, Array, Matrix, dense, log_sum_exp, slices, squared_norms
+from bayeslin.inference.conditionals.conditional import ROUNDING_SHARE, LeftOut, freedom
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.model.variance import VariancePrior
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span, Subspace, flat_first
+
+_LEAST_RSS = 1e-32  # as a share of S₀: about the square of the rounding error
+_ALIKE = 1e-10  # nodes whose posteriors differ by less, in sds, are merged
+_DEPTH = 32  # in log weight below the heaviest node, past which a node is dropped
+_LEFT_OUT_DEPTH = 25  # the same for a row's prediction from the others, which needs fewer digits
 
 
 def log_terms(
@@ -46,7 +51,7 @@ def log_terms(
     elif (flat > 0).all():
         # Each form keeps its digits where the other loses them.
         lost = gain * ((kept - 1) / flat)
-        direct = np.log(np.maximum((rss + gain * kept) / flat, 1e-300))
+        direct = np.log(np.maximum((rss + gain * kept) / flat, TINY))
         near = np.log1p(np.maximum(lost, -0.5))
         fit = -dof / 2 * np.where(lost > -0.5, near, direct)
     else:
@@ -75,7 +80,7 @@ class GPriorIntegral:
 
     def terms(self, sizes: Array, rss: Array) -> tuple[Array, Array]:
         """The nodes 1/(1 + g), and the log of each one's share of each Bayes factor."""
-        least = max(float(rss.min()), 1e-32 * self.rss, 1e-300)
+        least = max(float(rss.min()), _LEAST_RSS * self.rss, TINY)
         noise = least / max(self.dof, 1) if self.noise_sd is None else self.noise_sd**2
         nodes = self.scale.nodes(int(sizes.max()), math.log1p(self.rss / noise))
         return log_terms(nodes, sizes, rss, self.rss, dof=self.dof, noise_sd=self.noise_sd)
@@ -99,12 +104,12 @@ class GPriorIntegral:
         noise = np.array([0.0 if known or span.exact else span.rss / self.dof])
         if size:
             kept, terms = self.terms(np.array([size]), np.array([span.rss]))
-            live = terms[0] >= terms.max() - 32
+            live = terms[0] >= terms.max() - _DEPTH
             kept, log_weights = kept[live], terms[0, live]
-            noise = (span.rss + max(self.rss - span.rss, 0) * kept) / max(self.dof, 1e-300)
+            noise = (span.rss + max(self.rss - span.rss, 0) * kept) / max(self.dof, TINY)
             # Far out in g the nodes no longer differ, so one stands for them all.
-            far = (kept * math.sqrt(self.rss / max(noise.min(), 1e-300)) < 1e-10) & (kept < 1e-10)
-            far &= noise < noise.min() * (1 + 1e-10)
+            far = (kept * math.sqrt(self.rss / max(noise.min(), TINY)) < _ALIKE) & (kept < _ALIKE)
+            far &= noise < noise.min() * (1 + _ALIKE)
             if not known and far.sum() > 1:
                 last = int(far.argmax())
                 log_weights[last] = log_sum_exp(log_weights[far])
@@ -148,10 +153,9 @@ class GPriorConditional(Gaussians):
         fitted = span.fitted @ flat_first(span, flat) if span.rank > flat.rank else span.fitted
 
         def least_squares(rank: int, rss: float) -> tuple[Array, Array, Array]:
-            left = 1 - squared_norms(along[:, :rank], 1)[:, None] / variances
-            left = np.where(left > NO_FREEDOM, left, np.nan)
+            left = freedom(squared_norms(along[:, :rank], 1)[:, None] / variances)
             residual = (response - along[:, :rank] @ fitted[:rank])[:, None] / left
-            rest = np.maximum(rss - residual**2 * left / variances, 1e-14 * rss)
+            rest = np.maximum(rss - residual**2 * left / variances, ROUNDING_SHARE * rss)
             return residual, variances / left, rest
 
         residual, spread, rss = least_squares(span.rank, span.rss)
@@ -174,10 +178,10 @@ class GPriorConditional(Gaussians):
             fit, noise = (flat_rss - flat.rss - penalised_rss) / (2 * known), np.array(known)
         whole = integral.weighed(np.array([size]), np.array([span.rss]))[0]
         log_weights = log_weights + size / 2 * np.log(kept) + fit - whole
-        live = (log_weights > log_weights.max(axis=1, keepdims=True) - 25).any(axis=0)
+        live = (log_weights > log_weights.max(axis=1, keepdims=True) - _LEFT_OUT_DEPTH).any(axis=0)
         live[0] = True
         residuals = residual + kept * (flat_residual - residual)
         scales = noise * (spread + kept * (flat_spread - spread))
         return LeftOut(
-            residuals[:, live], scales[:, live], self.dof - 1, log_weights[:, live], True
+            residuals[:, live], scales[:, live], self.dof - 1, log_weights[:, live], final=True
         )

@@ -14,8 +14,8 @@ from bayeslin.inference.conditionals.conditional import Conditional, GaussianCon
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.numerics.linalg.triangular import qr_factor
 
-_KERNEL = 0.2  # the sd of the Gaussian about a draw, over that of all the draws
 _CELLS = 2_000_000  # numbers in a temporary array
+_ROUNDING = 1e-24  # the share of a row's squared length that rounding can put on another axis
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Gaussians(GaussianConditional):
 
     z has the location `offsets[j]` and the diagonal scale matrix `variances[j]`. Any other
     coefficient is zero. A `coarse` mixture is an approximation already, so speed may cost digits.
+
+    `centre` is (frames, columns) and `axes` is (frames, columns, rank). `offsets` and `variances`
+    are (nodes, rank), and `frame`, `noise` and `log_marginal` are (nodes,).
     """
 
     size: int
@@ -39,76 +42,24 @@ class Gaussians(GaussianConditional):
     coarse: bool = False
 
     @classmethod
-    def at_points(cls, draws: Array, weights: Array, noise: Array) -> "Gaussians":
-        """Point masses at draws of the coefficients, each with its σ², on their principal axes."""
+    def exactly(cls, draws: Array, noise: Array) -> "Gaussians":
+        """Point masses at draws of β, (draws, size), each with its σ² in `noise`.
+
+        They are on the coefficients' own axes, where draws that span decades keep their digits.
+        """
         columns = np.flatnonzero(draws.any(axis=0))
-        centre = weights @ draws[:, columns]
-        gaps = draws[:, columns] - centre
-        units = np.sqrt(weights @ gaps**2)
-        units = np.where(units > 0, units, 1.0)
-        factor = qr_factor(gaps / units * np.sqrt(weights)[:, None])
-        _, lengths, directions = np.linalg.svd(factor, full_matrices=False)
-        real = lengths > 1e-13 * lengths.max(initial=0)
-        offsets = gaps / units @ directions[real].T / lengths[real]
+        offsets = draws[:, columns]
         return cls(
             draws.shape[1],
             columns,
-            centre=centre[None],
-            axes=(directions[real].T * lengths[real] * units[:, None])[None],
+            centre=np.zeros((1, len(columns))),
+            axes=np.eye(len(columns))[None],
             frame=np.zeros(len(draws), np.intp),
             offsets=offsets,
-            variances=np.zeros_like(offsets),
+            variances=0 * offsets,
             noise=noise,
             dof=np.inf,
             log_marginal=np.zeros(len(draws)),
-        )
-
-    @classmethod
-    def exactly(cls, draws: Array, noise: Array) -> "Gaussians":
-        """The same on the coefficients' axes, where draws that span decades keep their digits."""
-        (count, size), columns = draws.shape, np.flatnonzero(draws.any(axis=0))
-        axes, offsets = np.eye(len(columns))[None], draws[:, columns]
-        frame, zeros = np.zeros(count, np.intp), np.zeros(count)
-        return cls(
-            size, columns, 0 * axes[:, 0], axes, frame, offsets, 0 * offsets, noise, np.inf, zeros
-        )
-
-    def smoothed(self, nodes: Indices, weights: Array) -> "Gaussians":
-        """A narrow Gaussian about each of some such points, so that there is a density.
-
-        Their centres are moved so that, with these weights, they keep all the points' moments.
-        """
-        offsets = self.offsets[nodes] - weights @ self.offsets[nodes]
-        values, vectors = np.linalg.eigh(offsets.T * weights @ offsets)
-        offsets = (
-            offsets @ (vectors * np.sqrt((1 - _KERNEL**2) / np.maximum(values, 0.01))) @ vectors.T
-        )
-        return replace(
-            self.take(nodes), offsets=offsets, variances=np.full(offsets.shape, _KERNEL**2)
-        )
-
-    def sharpened(self) -> "Gaussians":
-        """The points again, if these are the Gaussians that `smoothed` put about them."""
-        if not (self.variances == _KERNEL**2).all():
-            return self
-        offsets = self.offsets / np.sqrt(1 - _KERNEL**2)
-        return replace(self, offsets=offsets, variances=np.zeros_like(offsets))
-
-    def widened(self, root: Array) -> "Gaussians":
-        """A Gaussian about each of some such points, with the covariance σ²·root·rootᵀ."""
-        columns = np.union1d(self.columns, np.flatnonzero(root.any(axis=1)))
-        whole = np.zeros((self.size, 1 + self.rank))
-        whole[self.columns] = np.column_stack([self.centre[0], self.axes[0]])
-        typical = float(np.median(self.noise))
-        whole = np.hstack([whole, root * np.sqrt(typical)])[None, columns]
-        variances = np.repeat(self.noise[:, None] / typical, root.shape[1], axis=1)
-        return replace(
-            self,
-            columns=columns,
-            centre=whole[:, :, 0],
-            axes=whole[:, :, 1:],
-            offsets=np.hstack([self.offsets, 0 * variances]),
-            variances=np.hstack([self.variances, variances]),
         )
 
     @classmethod
@@ -118,10 +69,8 @@ class Gaussians(GaussianConditional):
         frames = np.cumsum([0, *(len(one.centre) for one in each)])
         nodes = np.cumsum([0, *(len(one.frame) for one in each)])
         rank = max(one.rank for one in each)
-        centre, axes = (
-            np.zeros((frames[-1], len(columns))),
-            np.zeros((frames[-1], len(columns), rank)),
-        )
+        centre = np.zeros((frames[-1], len(columns)))
+        axes = np.zeros((*centre.shape, rank))
         offsets, variances = np.zeros((2, nodes[-1], rank))
         for index, one in enumerate(each):
             own, where = slice(*frames[index : index + 2]), np.searchsorted(columns, one.columns)
@@ -131,14 +80,16 @@ class Gaussians(GaussianConditional):
         return Gaussians(
             each[0].size,
             columns,
-            centre,
-            axes,
-            np.concatenate([one.frame + first for one, first in zip(each, frames, strict=False)]),
-            offsets,
-            variances,
-            np.concatenate([one.noise for one in each]),
-            each[0].dof,
-            np.zeros(nodes[-1]),
+            centre=centre,
+            axes=axes,
+            frame=np.concatenate(
+                [one.frame + first for one, first in zip(each, frames, strict=False)]
+            ),
+            offsets=offsets,
+            variances=variances,
+            noise=np.concatenate([one.noise for one in each]),
+            dof=each[0].dof,
+            log_marginal=np.zeros(nodes[-1]),
             coarse=True,
         )
 
@@ -184,7 +135,7 @@ class Gaussians(GaussianConditional):
             locations += (own @ self.centre[0])[:, None]
             along *= along
             if not self.variances[0].all():  # a point mass is not to be blurred by rounding
-                along[along < 1e-24 * along.sum(axis=1, keepdims=True)] = 0
+                along[along < _ROUNDING * along.sum(axis=1, keepdims=True)] = 0
             return locations, along @ self.variances.T
         width, frames = len(self.columns), len(self.by_frame[0])
         if is_sparse(own) and width >= 300 and 20 * own.nnz < math.prod(own.shape):
@@ -193,9 +144,8 @@ class Gaussians(GaussianConditional):
         if self.coarse and len(self.frame) * width < 4 * frames * self.rank < 2e5:
             first, second = np.triu_indices(width)
             variances = (own[:, first] * own[:, second]) @ self._packed_scales
-            return own @ (self.centre[self.frame] + self._shifts).T, np.abs(
-                variances, out=variances
-            )
+            locations = own @ (self.centre[self.frame] + self._shifts).T
+            return locations, np.abs(variances, out=variances)
         return self.project_by_frame(np.broadcast_to(own, (frames, *own.shape)))
 
     def along_axes_of(self, own: Array | list[Matrix], frames: Indices) -> Array:
@@ -203,7 +153,7 @@ class Gaussians(GaussianConditional):
         return _times(own, self.axes, frames)
 
     def project_by_frame(self, own: Array | list[Matrix]) -> tuple[Array, Array]:
-        """The same, for rows that differ by frame; (frames in use, rows, `columns`)."""
+        """As `project`, for rows that differ by frame: (frames in use, rows, `columns`)."""
         used, members = self.by_frame
         locations, variances = np.empty((2, len(self.frame), own[0].shape[0]))
         for part in slices(len(used), 50_000 // (math.prod(own[0].shape) + 1) + 1):
@@ -254,9 +204,8 @@ class Gaussians(GaussianConditional):
         if centred:
             out[:, self.columns] = self._along_axes(frames, z)
         else:
-            out[:, self.columns] = self.centre[frames] + self._along_axes(
-                frames, z + self.offsets[nodes]
-            )
+            shifts = self._along_axes(frames, z + self.offsets[nodes])
+            out[:, self.columns] = self.centre[frames] + shifts
         return out
 
     def frame_means(self, weights: Array) -> Array:
@@ -330,9 +279,20 @@ class Gaussians(GaussianConditional):
         offsets, frame = average @ self.offsets, np.empty(average.shape[0], np.intp)
         between = (self.offsets - offsets[cells]) ** 2 / inflation(self.dof)
         frame[cells] = self.frame
-        variances, noise = average @ (self.variances + between), average @ self.noise
-        frames = self.size, self.columns, self.centre, self.axes, frame
-        return Gaussians(*frames, offsets, variances, noise, self.dof, 0 * noise, coarse=True)
+        noise = average @ self.noise
+        return Gaussians(
+            self.size,
+            self.columns,
+            centre=self.centre,
+            axes=self.axes,
+            frame=frame,
+            offsets=offsets,
+            variances=average @ (self.variances + between),
+            noise=noise,
+            dof=self.dof,
+            log_marginal=0 * noise,
+            coarse=True,
+        )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.bounded import Restriction
 from bayeslin.inference.conditionals.dense import DenseSolver
 from bayeslin.inference.conditionals.expansion import Expansion, expansion_about
+from bayeslin.inference.conditionals.from_draws import at_points
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.row_likelihood import RowLikelihood
 from bayeslin.inference.conditionals.surrogates import Surrogate
@@ -72,7 +73,7 @@ class ReweightedDraws:
 
     def mixture(self, theta: Theta, normals: Array, weights: Array, noise: Array) -> Gaussians:
         """The draws of β."""
-        return Gaussians.at_points(self._draw(theta, normals)[0], weights, noise)
+        return at_points(self._draw(theta, normals)[0], weights, noise)
 
     def log_weight(self, theta: Theta, normals: Array) -> Array:
         """The real likelihood over the mixture of the surrogates' posteriors, less the prior."""

@@ -13,6 +13,7 @@ from bayeslin.arrays import Array, slices
 from bayeslin.inference.conditionals.bounded import DRAWS, Restriction
 from bayeslin.inference.conditionals.conditional import NOISE
 from bayeslin.inference.conditionals.dense import DILUTION, DenseSolver
+from bayeslin.inference.conditionals.from_draws import at_points, widened
 from bayeslin.inference.conditionals.gaussians import Gaussians, written_out
 from bayeslin.numerics.integration import Hyperparameter, Latent, Theta, maximise
 from bayeslin.numerics.integration.hyperparameter import node_count, taken
@@ -83,11 +84,11 @@ class BoundedDraws:
         bounds = self.restriction.bounds
         scaled = {NOISE} if self.solver.prior.prior_rows is None else set()
         if typical is None or bounds is None or set(theta) - scaled:
-            return Gaussians.at_points(self.draw(theta, normals)[0], weights, noise)
+            return at_points(self.draw(theta, normals)[0], weights, noise)
         means = self.draw(theta, normals * (np.arange(normals.shape[1]) < len(bounds.low)))[0]
         free = np.linalg.qr(typical.loadings(bounds.rows)[0].T, "complete")[0].T[len(bounds.low) :]
         root = typical.transform(np.zeros(len(free), np.intp), free, centred=True).T
-        return Gaussians.at_points(means, weights, noise).widened(root / np.sqrt(typical.noise))
+        return widened(at_points(means, weights, noise), root / np.sqrt(typical.noise))
 
     def log_weight(self, theta: Theta, normals: Array) -> Array:
         """Its mean over the normals is the marginal likelihood at θ."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayeslin.arrays import Array, Indices, Matrix
-from bayeslin.inference.conditionals.conditional import NO_FREEDOM, Conditional, LeftOut, Marginals
+from bayeslin.inference.conditionals.conditional import Conditional, LeftOut, Marginals, freedom
 from bayeslin.inference.posterior.posterior import Members, Posterior
 from bayeslin.numerics.distributions.student_t import inflation
 from bayeslin.summary.absorbed import Absorbed
@@ -60,8 +60,7 @@ class WithLevels(Conditional):
         would, and its residual is d / (d - q) times that row's.
         """
         own, offset, loads = self.levels.split(rows)
-        left = 1 - self.levels.errors.variances(loads)[:, None] / variances
-        left = np.where(left > NO_FREEDOM, left, np.nan)
+        left = freedom(self.levels.errors.variances(loads)[:, None] / variances)
         found = self.inner.without_each(own, response - offset, variances * left)
         return found._replace(residuals=found.residuals / left, variances=found.variances / left**2)
 

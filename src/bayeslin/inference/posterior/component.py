@@ -9,7 +9,7 @@ import numpy as np
 from bayeslin.arrays import Array, Indices, Matrix
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional, Deferred
-from bayeslin.inference.conditionals.gaussians import Gaussians
+from bayeslin.inference.conditionals.from_draws import at_points
 from bayeslin.model.noise import Noise, NormalNoise, Whitener
 from bayeslin.model.priors.forms import GaussianPrior
 from bayeslin.numerics.distributions.distribution import Distribution
@@ -96,14 +96,13 @@ class Component:
 
     def split(self, names: Sequence[str]) -> Iterator[tuple[Theta, "Component", float]]:
         """Each value that some hyperparameters take, the posterior given it, and its mass."""
-        values, which = distinct(self.rule.theta, names)
-        order = np.argsort(which, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(which[order])) + 1)
-        for index, nodes in enumerate(groups if names else ()):
-            if mass := float(self.weights[nodes].sum()):
-                yield taken(values, slice(index, index + 1)), self.take(nodes), mass
         if not names:
             yield {}, self, 1.0
+            return
+        values, which = distinct(self.rule.theta, names)
+        for index, nodes in enumerate(nodes_of_each(which)):
+            if mass := float(self.weights[nodes].sum()):
+                yield taken(values, slice(index, index + 1)), self.take(nodes), mass
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """Independent draws."""
@@ -124,7 +123,7 @@ class Component:
     def as_points(self, count: int, rng: np.random.Generator) -> "Component":
         """Draws from it, as a posterior of their own."""
         draws = self.draw(count, rng)
-        points = Gaussians.at_points(draws.coefficients, np.full(count, 1 / count), draws.sd**2)
+        points = at_points(draws.coefficients, np.full(count, 1 / count), draws.sd**2)
         return replace(self, conditional=points, rule=Rule(draws.theta, np.zeros(count)))
 
     @cached_property
@@ -140,15 +139,15 @@ class Component:
             found = self.noise_sd_times(lambda theta: report(theta[name]), [name])
             if name not in self.ranks:
                 return found
-            means = np.where(self.ranks[name], found.moments[0], np.inf)
-            return found.with_moments(means, np.full(1, np.inf))
+            return _without_variance(found, has_mean=self.ranks[name] > 0)
         return self.rule.marginal(name, report)
 
     def noise_sd_times(
         self, factor: Callable[[Theta], Array], names: Sequence[str]
     ) -> Distribution:
         """The posterior of σ times a positive function of the named hyperparameters."""
-        rule, (nodes, variances, dof, shares) = self.rule, self.conditional.noise_nodes()
+        rule = self.rule
+        nodes, variances, dof, shares = self.conditional.noise_nodes()
         factors = np.broadcast_to(factor(rule.theta), rule.weights.shape)
         scales, weights = np.sqrt(variances) * factors[nodes], rule.weights[nodes] * shares
         moving = [*(names if np.ptp(factors) else ()), *{NOISE} & set(rule.theta)]
@@ -165,8 +164,15 @@ class Component:
             if (np.diff(function(rule.axes[name].values)) >= 0).all():
                 found = rule.marginal(name, function)
         found = found or rule.scaled_chi(nodes, scales, dof, weights)
-        if self.spare > 2:
-            return found
-        return found.with_moments(
-            np.where(self.spare > 1, found.moments[0], np.inf), np.full(1, np.inf)
-        )
+        return found if self.spare > 2 else _without_variance(found, has_mean=self.spare > 1)
+
+
+def _without_variance(law: Distribution, has_mean: bool) -> Distribution:
+    """The law of a scale, with infinity for the moments that its nodes wrongly make finite."""
+    return law.with_moments(np.where(has_mean, law.moments[0], np.inf), np.full(1, np.inf))
+
+
+def nodes_of_each(which: Indices) -> list[Indices]:
+    """The nodes that have each value, given which one each node has."""
+    order = np.argsort(which, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(which[order])) + 1)

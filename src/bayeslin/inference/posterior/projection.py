@@ -10,12 +10,8 @@ from bayeslin.arrays import Array, Indices, Matrix, RowSelection, dense, is_spar
 from bayeslin.caching import cached_property
 from bayeslin.inference.posterior.component import Draws
 from bayeslin.inference.posterior.posterior import Posterior
-from bayeslin.inference.posterior.predictive import (
-    PredictiveNoise,
-    draw_errors,
-    mixture_of,
-    moments_of,
-)
+from bayeslin.inference.posterior.predictive import PredictiveNoise, draw_errors
+from bayeslin.inference.posterior.row_laws import mixture_of, moments_of
 from bayeslin.inference.posterior.thinning import coarsest, compacted, pruned
 from bayeslin.model.priors.covariance import Covariance
 from bayeslin.numerics.distributions.distribution import Distribution, pooled
@@ -33,6 +29,7 @@ _HELD = 2_000_000  # rows times nodes that are kept
 _BY_PIECE = 20  # how many times dearer a node is, if it has a piece of a law
 _TRIAL_ROWS = 256
 _TRIAL_ERROR = 0.003  # in sds, on the trial rows, which leaves room for the others
+_LINE_ERROR = 1e-7  # in sds, of a quantile that is interpolated along a line
 
 
 @dataclass(frozen=True)
@@ -66,10 +63,8 @@ class Line:
 
         def exact(x: Array) -> tuple[Array, Array]:
             rows = self.at(x)
-            allowed = 1e-7 * rows.moments[1]
-            return rows.exact_quantile(np.full((1, len(x)), share))[0], np.nan_to_num(
-                allowed, posinf=0
-            )
+            allowed = np.nan_to_num(_LINE_ERROR * rows.moments[1], posinf=0)
+            return rows.exact_quantile(np.full((1, len(x)), share))[0], allowed
 
         return interpolated(exact, self.x, self.edges)
 
@@ -224,13 +219,13 @@ class Projection(Distribution):
             return found
         return replace(found, locations=found.locations + self.offsets[selection, None])
 
-    def _parts(self, count: int, posterior: Posterior, cells: int) -> list[slice]:
+    def _parts(self, posterior: Posterior, cells: int) -> list[slice]:
         """Few enough rows to stay in cache, unless that repeats a long loop over the models."""
         loops = sum(len(np.unique(c.conditional.frame)) // 4 + 1 for c, _ in posterior.members)
         cells = max(cells, 1000 * min(loops, 1000))
         if self.noise is not None and self.noise.is_by_node(posterior):
             cells = max(cells, 4 * _HELD // (posterior.size + 1))
-        return list(slices(count, max(16, min(cells // posterior.node_count, self._step))))
+        return list(slices(self.size, max(16, min(cells // posterior.node_count, self._step))))
 
     def _each(self, ask: Callable[[TMixture, Array], Array], values: Array) -> Array:
         if not values.size:
@@ -241,19 +236,16 @@ class Projection(Distribution):
             mixture, own = self.mixture(part), table[:, part]
             count = own.shape[1]
             step = max(1, _CELLS // (count * len(mixture.weights)))
-            blocks = (own[some].ravel() for some in slices(len(own), step))
-            return np.concatenate(
-                [
-                    ask(mixture[np.arange(len(b)) % count] if len(b) > count else mixture, b)
-                    for b in blocks
-                ]
-            ).reshape(own.shape)
+            found = []
+            for some in slices(len(own), step):
+                block = own[some].ravel()
+                laws = mixture[np.arange(len(block)) % count] if len(block) > count else mixture
+                found.append(ask(laws, block))
+            return np.concatenate(found).reshape(own.shape)
 
-        parts = (
-            self._parts(self.size, self._pruned, _CELLS)
-            if self.size > 16
-            else [slice(0, self.size)]
-        )
+        parts = [slice(0, self.size)]
+        if self.size > 16:
+            parts = self._parts(self._pruned, _CELLS)
         answers = in_threads(work, parts) if len(parts) > 3 else map(work, parts)
         return self._masked(np.hstack(list(answers)).reshape(values.shape))
 
@@ -306,7 +298,7 @@ class Projection(Distribution):
         def work(part: slice) -> Array:
             return rough_quantiles(self.mixture(part, posterior), shares)
 
-        parts = self._parts(self.size, posterior, 150_000)
+        parts = self._parts(posterior, 150_000)
         return self._masked(np.hstack(list(in_threads(work, parts))))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -328,8 +320,9 @@ class Projection(Distribution):
             values = (rows @ draws.coefficients.T).T
         else:
             values = draws.coefficients @ dense(rows).T
-        for each in (each for each in self.unseen if each.block in draws.theta):
-            values = values + each.draw(draws, rows, rng)
-        return (
-            values if self.noise is None else values + draw_errors(draws, values, self.noise, rng)
-        )
+        for each in self.unseen:
+            if each.block in draws.theta:
+                values = values + each.draw(draws, rows, rng)
+        if self.noise is None:
+            return values
+        return values + draw_errors(draws, values, self.noise, rng)
