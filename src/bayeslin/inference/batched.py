@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, log_sum_exp, normalised, slices
+from bayeslin.arrays import TINY, Array, Indices, log_sum_exp, normalised, slices
 from bayeslin.inference.conditionals.g_prior import log_terms
 from bayeslin.inference.posterior.posterior import NEGLIGIBLE
 from bayeslin.inference.rebate import rebate_for
@@ -26,13 +26,12 @@ from bayeslin.numerics.distributions.t_mixture import TMixture
 
 _UNSEEN = 1e-11  # a node's weight times its squared effect in sds, below which it is merged
 _PAIRS = 1024  # of a problem and a candidate, whose nodes stay in the cache
-_CELLS = 40_000  # rows times nodes of a mixture that do
-_TINY = 1e-300
+_CELLS = 40_000  # rows times nodes of a mixture that stay in the cache
 
 
 @dataclass(frozen=True)
 class Compared:
-    """The first three are (problems, candidates), and the rest (problems, rows).
+    """Each candidate's fit, (problems, candidates), and each row's average, (problems, rows).
 
     The log marginal likelihoods include the rebate, and lack a constant for each problem.
     """
@@ -155,7 +154,7 @@ def _merged(fitted: _Fitted, kept: Array, weights: Array, dof: float) -> tuple[A
     rest[problems, window] = 0
     mass = rest.sum(axis=1)
     return (
-        np.column_stack([kept[window], rest @ kept / np.maximum(mass, _TINY)]),
+        np.column_stack([kept[window], rest @ kept / np.maximum(mass, TINY)]),
         np.column_stack([weights[problems, window], mass]),
     )
 
@@ -181,7 +180,8 @@ def _mixture(
         variances.append((flat_variance + shrunk * added_variance) * noise)
         weights.append(own * share[:, None])
     if any(absent):
-        locations.append(zeros := np.zeros((len(shares), len(rows), 1)))
+        zeros = np.zeros((len(shares), len(rows), 1))
+        locations.append(zeros)
         variances.append(zeros)
         weights.append(shares[:, absent].sum(axis=1, keepdims=True))
     shape = len(shares) * len(rows), -1

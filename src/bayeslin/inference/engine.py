@@ -37,6 +37,8 @@ from bayeslin.summary.span import Span, Subspace, dependent
 from bayeslin.summary.system import LinearSystem
 
 _MOST_DRAWN = 5_000
+_ON_THE_BOUND = 1e-9  # how far past a bound rounding may put an exact fit, over its size
+_LEAST_NOISE = 1e-100  # stands for no noise, and can still be squared and divided by
 
 
 def has_closed_form(candidates: Candidates, settings: Settings) -> bool:
@@ -81,8 +83,13 @@ def pick_back_end(
     recurs = on_grid or (not is_drawn and bool(prior.grouped))
     if spectral and not recurs and len(blocks) > 1 and len(spectral.indices) <= problem.rows:
         spectral = None
-    solver_type = CrossedSolver if large else BlockedSolver if prior.grouped else DenseSolver
-    solver_type = LinkedSolver if is_linked else solver_type
+    solver_type = DenseSolver
+    if is_linked:
+        solver_type = LinkedSolver
+    elif large:
+        solver_type = CrossedSolver
+    elif prior.grouped:
+        solver_type = BlockedSolver
     remember = on_grid or bool(large and not is_drawn)
     solver_for = partial(solver_type, problem, prior, spectral=spectral, remember=remember)
 
@@ -166,7 +173,8 @@ class Engine:
         return solutions
 
     def _solve(self, prior: GaussianPrior, noise: Noise, keep: bool = True) -> Solution:
-        noise, seed = noise if self.problem.rows else NormalNoise(), self.settings.seed
+        noise = noise if self.problem.rows else NormalNoise()
+        seed = self.settings.seed
         bounds = binding(self.candidates.bounds, prior)
         log_mass = log_prior_mass(prior, bounds, seed) if bounds and self.weighed else 0.0
         back_end = pick_back_end(self.problem, prior, noise, self._whitener(noise), bounds, seed)
@@ -189,30 +197,30 @@ class Engine:
         ]
 
     def exact(self, spans: list[Span], priors: Sequence[CoefficientPrior]) -> list[Solution | None]:
-        """If some candidates leave only rounding, the smallest of them take all the probability."""
+        """If some candidates leave only rounding, the smallest take all. Otherwise, empty."""
         exact = [span for span in spans if fits_exactly(span)]
-        smallest = min((span.rank for span in exact), default=0)
+        if not exact:
+            return []
+        smallest = min(span.rank for span in exact)
         return [
             Solution(0.0, Accuracy(), partial(self._exact_component, span, prior))
             if span.rank == smallest and span in exact
             else None
             for span, prior in zip(spans, priors, strict=True)
-            if exact
         ]
 
     def _exact_component(self, span: Span, prior: CoefficientPrior) -> Component:
         problem, whole = self.problem, prior.gaussian
         if any(block.scale.is_known for block in whole.blocks) and isinstance(prior, GPrior):
-            return self._solve(
-                whole, NormalNoise()
-            ).component  # a fixed g shrinks even an exact fit
+            # A fixed g shrinks even an exact fit.
+            return self._solve(whole, NormalNoise()).component
         if isinstance(prior, GaussianPrior) and len(span.redundant):  # the prior still has a say
-            tiny = max(problem.rounding_error[-1], 1e-100) / math.sqrt(problem.count)
+            tiny = max(problem.rounding_error[-1], _LEAST_NOISE) / math.sqrt(problem.count)
             known = replace(self, problem=replace(problem, noise_sd=tiny))
             return replace(known._solve(whole, NormalNoise()).component, recipe=None)
         if (bounds := binding(self.candidates.bounds, whole)) is not None:
             values: Array = bounds.rows[:, span.columns] @ span.estimate
-            slack = 1e-9 * np.abs(values)
+            slack = _ON_THE_BOUND * np.abs(values)
             if ((values + slack < bounds.low) | (values - slack > bounds.high)).any():
                 raise InputError(
                     "The data fit exactly outside the bounds. State the noise with sigma=."
@@ -223,9 +231,8 @@ class Engine:
         """The prior, if the data determine every direction that its rows leave flat."""
         problem = self.problem
         if prior.prior_rows is not None and prior.flat_count:
-            flat = np.linalg.qr(prior.prior_rows.matrix.T, mode="complete")[0][
-                :, -prior.flat_count :
-            ]
+            basis = np.linalg.qr(prior.prior_rows.matrix.T, mode="complete")[0]
+            flat = basis[:, -prior.flat_count :]
             errors = problem.rounding_error[prior.columns] @ np.abs(flat)
             if dependent(problem.factor[:, prior.columns] @ flat, errors).any():
                 if problem.rows <= prior.flat_count:

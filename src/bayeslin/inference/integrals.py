@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices
+from bayeslin.arrays import TINY, Array, Indices
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import NOISE, Conditional
 from bayeslin.inference.conditionals.dense import DenseSolver
@@ -33,6 +33,9 @@ _FAR = 8.0  # in log g, beyond its mode
 _KERNELS = 2048  # draws that are kept, if they are smoothed
 _POINTS = 2**15  # and if they stay points, so that none strays past a bound
 _WRITTEN_OUT = 100_000_000  # numbers in the conditionals of a sample of θ
+_UNCUT = 1e-15  # a bound that cuts off less mass than this changes no digit
+_LIGHT = 3e-6  # the mass of a grid's lightest nodes, which effective degrees of freedom leave out
+_STEP = 1e-5  # in log g, for the slope of a log determinant
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Integrated:
         if self.bounds is None:
             return whole
         cut = Truncated(whole, self.bounds.rows[0], self.bounds.low[0], self.bounds.high[0])
-        return whole if cut.between.log_mass.min() > -1e-15 else cut
+        return whole if cut.between.log_mass.min() > -_UNCUT else cut
 
     def _log_marginal(self, theta: Theta) -> Array:
         own = (
@@ -85,7 +88,8 @@ class Integrated:
     def solve(self, seed: int, keep: bool) -> Solution:
         """The solution. Unless it is to `keep` its working, the posterior is worked out afresh."""
         # Leaving out one row can move the noise's unknowns far into their tails.
-        reach, spare = 3.0 if self.noise.hyperparameters else 1.0, self.solver.dof
+        reach = 3.0 if self.noise.hyperparameters else 1.0
+        spare = self.solver.dof
         if spare > 2 and any(each.name == NOISE for each in self.unknowns):
             # The mean of σ² also needs nodes that its mass does not.
             reach = max(reach * spare / max(spare - 2, 0.5), 2.0)
@@ -102,9 +106,8 @@ class Integrated:
         )
         if not rule.axes:
             most = 1024 if self.noise.is_correlated else 4096  # each is then carried on by itself
-            rule = rule.thinned(
-                int(np.clip(_WRITTEN_OUT / len(self.solver.columns) ** 2, _FEWEST, most))
-            )[0]
+            affordable = _WRITTEN_OUT / len(self.solver.columns) ** 2
+            rule = rule.thinned(int(np.clip(affordable, _FEWEST, most)))[0]
         if not keep:
             self.solver.forget()
         return Solution(
@@ -229,12 +232,12 @@ def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> di
     """
     if rule.axes:
         order = np.argsort(rule.weights)
-        nodes = order[np.cumsum(rule.weights[order]) > 3e-6]
+        nodes = order[np.cumsum(rule.weights[order]) > _LIGHT]
         theta, weights = taken(rule.theta, nodes), rule.weights[nodes] / rule.weights[nodes].sum()
     else:
         rule = rule.thinned(_FEWEST)[0]
         theta, weights = rule.theta, rule.weights
-    (solver, theta), step = edf_at(theta), 1e-5
+    solver, theta = edf_at(theta)
     blocks = [b for b in (*solver.prior.blocks, *solver.prior.grouped) if b.name in theta]
     found = {}
     with serial_blas():
@@ -245,11 +248,11 @@ def _edf(edf_at: Callable[[Theta], tuple[DenseSolver, Theta]], rule: Rule) -> di
                 order = np.argsort(theta[block.name])
                 kept, shares = resampled(weights[order], max(_FEWEST // len(blocks) ** 2, 48))
                 some = taken(theta, order[kept])
-            moved = solver.log_det({**some, block.name: some[block.name] + step})
+            moved = solver.log_det({**some, block.name: some[block.name] + _STEP})
             fall = (solver.log_det(some) if base is None else base) - moved
             name = (reported(block.covariance.effects)[0] if block.covariance else block).name
             free = block.penalty.free if block.penalty else 0
-            found[name] = float(2 * shares @ fall / step) + free
+            found[name] = float(2 * shares @ fall / _STEP) + free
     return found
 
 
@@ -265,9 +268,9 @@ def noise_level(
         pull = np.linalg.lstsq(fixed.matrix, fixed.target)[0]
         fitted = prior.of_coordinates(problem.factor[:, prior.columns]) @ pull
         far = max(float(np.sum((problem.factor[:, -1] - fitted) ** 2)), rss)
-    least = max(problem.rounding_error[-1] ** 2, 1e-300)
+    least = max(problem.rounding_error[-1] ** 2, TINY)
     low, high = (math.log(max(each, least) / problem.count) for each in (rss, far))
-    low = min(low, 2 * math.log(max(robust, 1e-150))) if robust is not None else low
+    low = min(low, 2 * math.log(max(robust, TINY**0.5))) if robust is not None else low
     is_alone = not (prior.blocks or prior.grouped)
     return Hyperparameter(NOISE, _flat, low - (4 if is_alone else 8), high + 8)
 

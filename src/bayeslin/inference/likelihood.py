@@ -1,11 +1,12 @@
 """The likelihood under a noise model: at its maximum, and row by row at some draws."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense
+from bayeslin.arrays import Array, Indices, Matrix, RowSelection, dense
 from bayeslin.inference.conditionals.linked import unexplained
 from bayeslin.inference.conditionals.robust_modes import em_weights, likelihood_modes
 from bayeslin.inference.posterior.component import Draws, nodes_of_each
@@ -20,6 +21,7 @@ from bayeslin.summary.problem import Problem
 
 _COLLAPSED = 1e6  # the ratio of the next row's variance to theirs
 _MANY_GROUPS = 100  # from which their effects are not written out as columns
+_STEP = 1e-5  # of a central difference: about the cube root of the rounding error
 
 
 def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> float:
@@ -57,9 +59,8 @@ def max_log_likelihood(problem: Problem, noise: Noise, columns: Indices) -> floa
         return np.array(heights) + systems.log_det
 
     top = maximise(profile, noise.hyperparameters, prior=False)
-    if any(isinstance(part, Spread) for part in noise.parts) and _collapses(
-        problem, noise, columns, top
-    ):
+    has_spread = any(isinstance(part, Spread) for part in noise.parts)
+    if has_spread and _collapses(problem, noise, columns, top):
         return math.nan
     return float(profile(top)[0])
 
@@ -101,13 +102,12 @@ def _start(problem: Problem, noise: Noise, columns: Indices) -> tuple[Matrix, Ar
 def _start_by_group(
     problem: Problem, noise: Noise, columns: Indices
 ) -> tuple[Matrix, Array, float]:
-    """The same with a sparse basis, at the peak that EM reaches from least squares."""
+    """As `_start`, with a sparse basis, at the peak that EM reaches from least squares."""
     observations, groups = problem.observations(), problem.groups
     assert groups is not None
     assert observations.groups is not None
-    rows = observations.matrix[:, np.append(columns, -1)] / np.sqrt(
-        observations.covariates.relative
-    )
+    sds = np.sqrt(observations.covariates.relative)
+    rows = observations.matrix[:, np.append(columns, -1)] / sds
     by_group = np.flatnonzero(np.isin(columns, groups.effects))
     grouping, response = Grouping(observations.groups, groups.count, by_group), rows[:, -1]
     weights, sd = np.array(observations.counts, float), 0.0
@@ -131,7 +131,7 @@ def _by_ascent(problem: Problem, noise: Noise, columns: Indices) -> float:
     sds, counts = np.sqrt(observations.covariates.relative), observations.counts
     many = problem.groups is not None and problem.groups.count >= _MANY_GROUPS
     basis, start, sd = (_start_by_group if many else _start)(problem, noise, columns)
-    size, others, step = basis.shape[1], len(noise.hyperparameters), 1e-5
+    size, others = basis.shape[1], len(noise.hyperparameters)
     unit = 1 / math.sqrt(problem.count)  # about the width of the peak in log σ and the rest
 
     def log_densities(shift: Array, rest: Array) -> Array:
@@ -143,15 +143,17 @@ def _by_ascent(problem: Problem, noise: Noise, columns: Indices) -> float:
 
     def loss(x: Array) -> tuple[float, Array]:
         shift, rest = basis @ x[:size], x[size:]
-        slopes = log_densities(shift + step, rest) - log_densities(shift - step, rest)
+        slopes = log_densities(shift + _STEP, rest) - log_densities(shift - _STEP, rest)
         moved = [
             log_densities(shift, rest + m) - log_densities(shift, rest - m)
-            for m in step * np.eye(len(rest))
+            for m in _STEP * np.eye(len(rest))
         ]
-        gradient = np.append(basis.T @ slopes, [each.sum() for each in moved]) / (2 * step)
+        gradient = np.append(basis.T @ slopes, [each.sum() for each in moved]) / (2 * _STEP)
         return -float(log_densities(shift, rest).sum()), -gradient
 
-    limits = [(None, None)] * (size + others) + [(-30 / unit, 30 / unit)] * (known is None)
+    limits: list[tuple[float | None, float | None]] = [(None, None)] * (size + others)
+    if known is None:
+        limits.append((-30 / unit, 30 / unit))
     with np.errstate(all="ignore"):
         options = {"ftol": 1e-13, "maxiter": 300}
         found = minimize(
@@ -178,7 +180,8 @@ def given_others(observations: Observations, draws: Draws) -> tuple[Array, Array
         return residuals, variances
     variances = np.empty_like(residuals)
     values, which = distinct(draws.theta, noise.names)
-    for index, own in enumerate(nodes_of_each(which) if values else [slice(None)]):
+    members: Sequence[RowSelection] = nodes_of_each(which) if values else (slice(None),)
+    for index, own in enumerate(members):
         covariance = noise.covariance(observations, taken(values, slice(index, index + 1)))
         residuals[:, own], variances[:, own] = covariance.given_others(residuals[:, own])
     return residuals, variances

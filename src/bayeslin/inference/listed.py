@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslin.arrays import Array, normalised
+from bayeslin.arrays import Array, Indices, normalised
 from bayeslin.caching import cached_property
 from bayeslin.inference.engine import Engine, too_few_rows
 from bayeslin.inference.integrals import Solution
@@ -19,6 +19,9 @@ from bayeslin.numerics.integration import Accuracy
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
 from bayeslin.summary.span import Span
+
+_MATTERS = 1e-4  # a candidate less probable than this has no say in the accuracy
+_NEAR = 1e-6  # of the response's length; spans whose residuals' lengths differ by more are unequal
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Listed:
     def accuracy(self) -> Accuracy:
         """That of the least accurate candidate that matters."""
         each = zip(self.solutions, self.probability, strict=True)
-        return Accuracy.worst(s.accuracy for s, probability in each if s and probability > 1e-4)
+        return Accuracy.worst(s.accuracy for s, probability in each if s and probability > _MATTERS)
 
 
 def compare(
@@ -72,7 +75,7 @@ def compare(
     """Weigh the candidates, each under its own noise model."""
     ordinary = candidates.columns
     if penalised := bool((candidates.penalty >= 0).any()):
-        ordinary = [columns[candidates.penalty[columns] < 0] for columns in ordinary]
+        ordinary = ordinary_columns(candidates)
     spans = [Span(problem, columns) for columns in ordinary]
     proper = prior.is_proper(candidates) and not penalised
     weighed = [index for index, span in enumerate(spans) if answerable(span, prior, proper)]
@@ -80,11 +83,9 @@ def compare(
         raise too_few_rows(problem, min(map(len, ordinary)))
     left_out = sorted(set(range(len(spans))).difference(weighed))
     log_mass = candidates.log_mass.copy()
-    duplicates = (
-        _duplicates(candidates, noises, spans, weighed)
-        if prior.by_span and not candidates.options
-        else {}
-    )
+    duplicates = {}
+    if prior.by_span and not candidates.options:
+        duplicates = _duplicates(candidates, noises, spans, weighed)
     for twin, first in duplicates.items():
         log_mass[first] = max(log_mass[first], log_mass[twin])
     weighed = [index for index in weighed if index not in duplicates]
@@ -94,9 +95,8 @@ def compare(
     )
     columns = [candidates.columns[index] for index in weighed]
     noises = [noises[index] for index in weighed]
-    engine = Engine(
-        problem, candidates, settings, len(weighed) > 1 or (proper and problem.noise_sd is not None)
-    )
+    needs_evidence = len(weighed) > 1 or (proper and problem.noise_sd is not None)
+    engine = Engine(problem, candidates, settings, weighed=needs_evidence)
     listed = Listed(weighed, spans, [], log_mass[weighed], left_out, duplicates)
     if exact := engine.exact(spans, priors):
         return replace(listed, solutions=exact, fits_exactly=True)
@@ -106,6 +106,11 @@ def compare(
         return listed
     kept = listed.probability @ [solution.kept or 1 / problem.readings for solution in solutions]
     return replace(listed, rebate=rebate_for(float(kept), problem.readings, settings.stretch))
+
+
+def ordinary_columns(candidates: Candidates) -> list[Indices]:
+    """Each candidate's columns that have no penalty."""
+    return [columns[candidates.penalty[columns] < 0] for columns in candidates.columns]
 
 
 def answerable(span: Span, prior: Prior, proper: bool) -> bool:
@@ -129,7 +134,7 @@ def _duplicates(
     for index in weighed:
         span, penalties = spans[index], candidates.penalty[candidates.columns[index]].tolist()
         earlier = by_rank.setdefault((span.rank, noises[index], frozenset(penalties) | {-1}), [])
-        slack = 1e-6 * math.sqrt(span.problem.leading.rss[0])
+        slack = _NEAR * math.sqrt(span.problem.leading.rss[0])
         alike = (e for e in earlier if abs(spans[e].rss ** 0.5 - span.rss**0.5) <= slack)
         if (first := next((e for e in alike if spans[e].contains(span)), None)) is None:
             earlier.append(index)

@@ -8,6 +8,8 @@ in the data, needs no list of the huge effects, and leaves each model's own post
 
 import math
 
+from bayeslin.arrays import TINY
+
 FAIR = 4.0  # 1 + g over 1 + n, for an effect of about two noise sds
 
 
@@ -16,4 +18,4 @@ def rebate_for(kept: float, count: float, stretch: float) -> float:
 
     `kept` is the posterior mean of 1/(1 + g) over all the models, before any rebate.
     """
-    return max(0.0, -math.log(max(kept, 1e-300) * FAIR * (1 + count * stretch**2)) / 2)
+    return max(0.0, -math.log(max(kept, TINY) * FAIR * (1 + count * stretch**2)) / 2)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bayeslin.arrays import Array, Indices, log_sum_exp
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison, Models, union
 from bayeslin.inference.engine import fits_exactly, has_closed_form
-from bayeslin.inference.listed import compare
+from bayeslin.inference.listed import compare, ordinary_columns
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.subsets.chosen import by_option, pruned
 from bayeslin.inference.subsets.joint.search import MOST_TERMS, JointSearch
@@ -26,6 +27,14 @@ MAX_LISTED = 4096
 MAX_SAMPLED = 256
 MAX_SHOWN = 1000
 AUTO_LISTED = 64  # subsets, beyond which a sample of them is quicker
+
+
+class _Subsets(NamedTuple):
+    """Each model's candidate, its chosen options, (models, options), and its log prior mass."""
+
+    origin: Indices
+    chosen: Array
+    log_mass: Array
 
 
 def check(candidates: Candidates, prior: Prior, settings: Settings) -> None:
@@ -125,19 +134,12 @@ def _compared(
         search = search_subsets if _searchable(candidates, prior, settings) else _sampled
         comparison = search(problem, candidates, prior, settings)
     if comparison is None:
-        return _listed(problem, candidates, prior, settings, *_every_subset(candidates, settings))
+        return _listed(problem, candidates, prior, settings, _every_subset(candidates, settings))
     if not comparison.fits_exactly:
         return comparison
     leaders = comparison.models
-    return _listed(
-        problem,
-        candidates,
-        prior,
-        settings,
-        leaders.candidate,
-        leaders.chosen,
-        np.log(leaders.probability),
-    )
+    subsets = _Subsets(leaders.candidate, leaders.chosen, np.log(leaders.probability))
+    return _listed(problem, candidates, prior, settings, subsets)
 
 
 def _sampled(
@@ -151,8 +153,7 @@ def _sampled(
     if (obstacle := search.obstacle()) is None:
         if any(fits_exactly(span) for span in search.fullest_spans):
             # Then the smallest exact fits take all, whatever the prior and the noise.
-            ordinary = [columns[candidates.penalty[columns] < 0] for columns in candidates.columns]
-            plain = replace(candidates, columns=ordinary)
+            plain = replace(candidates, columns=ordinary_columns(candidates))
             return search_subsets(problem, plain, Default(), Settings(uniform=settings.uniform))
         if (comparison := search.comparison()) is not None:
             return comparison
@@ -161,11 +162,11 @@ def _sampled(
     return None
 
 
-def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, Array, Array]:
-    """Each model's candidate, its chosen options and its log prior mass."""
+def _every_subset(candidates: Candidates, settings: Settings) -> _Subsets:
+    """All that are allowed; or if those are too many, each candidate with no options."""
     count = len(candidates)
     if not candidates.options or _subset_count(candidates) > MAX_LISTED:
-        return (
+        return _Subsets(
             np.arange(count),
             np.zeros((count, len(candidates.options)), bool),
             candidates.log_mass,
@@ -180,23 +181,15 @@ def _every_subset(candidates: Candidates, settings: Settings) -> tuple[Indices, 
         origins.append(np.full(len(chosen), index))
         rows.append(chosen)
         masses.append(candidates.log_mass[index] + mass[chosen.sum(axis=1)])
-    return np.concatenate(origins), np.vstack(rows), np.concatenate(masses)
+    return _Subsets(np.concatenate(origins), np.vstack(rows), np.concatenate(masses))
 
 
 def _listed(
-    problem: Problem,
-    candidates: Candidates,
-    prior: Prior,
-    settings: Settings,
-    origin: Indices,
-    chosen: Array,
-    log_mass: Array,
+    problem: Problem, candidates: Candidates, prior: Prior, settings: Settings, subsets: _Subsets
 ) -> ModelComparison:
     offered = np.array(settings.offered or [range(len(settings.noises))] * len(candidates))
-    noise = offered[origin].ravel()
-    origin, chosen, log_mass = (
-        np.repeat(each, offered.shape[1], axis=0) for each in (origin, chosen, log_mass)
-    )
+    noise = offered[subsets.origin].ravel()
+    origin, chosen, log_mass = (np.repeat(each, offered.shape[1], axis=0) for each in subsets)
     columns = [candidates.columns[index] for index in origin]
     if candidates.options:
         columns = [candidates.columns_of(*model) for model in zip(origin, chosen, strict=True)]
@@ -214,13 +207,13 @@ def _listed(
     if any(map(len, penalised)):
         sizes = [unpenalised_fit(problem, columns) for columns in fitted]
     models = Models(
-        origin[weighed],
-        chosen[weighed],
-        noise[weighed],
-        np.array([rank for rank, _ in sizes]),
-        np.array([rss for _, rss in sizes]),
-        listed_models.log_marginal,
-        listed_models.probability,
+        candidate=origin[weighed],
+        chosen=chosen[weighed],
+        noise=noise[weighed],
+        rank=np.array([rank for rank, _ in sizes]),
+        rss=np.array([rss for _, rss in sizes]),
+        log_marginal=listed_models.log_marginal,
+        probability=listed_models.probability,
     )[order]
     if prior.needs_rank:
         fitted = [*(span.columns for span in spans), *penalised]

@@ -85,7 +85,7 @@ def _has_density(analysis: Analysis, observations: Observations) -> bool:
 
 def _response_name(analysis: Analysis) -> str:
     name = analysis.model.model_space.response.label.replace("/", "_per_")
-    return name + "_" * (name in ("chain", "draw", "row"))
+    return f"{name}_" if name in ("chain", "draw", "row") else name
 
 
 def _check_size(count: float, what: str, draws: int, instead: str, copies: int = 1) -> None:

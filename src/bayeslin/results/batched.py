@@ -13,6 +13,7 @@ from bayeslin.design.spec import ModelSpec
 from bayeslin.design.stacked import Stacked
 from bayeslin.inference.batched import compare_many, shared_columns
 from bayeslin.model.priors import Default
+from bayeslin.numerics.distributions.student_t import GAUSSIAN_DOF
 from bayeslin.numerics.linalg.batched import by_response
 from bayeslin.parallel import serial_blas
 from bayeslin.reading.knots import knotted
@@ -20,6 +21,7 @@ from bayeslin.reading.knots import knotted
 Columns = dict[str, Any]
 
 _EXTREME = 1e30  # a size whose products and squares may leave floating point
+_EXACT = 1e-12  # residuals this small, over the response's centre, may be only rounding
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def _least_squares(
                 to_printed,
                 stacked.rounding_error,
             )
-        solved.sound[:] &= solved.rss > len(stacked.columns) * (1e-12 * shift) ** 2
+        solved.sound[:] &= solved.rss > len(stacked.columns) * (_EXACT * shift) ** 2
     else:
         factors, shift = stacked.by_group(codes, centred)
         solved = factors.solved(to_printed)
@@ -116,7 +118,7 @@ def _least_squares(
     if (variance := _known_variance(model, mean_weight)) is None:
         variance, inflation = rss / dof, dof / (dof - 2)
     else:
-        dof, inflation = np.full(rss.shape, 1e18), np.ones(1)
+        dof, inflation = np.full(rss.shape, GAUSSIAN_DOF), np.ones(1)
     distinct, which = np.unique(dof, return_inverse=True)
     mean, scale = solved.estimates[indices], np.sqrt(solved.variances[indices] * variance)
     half = scale * stdtrit(distinct, 0.975)[which.reshape(dof.shape)]

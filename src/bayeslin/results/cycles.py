@@ -39,7 +39,7 @@ def _parts(dates: Any) -> Iterator[tuple[str, Indices]]:
 def by_period(
     positions: Array, values: Array, steps: int, longest: float
 ) -> tuple[Indices, str] | None:
-    """The same for rows at some steps, and a period of up to the `longest`.
+    """A row with the value of each of the next `steps`, by a period of up to the `longest`.
 
     It must have passed twice if each of its steps has a value of its own, and otherwise four times.
     """

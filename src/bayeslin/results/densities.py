@@ -14,26 +14,28 @@ from bayeslin.results.arguments import floats_of
 
 def log_posterior(analysis: Analysis, coefficients: Any) -> Array:
     """The log posterior density."""
-    _one_candidate(analysis := analysis.written_out)
+    analysis = analysis.written_out
+    _check_one_candidate(analysis)
     if analysis.comparison.fits_exactly:
         raise InputError("The fit is exact, so its coefficients have no density. Give sigma=.")
-    working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)
+    working, shape = _working(analysis, coefficients)
     jacobian = log_determinant(analysis.basis_map.printed(analysis.comparison.used)[1])
     return (analysis.posterior.log_density(working) - jacobian).reshape(shape)[()]
 
 
 def log_likelihood(analysis: Analysis, coefficients: Any) -> Array:
     """The log likelihood, maximised over the noise level if that is unknown."""
-    _one_candidate(analysis := analysis.written_out)
+    analysis = analysis.written_out
+    _check_one_candidate(analysis)
     if not analysis.model.has_white_noise:
         raise InputError("The likelihood is given for normal noise only. Use logpdf() or draw().")
     problem = analysis.problem
-    working, shape = _working(analysis, coefficients, analysis.names, analysis.comparison.used)
+    working, shape = _working(analysis, coefficients)
     residuals = working @ problem.factor[:, :-1].T - problem.factor[:, -1]
     return problem.log_likelihood(squared_norms(residuals, 1)).reshape(shape)[()]
 
 
-def _one_candidate(analysis: Analysis) -> None:
+def _check_one_candidate(analysis: Analysis) -> None:
     if analysis.model.has_shapes:
         raise InputError(
             "The posterior of a learned shape is a sample, with no density. Use draw()."
@@ -49,10 +51,9 @@ def _one_candidate(analysis: Analysis) -> None:
         )
 
 
-def _working(
-    analysis: Analysis, given: Any, names: list[str], columns: Array
-) -> tuple[Array, tuple[int, ...]]:
+def _working(analysis: Analysis, given: Any) -> tuple[Array, tuple[int, ...]]:
     """Rows of working coefficients, and the shape that the given ones had but for their names."""
+    names, columns = analysis.names, analysis.comparison.used
     if isinstance(given, Mapping) or hasattr(given, "keys"):
         for name in given.keys():  # noqa: SIM118
             if name not in names:

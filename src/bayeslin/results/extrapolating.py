@@ -20,12 +20,18 @@ def beyond_knots(
     for index, term in enumerate(design.plan.penalised_terms if batch.size else ()):
         blocks = list(filter(is_penalised, design.plan.blocks_of[term]))
         parts = {part for block in blocks for part in block if part.kind == "smooth"}
-        if len(parts) != 1 or not isinstance(basis := design.bases[part := parts.pop()], Smooth):
+        if len(parts) != 1:
+            continue
+        part = parts.pop()
+        basis = design.bases[part]
+        if not isinstance(basis, Smooth):
             continue
         node = design.model.model_space.variables[part.variable]
-        x = design.prepared(values_of([node], batch, design.model.functions))[part.variable]
-        distances, unit = basis.beyond(x := np.asarray(x, float))
-        if not len(rows := np.flatnonzero(distances)):
+        values = design.prepared(values_of([node], batch, design.model.functions))
+        x = np.asarray(values[part.variable], float)
+        distances, unit = basis.beyond(x)
+        rows = np.flatnonzero(distances)
+        if not len(rows):
             continue
         # The row's columns are the basis's, times whatever else the term has.
         own, is_slope = np.empty((basis.width, len(rows))), slope_by in node.columns

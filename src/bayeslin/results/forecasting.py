@@ -29,6 +29,7 @@ from bayeslin.summary.clock import Chain, Clock
 
 MOST_STEPS = 100_000
 _ORIGINS = 20
+_WHOLE = 1e-9  # a time this near to a whole number is labelled as one
 
 Refitted = tuple[Sequence[tuple[Analysis, float]], str | None]
 Refit = Callable[[Batch], Refitted]
@@ -61,23 +62,18 @@ class Calendar:
             if isinstance(lead, AR1):
                 return cls(analysis, rows, lead.survey["time"], lead.clock, lead.by)
         columns = (rows or rows_behind(analysis.summary, None, {})).batch.columns
-        plain = {n: c for n in analysis.model.predictors if stored(c := columns[n]).ndim == 1}
-        names = [name for name, column in plain.items() if isinstance(column, Dates)] or [
-            name
-            for name, c in plain.items()
-            if not isinstance(c, Labels) and (np.diff(c) > 0).all()
-        ]
+        plain = [name for name in analysis.model.predictors if stored(columns[name]).ndim == 1]
+        names = [name for name in plain if isinstance(columns[name], Dates)]
+        names = names or [name for name in plain if _rises(columns[name])]
         if len(names) != 1:
             raise InputError(
                 "The fit has no clock. Put one date in the formula, or trend(t), or use "
                 'noise=AR1(time="t").'
             )
-        times = np.sort(np.asarray(stored(columns[names[0]]), float))
+        column = columns[names[0]]
+        times = np.sort(np.asarray(stored(column), float))
         return cls(
-            analysis,
-            rows,
-            names[0],
-            Clock.of(times[:-1], times[1:], isinstance(columns[names[0]], Dates)),
+            analysis, rows, names[0], Clock.of(times[:-1], times[1:], isinstance(column, Dates))
         )
 
     @property
@@ -96,19 +92,24 @@ class Calendar:
         leads = (noise.lead for noise in self.analysis.noises if self.by in held.columns)
         for lead in leads:
             if isinstance(lead, AR1) and self.by and (lead.time, lead.by) == (self.time, self.by):
-                ends, own = (
-                    lead.survey["columns"],
-                    self.analysis.noise_design.plain(held, [self.by]),
-                )
-                if np.ptp(own[self.by]):
+                ends = lead.survey["columns"]
+                series = self.analysis.noise_design.plain(held, [self.by])[self.by]
+                if np.ptp(series):
                     raise InputError(f"A forecast is of one series. Give at= one {self.by}.")
-                return float(
-                    next(
-                        iter(ends[self.time][ends[self.by] == own[self.by][0]]),
-                        ends[self.time].max(),
-                    )
-                )
+                own = ends[self.time][ends[self.by] == series[0]]
+                return float(own[0] if len(own) else ends[self.time].max())
         return float(self.analysis.summary.design.extents[quoted(self.time)].high)
+
+    def _times_after(self, last: float, steps: int) -> Column:
+        """The time of each of the next steps."""
+        assert self.time is not None
+        times = self.clock.after(last, steps)
+        zone = self.analysis.summary.design.extents[quoted(self.time)].zone
+        if zone and self.clock.step > 0.9:  # days keep their hour when the clocks change
+            local = moments(np.append(last, times), zone).tz_localize(None).to_numpy()
+            offsets = days_since_1970(local) - np.append(last, times)
+            times -= np.round((offsets[1:] - offsets[0]) * 1440) / 1440
+        return Dates(times, zone) if self.clock.is_date else times
 
     def rows(self, steps: int, at: Any, sigma: Any, weights: Any) -> tuple[Batch, list[Note]]:
         """The next rows. Other columns are given `at` values, or go on as they have gone."""
@@ -128,13 +129,7 @@ class Calendar:
             )
         columns = dict(taken(held, np.arange(steps) % held.size).columns)
         if self.time is not None:
-            times = self.clock.after(last := self._last(held), steps)
-            zone = analysis.summary.design.extents[quoted(self.time)].zone
-            if zone and self.clock.step > 0.9:  # days keep their hour when the clocks change
-                local = moments(np.append(last, times), zone).tz_localize(None).to_numpy()
-                offsets = days_since_1970(local) - np.append(last, times)
-                times -= np.round((offsets[1:] - offsets[0]) * 1440) / 1440
-            columns[self.time] = Dates(times, zone) if self.clock.is_date else times
+            columns[self.time] = self._times_after(self._last(held), steps)
         lacking, notes = [name for name in others if name not in given], []
         for name, column, cycle in self._continued(lacking, columns.get(self.time or ""), steps):
             columns[name] = column
@@ -143,12 +138,16 @@ class Calendar:
             )
             notes.append(Note("continued", words))
         if lacking := [name for name in lacking if name not in columns]:
-            raise InputError(
+            message = (
                 f"The forecast also depends on {listed(lacking)}. Give one value, or one for each "
                 f"step, as in at={{{lacking[0]!r}: ...}}."
-                + " One that goes round a cycle goes on by itself, given the fitted rows as data=."
-                * (not self.has_rows and self.by is None)
             )
+            if not self.has_rows and self.by is None:
+                message += (
+                    " One that goes round a cycle goes on by itself, given the fitted rows "
+                    "as data=."
+                )
+            raise InputError(message)
         return Batch(columns, steps, lambda row: f"step {row + 1} of the forecast"), notes
 
     def _continued(
@@ -186,6 +185,10 @@ class Calendar:
         return np.append(0.0, np.cumsum(self.clock.between(times[:-1], times[1:])))[which]
 
 
+def _rises(column: Column) -> bool:
+    return not isinstance(column, Labels) and bool((np.diff(stored(column)) > 0).all())
+
+
 def _checked(steps: Any, what: str = "steps") -> int:
     if (
         isinstance(steps, bool)
@@ -214,7 +217,9 @@ def forecast(
     if calendar.time is not None:
         times = batch.columns[calendar.time]
         values = stored(times)
-        is_whole = (np.abs(values - np.rint(values)) < 1e-9).all() and np.abs(values).max() < 2**53
+        is_whole = (np.abs(values - np.rint(values)) < _WHOLE).all() and np.abs(
+            values
+        ).max() < 2**53
         index = pd.Index(
             np.rint(values).astype(np.int64) if is_whole else values, name=calendar.time
         )
@@ -235,8 +240,8 @@ def backtest(
 
     Each origin has a fit of its own to the rows up to it, with its own knots and scales.
     """
-    model, calendar, steps = analysis.model, Calendar.of(analysis, rows), _checked(steps)
-    if model.correlated:
+    calendar, steps = Calendar.of(analysis, rows), _checked(steps)
+    if analysis.model.correlated:
         raise InputError("backtest() does not combine with a full covariance. Give sigma as sds.")
     positions = calendar.positions(rows.batch)
     times = np.unique(positions)
@@ -278,7 +283,8 @@ def _from_origin(
     earlier, batch = taken(rows.batch, np.flatnonzero(ahead <= 0)), taken(rows.batch, later)
     if not batch.size:
         return np.zeros((4, 0))
-    (members, scale), left, each = refit(earlier), model.model_space.response, []
+    members, scale = refit(earlier)
+    left, each = model.model_space.response, []
     for analysis, probability in members:
         role, given = noise_given(analysis, list(batch.columns), None, None)
         steps_on = ahead[later] if calendar.time is None else None
@@ -286,7 +292,8 @@ def _from_origin(
         each.append((at_rows(analysis, batch, reading, scale=scale), probability))
     forecasts = mixed(each)
     text = quoted(left.columns[0]) if scale == "response" else left.text
-    (lower, upper), truth = forecasts.interval(level), np.asarray(rows.values[text])[later]
+    lower, upper = forecasts.interval(level)
+    truth = np.asarray(rows.values[text])[later]
     centres = forecasts.mean if text == left.text and len(each) == 1 else forecasts.median
     table = np.array(
         [

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, dense, slices
+from bayeslin.arrays import TINY, Array, dense, slices
 from bayeslin.design.points import points_of
 from bayeslin.design.printed import printed_names
 from bayeslin.errors import InputError, unknown
@@ -20,6 +20,9 @@ from bayeslin.results.reference_grid import ReferenceGrid
 from bayeslin.results.response import Transform, transform_for
 
 _MOST_CELLS = 4_000
+_DRAWN_ERROR = 1e-3  # of the whole area, over the spread of its draws
+_ROUNDING = 1e-12  # the relative error of an area, below which halving gains nothing
+_ZERO_HEIGHT = 1e-14  # an inner column is of size one, so a height below this is rounding
 
 
 def integral(
@@ -50,20 +53,18 @@ def integral(
     rows = analysis.basis_map.population(rows, middle.lacking)
     origin = Origin.of_rows(Linear(analysis, rows, np.zeros(rows.shape[0])))
     found = analysis.project(rows, estimable=True)
-    if is_drawn := bool(
-        transform or analysis.model.has_shapes or analysis.model.model_space.offset
-    ):
-        found = Sample(draws := between_ends(_drawn_areas(grid, edges, transform)).T)
+    is_drawn = bool(transform or analysis.model.has_shapes or analysis.model.model_space.offset)
+    if is_drawn:
+        draws = between_ends(_drawn_areas(grid, edges, transform)).T
+        found = Sample(draws)
         origin = Origin(analysis.posterior, found.size, lambda: draws)
-    unknown = (
-        np.isnan(found.quantile(np.full((1, found.size), 0.5))[0])
-        if analysis.has_redundancy
-        else np.zeros(found.size, bool)
-    )
+    is_unknown = np.zeros(found.size, bool)
+    if analysis.has_redundancy:
+        is_unknown = np.isnan(found.quantile(np.full((1, found.size), 0.5))[0])
     return Estimate(
         found,
-        outside=(~within.all(axis=0) | middle.outside | unknown).copy,
-        notes=(inestimable(int(unknown.sum())),) if unknown.any() else (),
+        outside=(~within.all(axis=0) | middle.outside | is_unknown).copy,
+        notes=(inestimable(int(is_unknown.sum())),) if is_unknown.any() else (),
         skewed=is_drawn,
         origin=origin,
     )
@@ -84,9 +85,8 @@ def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform | None)
         # A curve beyond its data has bends of its own, which all its points must share.
         for part in slices(len(left), len(left) if analysis.summary.design.plan.penalties else 128):
             x = (left[part, None] + half[part] * (nodes + 1)).ravel()
-            heights = projection_at(analysis, grid.batch(x))[0].at(
-                draws, analysis.fresh_generator()
-            )
+            projection = projection_at(analysis, grid.batch(x))[0]
+            heights = projection.at(draws, analysis.fresh_generator())
             heights = transform.backward(heights) if transform else heights
             each.append(heights.reshape(len(heights), -1, 3) @ weights * half[part].T)
         return np.hstack(each).T
@@ -99,11 +99,9 @@ def _drawn_areas(grid: ReferenceGrid, edges: Array, transform: Transform | None)
         )
         with np.errstate(invalid="ignore"):
             errors = np.median(np.abs(sum(halves) - whole), axis=1)
-            rough = (
-                errors
-                > 1e-3 * np.median(np.abs(np.diff(whole.sum(axis=0)))) / len(errors)
-                + 1e-12 * np.abs(whole).sum(axis=0).min()
-            )
+            spread = np.median(np.abs(np.diff(whole.sum(axis=0))))
+            rounding = _ROUNDING * np.abs(whole).sum(axis=0).min()
+            rough = errors > _DRAWN_ERROR * spread / len(errors) + rounding
         if not rough.any():
             rows = projection_at(analysis, grid.batch(middle))[0].rows(slice(0, len(middle)))
             draws = analysis.shared_draws(analysis.posterior, rows, whole=True)
@@ -142,8 +140,10 @@ def _areas(grid: ReferenceGrid, edges: Array) -> Array:
     left, right, owner = edges[:-1], edges[1:], np.arange(len(edges) - 1)
     coarse = gauss(left, right)
     total = np.zeros_like(coarse)
-    grain = np.spacing(np.abs(edges).max()) / max(np.ptp(edges), 1e-300)
-    tolerance = (1e-12 + 100 * grain) * np.abs(coarse).sum(axis=0) + 1e-14 * np.ptp(edges)
+    grain = np.spacing(np.abs(edges).max()) / max(np.ptp(edges), TINY)
+    tolerance = (_ROUNDING + 100 * grain) * np.abs(coarse).sum(axis=0) + _ZERO_HEIGHT * np.ptp(
+        edges
+    )
     for _ in range(100):
         middle = (left + right) / 2
         halves = gauss(left, middle), gauss(middle, right)
@@ -151,9 +151,8 @@ def _areas(grid: ReferenceGrid, edges: Array) -> Array:
         np.add.at(total, owner[done], (halves[0] + halves[1])[done])
         if done.all():
             return total
-        if len(left) > 10**6 or (right - left)[~done].min() < 64 * np.spacing(
-            np.abs(middle[~done]).min()
-        ):
+        is_unresolved = (right - left)[~done].min() < 64 * np.spacing(np.abs(middle[~done]).min())
+        if len(left) > 10**6 or is_unresolved:
             break
         left, right = np.append(left[~done], middle[~done]), np.append(middle[~done], right[~done])
         owner, coarse = np.tile(owner[~done], 2), np.vstack([half[~done] for half in halves])

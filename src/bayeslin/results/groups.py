@@ -14,7 +14,9 @@ from bayeslin.results.readings import typical_row
 
 
 def groups_table(analysis: Analysis) -> dict[str, Any]:
-    """The `icc` is the posterior mean of that share. A model without the groups counts as zero.
+    """Each grouping's levels, and its `icc`: E[its variance / (all groupings' + the noise's)].
+
+    A model without the groups counts as zero.
 
     A large absorbed category has its levels counted here too. It has no such share, and nor
     have groups that the ordinary terms already tell apart.
@@ -33,9 +35,8 @@ def groups_table(analysis: Analysis) -> dict[str, Any]:
         variances = _variances(analysis, component)
         row, mean = typical_row(analysis)
         noise = component.noise.variance(row, component.rule.theta, np.full((1, 1), mean))[0]
-        total = noise * inflation(component.noise.tails) + sum(
-            map(np.nan_to_num, variances.values())
-        )
+        of_groups = sum(map(np.nan_to_num, variances.values()))
+        total = noise * inflation(component.noise.tails) + of_groups
         for group, variance in variances.items():
             shares[group] += probability * float(component.weights @ (variance / total))
     return {"name": list(levels), "levels": list(levels.values()), "icc": list(shares.values())}

@@ -8,6 +8,9 @@ from bayeslin.model.noise import NormalNoise
 from bayeslin.model.priors.forms import GaussianPrior
 from bayeslin.summary.span import Span
 
+_LEVEL = 0.002  # the chance of a false alarm
+_KNOWN_DOF = 1e9  # with which F is as good as χ² over its degrees of freedom
+
 
 def conflict(span: Span, prior: GaussianPrior) -> float | None:
     """How many prior sds the data lie from a prior of fixed width, if that is past belief.
@@ -26,5 +29,6 @@ def conflict(span: Span, prior: GaussianPrior) -> float | None:
     solver = DenseSolver(replace(problem, noise_sd=sd), prior, NormalNoise().whitener(problem))
     penalised_rss = float(solver.penalised_rss({})[0])
     added = max(penalised_rss - span.rss, 0) / sd**2
-    surprising = fdtrc(size, spare if problem.noise_sd is None else 1e9, added / size) < 0.002
+    dof = spare if problem.noise_sd is None else _KNOWN_DOF
+    surprising = fdtrc(size, dof, added / size) < _LEVEL
     return math.sqrt(added) if surprising else None

@@ -41,15 +41,16 @@ def leave_one_out(
     posterior: Posterior, observations: Observations, exact: bool
 ) -> tuple[Array, bool]:
     """Each row's log density, residual and cdf, (3, rows); and whether they are still `exact`."""
-    rng, members, apart = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    members, apart = [], []
     for component, probability in posterior.members:
         if probability > _NEGLIGIBLE and isinstance(shaped := uncut(component.conditional), Shaped):
-            apart.append(_pooled(left_out(component, shaped, observations, rng), with_weight=True))
+            apart.append(_pooled(left_out(component, shaped, observations, rng)))
             apart[-1][0] += np.log(probability)
         elif probability > _NEGLIGIBLE:
             members.append((_as_sampled(component), probability))
     if not members:
-        return _pooled(np.stack(apart, axis=-1)), False
+        return _pooled(np.stack(apart, axis=-1))[1:], False
 
     def is_closed(component: Component) -> bool:
         is_conjugate = component.conditional.is_conjugate and component.noise.is_gaussian
@@ -83,7 +84,7 @@ def leave_one_out(
         table = _screened(whole, [stood_for(_SET_DRAWS) for _ in range(_SETS)], observations)
     if apart:
         table[0] += np.log(sum(probability for _, probability in members))
-        return _pooled(np.stack([table, *apart], axis=-1)), False
+        return _pooled(np.stack([table, *apart], axis=-1))[1:], False
     return table[1:], exact and conjugate and used is whole
 
 
@@ -110,7 +111,7 @@ def _screened(whole: Posterior, sets: list[Posterior], observations: Observation
     """
     each = [_table(own, observations, _parts(own, observations, len(observations))) for own in sets]
     errors = np.std([own[1] for own in each], axis=0, ddof=1) / len(sets) ** 0.5
-    table = _pooled(np.stack(each, axis=-1), with_weight=True)
+    table = _pooled(np.stack(each, axis=-1))
     table[0] -= np.log(len(sets))
     if len(rows := np.flatnonzero(~(errors < _TRIAL_ERROR / 2))):
         parts = [rows[part] for part in _parts(whole, observations, len(rows))]
@@ -143,7 +144,7 @@ def _table(
                 for component, probability in posterior.members
                 for nodes in _without_each(component, probability, observations, rows, matrix)
             ]
-            return _pooled(np.stack(sums, axis=-1), with_weight=True)
+            return _pooled(np.stack(sums, axis=-1))
 
     return np.hstack(list(in_threads(work, parts)))
 
@@ -167,9 +168,8 @@ def _without_each(
         return found._replace(dof=min(found.dof, noise.tails), log_weights=log_weights)
 
     if not noise.has_covariance(observations):
-        shaped = PredictiveNoise(observations.covariates, shapes=observations.shapes)[rows].shaped(
-            component
-        )
+        own_noise = PredictiveNoise(observations.covariates, shapes=observations.shapes)[rows]
+        shaped = own_noise.shaped(component)
         mean = component.conditional.moments(matrix)[0] + shaped if noise.depends_on_mean else None
         variances = noise.variance(observations.covariates.taken(rows), component.rule.theta, mean)
         found = at(component, probability, matrix, observations.response[rows], variances)
@@ -204,18 +204,18 @@ def _summed(nodes: LeftOut) -> Array:
     density = student_log_density(z, nodes.dof) - np.log(nodes.variances) / 2
     cdf = cdf_and_density(np.nan_to_num(z), nodes.dof)[0] if nodes.dof >= 3 else stdtr(nodes.dof, z)
     log_weights = nodes.log_weights + (0 * density if nodes.final else -density)
-    return _pooled(np.array([log_weights, density, nodes.residuals, cdf]), with_weight=True)
+    return _pooled(np.array([log_weights, density, nodes.residuals, cdf]))
 
 
-def _pooled(table: Array, with_weight: bool = False) -> Array:
-    """The mixture, along the last axis, of (log weight, log density, residual, cdf)."""
+def _pooled(table: Array) -> Array:
+    """Mixes (log weight, log density, residual, cdf) over nodes: (4, rows, nodes) to (4, rows)."""
     log_weights, density = table[:2]
     if table.shape[-1] == 1:
-        return table[1 - with_weight :, :, 0] + 0 * density[:, 0]
+        return table[:, :, 0] + 0 * density[:, 0]
     # A node that cannot predict a row without it has no say in that row.
     log_weights = np.where(np.isnan(density), -np.inf, log_weights)
     total = log_sum_exp(log_weights)
     log_weights -= total[:, None]
     density, *others = np.nan_to_num(table[1:], copy=False)
     averages = [np.sum(np.exp(log_weights) * each, axis=1) for each in others]
-    return np.array([total, log_sum_exp(log_weights + density), *averages])[1 - with_weight :]
+    return np.array([total, log_sum_exp(log_weights + density), *averages])

@@ -14,6 +14,9 @@ from bayeslin.numerics.linalg.triangular import orthonormal
 _BINS = 128
 _FEWEST_CYCLES = 3
 _NEW = 1e-8  # the share of a column's square that must be its own
+_NEW_IF_BINNED = 1e-3  # binning alone leaves a little of a curve that the model already has
+_LEAST_REST = 1e-12  # of a sum of squares; less than this, left by a subtraction, is rounding
+_LEAST_SQUARE = 1e-8  # over the mean square, so that a residual of zero has a log
 
 
 class Explained(NamedTuple):
@@ -33,7 +36,7 @@ class Explained(NamedTuple):
         """Their mean square over that of the rest; 1 if that cannot be told."""
         if self.size < 1 or self.dof - self.size < 3 or not self.total > 0:
             return 1.0
-        rest = max(self.total - self.gained, 1e-12 * self.total) / (self.dof - self.size)
+        rest = max(self.total - self.gained, _LEAST_REST * self.total) / (self.dof - self.size)
         return self.gained / self.size / rest
 
     @property
@@ -100,8 +103,7 @@ def by_curves(left: Unexplained, x: Array, constant: Array) -> Iterator[tuple[st
         curves = orthonormal(curves * np.sqrt(sums[:, -1:])) / np.sqrt(sums[:, -1:])
         shared, along = sums[:, :-2].T @ curves, sums[:, -2] @ curves
         own, vectors = np.linalg.eigh(np.eye(len(along)) - shared.T @ shared)
-        # Binning alone leaves a little of a curve that the model already has.
-        new = own > (_NEW if count == len(values) else 1e-3)
+        new = own > (_NEW if count == len(values) else _NEW_IF_BINNED)
         gained = np.sum((along @ vectors[:, new]) ** 2 / own[new])
         return Explained(float(gained), int(new.sum()), left.total, left.dof)
 
@@ -159,7 +161,7 @@ def spread_explained(left: Unexplained, basis: Array, judged: Array) -> Explaine
 def log_variances(left: Unexplained, basis: Array) -> Array:
     """The likeliest log variances of the residuals within a basis, by Fisher's scoring."""
     squares = left.standardised**2
-    squares = np.maximum(squares, 1e-8 * squares.mean())
+    squares = np.maximum(squares, _LEAST_SQUARE * squares.mean())
     logs = basis @ (np.log(squares) @ basis) + 1.27  # less the mean log of a χ² on one degree
     for _ in range(12):
         logs = logs + np.clip(basis @ ((squares * np.exp(-logs) - 1) @ basis), -1, 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import EPSILON, Array, Indices, Matrix, is_sparse, rows_times, slices
+from bayeslin.arrays import EPSILON, TINY, Array, Indices, Matrix, is_sparse, rows_times, slices
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.posterior.predictive import PredictiveNoise, error_variances
@@ -18,6 +18,9 @@ from bayeslin.numerics.linalg.tall_qr import block_rows
 from bayeslin.parallel import in_threads
 from bayeslin.summary.observations import Observations
 from bayeslin.summary.problem import Problem
+
+SELF_FITTED = 1e-6  # a row whose leverage is this near to one has no residual to judge
+_LEAST_DOF = 1e-9  # stands for none, in a divisor
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,14 @@ class Residuals:
         own, leverage = rows_times(self.rows(rows), self.shrinks[rows]), self.leverage[rows]
         steps = self.posterior.moments(own[1:] - own[:-1])[1]
         return float(
-            np.sum(steps - leverage[1:] - leverage[:-1]) / (2 * np.sum(1 - leverage) + 1e-9)
+            np.sum(steps - leverage[1:] - leverage[:-1]) / (2 * np.sum(1 - leverage) + _LEAST_DOF)
         )
 
     @property
     def standardised(self) -> Array:
         """The residuals over their own sds; zero where a row determines its own fit."""
         left = 1 - self.leverage
-        return self.values / np.sqrt(np.where(left > 1e-6, left, np.inf))
+        return self.values / np.sqrt(np.where(left > SELF_FITTED, left, np.inf))
 
 
 def _at_typical_theta(component: Component) -> tuple[Theta, Posterior]:
@@ -119,7 +122,8 @@ def _thinned_for_noise(posterior: Posterior, observations: Observations) -> Post
 def residuals_of(problem: Problem, posterior: Posterior, observations: Observations) -> Residuals:
     """The residuals about the posterior mean, at the posterior's typical noise."""
     component, known = posterior.members[0][0], problem.noise_sd is not None
-    source, response, fitted, sds = observations.rows, observations.response, None, None
+    source, response = observations.rows, observations.response
+    fitted = sds = None
     correlated = len(posterior.members) == 1 and component.noise.has_covariance(observations)
     if correlated or (len(posterior.members) == 1 and component.recipe):
         theta, posterior = _at_typical_theta(component)
@@ -150,7 +154,7 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
     spreads = np.sqrt(scales)
     shrinks = _shrinks(variances / scales, component.noise.tails)
     values, leverage = (response - means) / spreads, np.minimum(shrinks**2 * variances / scales, 1)
-    dof = max(len(observations) - float(leverage.sum()), 1e-9)
+    dof = max(len(observations) - float(leverage.sum()), _LEAST_DOF)
     pooled, conditional = 0.0, posterior.members[0][0].conditional
     if component.recipe is not None and len(posterior.members) == 1:
         pooled = max(len(observations) - component.recipe.prior.flat_count - dof, 0.0)
@@ -158,7 +162,7 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
     if pooled and np.isfinite(conditional.dof) and problem.count == len(observations):
         total = conditional.dof / inflation(conditional.dof)  # exactly, as σ² came from it
     if not known:
-        unit = max(total, 1e-300) / (dof + pooled)
+        unit = max(total, TINY) / (dof + pooled)
         values, total = values / math.sqrt(unit), total / unit
 
     def scaled(rows: Indices) -> Matrix:
@@ -166,5 +170,15 @@ def residuals_of(problem: Problem, posterior: Posterior, observations: Observati
 
     fitted = means if fitted is None else fitted
     return Residuals(
-        values, leverage, fitted, spreads, dof, known, total, pooled, scaled, posterior, shrinks
+        values=values,
+        leverage=leverage,
+        fitted=fitted,
+        sds=spreads,
+        dof=dof,
+        known=known,
+        total=total,
+        pooled=pooled,
+        rows=scaled,
+        posterior=posterior,
+        shrinks=shrinks,
     )

@@ -24,6 +24,8 @@ from bayeslin.summary.system import LinearSystem
 
 _CELLS = 150_000  # numbers that are rotated together, and stay in the cache
 _MANY = 300  # groups, beyond which a grid costs more than its further digits are worth
+_EQUAL = 1e-12  # the relative difference that rounding can leave between equal loads
+_KEY_GAP = 1e-13  # between sorted keys, which parts the groups that are then compared
 
 
 def rotate(loads: Array, others: Array) -> tuple[Array, Array, Array]:
@@ -127,7 +129,8 @@ class _Layout:
         loads, others = self.loads.reshape(-1, count), self.others.reshape(-1, count)
         alone, pieces = np.ones(count, bool), []
         for members in _alike(loads, 2 * rows * width) if systems == 1 else ():
-            alone[members], factor = False, qr_factor(others[:, members].T).T
+            alone[members] = False
+            factor = qr_factor(others[:, members].T).T
             kept = factor.shape[1]
             pieces.append((loads[:, members[:kept]], factor, np.full(kept, len(members) / kept)))
         pieces.append((loads[:, alone], others[:, alone], np.ones(alone.sum())))
@@ -146,10 +149,11 @@ def _alike(vectors: Array, fewest: int) -> Iterator[Indices]:
     vectors = vectors / np.where(units > 0, units, 1)
     keys = np.sqrt(np.arange(2, 2 + len(vectors))) @ vectors
     order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf, append=np.inf) > 1e-13)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf, append=np.inf) > _KEY_GAP)
     for index in np.flatnonzero(np.diff(starts) >= fewest):
-        own = vectors[:, members := order[starts[index] : starts[index + 1]]]
-        if np.ptp(own, axis=1).max() <= 1e-12 * np.abs(own).max():
+        members = order[starts[index] : starts[index + 1]]
+        own = vectors[:, members]
+        if np.ptp(own, axis=1).max() <= _EQUAL * np.abs(own).max():
             yield members
 
 
@@ -160,7 +164,7 @@ class BlockedSolver(DenseSolver):
 
     @property
     def is_peaked(self) -> bool:
-        """It is so with many groups."""
+        """Whether there are so many groups that the posterior of θ may well be nearly normal."""
         return self.problem.groups is not None and self.problem.groups.count >= _MANY
 
     @cached_property
@@ -171,7 +175,8 @@ class BlockedSolver(DenseSolver):
         size, start = len(self._effects), 0
         roots = np.zeros((node_count(theta), size, size))
         for block in self.prior.grouped:
-            own = slice(start, start := start + len(block.indices))
+            own = slice(start, start + len(block.indices))
+            start = own.stop
             shape = block.covariance.root(theta) if block.covariance else np.eye(len(block.indices))
             roots[:, own, own] = shape * np.exp(theta[block.name] / 2)[:, None, None]
         return np.ascontiguousarray(roots.transpose(1, 2, 0))
@@ -186,7 +191,7 @@ class BlockedSolver(DenseSolver):
 
     @property
     def _cells_in_a_frame(self) -> int:
-        return super()._cells_in_a_frame + self.problem.size * bool(self.noise_names)
+        return super()._cells_in_a_frame + (self.problem.size if self.noise_names else 0)
 
     def _data_rows(self, theta: Theta) -> tuple[Array, Array]:
         system, which = self._system(theta)
@@ -274,12 +279,10 @@ class Blocked(ByGroup):
 
 def _summed(values: Array, touched: Touched) -> Array:
     """Values by pair, on the last axis, added up for each row."""
-    total, (rows, starts) = (
-        np.zeros((*values.shape[:-1], touched.size)),
-        np.unique(touched.row, True),
-    )
+    rows, starts = np.unique(touched.row, return_index=True)
     if len(rows) == touched.size == len(touched.row):
         return values
+    total = np.zeros((*values.shape[:-1], touched.size))
     if len(rows):
         sums = np.add.reduceat(values, starts, axis=-1) if len(rows) < len(touched.row) else values
         total[..., slice(rows[0], rows[-1] + 1) if np.ptp(rows) < len(rows) else rows] = sums

@@ -15,9 +15,9 @@ from bayeslin.numerics.linalg.triangular import qr_factor
 from bayeslin.summary.candidates import Bounds
 
 DRAWS = 2**14  # a draw needs no pass over the rows, so they are cheap
-
-
 _CELLS = 4_000_000  # numbers in the factors that are held together
+_ALIKE = 1e-12  # the relative difference that rounding leaves between equal variances
+_NOT_FLAT = 1e-8  # the share of a bound's row that rounding can leave along flat directions
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,14 @@ class Restriction:
 
     def draw(self, conditional: GaussianConditional, normals: Array) -> tuple[Array, Array]:
         """β at each node, and log weights whose mean is the mass within the bounds."""
-        nodes, (bounds, size) = np.arange(len(normals)), (self.bounds, self.size)
+        nodes = np.arange(len(normals))
+        bounds, size = self.bounds, self.size
         if bounds is None:
             return conditional.transform(nodes, normals), np.zeros(len(nodes))
         mean, variances = (each.T for each in conditional.project(bounds.rows))
         # Nodes that differ only in σ share one factorisation.
         variances = variances / conditional.noise[:, None]
-        alike = np.allclose(variances, variances[0], rtol=1e-12, atol=0)
+        alike = np.allclose(variances, variances[0], rtol=_ALIKE, atol=0)
         step = len(nodes) if alike else _CELLS // (size * conditional.rank) + 1
         sites, sds = self.sites or Sites(*np.zeros((3, size))), np.sqrt(conditional.noise)
         free, log_weights = normals[:, size:].copy(), np.empty(len(nodes))
@@ -96,7 +97,7 @@ def log_prior_mass(prior: GaussianPrior, bounds: Bounds, seed: int) -> float:
     if (fixed := prior.prior_rows) is not None:
         root = np.linalg.lstsq(fixed.matrix[:, free].T, flat.T)[0].T
         mean, flat = root @ fixed.target, flat - root @ fixed.matrix[:, free]
-    proper = np.abs(flat).sum(axis=1) <= 1e-8 * np.abs(rows).sum(axis=1)
+    proper = np.abs(flat).sum(axis=1) <= _NOT_FLAT * np.abs(rows).sum(axis=1)
     bounds, mean, root = bounds[proper], mean[proper], root[proper]
     limits = np.append(bounds.low, bounds.high)
     if fixed is None and limits[np.isfinite(limits)].any():

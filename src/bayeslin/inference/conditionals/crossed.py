@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense
+from bayeslin.arrays import TINY, Array, Indices, Matrix, dense
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.blocked import BlockedSolver, rotate
 from bayeslin.inference.conditionals.frames import within_reach
@@ -25,7 +25,7 @@ from bayeslin.summary.system import LinearSystem
 _LARGE = 150  # columns, beyond which Householder's reflections are too slow for each θ
 _SLOW = 2e7  # or so many multiplications in those reflections
 _MOST_PRODUCTS = 3e7  # of two entries of Z in one group, which are worked out once for every θ
-_TINY = 1e-300
+_MEETS = 1e12  # a product of two columns, in units of their rounding errors, that is not rounding
 
 
 def large_blocks(problem: Problem, prior: GaussianPrior) -> list[ScaledBlock]:
@@ -129,13 +129,12 @@ class CrossedSolver(BlockedSolver):
         groups, columns = self.problem.groups, self.prior.columns[self._coordinates]
         assert groups is not None
         touched = csr_array(np.asarray(groups.group_blocks.any(axis=1))[:, columns])
-        pooled = groups.pooled[:, columns] / np.maximum(self.problem.rounding_error[columns], _TINY)
+        pooled = groups.pooled[:, columns] / np.maximum(self.problem.rounding_error[columns], TINY)
         meet = dense(touched.T @ touched)
-        if (
-            2 * np.count_nonzero(meet, axis=0).max() < len(meet)
-            and (real := np.abs(pooled) > 1).any()
-        ):
-            meet |= np.abs((real * pooled).T @ (real * pooled)) > 1e12
+        is_sparse = 2 * np.count_nonzero(meet, axis=0).max() < len(meet)
+        real = np.abs(pooled) > 1
+        if is_sparse and real.any():
+            meet |= np.abs((real * pooled).T @ (real * pooled)) > _MEETS
         for places in self._levels:
             meet[places[:, None], places] = True
         first, second = np.nonzero(meet)
@@ -193,12 +192,13 @@ class CrossedSolver(BlockedSolver):
             )
             factors[own, -rest.shape[2] :, -rest.shape[2] :] = rest
             log_dets[own] += log_det
-            for node, factor, follows in zip(own, lower, fitted, strict=True) if whole else ():
+            if not whole:
+                log_dets[own] -= np.log(lower[:, :, 0]).sum(axis=1)
+                continue
+            for node, factor, follows in zip(own, lower, fitted, strict=True):
                 root = factors[node, : len(factor), : len(factor)]
                 root[:] = banded.square(factor).T
                 factors[node, : len(factor), len(factor) :] = root @ follows
-            if not whole:
-                log_dets[own] -= np.log(lower[:, :, 0]).sum(axis=1)
         return factors, log_dets
 
     def _add_priors(self, grams: Array, theta: Theta) -> tuple[list[tuple[Array, Indices]], Array]:
@@ -208,7 +208,8 @@ class CrossedSolver(BlockedSolver):
         """
         priors, cells, log_det = [], grams.reshape(len(grams), -1), np.zeros(len(grams))
         for block, places in zip(self._large, self._levels, strict=True):
-            (root, of_level), log_sd = block.level_root(theta), theta[block.name] / 2
+            root, of_level = block.level_root(theta)
+            log_sd = theta[block.name] / 2
             root = root * np.exp(-log_sd)[:, None, None]
             log_det += places.shape[1] * of_level - places.size * log_sd
             for one, other in zip(*np.tril_indices(len(places)), strict=True):
@@ -224,7 +225,8 @@ class CrossedSolver(BlockedSolver):
 
         A second pass takes up what rounding left in that regression.
         """
-        count, (rows, groups, width) = node_count(theta), split.others.shape
+        count = node_count(theta)
+        rows, groups, width = split.others.shape
         # What the rotations would do to any columns, as a matrix W for each group.
         standard = np.einsum("rag,aef->regf", loads, self._roots(theta))
         upper, _, left = rotate(standard, np.eye(rows)[:, :, None, None])
@@ -250,9 +252,8 @@ class CrossedSolver(BlockedSolver):
         for _ in range(passes):
             weighted = np.einsum("abgf,agcf->bgcf", left, grouped).reshape(rows * groups, -1)
             pull = (split.z.T @ weighted).reshape(fitted.shape)
-            pull += (split.pooled_z.T @ pooled.reshape(len(pooled), -1)).reshape(
-                len(pull), width, -1
-            )
+            of_pooled = split.pooled_z.T @ pooled.reshape(len(pooled), -1)
+            pull += of_pooled.reshape(len(pull), width, -1)
             for (root, at), each in zip(priors, own, strict=False):
                 pull[at] += np.einsum("fab,alcf->blcf", root, each)
             for node, factor in enumerate(lower):

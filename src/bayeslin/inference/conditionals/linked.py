@@ -67,7 +67,8 @@ class Chain:
 
         second = second[:, self.effects]
         loads = np.hstack([(rows[:, self.effects] - second) @ root, second @ root]).ravel()
-        (size, width), (one, other) = self.band.shape, self._products
+        size, width = self.band.shape
+        one, other = self._products
         lower = np.bincount(self._cells, loads[one] * loads[other], size * width)
         lower = lower.reshape(size, width)
         lower[:, 0] += 1

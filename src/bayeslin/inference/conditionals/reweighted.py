@@ -91,9 +91,8 @@ class ReweightedDraws:
                 proposals.append(
                     math.log(share) + surrogate.log_likelihood(diluted, rss) - marginals[-1]
                 )
-        own = theta.get(_MODE, np.zeros(1)).astype(np.intp) * len(_DILUTIONS) + _dilution_of(
-            normals
-        )
+        modes = theta.get(_MODE, np.zeros(1)).astype(np.intp)
+        own = modes * len(_DILUTIONS) + _dilution_of(normals)
         uneven = own_marginal - np.array(marginals)[own, np.arange(len(own))]
         others = uneven - log_sum_exp(np.array(proposals), axis=0)
         return others + self._log_likelihood(theta, coefficients, others)

@@ -14,6 +14,9 @@ _DEPTH = 20.0  # a peak this far below the highest, in log likelihood, is left o
 _MOST_PULLED = 32
 _MOST_SUPPORT = 40  # a part of the curve that more rows than this hold has only its one peak
 _MOST_COMBINED = 32
+_UNCHOSEN = 1e-6  # the other rows' weight in a start, which fixes what the chosen few do not
+_RIDGE = 1e-13  # keeps the Gram matrix of an orthonormal basis invertible as weights vanish
+_LEAST_VARIANCE = 1e-20  # over that of least squares, for a start that fits its rows exactly
 
 FAINT = 8.0  # a peak of the posterior this far below the highest has no mass that counts
 PULLS = np.linspace(0, 1.2, 13)  # shares of the way from the curve to an outlier
@@ -55,16 +58,16 @@ def likelihood_modes(
         basis, response, counts = basis[chosen], response[chosen], counts[chosen]
 
     starts = max(2, min(_STARTS, int(2e6 / (basis.size * (size + 20)))))
-    weights = np.full((1 + starts, len(basis)), 1e-6)
+    weights = np.full((1 + starts, len(basis)), _UNCHOSEN)
     weights[0] = 1
     for own in weights[1:]:
         own[rng.choice(len(basis), size + 1, replace=False)] = 1
     weights *= counts
     spare = counts.sum() - size
-    least = 1e-20 * np.mean(response**2) + np.finfo(float).tiny
+    least = _LEAST_VARIANCE * np.mean(response**2) + np.finfo(float).tiny
     for step in range(25):
         weighted = weights[:, None, :] * basis.T
-        gram = weighted @ basis + 1e-13 * np.eye(basis.shape[1])
+        gram = weighted @ basis + _RIDGE * np.eye(basis.shape[1])
         shifts = np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0]
         squares = (response - shifts @ basis.T) ** 2
         if sd is not None:

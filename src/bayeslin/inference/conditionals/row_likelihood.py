@@ -61,12 +61,10 @@ class RowLikelihood:
         )
 
     def at(self, theta: Theta, coefficients: Array) -> Array:
-        """The real log likelihood of each draw."""
+        """The log likelihood at each node of θ, with its row of `coefficients`; (draws,)."""
         observations = self.problem.observations()
-        noise = self.noise
-        df = self.noise.tails
-        counts = observations.counts
-        rows = observations.covariates
+        noise, df = self.noise, self.noise.tails
+        rows, counts = observations.covariates, np.array(observations.counts)
         count = self.problem.count
         log_variance = self.log_variance(theta) + np.zeros(len(coefficients))
         units = np.exp(log_variance / 2) * (math.sqrt(df) if df < math.inf else 1)
@@ -94,7 +92,7 @@ class RowLikelihood:
                 squares += 1
                 return total + (df + 1) * (counts @ np.log(squares, out=squares))
 
-        counts, parts = np.array(counts), list(slices(len(units), 100_000 // len(counts) + 1))
+        parts = list(slices(len(units), 100_000 // len(counts) + 1))
         deviances = in_threads(deviance, parts) if len(parts) > 3 else map(deviance, parts)
         peak = float(student_log_density(np.zeros(()), df))
         constant = count * peak + self.problem.log_weight / 2

@@ -31,6 +31,8 @@ from bayeslin.summary.system import LinearSystem
 
 _ABSURD = 1e6  # a mean squared residual, in units of the noise
 _HIGHER = 1.0  # in log posterior, by which a new peak must beat the old to take its place
+_LEAST_SPREAD = 1e-6  # of a fitted value's variance over the noise's, so that nodes stay apart
+_OUTLYING = 9  # a squared residual, in units of the noise
 _NODES, _SHARES = np.polynomial.hermite_e.hermegauss(7)
 _SHARES = _SHARES / _SHARES.sum()
 
@@ -120,7 +122,7 @@ class PeakSearch:
         found: list[Surrogate] = []
 
         def add(fitted: Array, sd: float, theta: Theta | None = None) -> None:
-            new = self._matched(self._at_mode(fitted, sd, hyperparameters, theta))
+            new = self._matched(*self._at_mode(fitted, sd, hyperparameters, theta))
             variance = new.variance * np.exp(self.likelihood.log_variance(new.draws.typical))
             if all(new.weights @ (new.fitted - old.fitted) ** 2 > variance for old in found):
                 found.append(new)
@@ -158,7 +160,7 @@ class PeakSearch:
         theta = surrogate.draws.typical
         fitted, response = surrogate.fitted, observations.response
         variances = self.likelihood.row_variances(theta, fitted)
-        outliers = np.flatnonzero((response - fitted) ** 2 > 9 * variances)
+        outliers = np.flatnonzero((response - fitted) ** 2 > _OUTLYING * variances)
         if math.isinf(self.likelihood.noise.tails) or not len(outliers):
             return
         diluted = surrogate.diluted(theta, np.zeros(1))
@@ -182,7 +184,7 @@ class PeakSearch:
             each += curvatures[:, None] * (gaps + surrogate.shifts[:, None]) ** 2 / 2
             bend = residuals[row] / loose[index] * moves[row] * PULLS
             if (peak := second_peak(observations.counts @ each - bend / 2)) is not None:
-                left &= gaps[:, peak] ** 2 > 9 * variances
+                left &= gaps[:, peak] ** 2 > _OUTLYING * variances
                 yield middle + moves[:, peak]
 
     def _surrogate(
@@ -228,6 +230,7 @@ class PeakSearch:
     ) -> tuple[Surrogate, Array]:
         """The posterior's peak nearest to a likelihood's, by EM for β and a search for θ."""
         observations = self.likelihood.problem.observations()
+        tails = self.likelihood.noise.tails
         theta = {h.name: h.at(np.zeros(1))[0] for h in hyperparameters}
         if NOISE in theta:
             theta[NOISE] = np.array([2 * math.log(sd)])
@@ -235,47 +238,44 @@ class PeakSearch:
         variances = sd**2 * observations.covariates.relative[:, 0]
         for step in range(15):
             residuals = observations.response - fitted
-            curvatures = (
-                em_weights(residuals**2 / variances, self.likelihood.noise.tails) / variances
-            )
+            curvatures = em_weights(residuals**2 / variances, tails) / variances
             surrogate = self._surrogate(fitted, theta, curvatures * residuals, curvatures)
             if self.restriction.size:
                 surrogate = self._settled(surrogate, theta)[0]
             only_noise = list(theta) == [NOISE] and not surrogate.draws.solver.frame_names
             start = theta if step or only_noise or near else None
             theta = dict(maximise(surrogate.median_weight, hyperparameters, start))
-            before, (surrogate, fitted) = variances, self._settled(surrogate, theta)
+            before = variances
+            surrogate, fitted = self._settled(surrogate, theta)
             variances = self.likelihood.row_variances(theta, fitted)
             moved = curvatures @ (fitted - surrogate.fitted) ** 2
             if moved < 0.3 and np.sum(np.log(variances / before) ** 2) < 3:
                 break
         return surrogate, fitted
 
-    def _matched(self, start: tuple[Surrogate, Array]) -> Surrogate:
+    def _matched(self, surrogate: Surrogate, fitted: Array) -> Surrogate:
         """The surrogate with the real slopes and curvatures, on average over its posterior.
 
         That is the variational Gaussian (Opper and Archambeau, 2009). By Stein's identity, those
         averages need only the log density, at Gauss-Hermite nodes in each row's fitted value.
         """
-        (surrogate, fitted), observations = start, self.likelihood.problem.observations()
+        observations, noise = self.likelihood.problem.observations(), self.likelihood.noise
         theta, response = surrogate.draws.typical, observations.response
         for step in range(12):
             diluted = surrogate.diluted(theta, np.zeros(1))
             squares = surrogate.draws.solver.at(diluted).project(observations.all_rows)[1][:, 0]
             variances = self.likelihood.row_variances(theta, fitted)
-            sds = np.sqrt(squares + 1e-6 * variances)
+            sds = np.sqrt(squares + _LEAST_SPREAD * variances)
             means = fitted[:, None] + sds[:, None] * _NODES
             with np.errstate(all="ignore"):
-                each = self.likelihood.noise.log_density(
+                each = noise.log_density(
                     response[:, None] - means, self.likelihood.variances(theta, means)
                 )
             each = np.fmax(each - each[:, len(_NODES) // 2, None], -1e3)
             slopes = each @ (_SHARES * _NODES) / sds
             curvatures = each @ (_SHARES * (1 - _NODES**2)) / sds**2
             # An outlier's curvature is negative, which no weight can be.
-            least = 0.05 * em_weights(
-                (response - fitted) ** 2 / variances, self.likelihood.noise.tails
-            )
+            least = 0.05 * em_weights((response - fitted) ** 2 / variances, noise.tails)
             curvatures = np.maximum(curvatures, least / variances)
             old_slopes, old = surrogate.derivatives(diluted, fitted)
             change = observations.counts @ (squares * (curvatures - old)) ** 2

@@ -80,14 +80,17 @@ class Truncated(Conditional):
 
     def moments(self, rows: Matrix) -> tuple[Array, Array]:
         """The mean and the variance of Aβ at each node."""
-        (locations, variances), moves = self.whole.project(rows), rows @ self._slopes.T
-        (mean, variance, rest), apart = self._z_moments, variances - moves**2
+        locations, variances = self.whole.project(rows)
+        mean, variance, rest = self._z_moments
+        moves = rows @ self._slopes.T
+        apart = variances - moves**2
         apart *= apart > 2 * ITSELF * variances
         return locations + moves * mean, apart * rest + moves**2 * variance
 
     def covariance(self, rows: Matrix, weights: Array) -> Array:
         """The weighted sum over the nodes of the covariance of Aβ."""
-        moves, (_, variance, rest) = rows @ self._slopes.T, self._z_moments
+        _, variance, rest = self._z_moments
+        moves = rows @ self._slopes.T
         along = moves * (weights * (variance - rest)) @ moves.T
         return self.whole.scale_matrix(rows, weights * rest) + along
 

@@ -26,7 +26,7 @@ class Beyond:
         return replace(self, distances=self.distances[rows], loads=self.loads[rows])
 
     def variances(self, theta: Theta) -> Array | float:
-        """Over σ²; (rows, nodes). A model that lacks the smooth has none."""
+        """load²·g·|d|³/3 over σ², or load²·g·|d| for a slope; (rows, nodes). 0 with no smooth."""
         if self.name not in theta:
             return 0.0
         far = np.abs(self.distances)
@@ -37,15 +37,17 @@ class Beyond:
     def draw(self, theta: Theta, count: int, rng: np.random.Generator) -> Array:
         """Joint draws over σ; (count, rows)."""
         out = np.zeros((count, len(self.distances)))
-        for side in (1, -1) if self.name in theta else ():
+        if self.name not in theta:
+            return out
+        sds = np.exp(theta[self.name] / 2)[:, None]
+        for side in (1, -1):
             rows = np.flatnonzero(side * self.distances > 0)
             far, which = np.unique(side * self.distances[rows], return_inverse=True)
-            gaps, normals = np.diff(far, prepend=0.0), rng.standard_normal((2, count, len(far)))
-            slopes = np.cumsum(kicks := normals[0] * np.sqrt(gaps), axis=1)
-            levels = np.cumsum(
-                gaps * (slopes - kicks / 2) + normals[1] * np.sqrt(gaps**3 / 12), axis=1
-            )
-            out[:, rows] = (slopes if self.is_slope else levels)[:, which] * np.exp(
-                theta[self.name] / 2
-            )[:, None]
+            gaps = np.diff(far, prepend=0.0)
+            normals = rng.standard_normal((2, count, len(far)))
+            kicks = normals[0] * np.sqrt(gaps)
+            slopes = np.cumsum(kicks, axis=1)
+            # Over a gap d the level gains d times the mean slope at its ends, and N(0, d³/12).
+            rises = gaps * (slopes - kicks / 2) + normals[1] * np.sqrt(gaps**3 / 12)
+            out[:, rows] = (slopes if self.is_slope else np.cumsum(rises, axis=1))[:, which] * sds
         return out * self.loads

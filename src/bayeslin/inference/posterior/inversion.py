@@ -8,6 +8,9 @@ from bayeslin.arrays import Array
 from bayeslin.numerics.distributions.t_mixture import TMixture
 from bayeslin.numerics.distributions.tabulated import Curve
 
+_CELL_ERROR = 1e-7  # a cell's fourth difference times its width, over the whole area
+_FAINT = 1e-9  # of the highest density; a lower peak may be only rounding
+
 
 def density_along(
     law_at: Callable[[Array], tuple[TMixture, Array]], reading: float, edges: Array
@@ -41,7 +44,7 @@ def density_along(
         # A peak can hide between the points wherever the curve passes the reading quickly.
         swing = np.ptp(gaps, axis=1)
         hidden = (swing > 1) & (np.abs(gaps).min(axis=1) < 8 + swing)
-        rough = error > 1e-7 * np.trapezoid(density, table[0])
+        rough = error > _CELL_ERROR * np.trapezoid(density, table[0])
         doubtful[cells] = (rough | hidden) & (width > 1e3 * np.spacing(np.abs(edges).max()))
         doubtful = np.insert(doubtful, cells, doubtful[cells])
     curve = Curve(table[0], np.exp(table[1] - table[1].max()))
@@ -53,7 +56,7 @@ def modes(curve: Curve) -> list[tuple[float, float]]:
     x, density = curve.grid, curve.density
     padded = np.concatenate([[-1.0], density, [-1.0]])
     peaks = list(
-        np.flatnonzero((density > padded[:-2]) & (density >= padded[2:]) & (density > 1e-9))
+        np.flatnonzero((density > padded[:-2]) & (density >= padded[2:]) & (density > _FAINT))
     )
     kept, cuts = peaks[:1], [0]
     for peak in peaks[1:]:

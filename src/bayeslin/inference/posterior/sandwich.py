@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, Matrix, dense, slices, squared_norms
+from bayeslin.arrays import TINY, Array, Indices, Matrix, dense, slices, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import Conditional, Marginals, Pooled
 from bayeslin.inference.posterior.component import Component
@@ -25,6 +25,7 @@ _SCORES = np.linspace(-6, 6, 41)
 _ROOTS = np.linspace(0, 1.5, 751)  # of one over the degrees of freedom
 _CELLS = 1_000_000
 _FEW = 24  # columns, whose pairs are then quicker to go through than the clusters
+_MOST_DOF = 1e12  # for a row with no variance, whose ratio is 0/0
 
 
 @cache
@@ -82,7 +83,8 @@ class Sandwich:
 
         Each entry is a quadratic form in a row of loads.
         """
-        (own, z), weights = self._by_cluster(loads), self.survey["weights"]
+        own, z = self._by_cluster(loads)
+        weights = self.survey["weights"]
         lengths = np.einsum("rcp,rcp->rc", z, z)
         diagonal, gram = own - lengths, (z.mT * weights @ z).reshape(len(z), -1)
         return diagonal @ weights[:, None], diagonal * weights**0.5, gram, lengths * weights
@@ -98,7 +100,8 @@ class Sandwich:
 
     def _ratios(self, loads: Array) -> Iterator[Array]:
         """‖Ω‖² / (tr Ω)² for some rows at a time."""
-        first, second = np.triu_indices(width := loads.shape[1])
+        width = loads.shape[1]
+        first, second = np.triu_indices(width)
         is_by_pairs = width <= _FEW and len(loads) > width**2
         cells = len(first) if is_by_pairs else self.survey["axes"].size
         for part in slices(len(loads), _CELLS // cells + 1):
@@ -108,7 +111,7 @@ class Sandwich:
             else:
                 found = self._traces(loads[part])
             trace, diagonal, gram, lengths = (squared_norms(each, 1) for each in found)
-            yield (diagonal + np.maximum(gram - lengths, 0)) / np.maximum(trace, 1e-300)
+            yield (diagonal + np.maximum(gram - lengths, 0)) / np.maximum(trace, TINY)
 
     def dof(self, rows: Matrix) -> Array:
         """Satterthwaite's for each row.
@@ -122,10 +125,9 @@ class Sandwich:
             ratios = np.concatenate(list(self._ratios(loads))) / survey["share"]
         seen = squared_norms(loads @ survey["seen"].T, 1)
         unseen = squared_norms(loads @ survey["hidden"].T, 1)
-        share = seen / np.maximum(seen + unseen, 1e-300)
-        return 1 / np.maximum(
-            share**2 * np.minimum(ratios, 1) + (1 - share) ** 2 / self.spare, 1e-12
-        )
+        share = seen / np.maximum(seen + unseen, TINY)
+        reciprocal = share**2 * np.minimum(ratios, 1) + (1 - share) ** 2 / self.spare
+        return 1 / np.maximum(reciprocal, 1 / _MOST_DOF)
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,8 @@ class Sandwiched(Conditional):
 
     def covariance(self, rows: Matrix, weights: Array) -> Array:
         """The sandwich."""
-        return weights.sum() * (loadings := self._loadings(rows)) @ loadings.T
+        loadings = self._loadings(rows)
+        return weights.sum() * loadings @ loadings.T
 
     def mean(self, weights: Array) -> Array:
         """The estimate."""

@@ -25,6 +25,9 @@ _STACKED = 50_000_000  # numbers in the axes of models that are written out as o
 _COUNTS = (12, 36, 100, 300, 900)
 _MOST_FRAMES = 700
 _MANY_MODELS = 100  # from which a loop over them costs more than their algebra
+_FAINT = 1e-6  # of the largest feature; smaller ones are not worth a frame
+_LIGHT = 1e-7  # of the heaviest node; lighter ones move no thinned answer
+_NO_LOSS = 1e-20  # by merging a cell whose nodes differ only by rounding
 _COMPACTED: WeakKeyDictionary[Posterior, Posterior] = WeakKeyDictionary()
 
 
@@ -154,7 +157,7 @@ class _Thinner:
         by_frame = csr_array((weights, (conditional.frame, np.arange(len(weights)))))
         scaled = (by_frame @ moments.T).T / np.sqrt(np.where(self._masses > 0, self._masses, 1))
         _, lengths, directions = np.linalg.svd(scaled, full_matrices=False)
-        return directions[lengths > 1e-6 * lengths[0]]
+        return directions[lengths > _FAINT * lengths[0]]
 
     def _recombined(self, count: int) -> Array:
         """Weights on at most `count` frames, which keep the means of that many features."""
@@ -171,11 +174,10 @@ class _Thinner:
         """About `count` nodes."""
         component, frame = self.component, self.component.conditional.frame
         frames = count if len(frame) < 2 * np.count_nonzero(self._masses) else count // 3 + 1
-        gains = self._recombined(min(frames, _MOST_FRAMES)) / np.where(
-            self._masses > 0, self._masses, 1
-        )
+        masses = np.where(self._masses > 0, self._masses, 1)
+        gains = self._recombined(min(frames, _MOST_FRAMES)) / masses
         weights = component.weights * gains[frame]
-        nodes = np.flatnonzero(weights > 1e-7 * weights.max())
+        nodes = np.flatnonzero(weights > _LIGHT * weights.max())
         return _merged(component.take(nodes, weights[nodes]), count)
 
 
@@ -210,9 +212,8 @@ def split_cells(cells: Indices, positions: Array, weights: Array, count: int) ->
         losses = spreads.max(axis=1) ** 1.5 / np.sqrt(masses)  # as the mass times the cubed width
         chosen = np.zeros(len(losses), bool)
         chosen[np.argsort(-losses)[: min(room, 1 + len(losses) // 2)]] = True
-        beyond = (chosen & (losses > 1e-20))[cells] & (
-            gaps[nodes, spreads.argmax(axis=1)[cells]] > 0
-        )
+        is_cut = (chosen & (losses > _NO_LOSS))[cells]
+        beyond = is_cut & (gaps[nodes, spreads.argmax(axis=1)[cells]] > 0)
         split = np.unique(2 * cells + beyond, return_inverse=True)[1]
         if split.max() == cells.max():
             break

@@ -54,20 +54,17 @@ def equation_of(analysis: Analysis, best: Callable[[], Analysis]) -> str:
         *("*".join([number, *formatter.factors(key)]) for key, number in shown.items()),
         *(f"{{{term}}}" for term in unwritten),
         *(text.replace("+ -", "- ").replace("- -", "+ ") for text in shapes),
-        *(
-            [f"({offset.text})" if offset.kind in ("sum", *CONDITIONS) else offset.text]
-            if offset
-            else []
-        ),
     ]
-    right = "".join(
-        piece if not index else f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"
-        for index, piece in enumerate(pieces)
-    )
+    if offset:
+        pieces.append(f"({offset.text})" if offset.kind in ("sum", *CONDITIONS) else offset.text)
+    right = pieces[0] if pieces else ""
+    for piece in pieces[1:]:
+        right += f" - {piece[1:]}" if piece[0] == "-" else f" + {piece}"
     remarks = formatter.remarks(shown)
     if unwritten:
         remarks.append("braces stand for fitted terms that are not written out")
-    return f"{response} = {right or 0}" + f", where {'; '.join(remarks)}" * bool(remarks)
+    where = f", where {'; '.join(remarks)}" if remarks else ""
+    return f"{response} = {right or 0}{where}"
 
 
 def _written(analysis: Analysis, formatter: EquationFormatter, columns: Indices) -> Indices:
@@ -95,9 +92,8 @@ def _rounding(
         for key, variance in zip(keys, variances, strict=True)
         if variance > 0 and not analysis.comparison.fits_exactly
     }
-    if (
-        size := _size(terms, formatter)
-    ) > allowed * 10**_MOST_DIGITS and not plan.model_space.shapes:
+    size = _size(terms, formatter)
+    if size > allowed * 10**_MOST_DIGITS and not plan.model_space.shapes:
         shifted = formatter.about_the_middle()
         others = _expanded(analysis, columns, shifted.origins)
         if 100 * _size(others, shifted) < size:

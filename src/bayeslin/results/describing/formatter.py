@@ -73,7 +73,9 @@ class EquationFormatter:
             if is_calendar(node, self.design.model.functions):
                 return f"({node.text} == {number_of_level(node.value, atom.label)})"
             return f"({Node('compare', ('==',), (Node('name', node.columns[0]), level)).text})"
-        base = self._variable(atom.variable) + f"[{atom.label}]" * bool(atom.label)
+        base = self._variable(atom.variable)
+        if atom.label:
+            base += f"[{atom.label}]"
         if origin := self.origins.get(atom.variable):
             base = f"({base} {'-' if origin > 0 else '+'} {repr(abs(origin)).removesuffix('.0')})"
         return base if atom.degree == 1 else f"{base}^{atom.degree}"
@@ -116,8 +118,7 @@ class EquationFormatter:
             for text in map(quoted, variables[atom.variable].columns)
             if text in extents and extents[text].kind == "date"
         )
-        remarks = []
-        if dates:
-            verb = "is" if len(dates) == 1 else "are"
-            remarks.append(f"{listed(dates)} {verb} in days since 1970-01-01")
-        return remarks
+        if not dates:
+            return []
+        verb = "is" if len(dates) == 1 else "are"
+        return [f"{listed(dates)} {verb} in days since 1970-01-01"]

@@ -26,7 +26,22 @@ class Method:
 def method_of(analysis: Analysis) -> Method:
     """The method behind an analysis."""
     model = analysis.model
-    compared = not model.model_space.is_single
+    try:
+        accuracy = tuple(_accuracy_in_words(analysis))
+    except TooFewRowsError:
+        accuracy = ()
+    return Method(
+        model.formulas,
+        prior=_prior_in_words(analysis),
+        noise=_noise_in_words(analysis),
+        noise_is_known=model.sigma is not None,
+        model_prior=model_prior_in_words(model),
+        accuracy=accuracy,
+    )
+
+
+def _noise_in_words(analysis: Analysis) -> str:
+    model = analysis.model
     noise = ", or ".join(each.describe() for each in noises_of(analysis))
     if model.correlated:
         noise += ", with the given covariance"
@@ -42,26 +57,36 @@ def method_of(analysis: Analysis) -> Method:
         noise += f"; each row discounts those before by {model.discount:g}"
     if model.counts:
         noise += f"; counts from {origin(model.counts)}"
-    spread = "equal for each formula, then uniform within its ranges"
-    model_prior = ("uniform" if len(model.formulas) == 1 else spread) if compared else None
-    if model.model_space.has_maybe:
-        subsets = "uniform" if model.model_prior == "uniform" else "beta-binomial(1, 1)"
-        within = f"{model_prior}; within each, " * (len(model.model_space.candidates) > 1)
-        model_prior = f"{within}{subsets} over the subsets"
-    try:
-        accuracy = tuple(_accuracy_in_words(analysis))
-    except TooFewRowsError:
-        accuracy = ()
+    return noise
+
+
+def _prior_in_words(analysis: Analysis) -> str:
+    model = analysis.model
+    compared = not model.model_space.is_single
     prior = model.prior.describe(compared)
     if penalties := analysis.summary.design.plan.penalties:
         prior = f"normal with a half-Cauchy scale on {listed(penalties)}; otherwise {prior}"
     if model.has_shapes:
         shapes = "uniform over the shapes that the curve can take, and flat on their sizes"
         prior = shapes if model.prior.is_flat_alone else f"{prior}; otherwise {shapes}"
-        prior += "; for the evidence, Zellner-Siow on those sizes" * compared
+        if compared:
+            prior += "; for the evidence, Zellner-Siow on those sizes"
     if model.bounds:
         prior += f"; with {bounds_in_words(model)}"
-    return Method(model.formulas, prior, noise, model.sigma is not None, model_prior, accuracy)
+    return prior
+
+
+def model_prior_in_words(model: ModelSpec) -> str | None:
+    """The prior over the candidates, if there are several."""
+    space = model.model_space
+    over_candidates = "equal for each formula, then uniform within its ranges"
+    if len(model.formulas) == 1:
+        over_candidates = "uniform"
+    if not space.has_maybe:
+        return None if space.is_single else over_candidates
+    subsets = "uniform" if model.model_prior == "uniform" else "beta-binomial(1, 1)"
+    within = f"{over_candidates}; within each, " if len(space.candidates) > 1 else ""
+    return f"{within}{subsets} over the subsets"
 
 
 def noises_of(analysis: Analysis) -> tuple[Noise, ...]:

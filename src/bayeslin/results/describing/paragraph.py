@@ -8,7 +8,13 @@ from bayeslin.inference.rebate import FAIR
 from bayeslin.model.priors.penalties import PLAUSIBLE
 from bayeslin.model.terms import BASES
 from bayeslin.results.analysis import Analysis
-from bayeslin.results.describing.method import bounds_in_words, method_of, noises_of, origin
+from bayeslin.results.describing.method import (
+    bounds_in_words,
+    method_of,
+    model_prior_in_words,
+    noises_of,
+    origin,
+)
 
 
 def paragraph(analysis: Analysis) -> str:
@@ -21,13 +27,13 @@ def _models(analysis: Analysis) -> Iterator[str]:
     from importlib.metadata import version
 
     summary, model = analysis.summary, analysis.model
-    gaps = f", after leaving out {summary.incomplete:,} with missing values" * bool(
-        summary.incomplete
-    )
+    gaps = ""
+    if summary.incomplete:
+        gaps = f", after leaving out {summary.incomplete:,} with missing values"
     yield (
         f"We fitted {listed(model.formulas, 20)} to "
         f"{counted(summary.statistics.rows, 'observation')} "
-        f"by Bayesian {'non' * model.has_shapes}linear regression "
+        f"by Bayesian {'nonlinear' if model.has_shapes else 'linear'} regression "
         f"(bayeslin {version('bayeslin')}){gaps}."
     )
     if model.where:
@@ -90,9 +96,12 @@ def _prior(analysis: Analysis) -> Iterator[str]:
             "over the spaces that the curve's columns can span, and flat on orthonormal columns. "
             "In shaped terms, a place was uniform, a width log-uniform, a frequency uniform, and a "
             "step equally likely in each gap."
-            + " For the evidence, linear coefficients that not all candidates share had a "
-            "Zellner-Siow prior given the shape." * (not model.is_single)
         )
+        if not model.is_single:
+            yield (
+                "For the evidence, linear coefficients that not all candidates share had a "
+                "Zellner-Siow prior given the shape."
+            )
     yield from _rebate(analysis)
     if model.bounds:
         mass = ", and renormalised within those bounds wherever it was proper"
@@ -139,7 +148,7 @@ def _penalties(analysis: Analysis) -> Iterator[str]:
 def _comparison(analysis: Analysis) -> Iterator[str]:
     if analysis.model.is_single:
         return
-    if model_prior := method_of(analysis).model_prior:
+    if model_prior := model_prior_in_words(analysis.model):
         yield f"The prior over the candidates was {model_prior}."
     yield (
         "Models were compared by their marginal likelihoods. Coefficients and curves are averaged "
