@@ -81,7 +81,7 @@ class ReferenceGrid:
         """Rows at these values of the predictor."""
         first = np.zeros(len(x), np.intp)
         columns = {name: column[first] for name, column in self.held.items()}
-        columns[self.name] = Dates(x) if self.extent.kind == "date" else x
+        columns[self.name] = Dates(x, self.extent.zone) if self.extent.kind == "date" else x
         return Batch(
             columns, len(x), lambda row: f"the curve at {self.name} = {self.shown(x[row])}"
         )

@@ -309,17 +309,25 @@ class Projection(Distribution):
     def at(self, each: Sequence[Draws], rng: np.random.Generator) -> Array:
         """The values at some draws of the posterior, model by model; (draws, size)."""
         rows = self.rows(slice(0, self.size))
-        values = [self._values(draws, rows, rng) for draws in each]
+        seen = self._without_unseen(rows)
+        values = [self._values(draws, rows, seen, rng) for draws in each]
         found = values[0] if len(values) == 1 else np.vstack([np.empty((0, self.size)), *values])
         return self._masked(found if self.offsets is None else found + self.offsets)
 
-    def _values(self, draws: Draws, rows: Matrix, rng: np.random.Generator) -> Array:
+    def _without_unseen(self, rows: Matrix) -> Matrix:
+        """The rows, with zeros in the slots that unseen groups share, as each draws its own."""
+        if not self.unseen:
+            return rows
+        is_seen = np.ones(rows.shape[1], bool)
         for each in self.unseen:
-            draws.coefficients[:, each.slots] = 0
-        if is_sparse(rows) and rows.nnz < 0.2 * math.prod(rows.shape):
-            values = (rows @ draws.coefficients.T).T
+            is_seen[each.slots] = False
+        return rows.multiply(is_seen).tocsr() if is_sparse(rows) else rows * is_seen
+
+    def _values(self, draws: Draws, rows: Matrix, seen: Matrix, rng: np.random.Generator) -> Array:
+        if is_sparse(seen) and seen.nnz < 0.2 * math.prod(seen.shape):
+            values = (seen @ draws.coefficients.T).T
         else:
-            values = draws.coefficients @ dense(rows).T
+            values = draws.coefficients @ dense(seen).T
         for each in self.unseen:
             if each.block in draws.theta:
                 values = values + each.draw(draws, rows, rng)
