@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import TINY, Array
 from bayeslin.caching import cached_property
 from bayeslin.design.design import Design
 from bayeslin.errors import InputError, counted, unknown
@@ -121,7 +121,7 @@ class Transform:
             with np.errstate(over="ignore"):
                 return self._exact_inverse(values)
         y = inverse_of_rising(lambda y: sign * self.forward(y), sign * values, low, high)
-        return np.where(np.abs(y) < 1e100, y, np.sign(y + 1e-300) * np.inf)
+        return np.where(np.abs(y) < 1e100, y, np.sign(y + TINY) * np.inf)
 
     def on_limits(self, inner: Distribution) -> tuple[Note, ...]:
         """A note, if some of the left side's intervals reach values that no response gives."""

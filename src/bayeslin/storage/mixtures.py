@@ -9,7 +9,7 @@ from bayeslin.inference.conditionals.blocked import GroupRows
 from bayeslin.inference.conditionals.conditional import Conditional
 from bayeslin.inference.conditionals.gaussians import Gaussians, written_out
 from bayeslin.inference.conditionals.truncated import Truncated
-from bayeslin.inference.heavy_tails.shaped import PIECES, Pieces, Shaped
+from bayeslin.inference.heavy_tails.piecewise import PIECES, Pieces, Piecewise
 from bayeslin.inference.posterior.component import Component
 from bayeslin.model.noise import Noise
 from bayeslin.model.priors.covariance import reported
@@ -43,7 +43,7 @@ def encode(component: Component) -> dict[str, Any] | None:
         }
         conditional = conditional.whole
     by_group = {}
-    if isinstance(conditional, Shaped):
+    if isinstance(conditional, Piecewise):
         by_group["by_group"] = _encoded_groups(conditional)
         conditional = conditional.core
     if (mixture := written_out(conditional)) is None:
@@ -116,22 +116,22 @@ def decode(saved: dict[str, Any], rule: Rule, noise: Noise, analysis: Analysis) 
     )
 
 
-def _encoded_groups(shaped: Shaped) -> dict[str, Any]:
+def _encoded_groups(piecewise: Piecewise) -> dict[str, Any]:
     return {
-        "effects": packed(shaped.effects),
-        "loads": compact(shaped.groups.loads),
-        "others": compact(shaped.groups.others),
-        "roots": compact(shaped.groups.roots),
-        "means": compact(shaped.pieces.means),
-        "covariances": compact(shaped.pieces.covariances),
-        "piece": packed(shaped.piece),
-        "stand_in": packed(shaped.stand_in),
-        "sds": compact(shaped.sds),
-        "sd": shaped.sd,
+        "effects": packed(piecewise.effects),
+        "loads": compact(piecewise.groups.loads),
+        "others": compact(piecewise.groups.others),
+        "roots": compact(piecewise.groups.roots),
+        "means": compact(piecewise.pieces.means),
+        "covariances": compact(piecewise.pieces.covariances),
+        "piece": packed(piecewise.piece),
+        "stand_in": packed(piecewise.stand_in),
+        "sds": compact(piecewise.sds),
+        "sd": piecewise.sd,
     }
 
 
-def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) -> Shaped:
+def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) -> Piecewise:
     if (layout := problem.groups) is None:
         raise ValueError("it has effects by group, but no groups")
     effects = indices(saved["effects"], problem.width, -1)
@@ -139,7 +139,7 @@ def _decoded_groups(saved: dict[str, Any], core: Gaussians, problem: Problem) ->
     size, rows, count = len(effects), len(layout.effects), layout.count + 1
     if (roots := squarable(saved["roots"], size, size, -1)).shape[2] <= frames:
         raise ValueError("its groups lack a covariance")
-    return Shaped(
+    return Piecewise(
         core,
         np.array([layout.slots(effect) for effect in effects]),
         GroupRows(

@@ -17,7 +17,7 @@ from bayeslin.inference.conditionals.from_draws import sharpened
 from bayeslin.inference.conditionals.gaussians import Gaussians
 from bayeslin.inference.conditionals.truncated import uncut
 from bayeslin.inference.heavy_tails.left_out import left_out
-from bayeslin.inference.heavy_tails.shaped import Shaped
+from bayeslin.inference.heavy_tails.piecewise import Piecewise
 from bayeslin.inference.likelihood import given_others
 from bayeslin.inference.posterior.component import Component, Draws
 from bayeslin.inference.posterior.posterior import Posterior
@@ -44,8 +44,10 @@ def leave_one_out(
     rng = np.random.default_rng(0)
     members, apart = [], []
     for component, probability in posterior.members:
-        if probability > _NEGLIGIBLE and isinstance(shaped := uncut(component.conditional), Shaped):
-            apart.append(_pooled(left_out(component, shaped, observations, rng)))
+        if probability > _NEGLIGIBLE and isinstance(
+            piecewise := uncut(component.conditional), Piecewise
+        ):
+            apart.append(_pooled(left_out(component, piecewise, observations, rng)))
             apart[-1][0] += np.log(probability)
         elif probability > _NEGLIGIBLE:
             members.append((_as_sampled(component), probability))

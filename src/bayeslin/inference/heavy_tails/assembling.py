@@ -8,13 +8,13 @@ from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.inference.conditionals.blocked import Blocked
 from bayeslin.inference.conditionals.truncated import cut_like, uncut
 from bayeslin.inference.heavy_tails.checking import TRIALS, Fitted
-from bayeslin.inference.heavy_tails.quadrature import Quadrature
-from bayeslin.inference.heavy_tails.shaped import (
+from bayeslin.inference.heavy_tails.piecewise import (
     PIECES,
     Pieces,
-    Shaped,
+    Piecewise,
     split_among_pieces,
 )
+from bayeslin.inference.heavy_tails.quadrature import Quadrature
 from bayeslin.inference.posterior.component import Component
 from bayeslin.inference.posterior.thinning import split_cells
 from bayeslin.numerics.integration import Accuracy, Rule
@@ -45,7 +45,7 @@ def assembled(quadrature: Quadrature, fitted: Fitted, accuracy: Accuracy, seed: 
     every = np.concatenate([roots, fitted.solver.surface.chart.symmetric(averages), [centre.root]])
     count = min(_AVERAGED // quadrature.rows.count, max(TRIALS))
     points = list(map(fitted.draws.point, range(count))) if count > _FEWEST_AVERAGED else [centre]
-    shaped = Shaped(
+    piecewise = Piecewise(
         whole.core.take(kept[nodes]),
         whole.slots,
         replace(whole.groups, roots=np.ascontiguousarray(every.transpose(1, 2, 0))),
@@ -58,7 +58,7 @@ def assembled(quadrature: Quadrature, fitted: Fitted, accuracy: Accuracy, seed: 
     )
     axes = {name: replace(axis, index=axis.index[nodes]) for name, axis in rule.axes.items()}
     split = Rule(taken(rule.theta, nodes), np.log(weights), accuracy, axes, few=rule.few)
-    conditional = cut_like(component.conditional, shaped)
+    conditional = cut_like(component.conditional, piecewise)
     return replace(component, conditional=conditional, rule=split, recipe=None)
 
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.arrays import Array
+from bayeslin.inference.heavy_tails.piecewise import Piecewise, core_of
 from bayeslin.inference.heavy_tails.quadrature import Placed, Quadrature, Summed
 from bayeslin.inference.heavy_tails.rows import Point, Rows
-from bayeslin.inference.heavy_tails.shaped import Shaped, core_of
 from bayeslin.inference.posterior.component import Component
 from bayeslin.numerics.distributions.student_t import cdf_and_density, student_log_density
 from bayeslin.summary.observations import Observations
@@ -22,13 +22,13 @@ _TOLERANCE = 0.003  # in the sum of a group's log densities
 
 
 def left_out(
-    component: Component, shaped: Shaped, observations: Observations, rng: np.random.Generator
+    component: Component, piecewise: Piecewise, observations: Observations, rng: np.random.Generator
 ) -> Array:
     """The log weight, log density, residual and cdf of each row at some draws; (4, rows, draws)."""
     from scipy.special import stdtr
 
-    count, columns, groups = shaped.slots.shape[1], shaped.core.columns, shaped.groups
-    rows = Rows.of(observations, component.noise, columns, shaped.effects, count - 1)
+    count, columns, groups = piecewise.slots.shape[1], piecewise.core.columns, piecewise.groups
+    rows = Rows.of(observations, component.noise, columns, piecewise.effects, count - 1)
     sites = replace(groups, loads=groups.loads[..., :-1], others=groups.others[..., :-1])
     core, weights = core_of(component.conditional), component.weights
     centre = Point(core.mean(weights), float(weights @ np.sqrt(core.noise)), groups.roots[:, :, -1])
@@ -42,7 +42,7 @@ def left_out(
     nodes = rng.choice(len(weights), _DRAWS, p=weights)
     coefficients, sds = core.draw(nodes, rng)
     table, root_df = np.empty((4, len(observations), _DRAWS)), math.sqrt(rows.df)
-    for draw, frame in enumerate(shaped.frame[nodes]):
+    for draw, frame in enumerate(piecewise.frame[nodes]):
         point = Point(coefficients[draw], sds[draw], groups.roots[:, :, frame])
         for each in quadrature.summed(point):
             shares, z = _without(each, rows.df), root_df * each.residuals.astype(float)

@@ -13,11 +13,11 @@ from bayeslin.inference.conditionals.robust_modes import check_ties, em_weights
 from bayeslin.inference.conditionals.truncated import cut_like
 from bayeslin.inference.heavy_tails.assembling import affordable, assembled, average_root
 from bayeslin.inference.heavy_tails.checking import AIM, TRIALS, Draws, Fitted, checked
-from bayeslin.inference.heavy_tails.quadrature import Placed, Quadrature, Summed
-from bayeslin.inference.heavy_tails.rows import Point, Rows
-from bayeslin.inference.heavy_tails.shaped import (
+from bayeslin.inference.heavy_tails.piecewise import (
     core_of,
 )
+from bayeslin.inference.heavy_tails.quadrature import Placed, Quadrature, Summed
+from bayeslin.inference.heavy_tails.rows import Point, Rows
 from bayeslin.inference.heavy_tails.surface import (
     Chart,
     SiteSolver,

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, log_sum_exp, normalised, slices
+from bayeslin.arrays import TINY, Array, Indices, log_sum_exp, normalised, slices
 from bayeslin.inference.subsets.chosen import keys_of, pruned, unpacked
 from bayeslin.inference.subsets.inclusion import (
     Inclusion,
@@ -32,7 +32,7 @@ from bayeslin.inference.subsets.inclusion import (
     most_doubtful,
 )
 from bayeslin.inference.subsets.neighbours import Around, Fits, Neighbours
-from bayeslin.inference.subsets.space import TINY, Space
+from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds, priority_sample
 from bayeslin.numerics.integration.accuracy import MEAN_LIMIT, ConvergenceError

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, squared_norms
-from bayeslin.inference.subsets.space import TINY
+from bayeslin.arrays import TINY, Array, Indices, squared_norms
 
 _WATCHED = 64  # terms whose drifts are used
 _CHANCE = 4  # standard errors, beyond which a correction is not noise

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin.arrays import normalised
+from bayeslin.arrays import TINY, normalised
 from bayeslin.errors import InputError
 from bayeslin.inference.comparison import ModelComparison
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
@@ -16,7 +16,7 @@ from bayeslin.inference.settings import Settings
 from bayeslin.inference.subsets.combined import Combined
 from bayeslin.inference.subsets.gibbs import sample_subsets
 from bayeslin.inference.subsets.model_prior import log_subset_prior
-from bayeslin.inference.subsets.space import EXACT_TERMS, TINY, Space
+from bayeslin.inference.subsets.space import EXACT_TERMS, Space
 from bayeslin.inference.subsets.tally import Tally
 from bayeslin.inference.subsets.tree import enumerate_subsets
 from bayeslin.model.priors import Prior

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, squared_norms
+from bayeslin.arrays import TINY, Array, Indices, squared_norms
 from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.g_prior import GPriorIntegral
 from bayeslin.inference.subsets.scores import Scores
@@ -14,7 +14,6 @@ from bayeslin.summary.candidates import Option
 from bayeslin.summary.span import Span, Subspace
 
 EXACT_TERMS = 30  # the most whose subsets can be enumerated
-TINY = 1e-300  # stands for zero in a divisor or a logarithm
 _LEAST_RSS = 1e-28  # as a share of the total; a smaller one is the rounding of a factorisation
 
 

@@ -102,6 +102,7 @@ class Markov(Correlation):
 
     def given_others(self, matrix: Matrix) -> tuple[Matrix, Array]:
         """Each row less its regression on all the others, and the variance that this leaves."""
-        precision = (self._whitening.T @ self._whitening).tocsr()
-        variances = 1 / precision.diagonal()[:, None]
-        return rows_times(precision, variances) @ matrix, variances
+        count = len(self.left)
+        of_followers = np.bincount(self.previous % count, self.echoes**2 / self.left, count)
+        variances = 1 / (1 / self.left + of_followers)[:, None]
+        return rows_times(self._whitening.T @ self.whiten(matrix), variances), variances

@@ -10,12 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Array, Indices, log_sum_exp
+from bayeslin.arrays import TINY, Array, Indices, log_sum_exp
 from bayeslin.caching import cached_property
 
 _VAST = 1e150  # stands for an infinite value
 _VAST_LOG = 1e300  # stands for an infinite log density, which a sum of exponentials cannot take
-_TINY = 1e-300  # added to a density, so that Newton's step is defined where it vanishes
 _LEAST_UNIT = 1e-100  # of a search, for members whose quantiles are all zero
 _ZERO = 1e-12  # in those units, a quantile that is a point mass at zero
 _CLOSE = 1e-6  # a miss, relative to the tail. The step after it is off by about its square
@@ -138,7 +137,7 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
                 for ask in (mixture.cdf, mixture.logpdf)
             )
             cdf = np.where(np.abs(cdf - wanted[entries]) < grain, wanted[entries], cdf)
-            return cdf, _TINY + np.exp(np.minimum(logs, 300)) * np.cosh(places) * unit[entries]
+            return cdf, TINY + np.exp(np.minimum(logs, 300)) * np.cosh(places) * unit[entries]
 
     low, high, first = np.arcsinh(np.array([each.min(axis=1), each.max(axis=1), start]) / unit)
     found = np.sinh(find_quantiles(curve, wanted, (low, high), first)) * unit

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
-from bayeslin.arrays import Array, Indices, Matrix, slices, squared_norms
+from bayeslin.arrays import TINY, Array, Indices, Matrix, slices, squared_norms
 from bayeslin.numerics.linalg.triangular import fold_pairwise, inverse, qr_factor, solve
 from bayeslin.parallel import in_threads, over_rows, serial_blas
 
@@ -28,7 +28,6 @@ MAX_INFLATION = 2e3  # of a column's variance by the others; about three digits 
 EXPLAINED = 0.005  # a column is replaced if less than this share of it is its own
 _QUICK = 5e6  # multiplications, below which the reflections are as quick
 NEGLIGIBLE = 1e-8  # below this length, relative to the column, a residual's errors are rounding
-_TINY = 1e-300  # stands for the square of an empty column in a ratio
 _PILOT_RIDGE = 1e-14  # for each column; above rounding, so that a singular pilot has a factor
 _ROUNDING = 1e-15  # of a unit diagonal
 
@@ -200,7 +199,7 @@ class _Change:
         back = solve(self.weights[:, self.columns].T, back.T, transposed=True).T
         original[self.columns] = np.sum(back * (gram @ back), axis=0)
         # A residual that is all rounding may be as collinear as it likes.
-        slack = np.minimum(NEGLIGIBLE**2 * np.abs(original) / np.maximum(squares, _TINY), 1.0)
+        slack = np.minimum(NEGLIGIBLE**2 * np.abs(original) / np.maximum(squares, TINY), 1.0)
         found = _cholesky(gram, slack)
         most = max(MAX_INFLATION, 200 * len(gram))  # each level of a category inflates the constant
         if found is None or not squared_norms(inverse(found[0]), 1).max() < most:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import TINY, Array
 from bayeslin.errors import InputError
 from bayeslin.results.derived.grid import Grid, Members, crossed
 from bayeslin.results.derived.locating import (
@@ -55,7 +55,7 @@ def _tops(axes: list[Array], heights: Array) -> tuple[Array, Array]:
             rise = slopes[axis] + np.einsum("bn,bn->n", bends[axis], moves)
             step = np.where(
                 bends[axis, axis] < 0,
-                rise / np.maximum(-bends[axis, axis], 1e-300),
+                rise / np.maximum(-bends[axis, axis], TINY),
                 np.sign(rise) * 2 * reach,
             )
             moves[axis] = np.clip(moves[axis] + step, low[axis], high[axis])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array, normalised
+from bayeslin.arrays import TINY, Array, normalised
 from bayeslin.data.columns import Batch, Column, Dates, Kind, Labels
 from bayeslin.data.sources import open_source
 from bayeslin.design.calendar import moments
@@ -127,7 +127,7 @@ def _noise_of(analysis: Analysis, batch: Batch) -> tuple[str, Any]:
 
 def _measure(covariance: Array, noise: Array, row: int) -> None:
     covariance -= np.outer(
-        covariance[row], covariance[row] / (covariance[row, row] + noise[row] + 1e-300)
+        covariance[row], covariance[row] / (covariance[row, row] + noise[row] + TINY)
     )
 
 
@@ -139,10 +139,10 @@ def _chosen(rivals: list[_Rival], count: int, tells_apart: bool) -> list[int]:
     gaps, noise = means - shares @ means, shares @ [each.noise for each in rivals]
     whole_covariance, chosen = gaps.T * shares @ gaps + np.tensordot(shares, own, 1), []
     for _ in range(count):
-        total = whole_covariance.diagonal() + noise + 1e-300
+        total = whole_covariance.diagonal() + noise + TINY
         if tells_apart:
             scores = np.log(total) - shares @ np.log(
-                [c.diagonal() + r.noise + 1e-300 for c, r in zip(own, rivals, strict=True)]
+                [c.diagonal() + r.noise + TINY for c, r in zip(own, rivals, strict=True)]
             )
         else:
             scores = np.sum(whole_covariance**2, axis=0) / total

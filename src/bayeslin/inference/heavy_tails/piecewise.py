@@ -103,7 +103,7 @@ def _roots(covariances: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Shaped(Blocked):
+class Piecewise(Blocked):
     """Moments are those of the groups' whole laws, and `marginals` those of each node's `piece`.
 
     `effects` are the columns that vary by group. Each frame has σ in `sds`, and a root of their
