@@ -77,22 +77,34 @@ SEARCHES = {
 }
 
 
-def readings_to_find(name: str, seed: int, suggested: bool, most: int = 150) -> int:
-    """How many it takes, two at a time. Even spacing is laid out afresh for each number of them."""
-    (formulas, truth, enough), x = SEARCHES[name], np.linspace(1, 100, 6)
-    errors = np.random.default_rng(seed).normal(0, 0.1, most)
-    while True:
-        fit = bl.fit(formulas, {"x": x, "y": truth(x) + errors[: len(x)]}, sigma=0.1)
-        table = fit.table("models")
-        if table["probability"][table["formula"].index(formulas[0])] > enough or len(x) == most:
-            return len(x)
-        x = np.append(x, fit.suggest(2)["x"]) if suggested else np.linspace(1, 100, len(x) + 2)
+def readings_to_find(name: str, trials: int, *, suggested: bool, most: int = 150) -> int:
+    """The fewest, two at a time, at which half the trials have the true model probable enough.
+
+    Even spacing is laid out afresh for each number of readings. Each number is judged alone, since
+    stopping at a trial's first success would reward that design for its fresh luck.
+    """
+    formulas, truth, enough = SEARCHES[name]
+    errors = np.random.default_rng(0).normal(0, 0.1, (trials, most))
+    designs = [np.linspace(1, 100, 6)] * trials
+    for count in range(6, most, 2):
+        fits = [
+            bl.fit(formulas, {"x": x, "y": truth(x) + own[:count]}, sigma=0.1)
+            for x, own in zip(designs, errors, strict=True)
+        ]
+        tables = (fit.table("models") for fit in fits)
+        if np.median([t["probability"][t["formula"].index(formulas[0])] for t in tables]) > enough:
+            return count
+        designs = [
+            np.append(x, fit.suggest(2)["x"]) if suggested else np.linspace(1, 100, count + 2)
+            for x, fit in zip(designs, fits, strict=True)
+        ]
+    return most
 
 
-def mean_readings(name: str, trials: int) -> tuple[float, float]:
+def readings_by_design(name: str, trials: int) -> tuple[int, int]:
     """With suggestions, and with even spacing."""
-    ours, even = ([readings_to_find(name, n, how) for n in range(trials)] for how in (True, False))
-    return float(np.mean(ours)), float(np.mean(even))
+    ours, even = (readings_to_find(name, trials, suggested=how) for how in (True, False))
+    return ours, even
 
 
 CELLS = {

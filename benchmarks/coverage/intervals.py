@@ -422,7 +422,7 @@ def run() -> Iterator[Row]:
         share = shapes.found_in_noise(term)
         yield Row(f"a {term} in pure noise", share, 0.05, share / 0.05, Target(high=1), "")
     for name in derived.SEARCHES:
-        ours, even = derived.mean_readings(name, 200)
+        ours, even = derived.readings_by_design(name, 200)
         yield Row(f"readings to find {name}", ours, even, ours / even, Target(high=1), "")
     share = shapes.peaks_counted()
     yield Row("1 to 5 peaks counted rightly", share, 0.9, share / 0.9, Target(low=1), "")

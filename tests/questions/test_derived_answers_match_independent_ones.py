@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 import bayeslin as bl
-from benchmarks.coverage.derived import mean_readings
+from benchmarks.coverage.derived import readings_by_design
 from support import assert_close, kinds, readings
 
 TABLE = readings(n=20)
@@ -139,7 +139,7 @@ def test_a_line_is_best_measured_at_its_ends():
 
 
 def test_suggestions_find_the_model_sooner_than_even_spacing():
-    ours, even = mean_readings("a faint bend", 40)
+    ours, even = readings_by_design("a faint bend", 40)
     assert ours < even
 
 
