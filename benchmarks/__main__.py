@@ -1,10 +1,12 @@
 """Run the named benchmarks, or all. The exit status is 1 if a target is missed."""
 
 import argparse
+import compileall
 import importlib
 import pkgutil
 import sys
 
+import bayeslin
 import benchmarks
 
 LINE = "{:<62} {:>11} {:>11} {:>7}  {:<15} {}"
@@ -19,6 +21,7 @@ def main() -> int:
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no benchmark is named {', '.join(unknown)}; choose from {', '.join(known)}")
 
+    compileall.compile_dir(bayeslin.__path__[0], quiet=1)  # as installing does, for the command
     missed = 0
     for name in names:
         print(LINE.format(name, "ours", "peer", "ratio", "target", "").rstrip())
