@@ -95,3 +95,14 @@ def test_the_command_takes_the_scale(tmp_path):
     assert "--scale response" in run("invert", model, 0.5).stderr
     assert "inf" in run("invert", model, 50, "--scale", "response").stdout
     assert "inf" not in run("invert", model, 1.4, "--scale", "response", "--range", "0:5").stdout
+
+
+def test_quantiles_over_very_many_nodes_keep_their_digits():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, 40)
+    fit = bl.fit(
+        "boxcox(y) ~ x", {"x": x, "y": rng.normal(3 + 2 * x, 0.4)}, prior=bl.HyperG(), noise="ar1"
+    )
+    reading, shares = fit.predict({"x": [1.0]}), np.array([1e-5, 0.025, 0.975])
+    assert reading.component_count > 2000
+    assert reading.cdf(reading.quantile(shares)) == pytest.approx(shares, rel=1e-6)

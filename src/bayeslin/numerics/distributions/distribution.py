@@ -127,7 +127,8 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
     start = each[:, weights.argmax()]
     unit = np.where(np.abs(each) < _VAST, np.abs(each), 0).max(axis=1) * 1e-3 + _LEAST_UNIT
     values, wanted = np.nan_to_num(start), shares.ravel()
-    grain = 1e-4 if mixture.node_count > 2000 else 0.0  # the cdf of a sample moves in such jumps
+    # The cdf of a large sample moves in jumps, so there a share is met once it is this near.
+    grains = np.minimum(1e-4, np.minimum(wanted, 1 - wanted) / 100) * (mixture.node_count > 2000)
 
     def curve(places: Array, entries: Indices) -> tuple[Array, Array]:
         values[entries] = np.sinh(places) * unit[entries]
@@ -136,7 +137,9 @@ def mixed_quantile(mixture: Distribution, shares: Array, each: Array, weights: A
                 ask(values.reshape(shares.shape)).ravel()[entries]
                 for ask in (mixture.cdf, mixture.logpdf)
             )
-            cdf = np.where(np.abs(cdf - wanted[entries]) < grain, wanted[entries], cdf)
+            has_jumps = ~np.isfinite(logs) | (mixture.sampling_error > 0)
+            is_met = has_jumps & (np.abs(cdf - wanted[entries]) < grains[entries])
+            cdf = np.where(is_met, wanted[entries], cdf)
             return cdf, TINY + np.exp(np.minimum(logs, 300)) * np.cosh(places) * unit[entries]
 
     low, high, first = np.arcsinh(np.array([each.min(axis=1), each.max(axis=1), start]) / unit)
