@@ -10,6 +10,7 @@ import bayeslin as bl
 from bayeslin.inference.subsets import gibbs, search
 from bayeslin.inference.subsets.core import Core
 from bayeslin.inference.subsets.neighbours import Neighbours
+from bayeslin.inference.subsets.orthogonal import Orthogonal
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
 from bayeslin.summary.span import Span
 from support import assert_close, by_formula
@@ -55,7 +56,7 @@ def test_neighbours_match_least_squares_whatever_is_shared(space_of, shared):
     space, shared = space_of(houses()), np.array([[digit == "1" for digit in shared]])
     random = np.random.default_rng(5).random((20, 10)) < np.linspace(0, 1, 20)[:, None]
     swept = Swept(Neighbours(space), shared)
-    for scorer, chosen in product((swept, Neighbours(space)), (random, shared)):
+    for scorer, chosen in product((swept, Neighbours(space), Orthogonal(space)), (random, shared)):
         around = scorer.around(chosen)
         flips = np.eye(11, 10, -1, dtype=bool)
         wanted = np.array([[least_squares(space, row ^ flip) for flip in flips] for row in chosen])

@@ -45,12 +45,14 @@ class SubsetAccuracy(Accuracy):
         interval_models: how many models the intervals come from.
         whole: whether those hold all the probability.
         matched: whether each is taken as one distribution of its mean and sd.
+        sampled_sds: whether the sds come from those models too, since columns are nearly alike.
     """
 
     inclusion_error: float = 0.0
     interval_models: int = 0
     whole: bool = True
     matched: bool = False
+    sampled_sds: bool = False
 
     @property
     def exact(self) -> bool:

@@ -142,4 +142,6 @@ def _accuracy(saved: dict[str, Any]) -> Accuracy:
         inclusion_error=float(between(0, 1, saved["inclusion_error"])),
         interval_models=int(saved["interval_models"]),
         whole=bool(saved["whole"]),
+        matched=bool(saved.get("matched")),
+        sampled_sds=bool(saved.get("sampled_sds")),
     )

@@ -53,6 +53,9 @@ class Posterior:
     @cached_property
     def pooled(self) -> tuple[Array, Array] | None:
         """The mean and a root of the covariance, unless that would be too large to write out."""
+        return self._pooled_members()
+
+    def _pooled_members(self) -> tuple[Array, Array] | None:
         each = [component.conditional.pooled(component.weights) for component, _ in self.members]
         written = [one for one in each if one is not None]
         if len(written) < len(each):

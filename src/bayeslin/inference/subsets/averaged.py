@@ -59,9 +59,17 @@ class Averaged(Posterior):
     @cached_property
     @serial_blas()
     def pooled(self) -> tuple[Array, Array]:
-        """The mean and a root of the covariance, over every subset."""
+        """The mean and a root of the covariance, over every subset.
+
+        If their sums have lost digits, the root is that of the sample, whose models each keep one.
+        """
         each = (tally.moments(space) for space, tally in self._tallies.values())
-        return pooled_moments(self.size, each, self._shares[list(self._tallies)])
+        mean, root = pooled_moments(self.size, each, self._shares[list(self._tallies)])
+        if all(tally.keeps_digits for _, tally in self._tallies.values()):
+            return mean, root
+        sampled = self._pooled_members()
+        assert sampled is not None
+        return mean, sampled[1]
 
     @cached_property
     def noise_terms(self) -> list[tuple[Noise, Theta, Array, Array]]:

@@ -136,4 +136,5 @@ class Combined:
             interval_models=sampled,
             whole=self.whole,
             matched=sampled > MOST_IN_FULL,
+            sampled_sds=not all(tally.keeps_digits for _, tally in self.tallies.values()),
         )

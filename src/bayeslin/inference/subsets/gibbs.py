@@ -32,6 +32,7 @@ from bayeslin.inference.subsets.inclusion import (
     most_doubtful,
 )
 from bayeslin.inference.subsets.neighbours import Around, Fits, Neighbours
+from bayeslin.inference.subsets.orthogonal import Audit, NearlyDependentError, Orthogonal
 from bayeslin.inference.subsets.space import Space
 from bayeslin.inference.subsets.swept import Swept, suits_sweeping
 from bayeslin.inference.subsets.tally import SHOWN, Subsets, Tally, in_sds, priority_sample
@@ -115,13 +116,14 @@ class _Rates(NamedTuple):
 class _Chains:
     """A team of independent chains that step together, and their running averages."""
 
-    def __init__(self, neighbours: Neighbours, rng: np.random.Generator) -> None:
+    def __init__(self, neighbours: Neighbours, rng: np.random.Generator, audited: bool) -> None:
         self.neighbours, self.rng = neighbours, rng
         self.space = space = neighbours.space
+        self.audit = Audit(space) if audited else None
         terms = len(space.options)
         # A step costs as the terms, and as the square of those that are in.
         self.count = int(np.clip(16_000 // (terms + space.clear_columns**2 / 8), 12, 384))
-        self.sweeps = suits_sweeping(space)
+        self.sweeps = audited and suits_sweeping(space)
         # The moments cost more than a step, and change little from one to the next.
         self.moments_every = 10 if self.sweeps else 3
         self.chosen = self._dispersed()
@@ -158,7 +160,10 @@ class _Chains:
         """Take a round of steps, and give their median score."""
         scorer = Swept(self.neighbours, self.chosen) if self.sweeps else self.neighbours
         for _ in range(_ROUND):
-            self.step(scorer.around(self.chosen))
+            around = scorer.around(self.chosen)
+            if self.audit:
+                self.audit.check(self.chosen, around)
+            self.step(around)
         return float(np.median([visit.score for visit in self.visits[-_ROUND:]]))
 
     def step(self, around: Around) -> None:
@@ -242,9 +247,20 @@ class _Chains:
 
 def sample_subsets(space: Space, seed: int, advance: Callable[[float], None]) -> Tally:
     """Averages over subsets, sampled until every inclusion probability's error is small."""
-    neighbours, terms = Neighbours(space), len(space.options)
     _ = space.scores, space.full  # made once, before the threads need them
-    teams = [_Chains(neighbours, rng) for rng in np.random.default_rng(seed).spawn(_TEAMS)]
+
+    def teams(neighbours: Neighbours, audited: bool) -> list[_Chains]:
+        rngs = np.random.default_rng(seed).spawn(_TEAMS)
+        return [_Chains(neighbours, rng, audited) for rng in rngs]
+
+    try:
+        return _sampled(teams(Neighbours(space), audited=True), advance)
+    except NearlyDependentError:
+        return _sampled(teams(Orthogonal(space), audited=False), advance)
+
+
+def _sampled(teams: list[_Chains], advance: Callable[[float], None]) -> Tally:
+    space, terms = teams[0].space, len(teams[0].space.options)
     per_round = _ROUND * _TEAMS * teams[0].count
     rounds = max(12, int(_BUDGET / (per_round * (len(space.columns) + 200))))
     warm, share, level, top, difficulty = 0, 0.0, -np.inf, -np.inf, np.zeros(terms)

@@ -12,7 +12,7 @@ from bayeslin.arrays import Array, Indices, squared_norms
 from bayeslin.inference.subsets.space import Space
 
 _RIDGE = 1e-12  # lets Cholesky's method pass redundant columns, and so show them all at once
-NEW = 1e-9  # the share of a column that must be its own
+NEW = 1e-7  # the share of a column that must be its own; its square is well above rounding
 _ONE_BY_ONE = 48  # columns, from which a call to LAPACK for each subset is quicker
 
 
@@ -132,13 +132,18 @@ class Neighbours:
             inverse[row, :row] = np.einsum("ijc,ic->jc", known, along * -scale)
         return inverse.transpose(2, 0, 1).copy()
 
-    def fits(self, chosen: Array) -> Fits:
-        """Least squares for subsets given as rows of booleans by term."""
+    def _indices(self, chosen: Array) -> tuple[Indices, Indices]:
+        """Each subset's columns, padded with the one that is zero, and how many it has."""
         active = chosen[:, self.term_of]
         sizes = active.sum(axis=1)
         filled = np.arange(max(sizes.max(), 1)) < sizes[:, None]
         indices = np.full(filled.shape, len(self.term_of))
         indices[filled] = np.nonzero(active)[1]
+        return indices, sizes
+
+    def fits(self, chosen: Array) -> Fits:
+        """Least squares for subsets given as rows of booleans by term."""
+        indices, sizes = self._indices(chosen)
         inverse = self._inverse_factors(indices, sizes)
         independent, root = inverse.diagonal(0, 1, 2) > 0, inverse.mT
         estimate = (root @ (inverse @ self.along[indices][..., None]))[..., 0]

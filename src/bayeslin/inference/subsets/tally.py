@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import TINY, Array
+from bayeslin.caching import cached_property
 from bayeslin.inference.conditionals.conditional import Pooled
 from bayeslin.inference.subsets.space import Space
 from bayeslin.summary.span import flat_first
 
 SHOWN = 1000  # models kept for the table
 SAMPLED = 2000  # models kept to stand for all, in intervals and draws
+_LEAST_VARIANCE = 1e-13  # as a share of the second moments, whose rounding then costs it 1%
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,19 @@ class Tally:
     plain_error: Array | None = None
     steps: int = 0
     log_total_error: float = 0.0
+
+    @cached_property
+    def keeps_digits(self) -> bool:
+        """Whether every combination of the coefficients has a variance well above rounding.
+
+        Beside two columns that are nearly the same, that of a prediction is a small difference.
+        """
+        used = np.flatnonzero(self.products.diagonal()[:-2] > TINY)
+        scales = np.sqrt(self.products.diagonal()[used])
+        means = self.products[-2, used] / scales
+        covariance = self.products[np.ix_(used, used)] / scales / scales[:, None]
+        covariance -= np.outer(means, means) + _LEAST_VARIANCE * np.eye(len(used))
+        return not lapack.dpotrf(covariance, overwrite_a=True)[1]
 
     def moments(self, space: Space) -> Pooled:
         """The mean and a covariance root for the required and the optional columns.

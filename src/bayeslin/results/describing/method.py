@@ -120,7 +120,10 @@ def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
             f"{accuracy.interval_models:,} models: the leading ones, which alone are listed, and "
             "draws that stand for the rest."
         )
-    said = "Every subset was weighed, so probabilities, means and sds are exact."
+    exact, drawn = "probabilities, means and sds", "Intervals"
+    if accuracy.sampled_sds and not accuracy.whole:
+        exact, drawn = "probabilities and means", "Sds and intervals"
+    said = f"Every subset was weighed, so {exact} are exact."
     if accuracy.evaluations:
         said = (
             f"Subsets were sampled in {accuracy.evaluations:,} steps, so all figures but the Bayes "
@@ -131,7 +134,7 @@ def _subsets_in_words(accuracy: SubsetAccuracy) -> str:
         return f"{said} So are the intervals."
     source = "that hold all the probability" if accuracy.whole else "drawn to stand for all"
     each = ", each taken as one distribution of its mean and sd" if accuracy.matched else ""
-    return f"{said} Intervals come from {accuracy.interval_models:,} models {source}{each}."
+    return f"{said} {drawn} come from {accuracy.interval_models:,} models {source}{each}."
 
 
 def bounds_in_words(model: ModelSpec) -> str:
