@@ -1,5 +1,8 @@
 """Posteriors and Bayes factors of one or two unknowns, against sums over a fine grid."""
 
+from itertools import combinations
+from math import factorial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -117,6 +120,83 @@ def test_two_steps_are_counted_once_in_either_order(jump):
     each = zellner_siow(explained_by(pairs, y), 2, 24)
     found, rebate = log_bayes_factor(bl.fit(["y ~ 1", "y ~ step(x, 2)"], {"x": x, "y": y}))
     assert found - 2 * rebate == pytest.approx(logsumexp(each) + np.log(2 / 23**2), abs=0.12)
+
+
+def every_set(parts, count):
+    """The columns of every so many of some parts, which are (parts, rows, columns)."""
+    chosen = np.array(list(combinations(range(len(parts)), count)))
+    return np.concatenate([parts[own] for own in chosen.T], axis=2)
+
+
+@pytest.mark.parametrize(("real", "count"), [(0, 2), (1, 2), (1, 3), (2, 3)])
+def test_a_needless_step_may_come_before_or_after_the_real_ones(real, count):
+    x = np.arange(30.0)
+    y = np.random.default_rng(2).normal(4 * np.minimum(x // 10, real))
+    steps = np.tri(30, 30, -1)[:, :-1].T[:, :, None]
+    few = max(real, 1)
+    expected = [
+        logsumexp(zellner_siow(explained_by(every_set(steps, k), y), k, 30))
+        + np.log(factorial(k) / 29**k)
+        for k in (few, count)
+    ]
+    fit = bl.fit([f"y ~ step(x, {k})" for k in (few, count)], {"x": x, "y": y})
+    found, rebate = log_bayes_factor(fit)
+    assert found - (count - few) * rebate == pytest.approx(np.diff(expected)[0], abs=0.15)
+
+
+@pytest.mark.parametrize("amplitude", [0, 1, 3])
+def test_a_needless_sine_may_be_faster_or_slower_than_the_real_one(amplitude):
+    x = np.arange(24.0)
+    y = np.random.default_rng(2).normal(amplitude * np.sin(x))
+    rates = np.pi * np.linspace(1 / 23, 1, 401)[1::2]
+    waves = np.stack([wave(np.outer(rates, x)) for wave in (np.sin, np.cos)], axis=2)
+    each = [zellner_siow(explained_by(every_set(waves, k), y), 2 * k, 24) for k in (1, 2)]
+    expected = np.diff([logsumexp(own) - np.log(len(own)) for own in each])[0]
+    fit = bl.fit("y ~ sinusoid(x, 1:2)", {"x": x, "y": y})
+    found, rebate = log_bayes_factor(fit)
+    assert abs(found - 2 * rebate - expected) < 2 * fit.accuracy.log_evidence_error < 0.2
+
+
+def test_steps_side_by_side_are_still_put_in_order():
+    rng = np.random.default_rng(1)
+    x = np.sort(rng.uniform(0, 100, 60))
+    y = rng.normal(2.0 * (x > 40))
+    for seed in range(4):
+        draws = bl.fit("y ~ step(x, 2)", {"x": x, "y": y}, seed=seed).draw(500)
+        assert (draws["step(x)[at1]"] < draws["step(x)[at2]"]).all()
+
+
+def test_two_terms_may_each_have_a_part_to_spare():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.uniform(0, 100, 120))
+    truth = 3 * (x > 40) + 2 * np.sin(x / 2)
+    fit = bl.fit("y ~ step(x, 2) + sinusoid(x, 2)", {"x": x, "y": rng.normal(truth)})
+    draws = fit.draw(500)
+    places = np.array([draws[f"step(x)[at{part}]"] for part in (1, 2)])
+    periods = np.array([draws[f"sinusoid(x)[period{part}]"] for part in (1, 2)])
+    assert np.quantile(np.abs(places - 40).min(axis=0), 0.9) < 2
+    assert np.quantile(np.abs(periods - 4 * np.pi).min(axis=0), 0.9) < 0.5
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_two_sines_in_pure_noise_may_be_any_pair_of_its_many_peaks(seed):
+    rng = np.random.default_rng(seed)
+    x, y = np.sort(rng.uniform(0, 100, 300)), rng.normal(size=300)
+    rates = np.arange(np.pi / np.ptp(x), np.pi / np.median(np.diff(x)), 0.01)
+    waves = np.stack([wave(np.outer(rates, x)) for wave in (np.sin, np.cos)], axis=2)
+    bases = np.linalg.qr(waves - waves.mean(axis=1, keepdims=True))[0].mT
+    along, (slow, fast) = bases @ y, np.triu_indices(len(rates), 1)
+    cosines = np.tensordot(bases, bases, (2, 2))[fast, :, slow]
+    left = along[fast] - np.einsum("pab,pb->pa", cosines, along[slow])
+    scaled = np.linalg.solve(np.eye(2) - cosines @ cosines.mT, left[..., None])[..., 0]
+    explained = np.sum(along[slow] ** 2 + left * scaled, axis=1)
+    masses = (1 - explained / np.var(y) / 300) ** (-295 / 2)
+    draws = bl.fit("y ~ sinusoid(x, 2)", {"x": x, "y": y}).draw(8000)
+    cuts = np.linspace(0, rates[-1], 40)
+    for name, own in (("period1", fast), ("period2", slow)):
+        found = np.mean(2 * np.pi / draws[f"sinusoid(x)[{name}]"].to_numpy() < cuts[:, None], 1)
+        expected = (rates[own] < cuts[:, None]) @ masses / masses.sum()
+        assert np.abs(found - expected).max() < 0.05
 
 
 def test_an_equation_has_a_prior_that_adds_up_to_one():

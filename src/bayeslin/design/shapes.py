@@ -1,7 +1,7 @@
 """The shaped part of a candidate's curve becomes functions of arrays."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from bayeslin.design.roles import in_its_role, within
 from bayeslin.errors import InputError, unknown
 from bayeslin.formula.equations import angles, cycling, linear_form, natural_sizes, unknowns_in
 from bayeslin.formula.expressions import Against, against, evaluate
-from bayeslin.formula.shapes import sum_of, summands
+from bayeslin.formula.shapes import one_fewer, sum_of, summands
 from bayeslin.formula.terms import ShapeTerm, as_category
 from bayeslin.formula.tree import Node
 from bayeslin.model.priors import Normal
@@ -25,16 +25,20 @@ from bayeslin.summary.shapes import Form, Shapes, Shaping, Unknown
 
 @dataclass(frozen=True)
 class ShapeDesign:
-    """The shaped part of one `candidate`'s curve. Its `inputs` are always (columns, rows)."""
+    """The shaped part of one `candidate`'s curve, or of some terms `instead` of its own.
+
+    Its `inputs` are always (columns, rows).
+    """
 
     design: Design
     candidate: int
+    instead: tuple[ShapeTerm, ...] = ()
 
     @cached_property
     def terms(self) -> tuple[ShapeTerm, ...]:
         """Its shaped terms, or its equation."""
         plan = self.design.plan
-        return tuple(
+        return self.instead or tuple(
             plan.shape_terms[t] for t in plan.model_space.candidates[self.candidate].shapes
         )
 
@@ -170,12 +174,20 @@ class ShapeDesign:
             own = (each for each in angles(node) if self.names[unknown] in unknowns_in(each))
             return self._values(next(own), values, inputs[:, rows])
 
+        def lesser() -> Iterator[Shaping]:
+            for term in self.terms:
+                if fewer := one_fewer(term):
+                    terms = tuple(fewer if own is term else own for own in self.terms)
+                    yield replace(self, instead=terms).shaping(inputs)
+
         return Shaping(
             candidate=self.candidate,
             unknowns=self._unknowns(node, inputs),
             slots=self.slots,
             inputs=inputs,
             form=partial(self.form, node, inputs),
+            curve=self.curve,
+            lesser=lesser,
             steepness=steepness,
             angle=angle,
             polar=self.polar,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bayeslin.errors import unknown
-from bayeslin.formula.equations import linear_form
+from bayeslin.formula.equations import linear_form, unknowns_in
 from bayeslin.formula.factors import constant_of, variable, whole_number
 from bayeslin.formula.grammar import parse
 from bayeslin.formula.terms import ShapeTerm, as_category
@@ -197,3 +197,28 @@ def summands(term: ShapeTerm) -> list[tuple[str, Node]]:
     if term.variable is None or call is None:
         return [(part.text, part) for part in parts]
     return [(f"{call.value} {index}", part) for index, part in enumerate(parts, 1)]
+
+
+def one_fewer(term: ShapeTerm) -> ShapeTerm | None:
+    """The term without the last of its sines or steps, if it has several."""
+    ending = term.unknowns[-1][-2:]
+    has_several = ending[0].isdigit() and int(ending[0]) > 1
+    if not (term.linear and has_several and {"period", "gap"} & set(term.roles)):
+        return None
+    roles = {n: r for n, r in zip(term.unknowns, term.roles, strict=True) if not n.endswith(ending)}
+
+    def is_last(node: Node) -> bool:
+        return bool(names := unknowns_in(node)) and roles.keys().isdisjoint(names)
+
+    def pruned(node: Node) -> Node:
+        if node.kind == "sum" and is_last(node.parts[-1]):
+            return sum_of(list(node.parts[:-1]))
+        return node.mapped(pruned)
+
+    return replace(
+        term,
+        expression=pruned(term.expression),
+        linear=pruned(term.linear),
+        unknowns=tuple(roles),
+        roles=tuple(roles.values()),
+    )

@@ -1,6 +1,6 @@
 """Curves that are not linear in all their unknowns, as inference takes them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -122,6 +122,8 @@ class Shaping:
     slots: Indices
     inputs: Array
     form: Callable[[Collection[int], slice | Indices], Form]
+    curve: Callable[[Array, Array], Array]  # for draws of all the coefficients, at some inputs
+    lesser: Callable[[], Iterator["Shaping"]]  # each has one sine or step fewer
     steepness: Curve  # its slope as all the inputs move together
     angle: Callable[[int, Array, slice | Indices], Array]  # of the sine that has an unknown
     polar: Sequence[tuple[int, int]] = ()  # pairs that are reported as a radius and an angle

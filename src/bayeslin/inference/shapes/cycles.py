@@ -10,6 +10,8 @@ from bayeslin.summary.shapes import Unknown
 
 _FEW_CELLS, _MOST_CELLS = 1e6, 2e9  # in a scan of frequencies by least squares
 _MOST_SCREENED = 256
+_MOST_OF_EACH = 32  # of several frequencies, which are scanned in turn and more than once
+_FINE_TURN = 0.5  # radians over the rows; about half the sd of a peak that noise can raise
 
 
 def _most_turn(profile: Profile, point: Array, axis: int) -> float:
@@ -24,9 +26,9 @@ def _most_turn(profile: Profile, point: Array, axis: int) -> float:
     return float(max(most, *turns[np.isfinite(turns)], 0))
 
 
-def _every_turn(own: Unknown, most: float) -> Array:
+def _every_turn(own: Unknown, most: float, step: float = 1.5) -> Array:
     """Values that turn the sine through every angle over the rows, up to the `most`."""
-    angles = np.arange(1, min(most, 1e7), 1.5)
+    angles = np.arange(1, min(most, 1e7), step)
     values = own.sizes[0] * np.concatenate([1 / angles[::-1], angles])
     values = -values if own.high <= 0 else values
     return np.asarray(values[(own.low <= values) & (values <= own.high)])
@@ -46,10 +48,40 @@ def frequencies(profile: Profile, point: Array, axis: int) -> tuple[Array, bool]
     return np.arcsinh((values if best is None else best) / profile.units[axis]), best is not None
 
 
+def log_gains(profile: Profile, point: Array, axis: int) -> tuple[Array, Array] | None:
+    """A fine grid of z, and about what the sine adds to the log likelihood at each."""
+    most = _most_turn(profile, point, axis)
+    values = _every_turn(profile.unknowns[axis], most, _FINE_TURN)
+    if (found := _explained(profile, point, axis, values, most)) is None:
+        return None
+    gains, total = found
+    left = np.maximum(total - gains, 0)
+    logs = profile.neg_log_likelihood(np.array([total])) - profile.neg_log_likelihood(left)
+    return np.arcsinh(values / profile.units[axis]), logs
+
+
 def _screened(
     profile: Profile, point: Array, axis: int, values: Array, most: float
 ) -> Array | None:
-    """The tops of the periodogram, if the unknown only scales the angle of a sine of free size."""
+    """The values at the tops of the periodogram."""
+    if (found := _explained(profile, point, axis, values, most)) is None:
+        return None
+    gains, total = np.pad(found[0], 1), found[1]
+    tops = np.flatnonzero((gains[1:-1] > gains[:-2]) & (gains[1:-1] >= gains[2:]))
+    sines = sum(own.cycles for own in profile.unknowns)
+    tops = tops[np.argsort(-gains[tops + 1])[: _MOST_SCREENED if sines == 1 else _MOST_OF_EACH]]
+    variance = max(total - gains.max(), 0.0) / profile.dof
+    count = np.count_nonzero(gains[tops + 1] > 0.8 * gains.max() - 30 * variance)
+    return np.asarray(values[tops[: max(count, 1)]])
+
+
+def _explained(
+    profile: Profile, point: Array, axis: int, values: Array, most: float
+) -> tuple[Array, float] | None:
+    """The squares that the sine explains at each value, and all that the other parts leave.
+
+    None, unless the unknown only scales the angle of a sine of free size.
+    """
     unknown, fits = int(profile.others[axis]), profile.fits(point[None])
     reads = profile.form.reads[:, unknown]
     if reads[-1] or not fits.rss[0] < np.inf:
@@ -67,12 +99,6 @@ def _screened(
         return None
     own = fits.values[0, profile.form.linear] * reads[:-1]
     left = fits.residuals[0] + fits.factor[0, :-1, :-1] @ own @ fits.basis[:, 0]
-    gains = np.zeros(len(values) + 2)
-    gains[1:-1][is_seen] = periodogram(
-        times, left / profile.roots, profile.roots**2, rates[is_seen]
-    )
-    tops = np.flatnonzero((gains[1:-1] > gains[:-2]) & (gains[1:-1] >= gains[2:]))
-    tops = tops[np.argsort(-gains[tops + 1])[:_MOST_SCREENED]]
-    variance = max(float(left @ left - gains.max()), 0.0) / profile.dof
-    count = np.count_nonzero(gains[tops + 1] > 0.8 * gains.max() - 30 * variance)
-    return np.asarray(values[tops[: max(count, 1)]])
+    gains = np.zeros(len(values))
+    gains[is_seen] = periodogram(times, left / profile.roots, profile.roots**2, rates[is_seen])
+    return gains, float(left @ left)

@@ -14,6 +14,7 @@ from bayeslin.numerics.integration.modes import Mode
 DEPTH = 12.0  # a peak whose cost is this far above the best is left out
 _MOST_MODES = 256
 _BLURS = (0.04, 0.15)  # in z
+_NEARBY = 12  # points for three that are sound; two steps side by side may fall in one gap
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def mirrors_of(profile: Profile, peaks: Peaks, rng: np.random.Generator) -> list
     """The mirrors that leave the cost alone at a few points about the best peak, within bounds."""
     best = peaks.points[0]
     sds = np.minimum(peaks.precisions[0].diagonal() ** -0.5, 0.3)
-    points = np.clip(best + sds * rng.normal(size=(3, len(best))), *profile.limits)
+    points = np.clip(best + sds * rng.normal(size=(_NEARBY, len(best))), *profile.limits)
+    points = np.vstack([points[costs_at(profile, points) < np.inf], best])[:3]
     fits = profile.fits(points)
     found = []
     for mirror in _trials(profile, profile.theta(best), sds * np.cosh(best) * profile.units):

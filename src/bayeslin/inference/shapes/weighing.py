@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import product
@@ -14,7 +15,7 @@ from bayeslin.inference.comparison import ModelComparison, Models, union
 from bayeslin.inference.posterior.posterior import Posterior
 from bayeslin.inference.settings import Settings
 from bayeslin.inference.shapes.evidence import log_marginals
-from bayeslin.inference.shapes.extending import is_clear, shared_axes
+from bayeslin.inference.shapes.extending import can_spare, is_clear, shared_axes
 from bayeslin.inference.shapes.guiding import Guided, checked_peaks, guided
 from bayeslin.inference.shapes.joint import Joint
 from bayeslin.inference.shapes.line import Line
@@ -30,7 +31,7 @@ from bayeslin.parallel import serial_blas
 from bayeslin.progress import progress
 from bayeslin.summary.candidates import Candidates
 from bayeslin.summary.problem import Problem
-from bayeslin.summary.shapes import Shaping
+from bayeslin.summary.shapes import Shapes, Shaping
 from bayeslin.summary.span import Span
 
 _NEGLIGIBLE = 1e-6  # a model less probable than this is left out of the average
@@ -101,7 +102,7 @@ class _Solver:
     problem: Problem
     seed: int
     weighed: bool
-    peaks: dict[int, Peaks] = field(default_factory=dict)
+    peaks: dict[tuple[int, ...], Peaks] = field(default_factory=dict)
 
     def solved(self, span: Span, profile: Profile, noise: Noise, earlier: list[Solved]) -> Solved:
         """From the largest of the earlier ones that it extends, or else by a search.
@@ -110,8 +111,10 @@ class _Solver:
         """
         problem = self.problem
         rng = np.random.default_rng(self.seed)
-        index = profile.shaping.candidate
+        shaping = profile.shaping
+        index = shaping.candidate, *shaping.slots.tolist()
         rows, unknowns = problem.observations(), noise.hyperparameters
+        rows = replace(rows, shapes=Shapes(shaping.inputs, lambda _, *given: shaping.curve(*given)))
         joint = Joint(
             given=profile,
             guide=profile,
@@ -133,6 +136,8 @@ class _Solver:
         if index not in self.peaks:
             self.peaks[index] = checked_peaks(profile, rng)
         peaks, is_needless = self.peaks[index], False
+        if not smaller and (found := self._from_lesser(span, joint, peaks, rng)):
+            return found
         if earlier or not noise.is_white:
             rss = least_squares(joint, peaks.points[:3])[1]
             is_needless = any(_is_needless(profile, rss, own) for own in earlier)
@@ -151,6 +156,22 @@ class _Solver:
                 "show. Use fewer, or a range from none as in peak(x, 0:3); or narrow them with "
                 "bounds=."
             ) from None
+
+    def _from_lesser(
+        self, span: Span, joint: Joint, peaks: Peaks, rng: np.random.Generator
+    ) -> Solved | None:
+        """From the same curve with one part fewer, if the best fit can spare one.
+
+        Faint sines or steps have more peaks between them than a search can list.
+        """
+        profile = joint.given
+        for shaping in () if len(profile.normals.unknowns) else profile.shaping.lesser():
+            lesser = replace(profile, shaping=shaping)
+            if shared_axes(lesser, profile) and can_spare(lesser, profile, peaks.points[0]):
+                with suppress(ConvergenceError):
+                    known = replace(self, weighed=True).solved(span, lesser, joint.noise, [])
+                    return _from_smaller(known, joint, peaks, rng)
+        return None
 
     def _from_peaks(self, found: Guided, persists: bool, rng: np.random.Generator) -> Solved:
         def on(joint: Joint) -> Solved:
@@ -210,6 +231,7 @@ def learn_shapes(
     shares, chosen = normalised(scores + log_mass), np.zeros((len(each), 0), bool)
     models = Models(weighed, chosen, noises, ranks, rss, scores, shares)[np.argsort(-shares)]
     members = [(own.component, p) for own, p in zip(each, shares, strict=True) if p > _NEGLIGIBLE]
+    top = shares.max()
     return ModelComparison(
         models=models,
         winner=spans[models.candidate[0]],
@@ -221,7 +243,7 @@ def learn_shapes(
         used=union([own.joint.columns for own in each]),
         redundant=union([span.redundant for span in spans]),
         find_accuracy=lambda: Accuracy.worst(
-            replace(own.rule.accuracy, mean_error=own.rule.accuracy.mean_error * p / shares.max())
+            replace(own.rule.accuracy, mean_error=own.rule.accuracy.mean_error * float(p / top))
             for own, p in members
         ),
         left_out=sorted(set(offered) - set(weighed.tolist())),
