@@ -48,6 +48,13 @@ def wavy(rng: Rng, rows: int) -> Case:
     return "y ~ smooth(x)", {"x": x, "y": 4 * np.sin(x) + rng.normal(size=rows)}, {}
 
 
+def on_a_baseline(rng: Rng, term: str, growth: float = 0) -> Case:
+    """A peak or a step, beside which the curve is flat to the last digit."""
+    x = np.sort(rng.uniform(0, 100, 120))
+    rise = 3 * (np.exp(-((x - 30) ** 2) / 18) if term == "peak" else x > 40)
+    return f"y ~ {term}(x)", {"x": x, "y": rng.normal(rise, 0.3 + growth * rise)}, {}
+
+
 def several(rng: Rng, rows: int) -> Case:
     data = {
         "a": rng.lognormal(size=rows),
@@ -87,6 +94,8 @@ SOUND: dict[str, Callable[[Rng], Case]] = {
     "a split plot": split_plot,
     "a smooth, n = 40": lambda rng: wavy(rng, 40),
     "a smooth, n = 300": lambda rng: wavy(rng, 300),
+    "a peak on a flat baseline": lambda rng: on_a_baseline(rng, "peak"),
+    "a step": lambda rng: on_a_baseline(rng, "step"),
     "ar1": lambda rng: line(rng, 60, markov(rng, 60, 0.7), noise="ar1"),
     "scatter": lambda rng: with_bars(rng, 60, 1.5, noise="scatter"),
     "Student": lambda rng: line(rng, 60, rng.standard_t(4, 60), noise="student"),
@@ -189,6 +198,7 @@ FAULTS: dict[str, tuple[Callable[[Rng], Case], str, str]] = {
     "a fan that goes below zero": (lambda rng: fan(rng, offset=-3), "spread", "noise="),
     "a fan in a logged response": (lambda rng: fan(rng, "log(y)"), "spread", "noise="),
     "a fan with sigma given": (lambda rng: fan(rng, sigma=1), "spread", "sigma="),
+    "more noise after a step": (lambda rng: on_a_baseline(rng, "step", 0.2), "spread", "is high"),
     "noise in proportion to growth": (growth, "spread", "log(y)"),
     "error bars too small": (lambda rng: line(rng, 40, sigma=0.5), "error-bars", "scatter"),
     "unequal bars, and scatter": (lambda rng: with_bars(rng, 40, 2), "error-bars", "scatter"),

@@ -26,6 +26,18 @@ def test_a_sound_fit_seldom_draws_a_note(name):
     assert simulated.false_alarms(name, 30)[0] <= 0.1  # and 400 of these to 0.05
 
 
+def test_a_value_that_most_rows_share_is_still_the_lowest():
+    rng = np.random.default_rng(0)
+    dose = np.maximum(rng.uniform(-7, 3, 400), 0)
+    fit = bl.fit("y ~ dose", {"dose": dose, "y": rng.normal(dose, np.where(dose, 1, 4))})
+    assert "widest where dose is low" in fit.notes[0].text
+
+
+def test_readings_that_are_all_zero_have_no_spread_to_change():
+    fit = bl.fit("y ~ x", {"x": np.arange(30), "y": np.zeros(30)}, sigma=1)
+    assert "spread" not in kinds(fit)
+
+
 @pytest.mark.parametrize("options", [{}, {"sigma": 1}, {"prior": bl.Normal(sd=50)}], ids=str)
 def test_so_does_a_sound_comparison(options):
     rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import TINY, Array
 from bayeslin.design.spec import ModelSpec
 from bayeslin.inference.checks.patterns import log_variances, spread_explained
 from bayeslin.model.noise import NormalNoise, Spread
@@ -23,6 +23,7 @@ _LEAST_GAIN = 0.01  # in log likelihood for each row; less changes no conclusion
 _MOST_LEVELS = 30
 _FITTED = "the fitted value"
 _FEWEST_ROWS = 12
+_ROUNDING = 1e-12  # of the largest value: fitted values so close are the same
 
 
 class _Spread(NamedTuple):
@@ -48,6 +49,9 @@ def _spreads(left: Unexplained, suspects: Suspects) -> Iterator[_Spread]:
     fitted, along = suspects.fitted, dict(suspects.numbers)
     if suspects.design.model.model_space.groupings:  # a group's effect is partly its own residuals
         fitted = left.basis @ (fitted / left.sds @ left.basis) * left.sds
+    # Where the curve is flat, ranks would follow the rounding, which grows with the residual.
+    tie = _ROUNDING * np.abs([suspects.response, fitted]).max() + TINY
+    fitted = np.rint(fitted / tie) * tie
     if _is_new(fitted, suspects):
         along[_FITTED] = fitted
     bases = {name: np.vander(_ranks(x), 4, increasing=True) for name, x in along.items()}
@@ -117,7 +121,8 @@ def _advice(suspects: Suspects, term: str | None) -> str:
 
 
 def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -> str:
-    widest, term = _ranks(x)[logs.argmax()], None
+    ranks, term = _ranks(x), None
+    widest = np.interp(ranks[logs.argmax()], [ranks.min(), ranks.max()], [-1, 1])
     where = "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
     grows_with_size = np.corrcoef(_ranks(np.abs(x)), logs)[0, 1] >= 0.5
     if name != _FITTED:
