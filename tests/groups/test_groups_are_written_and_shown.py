@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bayeslin as bl
+from bayeslin.display.plots.choice import default_panels
 from support import assert_close, assert_same_fit
 
 RNG = np.random.default_rng(1)
@@ -125,6 +126,15 @@ def test_nested_levels_are_drawn_as_the_actual_groups(outer):
     (population,) = (line for line in ax.lines if line.get_color() == "k")
     assert_close(population.get_ydata()[:1], fit.curve({"x": [0]}).mean, 1)
     assert "a held at " in fit.plot("fit", x="b", ax=Figure().add_subplot()).get_title("right")
+
+
+@pytest.mark.parametrize(
+    ("terms", "panels"), [("x", ["x", "b"]), ("source", ["a"]), ("x + source", ["x", "a"])]
+)
+def test_inner_levels_have_a_panel_only_when_coloured_by_their_outer_group(terms, panels):
+    data = DATA | {"a": A // 2, "source": np.where(A < 4, "p", "q")}
+    fit = bl.fit(f"y ~ {terms} + (1 | a/b)", data)
+    assert [panel.options["x"] for panel in default_panels(fit, {})] == panels
 
 
 def test_a_long_caption_stays_within_the_figure():

@@ -59,7 +59,9 @@ def default_panels(fit: Results, options: Mapping[str, Any]) -> list[Panel]:
         return one_legend(_log_where_possible(fit, panels))
     by = levels.default_category(fit) if count > 1 else None
     transects = [each for each in Transect.every(fit).values() if each.name != by]
-    transects.sort(key=lambda each: each.kind == "category")
+    # An inner level means nothing apart from its outer group, which only `by` can show.
+    whole = [each for each in transects if {*fit.predictors[each.name].grouping} <= {each.name, by}]
+    transects = sorted(whole or transects, key=lambda each: each.kind == "category")
     if by is None and count > 1 and smoothed:
         times = model_of(fit).trends  # the band of a trend's effect would take many slow draws
         panels = [
