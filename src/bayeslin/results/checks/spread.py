@@ -94,7 +94,8 @@ def _is_new(fitted: Array, suspects: Suspects) -> bool:
 def _ranks(x: Array) -> Array:
     """From -1 to 1, with ties at their middle."""
     ordered = np.sort(x)
-    return (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")) / len(x) - 1
+    places = np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")
+    return np.interp(places, [places.min(), places.max()], [-1, 1])
 
 
 def _times(ratio: float) -> str:
@@ -121,8 +122,7 @@ def _advice(suspects: Suspects, term: str | None) -> str:
 
 
 def _along(name: str, x: Array, logs: Array, ratio: float, suspects: Suspects) -> str:
-    ranks, term = _ranks(x), None
-    widest = np.interp(ranks[logs.argmax()], [ranks.min(), ranks.max()], [-1, 1])
+    widest, term = _ranks(x)[logs.argmax()], None
     where = "low" if widest < -0.45 else "high" if widest > 0.45 else "middling"
     grows_with_size = np.corrcoef(_ranks(np.abs(x)), logs)[0, 1] >= 0.5
     if name != _FITTED:
